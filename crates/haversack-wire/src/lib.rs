@@ -1,0 +1,1 @@
+//! Messages, schemas, providers and HTTP for haversack.

@@ -1,0 +1,1 @@
+//! Give language models tools, with one typed context that they never see.

@@ -1,1 +1,35 @@
-//! Messages, schemas, providers and HTTP for haversack.
+//! Messages, schemas, providers and HTTP for [haversack](https://docs.rs/haversack).
+//!
+//! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
+//! through `haversack`, which re-exports what they need.
+
+mod connection;
+mod dispatch;
+mod embedder;
+mod error;
+mod id;
+mod limits;
+mod message;
+mod provider;
+mod registry;
+mod reply;
+mod request;
+mod schema;
+mod text;
+
+pub use connection::Connection;
+pub use dispatch::{Retry, send};
+pub use embedder::Embedder;
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use id::unique_id;
+pub use limits::Limits;
+pub use message::{
+    Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
+    ToolCall, ToolResult, Trim,
+};
+pub use provider::{BoxFuture, Capabilities, Provider};
+pub use registry::Providers;
+pub use reply::{Chunk, ChunkSink, FinishReason, PartId, Reply, ReplyBuilder, Usage};
+pub use request::{OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec};
+pub use schema::{Invalid, Schema};
+pub use text::Str;

@@ -1,1 +1,2 @@
 //! Give language models tools, with one typed context that they never see.
+pub use haversack_wire::*;

@@ -1,0 +1,99 @@
+//! Where and how a provider is reached.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+/// Settings that overrule a provider's defaults and its environment variables. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Connection(Option<Arc<Settings>>);
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) api_key: Option<String>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) extra_body: Map<String, Value>,
+    pub(crate) client: Option<reqwest::Client>,
+    pub(crate) connect_timeout: Option<Duration>,
+    pub(crate) total_timeout: Option<Duration>,
+    pub(crate) idle_timeout: Option<Duration>,
+}
+
+impl Connection {
+    /// Nothing set.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The key to send.
+    #[must_use]
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        self.edited(|settings| settings.api_key = Some(key.into()))
+    }
+
+    /// The address of the API, such as `http://localhost:8080/v1`.
+    #[must_use]
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        self.edited(|settings| settings.base_url = Some(url.into()))
+    }
+
+    /// A header to send with every request.
+    #[must_use]
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.edited(|settings| settings.headers.push((name.into(), value.into())))
+    }
+
+    /// A field to put at the top level of every request body.
+    #[must_use]
+    pub fn extra_body(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.edited(|settings| drop(settings.extra_body.insert(name.into(), value.into())))
+    }
+
+    /// Sends with your own client, and so with its pool, proxy, TLS and redirect settings.
+    #[must_use]
+    pub fn http_client(self, client: reqwest::Client) -> Self {
+        self.edited(|settings| settings.client = Some(client))
+    }
+
+    /// The longest wait for a connection.
+    #[must_use]
+    pub fn connect_timeout(self, timeout: Duration) -> Self {
+        self.edited(|settings| settings.connect_timeout = Some(timeout))
+    }
+
+    /// The longest that one attempt may take, from connecting to the last byte.
+    #[must_use]
+    pub fn total_timeout(self, timeout: Duration) -> Self {
+        self.edited(|settings| settings.total_timeout = Some(timeout))
+    }
+
+    /// The longest silence within a reply.
+    #[must_use]
+    pub fn idle_timeout(self, timeout: Duration) -> Self {
+        self.edited(|settings| settings.idle_timeout = Some(timeout))
+    }
+
+    /// Whether nothing is set.
+    pub fn is_default(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(crate) fn settings(&self) -> Option<&Settings> {
+        self.0.as_deref()
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Settings)) -> Self {
+        edit(Arc::make_mut(self.0.get_or_insert_default()));
+        self
+    }
+}
+
+// Keys hide in URLs, headers and body fields too, so no value is shown.
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,31 @@
+use crate::error::Result;
+use crate::provider::BoxFuture;
+
+/// Turns texts into vectors that lie close together when the texts mean the same.
+pub trait Embedder: Send + Sync + 'static {
+    /// Names the vector space: the model, and any setting that changes its vectors. It is stored
+    /// with each vector, and vectors under different ids are never compared.
+    fn id(&self) -> &str;
+
+    /// One vector for each text, in order. Any number of texts may be given.
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>>;
+
+    /// The vector to search by. Some models treat a query differently from a document.
+    fn embed_query<'a>(&'a self, query: &'a str) -> BoxFuture<'a, Result<Vec<f32>>> {
+        Box::pin(async move { Ok(self.embed(&[query]).await?.pop().unwrap_or_default()) })
+    }
+}
+
+impl<E: Embedder + ?Sized> Embedder for std::sync::Arc<E> {
+    fn id(&self) -> &str {
+        (**self).id()
+    }
+
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+        (**self).embed(texts)
+    }
+
+    fn embed_query<'a>(&'a self, query: &'a str) -> BoxFuture<'a, Result<Vec<f32>>> {
+        (**self).embed_query(query)
+    }
+}

@@ -1,0 +1,48 @@
+//! Bounds on what a model, a server or a tool can make the program hold.
+
+use crate::error::{Error, ErrorKind};
+
+const MIB: usize = 1024 * 1024;
+
+/// Size limits, set well above real use. Change a field of the default to adjust one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one reply. Default: 64 MiB.
+    pub reply_bytes: usize,
+    /// Bytes in one event of a stream. Default: 32 MiB.
+    pub event_bytes: usize,
+    /// Bytes in the arguments of one tool call. Default: 8 MiB.
+    pub argument_bytes: usize,
+    /// Bytes in one tool result. Default: 16 MiB.
+    pub tool_result_bytes: usize,
+    /// Bytes in one version of an artifact. Default: 64 MiB.
+    pub artifact_bytes: usize,
+    /// Levels of nesting in arguments and typed output. Default: 64; the JSON parser stops at 127.
+    pub depth: usize,
+    /// Tool calls in one reply. Default: 512.
+    pub tool_calls: usize,
+}
+
+impl Limits {
+    /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.
+    pub fn exceeded(what: &str, field: &str, limit: usize) -> Error {
+        let message =
+            format!("{what} is over the limit of {limit}; raise `Limits::{field}` to allow it");
+        Error::new(ErrorKind::LimitExceeded, message)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            reply_bytes: 64 * MIB,
+            event_bytes: 32 * MIB,
+            argument_bytes: 8 * MIB,
+            tool_result_bytes: 16 * MIB,
+            artifact_bytes: 64 * MIB,
+            depth: 64,
+            tool_calls: 512,
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The messages of a conversation, and the rules that they keep.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Message, PartKind, Role, ToolCall, ToolResult};
+use crate::error::{Error, ErrorKind, Result};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The messages of a conversation, oldest first. Cheap to clone.
+///
+/// It serializes as `{"version": 1, "messages": […]}`, which every later release reads.
+#[derive(Clone, Default, PartialEq)]
+pub struct History(Arc<Vec<Message>>);
+
+impl History {
+    /// No messages.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of messages.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no messages.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The message at `index`.
+    pub fn get(&self, index: usize) -> Option<&Message> {
+        self.0.get(index)
+    }
+
+    /// The newest message.
+    pub fn last(&self) -> Option<&Message> {
+        self.0.last()
+    }
+
+    /// The messages, oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator + Clone {
+        self.0.iter()
+    }
+
+    /// Adds a message at the end.
+    pub fn push(&mut self, message: Message) {
+        if Arc::get_mut(&mut self.0).is_none() {
+            // A step adds results and then a reply; leave room for both.
+            let mut own = Vec::with_capacity(self.0.len() + 3);
+            own.extend_from_slice(&self.0);
+            self.0 = Arc::new(own);
+        }
+        Arc::make_mut(&mut self.0).push(message);
+    }
+
+    /// The messages from `role`.
+    pub fn by_role(&self, role: Role) -> impl DoubleEndedIterator<Item = &Message> {
+        self.iter().filter(move |message| message.role() == role)
+    }
+
+    /// What the user said last.
+    pub fn last_user_message(&self) -> Option<&Message> {
+        self.by_role(Role::User).next_back()
+    }
+
+    /// Every tool call, oldest first.
+    pub fn tool_calls(&self) -> impl DoubleEndedIterator<Item = &ToolCall> {
+        self.iter().flat_map(Message::tool_calls)
+    }
+
+    /// The call that `result` answers.
+    pub fn call_for(&self, result: &ToolResult) -> Option<&ToolCall> {
+        self.tool_calls().rfind(|call| call.id() == result.call_id())
+    }
+
+    /// The history as JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("messages have only string keys")
+    }
+
+    /// Reads what [`History::to_json`] wrote, also after an editor has added a byte order mark or
+    /// saved it as UTF-16.
+    ///
+    /// # Errors
+    /// If it is not a history, or was written in a newer format.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
+        let unreadable =
+            |why: &dyn fmt::Display| invalid(format!("cannot read the history: {why}"));
+        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+            let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+            let text = String::from_utf16(&units).map_err(|error| unreadable(&error))?;
+            Self::from_json(text)
+        };
+        match json.as_ref() {
+            [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+            [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+            [0xEF, 0xBB, 0xBF, json @ ..] | json => {
+                serde_json::from_slice(json).map_err(|error| unreadable(&error))
+            }
+        }
+    }
+
+    /// Checks that a provider would take this history: every call has exactly one result, in the
+    /// next message and in call order, and no result stands without its call.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`], naming the first message at fault.
+    pub fn validate(&self) -> Result<()> {
+        let mut previous: Option<&Message> = None;
+        for (index, message) in self.iter().enumerate() {
+            check_parts(index, message)?;
+            check_answers(index, previous, Some(message))?;
+            previous = Some(message);
+        }
+        check_answers(self.len(), previous, None)
+    }
+
+    /// The nearest valid history. A call without a result gets one that says it was cancelled;
+    /// results are put in call order; a result without a call, or a repeated call, is dropped.
+    #[must_use]
+    pub fn repaired(&self) -> Self {
+        let mut repaired = Vec::with_capacity(self.len() + 1);
+        for (index, message) in self.iter().enumerate() {
+            let mut seen = HashSet::new();
+            let kept = message.parts().iter().filter(|part| match part.kind() {
+                PartKind::ToolCall(call) => {
+                    message.role() == Role::Assistant && seen.insert(call.id())
+                }
+                PartKind::ToolResult(_) => false,
+                _ => true,
+            });
+            let kept = Message::new(message.role(), kept.cloned().collect::<Vec<_>>());
+            if message.role() == Role::Tool
+                || (kept.parts().is_empty() && !message.parts().is_empty())
+            {
+                continue;
+            }
+            let later = self.0[index + 1..].iter().take_while(|m| m.role() != Role::Assistant);
+            let answer = |call: &ToolCall| {
+                let found =
+                    later.clone().flat_map(Message::results).find(|r| r.call_id() == call.id());
+                found.cloned().unwrap_or_else(|| ToolResult::error(call, "The call was cancelled."))
+            };
+            let results = Message::tool_results(kept.tool_calls().map(answer));
+            repaired.push(kept);
+            if !results.parts().is_empty() {
+                repaired.push(results);
+            }
+        }
+        repaired.into()
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn check_parts(index: usize, message: &Message) -> Result<()> {
+    let role = message.role();
+    let misplaced = |kind: &PartKind| match kind {
+        PartKind::ToolCall(_) => role != Role::Assistant,
+        PartKind::ToolResult(_) => role != Role::Tool,
+        _ => role == Role::Tool,
+    };
+    if message.parts().iter().any(|part| misplaced(part.kind())) {
+        return Err(invalid(format!(
+            "message {index} ({role:?}) holds a part that is out of place: calls belong in \
+             assistant messages, and tool messages hold results and nothing else"
+        )));
+    }
+    if role == Role::Tool && message.parts().is_empty() {
+        return Err(invalid(format!("message {index} is a tool message without results")));
+    }
+    if message.tool_calls().nth(1).is_some() {
+        let mut seen = HashSet::new();
+        if let Some(call) = message.tool_calls().find(|call| !seen.insert(call.id())) {
+            return Err(invalid(format!("message {index} holds the call `{}` twice", call.id())));
+        }
+    }
+    Ok(())
+}
+
+/// Checks the results in `message`, which stands at `index`, against the calls just before it.
+fn check_answers(
+    index: usize,
+    previous: Option<&Message>,
+    message: Option<&Message>,
+) -> Result<()> {
+    let mut results = message.into_iter().flat_map(Message::results);
+    for call in previous.into_iter().flat_map(Message::tool_calls) {
+        if results.next().is_none_or(|result| result.call_id() != call.id()) {
+            return Err(invalid(format!(
+                "message {} calls `{}` (id `{}`), but the next message does not hold its result in \
+                 call order; add the result, or use `History::repaired`",
+                index - 1,
+                call.name(),
+                call.id(),
+            )));
+        }
+    }
+    results.next().map_or(Ok(()), |result| {
+        Err(invalid(format!(
+            "message {index} holds a result for `{}`, which the message before it does not call",
+            result.call_id()
+        )))
+    })
+}
+
+impl fmt::Debug for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+impl From<Vec<Message>> for History {
+    fn from(messages: Vec<Message>) -> Self {
+        Self(Arc::new(messages))
+    }
+}
+
+impl FromIterator<Message> for History {
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        Self(Arc::new(messages.into_iter().collect()))
+    }
+}
+
+impl Extend<Message> for History {
+    fn extend<I: IntoIterator<Item = Message>>(&mut self, messages: I) {
+        messages.into_iter().for_each(|message| self.push(message));
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved<M> {
+    #[serde(deserialize_with = "known_version")]
+    version: u32,
+    messages: M,
+}
+
+fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    let version = u32::deserialize(deserializer)?;
+    if version == FORMAT_VERSION {
+        return Ok(version);
+    }
+    Err(serde::de::Error::custom(format!(
+        "it is in format {version}, and this haversack reads format {FORMAT_VERSION}; upgrade haversack"
+    )))
+}
+
+impl Serialize for History {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Saved { version: FORMAT_VERSION, messages: &*self.0 }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for History {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Saved::<Vec<Message>>::deserialize(deserializer).map(|saved| saved.messages.into())
+    }
+}

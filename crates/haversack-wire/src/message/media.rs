@@ -1,0 +1,191 @@
+//! Images, sounds and documents.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::Str;
+
+/// An image, a sound or a document, inline or by URL.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Media(Arc<Fields>);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Fields {
+    mime_type: String,
+    #[serde(flatten)]
+    source: MediaSource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+/// Where the bytes of [`Media`] are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MediaSource {
+    /// In the message, as standard base64.
+    Base64(Str),
+    /// At an address that the provider fetches.
+    Url(Str),
+}
+
+impl Media {
+    /// Bytes of a known MIME type.
+    pub fn new(mime_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
+        Self::from_source(mime_type, MediaSource::Base64(STANDARD.encode(bytes).into()))
+    }
+
+    /// Media of a known MIME type that is already encoded, or is at a URL.
+    pub fn from_source(mime_type: impl Into<String>, source: MediaSource) -> Self {
+        Self(Arc::new(Fields { mime_type: mime_type.into(), source, name: None }))
+    }
+
+    /// Bytes whose type is read from their start.
+    ///
+    /// # Errors
+    /// If they are of no format that a provider takes.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        let mime_type = sniff(bytes.as_ref()).ok_or_else(|| unknown_format("these bytes"))?;
+        Ok(Self::new(mime_type, bytes))
+    }
+
+    /// Reads a file. Its content decides its type; its extension counts only for text.
+    ///
+    /// # Errors
+    /// If it cannot be read, or is of no format that a provider takes.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let shown = format!("`{}`", path.display());
+        let bytes = std::fs::read(path).map_err(|error| {
+            Error::new(ErrorKind::InvalidInput, format!("cannot read {shown}: {error}"))
+        })?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let as_text = || {
+            let claimed = by_extension(&name).unwrap_or("text/plain");
+            (claimed.starts_with("text/") && str::from_utf8(&bytes).is_ok()).then_some(claimed)
+        };
+        let mime_type = sniff(&bytes).or_else(as_text).ok_or_else(|| unknown_format(&shown))?;
+        Ok(Self::new(mime_type, &bytes).with_name(name))
+    }
+
+    /// Media that the provider fetches. The extension gives the type, and without one it is taken
+    /// for an image; see [`Media::with_mime_type`].
+    pub fn url(url: impl Into<String>) -> Self {
+        let url = url.into();
+        let path = url.split(['?', '#']).next().unwrap_or_default();
+        let mime_type = by_extension(path).unwrap_or("image/jpeg");
+        Self::from_source(mime_type, MediaSource::Url(url.into()))
+    }
+
+    /// Sets the MIME type.
+    #[must_use]
+    pub fn with_mime_type(mut self, mime_type: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).mime_type = mime_type.into();
+        self
+    }
+
+    /// Sets the file name that the model is told.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).name = Some(name.into());
+        self
+    }
+
+    /// The MIME type, such as `image/png`.
+    pub fn mime_type(&self) -> &str {
+        &self.0.mime_type
+    }
+
+    /// The file name.
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    /// Where the bytes are.
+    pub fn source(&self) -> &MediaSource {
+        &self.0.source
+    }
+
+    /// The bytes, if they are inline.
+    pub fn to_bytes(&self) -> Option<Vec<u8>> {
+        match &self.0.source {
+            MediaSource::Base64(data) => STANDARD.decode(data.as_bytes()).ok(),
+            MediaSource::Url(_) => None,
+        }
+    }
+
+    pub(crate) fn byte_len(&self) -> usize {
+        match &self.0.source {
+            MediaSource::Base64(data) => data.len() / 4 * 3,
+            MediaSource::Url(url) => url.len(),
+        }
+    }
+}
+
+impl fmt::Debug for Media {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.source {
+            MediaSource::Base64(_) => {
+                write!(f, "Media({}, {} bytes)", self.mime_type(), self.byte_len())
+            }
+            MediaSource::Url(url) => write!(f, "Media({}, {url})", self.mime_type()),
+        }
+    }
+}
+
+fn unknown_format(what: &str) -> Error {
+    let message = format!(
+        "cannot tell the format of {what}: expected PNG, JPEG, GIF, WebP, HEIC, PDF, WAV, MP3, \
+         Ogg, FLAC or MP4; use `Media::new` to state another"
+    );
+    Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn sniff(bytes: &[u8]) -> Option<&'static str> {
+    let at =
+        |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|b| b.starts_with(magic));
+    Some(match bytes {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
+        [0xFF, 0xF2 | 0xF3 | 0xFA | 0xFB, ..] | [b'I', b'D', b'3', 2..=4, ..] => "audio/mpeg",
+        _ if at(0, b"GIF87a") || at(0, b"GIF89a") => "image/gif",
+        _ if at(0, b"RIFF") && at(8, b"WEBP") => "image/webp",
+        _ if at(0, b"RIFF") && at(8, b"WAVE") => "audio/wav",
+        _ if at(0, b"%PDF-") => "application/pdf",
+        _ if at(0, b"OggS") => "audio/ogg",
+        _ if at(0, b"fLaC") => "audio/flac",
+        _ if at(4, b"ftypheic") || at(4, b"ftypmif1") => "image/heic",
+        _ if at(4, b"ftypavif") => "image/avif",
+        _ if at(4, b"ftypM4A") => "audio/mp4",
+        _ if at(4, b"ftyp") => "video/mp4",
+        _ => return None,
+    })
+}
+
+fn by_extension(name: &str) -> Option<&'static str> {
+    Some(match name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+        "png" => "image/png",
+        "jpg" | "jpeg" => "image/jpeg",
+        "gif" => "image/gif",
+        "webp" => "image/webp",
+        "heic" => "image/heic",
+        "pdf" => "application/pdf",
+        "wav" => "audio/wav",
+        "mp3" => "audio/mpeg",
+        "ogg" => "audio/ogg",
+        "flac" => "audio/flac",
+        "m4a" => "audio/mp4",
+        "mp4" => "video/mp4",
+        "txt" => "text/plain",
+        "md" => "text/markdown",
+        "csv" => "text/csv",
+        "htm" | "html" => "text/html",
+        _ => return None,
+    })
+}

@@ -1,0 +1,140 @@
+//! A conversation in a form that belongs to no provider.
+
+mod content;
+mod history;
+mod media;
+mod part;
+mod tool_call;
+mod trim;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use content::Content;
+pub use history::History;
+pub use media::{Media, MediaSource};
+pub use part::{Echo, Origin, Part, PartKind, Source};
+pub use tool_call::{ToolCall, ToolResult};
+pub use trim::Trim;
+
+use crate::text::Str;
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The application's instructions.
+    System,
+    /// The person, or whatever stands for one.
+    User,
+    /// The model.
+    Assistant,
+    /// The results of all the calls in the message before.
+    Tool,
+}
+
+/// One turn of a conversation. Immutable, and cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    role: Role,
+    parts: Arc<[Part]>,
+}
+
+impl Message {
+    /// A message from `role`.
+    pub fn new(role: Role, content: impl Into<Content>) -> Self {
+        Self { role, parts: content.into().into_parts().into() }
+    }
+
+    /// Instructions for the model.
+    pub fn system(text: impl Into<Str>) -> Self {
+        Self::new(Role::System, text.into())
+    }
+
+    /// What the user says: text, media, or both.
+    pub fn user(content: impl Into<Content>) -> Self {
+        Self::new(Role::User, content)
+    }
+
+    /// What the model said, or is to take as its own words.
+    pub fn assistant(content: impl Into<Content>) -> Self {
+        Self::new(Role::Assistant, content)
+    }
+
+    /// The results of all the calls of one reply, in call order.
+    pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
+        Self { role: Role::Tool, parts: results.into_iter().map(Part::from).collect() }
+    }
+
+    /// Who the message is from.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Everything in the message, in order.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// The text, without thoughts or tool traffic.
+    pub fn text(&self) -> Str {
+        part::join(self.parts.iter().filter_map(Part::as_text), "")
+    }
+
+    /// The model's readable reasoning.
+    pub fn thoughts(&self) -> Str {
+        let thoughts = self.parts.iter().filter_map(|part| match part.kind() {
+            PartKind::Thought(text) if !text.is_empty() => Some(text),
+            _ => None,
+        });
+        part::join(thoughts, "\n\n")
+    }
+
+    /// The tools that the model asked for.
+    pub fn tool_calls(&self) -> impl DoubleEndedIterator<Item = &ToolCall> + Clone {
+        self.parts.iter().filter_map(|part| match part.kind() {
+            PartKind::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The tool results in the message.
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &ToolResult> + Clone {
+        self.parts.iter().filter_map(|part| match part.kind() {
+            PartKind::ToolResult(result) => Some(result),
+            _ => None,
+        })
+    }
+
+    /// The pages that a provider-side search drew on.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.parts.iter().filter_map(|part| match part.kind() {
+            PartKind::Source(source) => Some(source),
+            _ => None,
+        })
+    }
+
+    /// The message with `text` in place of its text. Media, thoughts and calls stay.
+    #[must_use]
+    pub fn with_text(&self, text: impl Into<Str>) -> Self {
+        let text = text.into();
+        let mut parts = Vec::with_capacity(self.parts.len() + 1);
+        let mut replaced = false;
+        for part in self.parts.iter() {
+            if part.as_text().is_none() {
+                parts.push(part.clone());
+            } else if !std::mem::replace(&mut replaced, true) {
+                parts.push(part.clone().with_kind(PartKind::Text(text.clone())));
+            }
+        }
+        if !replaced {
+            let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
+            parts.insert(first_call.unwrap_or(parts.len()), text.into());
+        }
+        Self { role: self.role, parts: parts.into() }
+    }
+}
+
+pub(crate) use part::join;

@@ -1,0 +1,109 @@
+//! A model's request for a tool, and its answer.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::content::Content;
+use crate::text::Str;
+
+/// The model asks for a tool to be run. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall(Arc<CallFields>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct CallFields {
+    id: String,
+    provider_id: String,
+    name: String,
+    arguments: Str,
+}
+
+impl ToolCall {
+    /// A call written by hand, known as `id` to both the program and the provider.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<Str>) -> Self {
+        let id = id.into();
+        Self::with_ids(id.clone(), id, name.into(), arguments.into())
+    }
+
+    pub(crate) fn with_ids(id: String, provider_id: String, name: String, arguments: Str) -> Self {
+        Self(Arc::new(CallFields { id, provider_id, name, arguments }))
+    }
+
+    /// The call's id. No call in any other reply, conversation or process has the same one, whatever
+    /// the provider sent, and it is saved with the history: it is fit for an idempotency key.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// What the provider knows the call as. It is unique only within the conversation, and is made
+    /// up when the provider gave none or repeated one.
+    pub fn provider_id(&self) -> &str {
+        &self.0.provider_id
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The arguments as the model wrote them: JSON, unless the model erred.
+    pub fn arguments(&self) -> &Str {
+        &self.0.arguments
+    }
+
+    /// The same call with other arguments.
+    #[must_use]
+    pub fn with_arguments(mut self, arguments: impl Into<Str>) -> Self {
+        Arc::make_mut(&mut self.0).arguments = arguments.into();
+        self
+    }
+}
+
+/// What the model is told about one of its calls. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult(Arc<ResultFields>);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct ResultFields {
+    call_id: String,
+    content: Content,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+}
+
+impl ToolResult {
+    /// `call` succeeded with `content`.
+    pub fn new(call: &ToolCall, content: impl Into<Content>) -> Self {
+        Self::of(call, content.into(), false)
+    }
+
+    /// `call` failed, for the reason in `content`.
+    pub fn error(call: &ToolCall, content: impl Into<Content>) -> Self {
+        Self::of(call, content.into(), true)
+    }
+
+    fn of(call: &ToolCall, content: Content, is_error: bool) -> Self {
+        Self(Arc::new(ResultFields { call_id: call.id().to_owned(), content, is_error }))
+    }
+
+    /// The [`ToolCall::id`] of the call that this answers.
+    pub fn call_id(&self) -> &str {
+        &self.0.call_id
+    }
+
+    /// The text and media.
+    pub fn content(&self) -> &Content {
+        &self.0.content
+    }
+
+    /// The text, without media.
+    pub fn text(&self) -> Str {
+        self.0.content.text()
+    }
+
+    /// Whether the call failed.
+    pub fn is_error(&self) -> bool {
+        self.0.is_error
+    }
+}

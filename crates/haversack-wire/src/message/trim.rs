@@ -1,0 +1,111 @@
+//! Shortening a history without breaking it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{History, Message, Part, PartKind, Role};
+
+/// What providers charge for a typical image.
+const TOKENS_PER_MEDIA: usize = 1_000;
+const TOKENS_PER_PART: usize = 4;
+
+/// A way to shorten a history that never parts a call from its result.
+///
+/// The leading system messages always stay, and what follows them opens with a user message. So that
+/// the model keeps its task and its latest step, the newest user message and the newest reply after
+/// it stay too, even over the budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Trim {
+    /// Keep at most this many messages, not counting leading system messages.
+    Messages(usize),
+    /// Keep at most this many tokens, by [`Message::estimated_tokens`].
+    Tokens(usize),
+    /// Drop tool calls and results, with the reasoning that led to them.
+    ToolTraffic,
+}
+
+impl History {
+    /// The history, shortened.
+    #[must_use]
+    pub fn trimmed(&self, trim: Trim) -> Self {
+        match trim {
+            Trim::Messages(most) => {
+                self.trimmed_by(most, |m| usize::from(m.role() != Role::System))
+            }
+            Trim::Tokens(most) => self.trimmed_by(most, Message::estimated_tokens),
+            Trim::ToolTraffic => self.iter().filter_map(without_tool_traffic).collect(),
+        }
+    }
+
+    /// The newest messages whose `cost` adds up to at most `budget`, by the rules of [`Trim`]. Use
+    /// it to count with a real tokenizer.
+    #[must_use]
+    pub fn trimmed_by(&self, budget: usize, cost: impl Fn(&Message) -> usize) -> Self {
+        let all: Vec<&Message> = self.iter().collect();
+        let (system, rest) =
+            all.split_at(all.iter().take_while(|m| m.role() == Role::System).count());
+        let Some(task) = rest.iter().rposition(|m| m.role() == Role::User) else {
+            return self.clone();
+        };
+        let mut spent =
+            system.iter().chain([&rest[task]]).map(|m| cost(m)).fold(0, usize::saturating_add);
+        let mut start = rest.len();
+        for (index, message) in rest.iter().enumerate().rev() {
+            if index != task {
+                spent = spent.saturating_add(cost(message));
+            }
+            let required = start == rest.len();
+            if spent > budget && !required {
+                break;
+            }
+            let may_open = if index > task { Role::Assistant } else { Role::User };
+            if message.role() == may_open {
+                start = index;
+            }
+        }
+        let task = (start > task).then(|| &rest[task]);
+        system.iter().chain(task).chain(&rest[start..]).map(|&message| message.clone()).collect()
+    }
+}
+
+impl Message {
+    /// A rough count of the message's tokens: one for every three bytes of text, which errs on the
+    /// high side for English, and 1,000 for each piece of media.
+    pub fn estimated_tokens(&self) -> usize {
+        self.parts().iter().map(estimate).sum()
+    }
+}
+
+fn estimate(part: &Part) -> usize {
+    TOKENS_PER_PART
+        + match part.kind() {
+            PartKind::Text(text) | PartKind::Thought(text) | PartKind::Refusal(text) => {
+                text.len().div_ceil(3)
+            }
+            PartKind::ToolCall(call) => (call.name().len() + call.arguments().len()).div_ceil(3),
+            PartKind::ToolResult(result) => result.content().iter().map(estimate).sum(),
+            PartKind::Media(_) => TOKENS_PER_MEDIA,
+            PartKind::Opaque => part.echo().map_or(0, |echo| echo.data().len().div_ceil(3)),
+            PartKind::Source(_) => 0,
+        }
+}
+
+fn without_tool_traffic(message: &Message) -> Option<Message> {
+    if message.role() == Role::Tool {
+        return None;
+    }
+    if message.tool_calls().next().is_none() {
+        return Some(message.clone());
+    }
+    // An echo ties its part to the reasoning and calls beside it, so it goes with them.
+    let said: Vec<Part> = message
+        .parts()
+        .iter()
+        .filter_map(Part::as_text)
+        .filter(|t| !t.is_empty())
+        .cloned()
+        .map(Part::from)
+        .collect();
+    (!said.is_empty()).then(|| Message::assistant(said))
+}

@@ -1,0 +1,69 @@
+//! What it takes to be a source of replies.
+
+use std::pin::Pin;
+
+use crate::error::Result;
+use crate::reply::ReplyBuilder;
+use crate::request::Request;
+
+/// A boxed future, as the object-safe traits here return.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Something that answers requests: a vendor's API, a model in process, a test double.
+///
+/// ```
+/// # use haversack_wire::{BoxFuture, Provider, ReplyBuilder, Request, Result};
+/// struct Parrot;
+///
+/// impl Provider for Parrot {
+///     fn name(&self) -> &str {
+///         "parrot"
+///     }
+///
+///     fn send<'a>(&'a self, request: &'a Request, reply: &'a mut ReplyBuilder) -> BoxFuture<'a, Result<()>> {
+///         Box::pin(async move {
+///             if let Some(message) = request.history.last_user_message() {
+///                 reply.text(&message.text())?;
+///             }
+///             Ok(())
+///         })
+///     }
+/// }
+/// ```
+pub trait Provider: Send + Sync + 'static {
+    /// The name in errors and spans, such as `openai`.
+    fn name(&self) -> &str;
+
+    /// Answers `request` by writing to `reply`, piece by piece if `request.stream` is set. The
+    /// request is cancelled by dropping the future. Retries are the caller's business.
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        reply: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, Result<()>>;
+
+    /// What the provider can do for `request`. Typed output that it cannot do natively reaches it
+    /// as a tool or as instructions.
+    fn capabilities(&self, request: &Request) -> Capabilities {
+        let _ = request;
+        Capabilities::default()
+    }
+
+    /// The host and port that `request` goes to, for spans.
+    fn server(&self, request: &Request) -> Option<(String, u16)> {
+        let _ = request;
+        None
+    }
+}
+
+/// What a provider can do for one request. The default claims nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// It can hold the answer to the request's output schema, beside the request's tools.
+    pub native_output: bool,
+    /// It can be told to answer in JSON, beside the request's tools.
+    pub json_mode: bool,
+    /// It can be made to call a tool.
+    pub forced_tool_choice: bool,
+}

@@ -1,0 +1,86 @@
+//! What a model answers.
+
+mod builder;
+mod usage;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use builder::{PartId, ReplyBuilder};
+pub use usage::Usage;
+
+use crate::message::{Message, Source, ToolCall};
+
+/// Why the model stopped writing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FinishReason {
+    /// It had finished.
+    Stop,
+    /// It wants tools to be run.
+    ToolCalls,
+    /// It reached the token limit.
+    MaxTokens,
+    /// It declined, or a content filter stopped it.
+    Refusal,
+    /// Another reason, in the provider's words; empty if it gave none.
+    Other(String),
+}
+
+/// One whole reply of a model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What the model said.
+    pub message: Message,
+    /// Why it stopped.
+    pub finish_reason: FinishReason,
+    /// What it cost.
+    pub usage: Usage,
+    /// The provider's id of the reply.
+    pub id: Option<String>,
+    /// The model that answered, as the provider names it.
+    pub model: Option<String>,
+}
+
+impl Reply {
+    /// A reply that ended normally and cost nothing.
+    pub fn new(message: Message) -> Self {
+        let has_calls = message.tool_calls().next().is_some();
+        let finish_reason = if has_calls { FinishReason::ToolCalls } else { FinishReason::Stop };
+        Self { message, finish_reason, usage: Usage::default(), id: None, model: None }
+    }
+}
+
+/// A piece of a reply that is still being written.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Chunk {
+    /// More text.
+    Text(String),
+    /// More reasoning.
+    Thought(String),
+    /// A tool call begins.
+    ToolCallStart {
+        /// The call's [`ToolCall::id`].
+        id: String,
+        /// The tool's name.
+        name: String,
+    },
+    /// More of a call's arguments.
+    ToolCallDelta {
+        /// The call's [`ToolCall::id`].
+        id: String,
+        /// The next piece of JSON text.
+        arguments: String,
+    },
+    /// A call is complete. A call that was cut short never gets here.
+    ToolCall(ToolCall),
+    /// A page that a provider-side search drew on.
+    Source(Source),
+}
+
+/// Receives the chunks of a streamed reply.
+pub type ChunkSink = Arc<dyn Fn(Chunk) + Send + Sync>;

@@ -1,0 +1,26 @@
+//! The driver's errors, in words that say what to do.
+
+use haversack_wire::{Error, ErrorKind};
+
+pub(super) fn failed(error: sqlx::Error) -> Error {
+    let message = match &error {
+        sqlx::Error::PoolTimedOut => "no connection to the database came free or could be made in \
+            time; check that it is up and that the pool is large enough, then try again"
+            .to_owned(),
+        sqlx::Error::Io(cause) => {
+            format!("the database cannot be reached ({cause}); check that it is up, then try again")
+        }
+        sqlx::Error::Database(cause) => format!("the database answered: {}", cause.message()),
+        other => format!("the database failed: {other}"),
+    };
+    Error::new(ErrorKind::Store, message).with_source(error)
+}
+
+/// Never repeats the URL, which may hold a password.
+pub(super) fn bad_url(problem: impl std::fmt::Display) -> Error {
+    let message = format!(
+        "the database URL is not usable: {problem}; write it as `sqlite:sessions.db`, \
+         `sqlite::memory:` or `postgres://user:password@host/database`"
+    );
+    Error::new(ErrorKind::InvalidInput, message)
+}

@@ -1,0 +1,149 @@
+//! The public handle on a database.
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Result};
+
+use super::dialect::Dialect;
+use super::error::bad_url;
+use super::transaction::{Pool, Transaction};
+
+/// Postgres cuts names at 63 bytes, and the longest of ours must still fit.
+const LONGEST_PREFIX: usize = 30;
+
+/// A pool of connections to SQLite or Postgres. Clones share the pool.
+///
+/// Connect by URL, or convert the application's own `sqlx::SqlitePool` or `sqlx::PgPool` with
+/// `Database::from`.
+#[derive(Clone)]
+pub struct Database {
+    pool: Pool,
+    prefix: Arc<str>,
+}
+
+impl Database {
+    /// Connects to `sqlite:PATH`, `sqlite::memory:` or `postgres://…`.
+    ///
+    /// A SQLite file is created if it is missing, and is put in write-ahead-log mode so that
+    /// several processes can share it.
+    pub async fn connect(url: &str) -> Result<Self> {
+        let url = url.trim();
+        let scheme = url.split_once(':').map(|(scheme, _)| scheme);
+        match scheme {
+            #[cfg(feature = "sqlite")]
+            Some("sqlite") => Ok(super::sqlite::connect(url).await?.into()),
+            #[cfg(not(feature = "sqlite"))]
+            Some("sqlite") => Err(bad_url("haversack-sql was built without its `sqlite` feature")),
+            #[cfg(feature = "postgres")]
+            Some("postgres" | "postgresql") => Ok(super::postgres::connect(url).await?.into()),
+            #[cfg(not(feature = "postgres"))]
+            Some("postgres" | "postgresql") => {
+                Err(bad_url("haversack-sql was built without its `postgres` feature"))
+            }
+            _ if url.is_empty() => Err(bad_url("it is empty")),
+            _ => Err(bad_url("it names neither SQLite nor Postgres")),
+        }
+    }
+
+    /// Starts the name of every table that haversack creates with `prefix`, not `haversack_`.
+    ///
+    /// A prefix is up to 30 lower-case letters, digits and underscores, and starts with a letter.
+    pub fn with_table_prefix(mut self, prefix: &str) -> Result<Self> {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+        let starts_well = prefix.starts_with(|c: char| c.is_ascii_lowercase());
+        if !starts_well || prefix.len() > LONGEST_PREFIX || !prefix.chars().all(allowed) {
+            let message = format!(
+                "{prefix:?} cannot be a table prefix; use up to {LONGEST_PREFIX} lower-case \
+                 letters, digits and underscores, starting with a letter"
+            );
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        self.prefix = prefix.into();
+        Ok(self)
+    }
+
+    /// Waits for the connections in use, and closes the pool for every clone.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    fn new(pool: Pool) -> Self {
+        Self { pool, prefix: "haversack_".into() }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        match self.pool {
+            #[cfg(feature = "sqlite")]
+            Pool::Sqlite(_) => Dialect::Sqlite,
+            #[cfg(feature = "postgres")]
+            Pool::Postgres(_) => Dialect::Postgres,
+        }
+    }
+
+    pub(crate) fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
+    /// Fills in `{prefix}`, `{bytes}` (the type), `{serial}` (a generated primary key), `{now}`
+    /// (the database's clock, in milliseconds since 1970) and `{for_update}`.
+    pub(crate) fn sql(&self, template: &str) -> String {
+        self.dialect().expand(template, &self.prefix)
+    }
+
+    /// For single statements, each its own transaction.
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    /// Begins a transaction that sees one snapshot. End it by dropping it: Postgres refuses a
+    /// write in it, and SQLite then rolls one back.
+    pub(crate) async fn read(&self) -> Result<Transaction> {
+        let begin = self.dialect().pick("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+        self.pool.begin(begin).await
+    }
+
+    /// Begins a transaction that writes. SQLite takes its lock at once, since it cannot wait for
+    /// it once the transaction has read.
+    pub(crate) async fn write(&self) -> Result<Transaction> {
+        let begin = self.dialect().pick("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED");
+        self.pool.begin(begin).await
+    }
+
+    /// Whether pgvector's type is on the search path. Creating the extension is the owner's choice.
+    pub(crate) async fn has_pgvector(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM pg_extension \
+                   WHERE extname = 'vector' AND to_regtype('vector') IS NOT NULL";
+        Ok(self.dialect() == Dialect::Postgres
+            && self.pool.fetch_optional(sql, &[]).await?.is_some())
+    }
+}
+
+#[cfg(feature = "sqlite")]
+impl From<sqlx::SqlitePool> for Database {
+    fn from(pool: sqlx::SqlitePool) -> Self {
+        Self::new(Pool::Sqlite(pool))
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl From<sqlx::PgPool> for Database {
+    fn from(pool: sqlx::PgPool) -> Self {
+        Self::new(Pool::Postgres(pool))
+    }
+}
+
+impl From<&Database> for Database {
+    fn from(database: &Database) -> Self {
+        database.clone()
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Database")
+            .field("dialect", &self.dialect())
+            .field("prefix", &self.prefix)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,21 @@
+//! One way to talk to both databases.
+//!
+//! Statements number their parameters `$1`, `$2`, … and take a slice of [`Value`], which
+//! [`params!`] builds. [`Database::sql`] fills in the table prefix and the few words that differ.
+
+mod dialect;
+mod error;
+mod handle;
+mod migrate;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod transaction;
+mod value;
+
+pub(crate) use dialect::{Dialect, quote_identifier};
+pub use handle::Database;
+pub(crate) use migrate::Migrations;
+pub(crate) use transaction::Transaction;
+pub(crate) use value::{FromValue, Row, Value, params};

@@ -1,0 +1,85 @@
+//! Connecting to SQLite, and its values.
+
+use std::time::{Duration, Instant};
+
+use haversack_wire::{Error, ErrorKind, Result};
+use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
+use sqlx::{Arguments as _, Row as _, SqlitePool, TypeInfo as _, ValueRef as _};
+
+use super::error::bad_url;
+use super::value::Value;
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) async fn connect(url: &str) -> Result<SqlitePool> {
+    let options: SqliteConnectOptions = url.parse().map_err(bad_url)?;
+    let options = options.create_if_missing(true).busy_timeout(BUSY_TIMEOUT);
+    let path = options.get_filename().display().to_string();
+    let mut pool = SqlitePoolOptions::new().test_before_acquire(false);
+    if url.contains(":memory:") || url.contains("mode=memory") {
+        // The data lives only as long as its connection.
+        pool = pool.max_connections(1).idle_timeout(None).max_lifetime(None);
+    }
+    let opened = async {
+        let pool = pool.connect_with(options).await?;
+        use_write_ahead_log(&pool).await?;
+        Ok(pool)
+    };
+    opened.await.map_err(|error: sqlx::Error| {
+        let message = format!(
+            "cannot open `{path}` as a SQLite database ({error}); check that its folder exists \
+             and is writable, and that the file is a database"
+        );
+        Error::new(ErrorKind::Store, message).with_source(error)
+    })
+}
+
+/// Changing the journal mode ignores the busy timeout, so processes that start together retry.
+async fn use_write_ahead_log(pool: &SqlitePool) -> sqlx::Result<()> {
+    const BUSY: i32 = 5;
+    const READ_ONLY: i32 = 8;
+    let started = Instant::now();
+    loop {
+        let Err(error) = sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(pool).await else {
+            return Ok(());
+        };
+        let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
+        match code.map(|extended| extended & 0xff) {
+            Some(READ_ONLY) => return Ok(()),
+            Some(BUSY) if started.elapsed() < BUSY_TIMEOUT => {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            _ => return Err(error),
+        }
+    }
+}
+
+pub(super) fn arguments(values: &[Value]) -> sqlx::Result<SqliteArguments> {
+    let mut arguments = SqliteArguments::default();
+    for value in values {
+        match value {
+            Value::Null => arguments.add(None::<i64>),
+            Value::Bool(value) => arguments.add(value),
+            Value::Int(value) => arguments.add(value),
+            Value::Float(value) => arguments.add(value),
+            Value::Text(value) => arguments.add(value),
+            Value::Bytes(value) => arguments.add(value),
+            Value::Json(value) => arguments.add(value.to_string()),
+        }
+        .map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+pub(super) fn column(row: &SqliteRow, index: usize) -> sqlx::Result<Value> {
+    let raw = row.try_get_raw(index)?;
+    if raw.is_null() {
+        return Ok(Value::Null);
+    }
+    Ok(match raw.type_info().name() {
+        "INTEGER" => Value::Int(row.try_get_unchecked(index)?),
+        "REAL" => Value::Float(row.try_get_unchecked(index)?),
+        "BLOB" => Value::Bytes(row.try_get_unchecked(index)?),
+        _ => Value::Text(String::from_utf8_lossy(row.try_get_unchecked(index)?).into_owned()),
+    })
+}

@@ -1,2 +1,6 @@
 //! Give language models tools, with one typed context that they never see.
 pub use haversack_wire::*;
+
+pub mod store;
+
+pub use store::{SessionId, Sessions};

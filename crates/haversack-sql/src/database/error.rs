@@ -22,5 +22,5 @@ pub(super) fn bad_url(problem: impl std::fmt::Display) -> Error {
         "the database URL is not usable: {problem}; write it as `sqlite:sessions.db`, \
          `sqlite::memory:` or `postgres://user:password@host/database`"
     );
-    Error::new(ErrorKind::InvalidInput, message)
+    Error::new(ErrorKind::Config, message)
 }

@@ -57,7 +57,7 @@ impl Database {
                 "{prefix:?} cannot be a table prefix; use up to {LONGEST_PREFIX} lower-case \
                  letters, digits and underscores, starting with a letter"
             );
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            return Err(Error::new(ErrorKind::Config, message));
         }
         self.prefix = prefix.into();
         Ok(self)

@@ -28,7 +28,11 @@ macro_rules! statements {
     ($kind:ident, $receiver:ty, |$inner:ident| $executor:expr) => {
         impl $kind {
             /// Runs one statement, and returns how many rows it changed.
-            pub(crate) async fn execute(self: $receiver, sql: &str, values: &[Value]) -> Result<u64> {
+            pub(crate) async fn execute(
+                self: $receiver,
+                sql: &str,
+                values: &[Value],
+            ) -> Result<u64> {
                 on_either!($kind, self, |$inner, driver| {
                     let arguments = driver::arguments(values).map_err(failed)?;
                     let query = sqlx::query_with(sqlx::AssertSqlSafe(sql), arguments);

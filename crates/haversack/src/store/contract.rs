@@ -1,0 +1,133 @@
+//! The trait that every store implements.
+
+use bytes::Bytes;
+use haversack_wire::{BoxFuture, Result};
+
+use super::artifact::{Artifact, ArtifactInfo};
+use super::id::{SessionId, StateScope};
+use super::journal::{Commit, Journal, SessionInfo};
+use super::memory::{Memory, MemoryMatches, MemoryQuery};
+use super::ranking;
+
+/// Keeps journals, state, memories and artifacts.
+///
+/// Every method is atomic, also among processes that share the store. Every text may hold any
+/// character, NUL included, and comes back unchanged. Names are compared exactly, and sorted by
+/// their bytes. State values are JSON text, and keys and names arrive without `user:` or `app:`.
+pub trait Store: Send + Sync + 'static {
+    /// The session's journal, which is the default one if there is no such session.
+    fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>>;
+
+    /// If [`Commit::admit`] allows it: appends the entries, writes the state, and takes, renews or
+    /// releases the lease, all in one transaction. Returns the new revision.
+    ///
+    /// Leases run by the store's clock. The cost must not grow with the journal.
+    fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>>;
+
+    /// The sessions of one user, or of all, that have entries, state or artifacts, in any order.
+    fn list_sessions<'a>(
+        &'a self,
+        app: &'a str,
+        user: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>>;
+
+    /// Removes the session's journal, lease, state and artifacts.
+    fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>>;
+
+    /// Removes all of a user's sessions, state, memories and artifacts.
+    fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>>;
+
+    /// The value of a key.
+    fn get_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+    ) -> BoxFuture<'a, Result<Option<String>>>;
+
+    /// Every key of the scope with its value, sorted by key.
+    fn list_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>>;
+
+    /// Writes a key, or with `None` removes it.
+    fn set_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        value: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<()>>;
+
+    /// Writes a key only if its text is `expected` (`None`: it is absent), and says if it did.
+    fn swap_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        expected: Option<&'a str>,
+        new: &'a str,
+    ) -> BoxFuture<'a, Result<bool>>;
+
+    /// Adds memories, and returns how many were new. One whose id the user already has keeps its
+    /// place and time, and takes the new embedding if there is one.
+    fn add_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<u64>>;
+
+    /// All of a user's memories with their embeddings, in the order in which they were added.
+    fn list_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<Memory>>>;
+
+    /// Ranks a user's memories. The default reads them all; a store with an index can do better.
+    fn search_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        query: &'a MemoryQuery,
+    ) -> BoxFuture<'a, Result<MemoryMatches>> {
+        Box::pin(async move { Ok(ranking::scan(&self.list_memories(app, user).await?, query)) })
+    }
+
+    /// Removes one of a user's memories, or with `None` all, and returns how many there were.
+    fn delete_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        id: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<u64>>;
+
+    /// Saves the next version of an artifact, and returns its number. The first is 1.
+    fn save_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        mime_type: &'a str,
+        bytes: Bytes,
+    ) -> BoxFuture<'a, Result<u64>>;
+
+    /// One version of an artifact, or with `None` its latest.
+    fn load_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        version: Option<u64>,
+    ) -> BoxFuture<'a, Result<Option<Artifact>>>;
+
+    /// Every version of every artifact of the scope, sorted by name and then by version.
+    fn list_artifacts<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>>;
+
+    /// Removes every version of an artifact, and says if there was one.
+    fn delete_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<bool>>;
+}

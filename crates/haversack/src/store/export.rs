@@ -1,0 +1,92 @@
+//! A session, or all of a user's data, as JSON.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use haversack_wire::Result;
+use serde_json::{Value, json};
+
+use super::id::{SessionId, StateScope};
+use super::sessions::{Sessions, no_such_session};
+
+const FORMAT: u32 = 1;
+
+impl Sessions {
+    /// A session's journal, state and every version of its artifacts, as one JSON object.
+    pub async fn export(&self, session: &SessionId) -> Result<Value> {
+        self.export_if_any(session).await?.ok_or_else(|| no_such_session(session))
+    }
+
+    /// All that [`Sessions::delete_user`] would remove, as one JSON object.
+    pub async fn export_user(&self, app: &str, user: &str) -> Result<Value> {
+        let scope = StateScope::User { app, user };
+        let mut sessions = Vec::new();
+        for info in self.list(app, user).await? {
+            sessions.extend(self.export_if_any(&info.id).await?);
+        }
+        let memories = self.store().list_memories(app, user).await?.into_iter().map(|memory| {
+            json!({ "id": memory.id, "text": memory.text, "created_ms": millis(memory.created) })
+        });
+        let memories: Value = memories.collect();
+        let state = state_object(self.store().list_state(scope).await?);
+        let artifacts = self.export_artifacts(scope).await?;
+        Ok(json!({
+            "format": FORMAT,
+            "app": app,
+            "user": user,
+            "state": state,
+            "memories": memories,
+            "artifacts": artifacts,
+            "sessions": sessions,
+        }))
+    }
+
+    async fn export_if_any(&self, session: &SessionId) -> Result<Option<Value>> {
+        let (journal, state) = self.snapshot(session).await?;
+        let artifacts = self.export_artifacts(StateScope::Session(session)).await?;
+        if journal.entries.is_empty() && state.is_empty() && artifacts.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(json!({
+            "format": FORMAT,
+            "app": session.app(),
+            "user": session.user(),
+            "id": session.id(),
+            "revision": journal.revision,
+            "journal": journal.entries.into_iter().map(parsed).collect::<Value>(),
+            "state": state_object(state),
+            "artifacts": artifacts,
+        })))
+    }
+
+    async fn export_artifacts(&self, scope: StateScope<'_>) -> Result<Vec<Value>> {
+        let mut artifacts = Vec::new();
+        for info in self.store().list_artifacts(scope).await? {
+            let loaded = self.store().load_artifact(scope, &info.name, Some(info.version)).await?;
+            artifacts.extend(loaded.map(|artifact| {
+                json!({
+                    "name": info.name,
+                    "version": info.version,
+                    "mime_type": info.mime_type,
+                    "created_ms": millis(info.created),
+                    "base64": STANDARD.encode(artifact.bytes),
+                })
+            }));
+        }
+        Ok(artifacts)
+    }
+}
+
+fn state_object(state: Vec<(String, String)>) -> Value {
+    Value::Object(state.into_iter().map(|(key, value)| (key, parsed(value))).collect())
+}
+
+/// What does not parse is exported as a string rather than left out.
+fn parsed(text: String) -> Value {
+    serde_json::from_str(&text).unwrap_or(Value::String(text))
+}
+
+fn millis(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}

@@ -1,0 +1,102 @@
+//! The names of sessions, and of those who own data.
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Result};
+
+// Together these fit one entry of a Postgres index.
+const LONGEST_ID: usize = 255;
+const LONGEST_NAME: usize = 512;
+
+/// The name of a session: an application, one of its users, and one of that user's conversations.
+///
+/// Each part is any text of up to 255 bytes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId {
+    app: Arc<str>,
+    user: Arc<str>,
+    id: Arc<str>,
+}
+
+impl SessionId {
+    /// Names a session, which need not exist yet.
+    pub fn new(app: impl AsRef<str>, user: impl AsRef<str>, id: impl AsRef<str>) -> Self {
+        Self { app: app.as_ref().into(), user: user.as_ref().into(), id: id.as_ref().into() }
+    }
+
+    /// The application.
+    pub fn app(&self) -> &str {
+        &self.app
+    }
+
+    /// The user, within the application.
+    pub fn user(&self) -> &str {
+        &self.user
+    }
+
+    /// The conversation, among the user's.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "session {:?} of user {:?} in {:?}", self.id, self.user, self.app)
+    }
+}
+
+/// Who owns a state key or an artifact. Scopes are separate: none inherits from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StateScope<'a> {
+    /// Every user of an application.
+    App(&'a str),
+    /// Every session of one user.
+    User {
+        /// The application.
+        app: &'a str,
+        /// The user.
+        user: &'a str,
+    },
+    /// One session.
+    Session(&'a SessionId),
+}
+
+impl<'a> StateScope<'a> {
+    /// The scope as four texts that identify it: app, user, session (empty where the scope has
+    /// none) and its kind, which is `"app"`, `"user"` or `"session"`.
+    pub fn parts(self) -> [&'a str; 4] {
+        match self {
+            Self::App(app) => [app, "", "", "app"],
+            Self::User { app, user } => [app, user, "", "user"],
+            Self::Session(id) => [id.app(), id.user(), id.id(), "session"],
+        }
+    }
+
+    /// Refuses an app, user or session id over 255 bytes, and a key or name over 512.
+    ///
+    /// A store calls this before it writes, so that what works on one store works on all.
+    pub fn check_name(self, name: &str) -> Result<()> {
+        let [app, user, session, _] = self.parts();
+        let limits = [
+            ("app name", app, LONGEST_ID),
+            ("user id", user, LONGEST_ID),
+            ("session id", session, LONGEST_ID),
+            ("key or name", name, LONGEST_NAME),
+        ];
+        match limits.into_iter().find(|(_, text, limit)| text.len() > *limit) {
+            None => Ok(()),
+            Some((what, text, limit)) => {
+                let start: String = text.chars().take(24).collect();
+                let message = format!(
+                    "the {what} that starts {start:?} has {} bytes, and at most {limit} can be \
+                     stored; use a shorter one",
+                    text.len()
+                );
+                Err(Error::new(ErrorKind::LimitExceeded, message))
+            }
+        }
+    }
+}

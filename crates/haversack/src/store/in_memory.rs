@@ -1,0 +1,310 @@
+//! The store that needs no set-up.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+use haversack_wire::{BoxFuture, Result};
+
+use super::artifact::{Artifact, ArtifactInfo};
+use super::contract::Store;
+use super::id::{SessionId, StateScope};
+use super::journal::{Commit, Journal, SessionInfo};
+use super::memory::Memory;
+
+/// A [`Store`] in this process's memory, gone when it is dropped.
+#[derive(Default)]
+pub struct InMemoryStore {
+    scopes: Mutex<Scopes>,
+}
+
+/// Keyed by [`StateScope::parts`].
+#[derive(Default)]
+struct Scopes(HashMap<[String; 4], Contents>);
+
+/// Only a session has a journal, and only a user has memories.
+#[derive(Default)]
+struct Contents {
+    revision: u64,
+    entries: Vec<String>,
+    lease: Option<Lease>,
+    updated: Option<SystemTime>,
+    state: BTreeMap<String, String>,
+    artifacts: BTreeMap<String, Vec<Artifact>>,
+    /// By id, each with its place in the order of adding.
+    memories: HashMap<String, (u64, Memory)>,
+    memories_added: u64,
+}
+
+struct Lease {
+    writer: String,
+    taken: Instant,
+    length: Duration,
+}
+
+impl Contents {
+    fn writer(&self) -> Option<&str> {
+        let live = self.lease.as_ref().filter(|lease| lease.taken.elapsed() < lease.length);
+        live.map(|lease| &*lease.writer)
+    }
+
+    fn has_content(&self) -> bool {
+        self.revision > 0
+            || !self.state.is_empty()
+            || !self.artifacts.is_empty()
+            || !self.memories.is_empty()
+    }
+
+    fn set(&mut self, key: String, value: Option<String>) {
+        self.updated = Some(SystemTime::now());
+        match value {
+            Some(value) => self.state.insert(key, value),
+            None => self.state.remove(&key),
+        };
+    }
+}
+
+impl InMemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Does `work` under the lock when the future is first polled.
+    fn locked<'a, T>(
+        &'a self,
+        work: impl FnOnce(&mut Scopes) -> Result<T> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        Box::pin(async { work(&mut self.scopes.lock().unwrap_or_else(PoisonError::into_inner)) })
+    }
+
+    /// Does `work` on one scope, which takes no room afterwards if it holds nothing.
+    fn within<'a, T>(
+        &'a self,
+        scope: StateScope<'a>,
+        work: impl FnOnce(&mut Contents) -> Result<T> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        self.locked(move |Scopes(scopes)| {
+            let key = scope.parts().map(str::to_owned);
+            let is_needed =
+                |contents: &Contents| contents.has_content() || contents.lease.is_some();
+            if let Some(contents) = scopes.get_mut(&key) {
+                let result = work(contents);
+                if !is_needed(contents) {
+                    scopes.remove(&key);
+                }
+                return result;
+            }
+            let mut contents = Contents::default();
+            let result = work(&mut contents);
+            if is_needed(&contents) {
+                scopes.insert(key, contents);
+            }
+            result
+        })
+    }
+}
+
+impl Store for InMemoryStore {
+    fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
+        self.within(StateScope::Session(session), |contents| {
+            let writer = contents.writer().map(str::to_owned);
+            Ok(Journal { revision: contents.revision, entries: contents.entries.clone(), writer })
+        })
+    }
+
+    fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>> {
+        self.within(StateScope::Session(session), move |contents| {
+            contents.revision = commit.admit(session, contents.revision, contents.writer())?;
+            let Commit { writer, lease, entries, state, .. } = commit;
+            if !entries.is_empty() {
+                contents.updated = Some(SystemTime::now());
+            }
+            contents.entries.extend(entries);
+            state.into_iter().for_each(|(key, value)| contents.set(key, value));
+            contents.lease = lease.map(|length| Lease { writer, taken: Instant::now(), length });
+            Ok(contents.revision)
+        })
+    }
+
+    fn list_sessions<'a>(
+        &'a self,
+        app: &'a str,
+        user: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
+        self.locked(move |Scopes(scopes)| {
+            let listed = scopes.iter().filter_map(|([its_app, its_user, id, kind], contents)| {
+                let is_wanted = its_app == app && user.is_none_or(|user| its_user == user);
+                let updated = contents.updated?;
+                (is_wanted && kind == "session" && contents.has_content()).then(|| {
+                    SessionInfo::new(SessionId::new(app, its_user, id), contents.revision, updated)
+                })
+            });
+            Ok(listed.collect())
+        })
+    }
+
+    fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
+        self.within(StateScope::Session(session), |contents| {
+            *contents = Contents::default();
+            Ok(())
+        })
+    }
+
+    fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>> {
+        self.locked(move |Scopes(scopes)| {
+            scopes.retain(|[its_app, its_user, _, kind], _| {
+                its_app != app || its_user != user || kind == "app"
+            });
+            Ok(())
+        })
+    }
+
+    fn get_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+    ) -> BoxFuture<'a, Result<Option<String>>> {
+        self.within(scope, move |contents| Ok(contents.state.get(key).cloned()))
+    }
+
+    fn list_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        self.within(scope, |contents| Ok(contents.state.clone().into_iter().collect()))
+    }
+
+    fn set_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        value: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<()>> {
+        self.within(scope, move |contents| {
+            scope.check_name(key)?;
+            contents.set(key.to_owned(), value.map(str::to_owned));
+            Ok(())
+        })
+    }
+
+    fn swap_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        expected: Option<&'a str>,
+        new: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.within(scope, move |contents| {
+            scope.check_name(key)?;
+            let is_expected = contents.state.get(key).map(String::as_str) == expected;
+            if is_expected {
+                contents.set(key.to_owned(), Some(new.to_owned()));
+            }
+            Ok(is_expected)
+        })
+    }
+
+    fn add_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<u64>> {
+        let scope = StateScope::User { app, user };
+        self.within(scope, move |contents| {
+            scope.check_name("")?;
+            let before = contents.memories_added;
+            for memory in memories {
+                if let Some((_, known)) = contents.memories.get_mut(&memory.id) {
+                    known.embedding = memory.embedding.or(known.embedding.take());
+                } else {
+                    contents.memories.insert(memory.id.clone(), (contents.memories_added, memory));
+                    contents.memories_added += 1;
+                }
+            }
+            Ok(contents.memories_added - before)
+        })
+    }
+
+    fn list_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<Memory>>> {
+        self.within(StateScope::User { app, user }, |contents| {
+            let mut memories: Vec<_> = contents.memories.values().collect();
+            memories.sort_unstable_by_key(|(place, _)| *place);
+            Ok(memories.into_iter().map(|(_, memory)| memory.clone()).collect())
+        })
+    }
+
+    fn delete_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        id: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<u64>> {
+        self.within(StateScope::User { app, user }, move |contents| {
+            Ok(match id {
+                Some(id) => contents.memories.remove(id).is_some().into(),
+                None => std::mem::take(&mut contents.memories).len() as u64,
+            })
+        })
+    }
+
+    fn save_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        mime_type: &'a str,
+        bytes: Bytes,
+    ) -> BoxFuture<'a, Result<u64>> {
+        self.within(scope, move |contents| {
+            scope.check_name(name)?;
+            let versions = contents.artifacts.entry(name.to_owned()).or_default();
+            let (version, now) = (versions.len() as u64 + 1, SystemTime::now());
+            let info = ArtifactInfo::new(name, version, mime_type, bytes.len() as u64, now);
+            versions.push(Artifact::new(info, bytes));
+            contents.updated = Some(now);
+            Ok(version)
+        })
+    }
+
+    fn load_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        version: Option<u64>,
+    ) -> BoxFuture<'a, Result<Option<Artifact>>> {
+        self.within(scope, move |contents| {
+            let mut versions = contents.artifacts.get(name).into_iter().flatten();
+            Ok(versions.rfind(|saved| version.is_none_or(|n| n == saved.info.version)).cloned())
+        })
+    }
+
+    fn list_artifacts<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
+        self.within(scope, |contents| {
+            Ok(contents.artifacts.values().flatten().map(|saved| saved.info.clone()).collect())
+        })
+    }
+
+    fn delete_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.within(scope, move |contents| Ok(contents.artifacts.remove(name).is_some()))
+    }
+}
+
+impl fmt::Debug for InMemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InMemoryStore").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! A session's record, and what is appended to it.
+
+use std::time::{Duration, SystemTime};
+
+use haversack_wire::{Error, ErrorKind, Result};
+
+use super::id::{SessionId, StateScope};
+
+/// Everything that was committed to a session. The default is a session that does not exist.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Journal {
+    /// How many commits had entries.
+    pub revision: u64,
+    /// The entries, oldest first. Each is JSON that a store returns byte for byte.
+    pub entries: Vec<String>,
+    /// The writer whose lease has not yet run out, if any.
+    pub writer: Option<String>,
+}
+
+/// One atomic change to a session.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Commit {
+    /// The revision that the writer last saw.
+    pub revision: u64,
+    /// A name that no other writer has.
+    pub writer: String,
+    /// For how long from now other writers are kept out. `None` releases the session.
+    pub lease: Option<Duration>,
+    /// The entries to append.
+    pub entries: Vec<String>,
+    /// The session's state keys to write, or with `None` to remove, in this order.
+    pub state: Vec<(String, Option<String>)>,
+}
+
+impl Commit {
+    /// A commit that changes nothing and releases the session.
+    pub fn new(revision: u64, writer: impl Into<String>) -> Self {
+        let writer = writer.into();
+        Self { revision, writer, lease: None, entries: Vec::new(), state: Vec::new() }
+    }
+
+    /// Decides whether this commit may be applied to a session that is at `revision` and on which
+    /// `holder` has a live lease, and gives the revision after it. A store calls this while it has
+    /// the session locked.
+    pub fn admit(&self, session: &SessionId, revision: u64, holder: Option<&str>) -> Result<u64> {
+        let scope = StateScope::Session(session);
+        scope.check_name("")?;
+        self.state.iter().try_for_each(|(key, _)| scope.check_name(key))?;
+        // The session is not named: this message may be shown to a model.
+        let conflict = if revision != self.revision {
+            format!(
+                "the session is at revision {revision} and this run last saw {}, so another run \
+                 has changed it; start again from the stored session, or fork it",
+                self.revision
+            )
+        } else if holder.is_some_and(|holder| holder != self.writer) {
+            "another run is writing to the session; try again when it has finished or, if its \
+             process died, when its lease has run out"
+                .to_owned()
+        } else {
+            return Ok(revision + u64::from(!self.entries.is_empty()));
+        };
+        Err(Error::new(ErrorKind::Conflict, conflict))
+    }
+}
+
+/// One line of a list of sessions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionInfo {
+    /// Its name.
+    pub id: SessionId,
+    /// The revision of its journal; 0 if it has only state or artifacts.
+    pub revision: u64,
+    /// When its newest entry, state key or artifact was written.
+    pub updated: SystemTime,
+}
+
+impl SessionInfo {
+    /// Describes a session.
+    pub fn new(id: SessionId, revision: u64, updated: SystemTime) -> Self {
+        Self { id, revision, updated }
+    }
+}

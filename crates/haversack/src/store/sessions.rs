@@ -1,0 +1,175 @@
+//! The application's handle on a store.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use haversack_wire::{Embedder, Error, ErrorKind, Result};
+
+use super::contract::Store;
+use super::id::{SessionId, StateScope};
+use super::in_memory::InMemoryStore;
+use super::journal::{Commit, Journal, SessionInfo};
+
+const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+const SHORTEST_LEASE: Duration = Duration::from_millis(10);
+
+/// A store and its settings: what a context is bound to, and where an application lists, exports,
+/// forks and deletes sessions. Clones share the store.
+#[derive(Clone)]
+pub struct Sessions {
+    store: Arc<dyn Store>,
+    lease: Duration,
+    embedder: Option<Arc<dyn Embedder>>,
+}
+
+impl Sessions {
+    /// Sessions kept in `store`.
+    pub fn new(store: impl Store) -> Self {
+        Self { store: Arc::new(store), lease: DEFAULT_LEASE, embedder: None }
+    }
+
+    /// Sessions kept in a new [`InMemoryStore`].
+    pub fn in_memory() -> Self {
+        Self::new(InMemoryStore::new())
+    }
+
+    /// Sets for how long a writer that has died keeps others out of its session: 30 seconds unless
+    /// set, and at least 10 ms. A writer that lives renews its lease.
+    #[must_use]
+    pub fn with_lease(mut self, lease: Duration) -> Self {
+        self.lease = lease.max(SHORTEST_LEASE);
+        self
+    }
+
+    /// Searches memories by meaning as well as by keyword.
+    #[must_use]
+    pub fn with_embedder(mut self, embedder: impl Embedder) -> Self {
+        self.embedder = Some(Arc::new(embedder));
+        self
+    }
+
+    /// The length of a writer's lease.
+    pub fn lease(&self) -> Duration {
+        self.lease
+    }
+
+    /// The store itself.
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn embedder(&self) -> Option<&Arc<dyn Embedder>> {
+        self.embedder.as_ref()
+    }
+
+    /// One user's sessions, the most recently changed first.
+    pub async fn list(&self, app: &str, user: &str) -> Result<Vec<SessionInfo>> {
+        self.store.list_sessions(app, Some(user)).await.map(newest_first)
+    }
+
+    /// The sessions of all of an application's users, the most recently changed first.
+    pub async fn list_all(&self, app: &str) -> Result<Vec<SessionInfo>> {
+        self.store.list_sessions(app, None).await.map(newest_first)
+    }
+
+    /// Copies a session's history, state and artifacts to a new session of the same user.
+    ///
+    /// It is a conflict if `new_id` is in use, or if a run is writing to `session`.
+    pub async fn fork(&self, session: &SessionId, new_id: &str) -> Result<SessionId> {
+        let fork = SessionId::new(session.app(), session.user(), new_id);
+        let existing = self.store.list_sessions(session.app(), Some(session.user())).await?;
+        let exists = |id: &SessionId| existing.iter().any(|info| info.id == *id);
+        if !exists(session) {
+            return Err(no_such_session(session));
+        }
+        if exists(&fork) {
+            let message = format!("{fork} already exists; fork to another id, or delete it first");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let (journal, state) = self.snapshot(session).await?;
+        if journal.writer.is_some() {
+            let message = format!("a run is writing to {session}; fork it when that has finished");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let mut commit = Commit::new(0, "fork");
+        commit.entries = journal.entries;
+        commit.state = state.into_iter().map(|(key, value)| (key, Some(value))).collect();
+        self.store.commit(&fork, commit).await?;
+        if let Err(error) = self.copy_artifacts(session, &fork).await {
+            // Half a fork would block a second try. If this fails too, the first error says why.
+            let _ = self.store.delete_session(&fork).await;
+            return Err(error);
+        }
+        Ok(fork)
+    }
+
+    /// Removes a session's history, state and artifacts. A run that is writing to it gets a
+    /// conflict at its next step.
+    pub async fn delete(&self, session: &SessionId) -> Result<()> {
+        self.store.delete_session(session).await
+    }
+
+    /// Removes all of a user's sessions, `user:` state, memories and artifacts.
+    pub async fn delete_user(&self, app: &str, user: &str) -> Result<()> {
+        self.store.delete_user(app, user).await
+    }
+
+    /// The journal and the state as they were at one revision.
+    pub(super) async fn snapshot(
+        &self,
+        session: &SessionId,
+    ) -> Result<(Journal, Vec<(String, String)>)> {
+        let mut before = self.store.load(session).await?;
+        for _ in 0..8 {
+            let state = self.store.list_state(StateScope::Session(session)).await?;
+            let after = self.store.load(session).await?;
+            if after.revision == before.revision {
+                return Ok((after, state));
+            }
+            before = after;
+        }
+        let message = format!("{session} keeps changing; try again when its run has finished");
+        Err(Error::new(ErrorKind::Conflict, message))
+    }
+
+    async fn copy_artifacts(&self, from: &SessionId, to: &SessionId) -> Result<()> {
+        let (from, to) = (StateScope::Session(from), StateScope::Session(to));
+        for info in self.store.list_artifacts(from).await? {
+            let loaded = self.store.load_artifact(from, &info.name, Some(info.version)).await?;
+            if let Some(artifact) = loaded {
+                self.store.save_artifact(to, &info.name, &info.mime_type, artifact.bytes).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn no_such_session(session: &SessionId) -> Error {
+    let message = format!("there is no {session}; `Sessions::list` gives those that exist");
+    Error::new(ErrorKind::NotFound, message)
+}
+
+fn newest_first(mut sessions: Vec<SessionInfo>) -> Vec<SessionInfo> {
+    sessions.sort_by(|a, b| b.updated.cmp(&a.updated).then_with(|| a.id.cmp(&b.id)));
+    sessions
+}
+
+impl<S: Store> From<S> for Sessions {
+    fn from(store: S) -> Self {
+        Self::new(store)
+    }
+}
+
+impl From<&Sessions> for Sessions {
+    fn from(sessions: &Sessions) -> Self {
+        sessions.clone()
+    }
+}
+
+impl fmt::Debug for Sessions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sessions").field("lease", &self.lease).finish_non_exhaustive()
+    }
+}

@@ -1,5 +1,6 @@
 //! What is asked of a model.
 
+mod budget;
 mod output;
 mod params;
 mod tool_spec;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 pub use output::{OutputMode, OutputSpec};
 pub use params::{Params, Thinking, ToolChoice};
+pub(crate) use tool_spec::Slot;
 pub use tool_spec::ToolSpec;
 
 use crate::connection::Connection;

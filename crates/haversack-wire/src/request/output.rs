@@ -1,6 +1,9 @@
+//! The form of a typed answer.
+
 use std::sync::Arc;
 
-use crate::schema::Schema;
+use crate::error::Result;
+use crate::schema::{Dialect, Rendered, Schema};
 
 /// How a model is brought to answer in a schema.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,5 +36,11 @@ impl OutputSpec {
     /// An answer in `schema`, by [`OutputMode::Auto`].
     pub fn new(name: impl Into<Arc<str>>, schema: Schema) -> Self {
         Self { name: name.into(), schema, mode: OutputMode::Auto }
+    }
+
+    /// The schema for the provider's own structured output. Fails, naming the field, if `dialect`
+    /// has no way to say it.
+    pub(crate) fn schema_in(&self, dialect: Dialect) -> Result<&Rendered> {
+        Ok(self.schema.rendered(dialect))
     }
 }

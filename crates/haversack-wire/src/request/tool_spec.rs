@@ -1,24 +1,56 @@
-use std::sync::Arc;
+//! What a model is told about a tool.
 
-use crate::schema::Schema;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+
+use crate::error::Result;
+use crate::schema::{Dialect, Rendered, Schema};
 
 /// What a model is told about a tool. Cheap to clone.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ToolSpec(Arc<Fields>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Fields {
     name: String,
     description: String,
     schema: Schema,
     strict: Option<bool>,
+    definitions: [OnceLock<Bytes>; Slot::COUNT],
+}
+
+/// A protocol and a dialect, for which a codec keeps a tool's encoded definition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slot {
+    OpenAiChat,
+    OpenAiResponses,
+    CompatibleChat,
+    CompatibleResponses,
+    Anthropic,
+    Gemini,
+}
+
+impl Slot {
+    const COUNT: usize = Self::Gemini as usize + 1;
+
+    pub(crate) fn dialect(self) -> Dialect {
+        match self {
+            Self::OpenAiChat | Self::OpenAiResponses => Dialect::OpenAi,
+            Self::CompatibleChat | Self::CompatibleResponses => Dialect::Compatible,
+            Self::Anthropic => Dialect::Anthropic,
+            Self::Gemini => Dialect::Gemini,
+        }
+    }
 }
 
 impl ToolSpec {
     /// A tool whose arguments follow `schema`.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Schema) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self(Arc::new(Fields { name, description, schema, strict: None }))
+        let definitions = Default::default();
+        Self(Arc::new(Fields { name, description, schema, strict: None, definitions }))
     }
 
     /// The same tool under another name.
@@ -41,7 +73,9 @@ impl ToolSpec {
     }
 
     fn edited(mut self, edit: impl FnOnce(&mut Fields)) -> Self {
-        edit(Arc::make_mut(&mut self.0));
+        let fields = Arc::make_mut(&mut self.0);
+        edit(fields);
+        fields.definitions = Default::default();
         self
     }
 
@@ -63,5 +97,37 @@ impl ToolSpec {
     /// What [`ToolSpec::with_strict`] set.
     pub fn strict(&self) -> Option<bool> {
         self.0.strict
+    }
+
+    /// The arguments' schema in `dialect`. Fails, naming the field, if strict mode was demanded of
+    /// a type that cannot have it.
+    pub(crate) fn schema_in(&self, dialect: Dialect) -> Result<&Rendered> {
+        Ok(self.0.schema.rendered(dialect))
+    }
+
+    /// The tool's whole definition, which `encode` writes the first time from
+    /// [`ToolSpec::schema_in`] the slot's dialect.
+    pub(crate) fn definition<B: Into<Bytes>>(
+        &self,
+        slot: Slot,
+        encode: impl FnOnce(&Rendered) -> B,
+    ) -> Result<&Bytes> {
+        let cell = &self.0.definitions[slot as usize];
+        if let Some(definition) = cell.get() {
+            return Ok(definition);
+        }
+        let schema = self.schema_in(slot.dialect())?;
+        Ok(cell.get_or_init(|| encode(schema).into()))
+    }
+}
+
+impl fmt::Debug for ToolSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolSpec")
+            .field("name", &self.0.name)
+            .field("description", &self.0.description)
+            .field("schema", &self.0.schema)
+            .field("strict", &self.0.strict)
+            .finish()
     }
 }

@@ -3,6 +3,7 @@
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need.
 
+mod codec;
 mod connection;
 mod dispatch;
 mod embedder;
@@ -11,12 +12,14 @@ mod id;
 mod limits;
 mod message;
 mod provider;
+mod providers;
 mod registry;
 mod reply;
 mod request;
 mod schema;
 mod text;
 
+pub use codec::Protocol;
 pub use connection::Connection;
 pub use dispatch::{Retry, send};
 pub use embedder::Embedder;

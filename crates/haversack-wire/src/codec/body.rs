@@ -1,0 +1,238 @@
+//! Writing a JSON request body without escaping any text twice.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::Str;
+
+/// Text of this size is sent from where it lies. Below it a copy costs less than one more piece,
+/// since the HTTP client makes a system call for every few pieces.
+const SHARE_FROM: usize = 16 * 1024;
+
+/// A finished body, in pieces. Cheap to clone.
+#[derive(Clone, Debug)]
+pub(crate) enum Body {
+    Whole(Bytes),
+    Pieces(VecDeque<Bytes>),
+}
+
+impl Body {
+    pub(crate) fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Whole(bytes) => bytes,
+            Self::Pieces(mut pieces) => pieces.make_contiguous().concat().into(),
+        }
+    }
+}
+
+/// Writes JSON from left to right, and puts in the commas.
+///
+/// ```text
+/// body.key("messages").begin_array().begin_object();
+/// body.key("role").string("user").key("content").text(&text);
+/// body.end_object().end_array().optional("temperature", &params.temperature);
+/// ```
+pub(crate) struct JsonWriter<'a> {
+    buffer: Vec<u8>,
+    /// Large texts, each with the place in `buffer` where it belongs.
+    shared: Vec<(usize, Bytes)>,
+    needs_comma: bool,
+    depth: usize,
+    extra: Option<&'a Map<String, Value>>,
+    extra_collides: bool,
+}
+
+impl<'a> JsonWriter<'a> {
+    /// Opens the outer object. `extra` holds the user's own fields.
+    pub(crate) fn new(capacity: usize, extra: Option<&'a Map<String, Value>>) -> Self {
+        let mut buffer = Vec::with_capacity(capacity);
+        buffer.push(b'{');
+        Self {
+            buffer,
+            shared: Vec::new(),
+            needs_comma: false,
+            depth: 1,
+            extra,
+            extra_collides: false,
+        }
+    }
+
+    /// How much of the buffer `text` will take.
+    pub(crate) fn room_for(text: &Str) -> usize {
+        Some(text.escaped().len()).filter(|len| *len < SHARE_FROM).unwrap_or(0)
+    }
+
+    /// Begins a field. `name` must need no escape.
+    #[inline]
+    pub(crate) fn key(&mut self, name: &str) -> &mut Self {
+        if self.depth == 1 && self.extra.is_some_and(|extra| extra.contains_key(name)) {
+            self.extra_collides = true;
+        }
+        self.begin_string().push_raw(name).push_raw("\":").needs_comma = false;
+        self
+    }
+
+    /// A field, if it is set.
+    pub(crate) fn optional(&mut self, name: &str, value: &Option<impl Serialize>) -> &mut Self {
+        match value {
+            Some(value) => self.key(name).value(value),
+            None => self,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn begin_object(&mut self) -> &mut Self {
+        self.open(b'{')
+    }
+
+    #[inline]
+    pub(crate) fn end_object(&mut self) -> &mut Self {
+        self.close(b'}')
+    }
+
+    #[inline]
+    pub(crate) fn begin_array(&mut self) -> &mut Self {
+        self.open(b'[')
+    }
+
+    #[inline]
+    pub(crate) fn end_array(&mut self) -> &mut Self {
+        self.close(b']')
+    }
+
+    /// A value, or fields of the open object, already in JSON.
+    #[inline]
+    pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
+        self.separate().push_raw(json)
+    }
+
+    /// A number, a flag, or anything else small.
+    pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        self.separate();
+        serde_json::to_writer(&mut self.buffer, value).expect("the value has only string keys");
+        self
+    }
+
+    /// A string that is escaped now.
+    #[inline]
+    pub(crate) fn string(&mut self, text: &str) -> &mut Self {
+        self.begin_string().push_str(text).end_string()
+    }
+
+    /// A string that was escaped when it was made.
+    #[inline]
+    pub(crate) fn text(&mut self, text: &Str) -> &mut Self {
+        self.begin_string().push_text(text).end_string()
+    }
+
+    /// Begins a string of several pieces, such as a data URL.
+    #[inline]
+    pub(crate) fn begin_string(&mut self) -> &mut Self {
+        self.separate().push_raw("\"")
+    }
+
+    #[inline]
+    pub(crate) fn end_string(&mut self) -> &mut Self {
+        self.push_raw("\"")
+    }
+
+    /// Adds to the open string.
+    pub(crate) fn push_str(&mut self, text: &str) -> &mut Self {
+        if text.bytes().fold(false, |found, b| found | (b < 0x20) | (b == b'"') | (b == b'\\')) {
+            let literal = serde_json::to_string(text).expect("a string is valid JSON");
+            return self.push_raw(&literal[1..literal.len() - 1]);
+        }
+        self.push_raw(text)
+    }
+
+    /// Adds to the open string.
+    #[inline]
+    pub(crate) fn push_text(&mut self, text: &Str) -> &mut Self {
+        let escaped = text.escaped();
+        if escaped.len() < SHARE_FROM {
+            return self.push_raw(escaped);
+        }
+        self.shared.push((self.buffer.len(), text.escaped_bytes()));
+        self
+    }
+
+    /// Adds the user's fields and closes the outer object.
+    pub(crate) fn finish(mut self) -> Result<Body> {
+        let extra = self.extra.take();
+        if let Some(extra) = extra.filter(|_| self.extra_collides) {
+            return merged(&self.finish()?.into_bytes(), extra);
+        }
+        for (name, value) in extra.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+            self.string(name).push_raw(":").needs_comma = false;
+            self.value(value);
+        }
+        self.buffer.push(b'}');
+        let buffer = Bytes::from(self.buffer);
+        if self.shared.is_empty() {
+            return Ok(Body::Whole(buffer));
+        }
+        let mut pieces = VecDeque::with_capacity(self.shared.len() * 2 + 1);
+        let mut start = 0;
+        for (end, text) in self.shared {
+            pieces.extend((start < end).then(|| buffer.slice(start..end)));
+            pieces.push_back(text);
+            start = end;
+        }
+        pieces.push_back(buffer.slice(start..));
+        Ok(Body::Pieces(pieces))
+    }
+
+    #[inline]
+    fn push_raw(&mut self, json: &str) -> &mut Self {
+        self.buffer.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    #[inline]
+    fn separate(&mut self) -> &mut Self {
+        if std::mem::replace(&mut self.needs_comma, true) {
+            self.buffer.push(b',');
+        }
+        self
+    }
+
+    #[inline]
+    fn open(&mut self, bracket: u8) -> &mut Self {
+        self.separate().buffer.push(bracket);
+        self.depth += 1;
+        self.needs_comma = false;
+        self
+    }
+
+    #[inline]
+    fn close(&mut self, bracket: u8) -> &mut Self {
+        self.buffer.push(bracket);
+        self.depth -= 1;
+        self.needs_comma = true;
+        self
+    }
+}
+
+/// The slow way, taken only when the user sets a field that the protocol writes too.
+fn merged(body: &[u8], extra: &Map<String, Value>) -> Result<Body> {
+    let mut fields: Map<String, Value> = serde_json::from_slice(body).map_err(|error| {
+        Error::new(ErrorKind::InvalidInput, format!("cannot add the extra body fields: {error}"))
+    })?;
+    merge(&mut fields, extra);
+    Ok(Body::Whole(Value::Object(fields).to_string().into()))
+}
+
+fn merge(ours: &mut Map<String, Value>, theirs: &Map<String, Value>) {
+    for (name, value) in theirs {
+        match (ours.get_mut(name), value) {
+            (_, Value::Null) => drop(ours.shift_remove(name)),
+            (Some(Value::Object(ours)), Value::Object(theirs)) => merge(ours, theirs),
+            (Some(Value::Array(ours)), Value::Array(theirs)) => ours.extend_from_slice(theirs),
+            _ => drop(ours.insert(name.clone(), value.clone())),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! One request, on its way to one vendor.
+
+use super::vendor::{Protocol, Vendor};
+use crate::error::{Error, ErrorKind, Result};
+use crate::message::{Echo, Message, Origin, Part, ToolCall, ToolResult};
+use crate::request::Request;
+
+/// A request with the vendor and protocol that it goes to.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) request: &'a Request,
+    /// The model's name, without a protocol suffix.
+    pub(crate) model: &'a str,
+    /// The provider's name: the vendor's, or the one that the user gave.
+    pub(crate) provider: &'a str,
+    pub(crate) vendor: &'static Vendor,
+    pub(crate) protocol: Protocol,
+}
+
+/// A parameter that some vendor cannot take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Param {
+    TopK,
+    Seed,
+    Stop,
+    FrequencyPenalty,
+    PresencePenalty,
+    ParallelToolCalls,
+    WebSearch,
+}
+
+impl<'a> Call<'a> {
+    /// What to tag this reply's echoes with.
+    pub(crate) fn origin(&self) -> Origin {
+        Origin::new(self.provider, self.protocol.name(), self.model)
+    }
+
+    /// The part's echo, if it came from this provider by this protocol. The model may differ.
+    pub(crate) fn own_echo<'p>(&self, part: &'p Part) -> Option<&'p Echo> {
+        part.echo().filter(|echo| {
+            let origin = echo.origin();
+            origin.provider() == self.provider && origin.protocol() == self.protocol.name()
+        })
+    }
+
+    /// Each message after the system prompt, with the calls that its results answer. Those stand in
+    /// the message before it, in the same order.
+    pub(crate) fn turns(
+        &self,
+    ) -> impl Iterator<
+        Item = (
+            &'a Message,
+            impl Iterator<Item = (&'a ToolCall, &'a ToolResult)> + Clone + use<'a>,
+        ),
+    > + use<'a> {
+        let mut previous: Option<&'a Message> = None;
+        self.request.conversation().map(move |message| {
+            let calls = previous.replace(message).unwrap_or(message).tool_calls();
+            (message, calls.zip(message.results()))
+        })
+    }
+
+    /// Fails if the user set one of `params`.
+    pub(crate) fn refuse(&self, params: &[Param]) -> Result<()> {
+        let set = &self.request.params;
+        for param in params {
+            let (name, is_set) = match param {
+                Param::TopK => ("top_k", set.top_k.is_some()),
+                Param::Seed => ("seed", set.seed.is_some()),
+                Param::Stop => ("stop", set.stop.is_some()),
+                Param::FrequencyPenalty => ("frequency_penalty", set.frequency_penalty.is_some()),
+                Param::PresencePenalty => ("presence_penalty", set.presence_penalty.is_some()),
+                // Several calls at once are every vendor's default.
+                Param::ParallelToolCalls => {
+                    ("parallel_tool_calls", set.parallel_tool_calls == Some(false))
+                }
+                Param::WebSearch => ("web_search", set.web_search == Some(true)),
+            };
+            if is_set {
+                return Err(self.unsupported(&format!("the parameter `{name}`"), "leave it unset"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for something that this vendor cannot take, with what to do instead.
+    pub(crate) fn unsupported(&self, what: &str, advice: &str) -> Error {
+        let (model, protocol) = (self.model, self.protocol.name());
+        let message = format!("`{model}` over {protocol} cannot take {what}; {advice}");
+        Error::new(ErrorKind::Unsupported, message)
+    }
+}

@@ -1,0 +1,43 @@
+//! Fitting the ids of tool calls to a vendor's rules.
+
+use std::borrow::Cow;
+
+use crate::message::ToolCall;
+
+/// The ids that a vendor takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum IdRule {
+    /// Anything that is not empty.
+    Any,
+    /// Up to so many bytes.
+    UpTo(usize),
+    /// Letters, digits, `_` and `-`.
+    Word,
+    NineAlphanumerics,
+}
+
+impl IdRule {
+    /// The id to send for `call` and for its result. One that breaks the rule is replaced by nine
+    /// alphanumerics, which every vendor takes, and which are the same in every request.
+    pub(crate) fn id(self, call: &ToolCall) -> Cow<'_, str> {
+        let id = call.provider_id();
+        let fits = match self {
+            Self::Any => true,
+            Self::UpTo(len) => id.len() <= len,
+            Self::Word => id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-'),
+            Self::NineAlphanumerics => {
+                id.len() == 9 && id.bytes().all(|b| b.is_ascii_alphanumeric())
+            }
+        };
+        if fits && !id.is_empty() { id.into() } else { digest(id).into() }
+    }
+}
+
+fn digest(id: &str) -> String {
+    const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    // FNV-1a, since the standard hasher may change between releases.
+    let hash = id.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    (0..9).map(|place| char::from(DIGITS[(hash / 62_u64.pow(place) % 62) as usize])).collect()
+}

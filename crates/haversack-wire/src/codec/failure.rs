@@ -1,0 +1,138 @@
+//! Telling a vendor's errors apart. Gateways pass on one another's errors, so one reader knows the
+//! forms of all protocols.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::error::{Error, ErrorKind};
+
+/// The most of a body that an error quotes. The transport shortens it once the keys are out.
+const QUOTED_BYTES: usize = 16 * 1024;
+
+/// The error for a stream that ended before the protocol said so.
+pub(crate) fn cut_stream() -> Error {
+    Error::new(
+        ErrorKind::CutStream,
+        "the reply ended before it was complete; send the request again",
+    )
+}
+
+/// The error for a body or an event that is not what the protocol says.
+pub(crate) fn malformed(why: &serde_json::Error, json: &str) -> Error {
+    if why.is_eof() {
+        return cut_stream();
+    }
+    let message = format!(
+        "cannot read the reply ({why}); check the base URL and the protocol. It begins: {}",
+        quote(json)
+    );
+    Error::new(ErrorKind::Protocol, message)
+}
+
+/// A wait that a server asked for, unless it is negative or not a number.
+pub(crate) fn seconds(seconds: f64) -> Option<Duration> {
+    (seconds >= 0.0).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+/// Reads an error in any protocol's form: a whole body, an event, or the bare error object.
+/// `status` is `None` for one that came inside a successful response.
+pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
+    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    let root = parsed.get(0).unwrap_or(&parsed);
+    let error = [&root["error"], &root["response"]["error"], &root["errors"][0]]
+        .into_iter()
+        .find(|error| !error.is_null())
+        .unwrap_or(root);
+    let message = [&error["message"], error, &root["message"], &root["detail"]]
+        .into_iter()
+        .find_map(|text| text.as_str().filter(|text| !text.is_empty()))
+        .map_or_else(|| quote(body), str::to_owned);
+
+    let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
+    let labels =
+        [&error["code"], &error["type"], &error["status"], &error["details"]["error_code"]]
+            .into_iter()
+            .chain(details.iter().map(|detail| &detail["reason"]))
+            .chain(details.iter().flat_map(violated_quotas))
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_ascii_lowercase();
+    let stated = [&error["code"], &error["status_code"], &error["status"]]
+        .into_iter()
+        .filter_map(|code| code.as_u64().or_else(|| code.as_str()?.parse().ok()))
+        .find(|code| (400..600).contains(code))
+        .map(|code| code as u16);
+
+    let kind = kind_of(status.or(stated), &labels, &message.to_ascii_lowercase());
+    let mut failure = Error::new(kind, message);
+    if status == Some(409) {
+        failure = failure.with_retryable(true);
+    }
+    if let Some(id) = root["request_id"].as_str() {
+        failure = failure.with_request_id(id);
+    }
+    let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str());
+    match delay.and_then(|delay| seconds(delay.trim_end_matches('s').parse().ok()?)) {
+        Some(wait) => failure.with_retry_after(wait),
+        None => failure,
+    }
+}
+
+fn violated_quotas(detail: &Value) -> impl Iterator<Item = &Value> {
+    detail["violations"].as_array().into_iter().flatten().map(|violation| &violation["quotaId"])
+}
+
+fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
+    const QUOTA_LABELS: &[&str] = &["insufficient_quota", "spend_limit", "billing", "perday"];
+    const QUOTA_WORDS: &[&str] = &["credit balance", "api usage limits", "insufficient balance"];
+    const CONTEXT_LABELS: &[&str] = &["context_length", "context_size", "context_window"];
+    const CONTEXT_WORDS: &[&str] = &[
+        "context length",
+        "context window",
+        "context size",
+        "context limit",
+        "prompt is too long",
+        "maximum prompt length",
+        "input token count",
+        "reduce the length of the messages",
+    ];
+    let labelled = |words: &[&str]| words.iter().any(|word| labels.contains(word));
+    let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    match status {
+        _ if labelled(QUOTA_LABELS) || says(QUOTA_WORDS) => ErrorKind::Quota,
+        Some(402) => ErrorKind::Quota,
+        Some(401 | 403 | 407) => ErrorKind::Auth,
+        Some(429) => ErrorKind::RateLimit,
+        _ if labelled(CONTEXT_LABELS) || says(CONTEXT_WORDS) => ErrorKind::ContextLength,
+        _ if labelled(&["api_key", "authentication", "unauthenticated", "permission"]) => {
+            ErrorKind::Auth
+        }
+        Some(408) => ErrorKind::Timeout,
+        Some(500..) => ErrorKind::Server,
+        Some(_) => ErrorKind::BadRequest,
+        None if labelled(&["rate_limit", "resource_exhausted", "too_many"]) => ErrorKind::RateLimit,
+        None if labelled(&["invalid", "not_found", "too_large", "bad_request"]) => {
+            ErrorKind::BadRequest
+        }
+        None => ErrorKind::Server,
+    }
+}
+
+/// A body on one line, without the markup of a proxy's page.
+fn quote(body: &str) -> String {
+    let body = body[..body.floor_char_boundary(QUOTED_BYTES)].trim();
+    if body.is_empty() {
+        return "the server sent an empty body".to_owned();
+    }
+    if !body.starts_with('<') {
+        return body.split_whitespace().collect::<Vec<_>>().join(" ");
+    }
+    let words = body
+        .split('<')
+        .filter(|element| !element.starts_with("style") && !element.starts_with("script"))
+        .filter_map(|element| Some(element.split_once('>')?.1))
+        .flat_map(str::split_whitespace);
+    format!("an HTML page, as from a proxy: {}", words.collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,94 @@
+//! What a wire protocol must do, and the parts that all protocols share. Nothing here does I/O.
+
+mod body;
+mod call;
+mod call_id;
+mod failure;
+mod json;
+mod vendor;
+
+use std::borrow::Cow;
+
+pub(crate) use body::{Body, JsonWriter};
+pub(crate) use call::{Call, Param};
+pub(crate) use call_id::IdRule;
+pub(crate) use failure::{classify, cut_stream, malformed, seconds};
+pub(crate) use json::{Count, List, Text, parse};
+pub use vendor::Protocol;
+pub(crate) use vendor::{Auth, Quirks, Reasoning, Vendor};
+
+use crate::error::Result;
+use crate::provider::Capabilities;
+use crate::reply::ReplyBuilder;
+
+/// One wire protocol.
+pub(crate) trait Codec: Sync {
+    /// Writes the request's fields into `body`, whose outer object is already open. The user's
+    /// extra fields are merged in afterwards.
+    fn encode(&self, call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route>;
+
+    /// A reader for one reply.
+    fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a>;
+
+    fn capabilities(&self, call: &Call<'_>) -> Capabilities;
+
+    /// Turns a failure that the model can correct into a reply, and says whether it did.
+    fn recover(&self, _error_body: &str, _reply: &mut ReplyBuilder) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// Where a request goes. The transport adds the key and the content type.
+pub(crate) struct Route {
+    /// What follows the API's version, with any query: `messages`, `models/x:generateContent`.
+    pub(crate) path: Cow<'static, str>,
+    /// A header of the user's replaces one of these; `anthropic-beta` values are joined.
+    pub(crate) headers: Vec<(&'static str, Cow<'static, str>)>,
+}
+
+impl Route {
+    pub(crate) fn new(path: impl Into<Cow<'static, str>>) -> Self {
+        Self { path: path.into(), headers: Vec::new() }
+    }
+
+    pub(crate) fn header(
+        mut self,
+        name: &'static str,
+        value: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+}
+
+/// Reads one successful reply. The body's own form decides which methods are called, since a server
+/// may stream unasked or ignore the wish for a stream.
+///
+/// The transport adds the provider, status and request id to errors, and removes keys from them.
+pub(crate) trait Decoder: Send {
+    /// Reads a whole JSON body. No other method is called.
+    fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()>;
+
+    /// Reads one server-sent event. Comments and events without data never get here.
+    fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow>;
+
+    /// Called once, after [`Flow::Done`] or at the end of the stream. It must fail with
+    /// [`cut_stream`] unless the protocol said that the reply is complete.
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()>;
+}
+
+/// One server-sent event, borrowed from the network buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event<'a> {
+    /// The `event:` field; empty if there is none.
+    pub(crate) name: &'a str,
+    pub(crate) data: &'a str,
+}
+
+/// Whether a stream has more to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    More,
+    /// The reply is complete, even if the server keeps the connection open.
+    Done,
+}

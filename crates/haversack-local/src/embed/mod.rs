@@ -1,0 +1,82 @@
+//! Sentence embeddings, computed in process.
+
+mod bert;
+mod encoder;
+
+use self::encoder::Encoder;
+use crate::hub::Hub;
+use crate::worker::{Workers, loaded};
+use haversack_wire::{BoxFuture, Embedder, Result};
+use std::fmt;
+use std::sync::Arc;
+
+/// An [`Embedder`] that runs a BERT model in the sentence-transformers layout in this process.
+///
+/// Vectors have length 1. A text longer than the model's limit, which is 256 tokens for the
+/// default one, is embedded by its start. The model is downloaded and loaded on first use, and
+/// clones share it.
+///
+/// ```no_run
+/// use haversack_local::LocalEmbedder;
+/// use haversack_wire::Embedder;
+///
+/// # async fn example() -> haversack_wire::Result<()> {
+/// let vectors = LocalEmbedder::default().embed(&["A cat sleeps.", "Rates rose."]).await?;
+/// assert_eq!(vectors[0].len(), 384);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct LocalEmbedder {
+    id: String,
+    model: String,
+    hub: Hub,
+    workers: Arc<Workers<Encoder>>,
+}
+
+impl LocalEmbedder {
+    /// The model `OWNER/REPO` or `OWNER/REPO@REVISION` of the hub, or the one in a folder.
+    pub fn new(model: impl Into<String>) -> Self {
+        Self::with_hub(model, Hub::from_env())
+    }
+
+    /// As [`LocalEmbedder::new`], with the model coming from `hub`.
+    pub fn with_hub(model: impl Into<String>, hub: Hub) -> Self {
+        let model = model.into();
+        Self { id: format!("local/{model}"), model, hub, workers: Arc::new(Workers::new()) }
+    }
+}
+
+impl Default for LocalEmbedder {
+    /// Embeds with [`DEFAULT_EMBEDDER`](crate::DEFAULT_EMBEDDER).
+    fn default() -> Self {
+        Self::new(crate::DEFAULT_EMBEDDER)
+    }
+}
+
+impl Embedder for LocalEmbedder {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+        Box::pin(async move {
+            let mut vectors = Vec::with_capacity(texts.len());
+            // A job for each text, so a dropped call stops, and a long one lets queries in between.
+            for text in texts {
+                let (model, hub) = (self.model.clone(), self.hub.clone());
+                let text = encoder::start_of(text).to_owned();
+                let vector = self.workers.run(&self.model, move |slot, wanted| {
+                    loaded(slot, || Encoder::load(&model, &hub, wanted))?.embed(&text)
+                });
+                vectors.push(vector.await.map_err(|error| error.with_provider("local"))?);
+            }
+            Ok(vectors)
+        })
+    }
+}
+
+impl fmt::Debug for LocalEmbedder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalEmbedder").field("model", &self.model).finish_non_exhaustive()
+    }
+}

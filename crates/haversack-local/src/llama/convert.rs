@@ -1,0 +1,229 @@
+//! Turns a folder in the Transformers layout into a quantised GGUF file.
+
+use crate::weights::{Weights, read_json};
+use candle_core::quantized::gguf_file::{self, Value};
+use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::{Result, Tensor, bail};
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+/// How finely the weights of a model that comes as safetensors are kept.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Quantization {
+    /// About 4.5 bits a weight (`Q4_K`): the smallest, and the fastest on a CPU.
+    #[default]
+    Q4,
+    /// About 8.5 bits a weight (`Q8_0`): closer to the original, and several times slower.
+    Q8,
+}
+
+/// The part of `config.json` that says what a model is.
+#[derive(Deserialize)]
+pub(crate) struct Config {
+    hidden_size: u32,
+    intermediate_size: u32,
+    num_hidden_layers: u32,
+    num_attention_heads: u32,
+    num_key_value_heads: Option<u32>,
+    max_position_embeddings: u32,
+    rms_norm_eps: f32,
+    rope_theta: Option<f32>,
+    /// Where Transformers 5 keeps `rope_theta` and `rope_scaling`.
+    #[serde(default)]
+    rope_parameters: serde_json::Value,
+    #[serde(default)]
+    tie_word_embeddings: bool,
+}
+
+impl Config {
+    /// Reads the folder's configuration, and refuses a model that would not run.
+    pub(crate) fn read(folder: &Path) -> Result<Self> {
+        let raw: serde_json::Value = read_json(&folder.join("config.json"))?;
+        if raw["model_type"] != "llama" {
+            bail!("its `model_type` is {}, and only \"llama\" runs in process", raw["model_type"]);
+        }
+        let rope = raw["rope_parameters"]["rope_type"].as_str().unwrap_or("default");
+        if rope != "default" || !raw["rope_scaling"].is_null() {
+            bail!("it scales its rotary positions, which is not supported");
+        }
+        if raw["attention_bias"] == true || raw["mlp_bias"] == true {
+            bail!("its layers have biases, which is not supported");
+        }
+        read_json(&folder.join("config.json"))
+    }
+
+    fn kv_heads(&self) -> u32 {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    fn metadata(&self) -> Vec<(&'static str, Value)> {
+        let nested_theta = self.rope_parameters["rope_theta"].as_f64().map(|theta| theta as f32);
+        let rope_base = self.rope_theta.or(nested_theta).unwrap_or(10_000.0);
+        vec![
+            ("general.architecture", Value::String("llama".into())),
+            ("llama.block_count", Value::U32(self.num_hidden_layers)),
+            ("llama.context_length", Value::U32(self.max_position_embeddings)),
+            ("llama.embedding_length", Value::U32(self.hidden_size)),
+            ("llama.feed_forward_length", Value::U32(self.intermediate_size)),
+            ("llama.attention.head_count", Value::U32(self.num_attention_heads)),
+            ("llama.attention.head_count_kv", Value::U32(self.kv_heads())),
+            ("llama.attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
+            ("llama.rope.freq_base", Value::F32(rope_base)),
+        ]
+    }
+
+    /// Each tensor's name in the folder and in GGUF.
+    fn tensor_names(&self) -> Vec<(String, String)> {
+        const BLOCK: [(&str, &str); 9] = [
+            ("input_layernorm", "attn_norm"),
+            ("self_attn.q_proj", "attn_q"),
+            ("self_attn.k_proj", "attn_k"),
+            ("self_attn.v_proj", "attn_v"),
+            ("self_attn.o_proj", "attn_output"),
+            ("post_attention_layernorm", "ffn_norm"),
+            ("mlp.gate_proj", "ffn_gate"),
+            ("mlp.up_proj", "ffn_up"),
+            ("mlp.down_proj", "ffn_down"),
+        ];
+        let ends = [("model.embed_tokens", "token_embd"), ("model.norm", "output_norm")];
+        let head = (!self.tie_word_embeddings).then_some(("lm_head", "output"));
+        let ends = ends.into_iter().chain(head).map(|(from, to)| (from.into(), to.into()));
+        let blocks = (0..self.num_hidden_layers).flat_map(|n| {
+            BLOCK.map(|(from, to)| (format!("model.layers.{n}.{from}"), format!("blk.{n}.{to}")))
+        });
+        ends.chain(blocks).collect()
+    }
+}
+
+/// Writes the model in `folder` to `target`, telling `progress` the tensors done and in all.
+pub(crate) fn convert(
+    folder: &Path,
+    target: File,
+    quantization: Quantization,
+    progress: impl Fn(u64, u64),
+) -> Result<()> {
+    let config = Config::read(folder)?;
+    let weights = Weights::open(folder)?;
+    let mut metadata = config.metadata();
+    metadata.extend(tokenizer_metadata(folder, weights.rows("model.embed_tokens.weight")?)?);
+
+    let names = config.tensor_names();
+    let mut tensors = Vec::new();
+    for (from, to) in &names {
+        progress(tensors.len() as u64, names.len() as u64);
+        let mut tensor = weights.load(&format!("{from}.weight"))?;
+        if to.ends_with("attn_q") {
+            tensor = interleave(&tensor, config.num_attention_heads)?;
+        } else if to.ends_with("attn_k") {
+            tensor = interleave(&tensor, config.kv_heads())?;
+        }
+        // The embedding and the output lose most by rounding, so they always keep eight bits.
+        let wanted = if to.starts_with("blk.") { quantization } else { Quantization::Q8 };
+        let quantized = QTensor::quantize(&tensor, storage(tensor.dims(), wanted))?;
+        tensors.push((format!("{to}.weight"), quantized));
+    }
+
+    let metadata: Vec<_> = metadata.iter().map(|(key, value)| (*key, value)).collect();
+    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let mut writer = BufWriter::new(target);
+    gguf_file::write(&mut writer, &metadata, &tensors)?;
+    writer.flush()?;
+    progress(names.len() as u64, names.len() as u64);
+    Ok(())
+}
+
+/// The wanted type, or the next finer one whose blocks divide a row.
+fn storage(dims: &[usize], wanted: Quantization) -> GgmlDType {
+    let fits = |kind: GgmlDType| matches!(dims, [_, row] if row.is_multiple_of(kind.block_size()));
+    match wanted {
+        Quantization::Q4 if fits(GgmlDType::Q4K) => GgmlDType::Q4K,
+        _ if fits(GgmlDType::Q8_0) => GgmlDType::Q8_0,
+        _ => GgmlDType::F32,
+    }
+}
+
+/// Transformers rotates feature `i` of a head with `i + size / 2`; GGUF rotates neighbours.
+fn interleave(matrix: &Tensor, heads: u32) -> Result<Tensor> {
+    let (rows, columns) = matrix.dims2()?;
+    matrix.reshape((heads as usize, 2, (), columns))?.transpose(1, 2)?.reshape((rows, columns))
+}
+
+#[derive(Deserialize)]
+struct TokenizerFile {
+    model: Bpe,
+    #[serde(default)]
+    added_tokens: Vec<AddedToken>,
+    #[serde(default)]
+    pre_tokenizer: serde_json::Value,
+}
+
+#[derive(Deserialize)]
+struct Bpe {
+    vocab: HashMap<String, usize>,
+    merges: Vec<Merge>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Merge {
+    Joined(String),
+    Pair(String, String),
+}
+
+#[derive(Deserialize)]
+struct AddedToken {
+    id: usize,
+    content: String,
+}
+
+/// The tokenizer as GGUF holds it, padded to the `rows` of the embedding.
+fn tokenizer_metadata(folder: &Path, rows: usize) -> Result<Vec<(&'static str, Value)>> {
+    const NORMAL: i32 = 1;
+    const CONTROL: i32 = 3;
+    const UNUSED: i32 = 5;
+
+    let file: TokenizerFile = read_json(&folder.join("tokenizer.json"))?;
+    let steps = &file.pre_tokenizer["pretokenizers"];
+    let splitter = if file.pre_tokenizer["type"] == "ByteLevel" {
+        "gpt-2"
+    } else if steps[0]["type"] == "Digits" && steps[1]["type"] == "ByteLevel" {
+        "smollm"
+    } else {
+        bail!("its tokenizer splits text neither as SmolLM's nor as GPT-2's does");
+    };
+
+    let mut tokens: Vec<_> = (0..rows).map(|id| (format!("[PAD{id}]"), UNUSED)).collect();
+    let normal = file.model.vocab.into_iter().map(|(text, id)| (id, text, NORMAL));
+    let added = file.added_tokens.into_iter().map(|token| (token.id, token.content, CONTROL));
+    for (id, text, kind) in normal.chain(added) {
+        let Some(slot) = tokens.get_mut(id) else {
+            bail!("its tokenizer has more tokens than its embedding has rows");
+        };
+        *slot = (text, kind);
+    }
+    let id_of = |marker: &str| match tokens.iter().position(|(text, _)| text == marker) {
+        Some(id) => Ok(Value::U32(id as u32)),
+        None => bail!("it has no `{marker}` token, and only ChatML models run in process"),
+    };
+    let (start, end) = (id_of("<|im_start|>")?, id_of("<|im_end|>")?);
+    let merges = file.model.merges.into_iter().map(|merge| match merge {
+        Merge::Joined(pair) => Value::String(pair),
+        Merge::Pair(left, right) => Value::String(format!("{left} {right}")),
+    });
+    let (texts, kinds) =
+        tokens.into_iter().map(|(text, kind)| (Value::String(text), Value::I32(kind))).unzip();
+    Ok(vec![
+        ("tokenizer.ggml.model", Value::String("gpt2".into())),
+        ("tokenizer.ggml.pre", Value::String(splitter.into())),
+        ("tokenizer.ggml.tokens", Value::Array(texts)),
+        ("tokenizer.ggml.token_type", Value::Array(kinds)),
+        ("tokenizer.ggml.merges", Value::Array(merges.collect())),
+        ("tokenizer.ggml.bos_token_id", start),
+        ("tokenizer.ggml.eos_token_id", end),
+        ("tokenizer.ggml.add_bos_token", Value::Bool(false)),
+    ])
+}

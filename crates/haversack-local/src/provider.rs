@@ -1,0 +1,136 @@
+//! The provider behind `local/…`.
+
+use crate::chat::{Event, Task};
+use crate::engine::Engine;
+use crate::error::crashed;
+use crate::hub::Hub;
+use crate::llama::convert::Quantization;
+use crate::source;
+use crate::worker::{Workers, loaded};
+use haversack_wire::{BoxFuture, Capabilities, Provider, ReplyBuilder, Request, Result};
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use tokio::sync::mpsc::unbounded_channel;
+
+/// Runs language models in this process.
+///
+/// | model name | means |
+/// |---|---|
+/// | `default` | [`DEFAULT_MODEL`](crate::DEFAULT_MODEL) |
+/// | `OWNER/REPO`, `OWNER/REPO@REVISION` | safetensors on the hub, quantised on first use |
+/// | `OWNER/REPO/FILE.gguf` | a GGUF file on the hub |
+/// | a path | a GGUF file, or a folder with one, or with safetensors |
+///
+/// A model is loaded by its first request, and stays loaded until the last clone of the provider
+/// is dropped. It has a thread of its own, where its requests take turns.
+#[derive(Clone)]
+pub struct Local {
+    hub: Hub,
+    quantization: Quantization,
+    workers: Arc<Workers<Engine>>,
+}
+
+impl Local {
+    /// The provider that `local/…` means unless you register another: one for the whole process,
+    /// set up from the environment, whose models are never unloaded.
+    pub fn shared() -> Self {
+        static SHARED: LazyLock<Local> = LazyLock::new(|| Local::with_hub(Hub::from_env()));
+        SHARED.clone()
+    }
+
+    /// A provider with models of its own, which come from `hub`.
+    pub fn with_hub(hub: Hub) -> Self {
+        Self { hub, quantization: Quantization::default(), workers: Arc::new(Workers::new()) }
+    }
+
+    /// A provider like this one that quantises safetensors otherwise, and loads its own models.
+    #[must_use]
+    pub fn quantization(self, quantization: Quantization) -> Self {
+        Self { quantization, ..Self::with_hub(self.hub) }
+    }
+
+    /// Downloads and quantises `model` now rather than on its first request, and returns its GGUF
+    /// file. That file is all the model needs, here or on another machine.
+    ///
+    /// # Errors
+    /// If the model cannot be found, fetched, or quantised.
+    pub async fn prepare(&self, model: &str) -> Result<PathBuf> {
+        let name = full_name(model);
+        let (owned, hub, quantization) = (name.to_owned(), self.hub.clone(), self.quantization);
+        self.workers
+            .run(name, move |_, wanted| source::gguf_file(&owned, &hub, quantization, wanted))
+            .await
+    }
+
+    async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
+        let task = Task::new(request)?;
+        let name = full_name(&request.model);
+        let (owned, hub, quantization) = (name.to_owned(), self.hub.clone(), self.quantization);
+        // Dropping this future closes the channel, which the engine checks between steps.
+        let (sender, mut events) = unbounded_channel();
+        self.workers.submit(name, move |slot| {
+            let wanted = || !sender.is_closed();
+            let load =
+                || Engine::load(&owned, &source::gguf_file(&owned, &hub, quantization, &wanted)?);
+            let emit = |event| drop(sender.send(Ok(event)));
+            if wanted()
+                && let Err(error) = loaded(slot, load).and_then(|it| it.run(&task, &emit, &wanted))
+            {
+                let _ = sender.send(Err(error));
+            }
+        })?;
+
+        reply.set_model(name);
+        let mut call = None;
+        loop {
+            match events.recv().await.ok_or_else(crashed)?? {
+                Event::Text(text) => _ = reply.text(&text)?,
+                Event::Call(tool) => call = Some(reply.tool_call(None, &tool)?),
+                Event::Arguments(json) => call.map_or(Ok(()), |call| reply.append(call, &json))?,
+                Event::End(reason, usage) => {
+                    reply.set_finish_reason(reason);
+                    *reply.usage_mut() = usage;
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+fn full_name(model: &str) -> &str {
+    if model == "default" { crate::DEFAULT_MODEL } else { model }
+}
+
+impl Provider for Local {
+    fn name(&self) -> &str {
+        "local"
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        reply: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.answer(request, reply).await.map_err(|error| error.with_provider(self.name()))
+        })
+    }
+
+    fn capabilities(&self, _request: &Request) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.native_output = true;
+        capabilities.json_mode = true;
+        capabilities.forced_tool_choice = true;
+        capabilities
+    }
+}
+
+impl fmt::Debug for Local {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local")
+            .field("hub", &self.hub)
+            .field("quantization", &self.quantization)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,153 @@
+//! From a model's name to its files on this machine.
+
+use crate::error::{disk, not_found, setup, unusable};
+use crate::hub::progress::Stage;
+use crate::hub::repo::{Repo, is_plain_name};
+use crate::hub::{Hub, files};
+use crate::llama::convert::{Config, Quantization, convert};
+use crate::weights::{self, INDEX_FILE, SINGLE_FILE};
+use crate::worker::Wanted;
+use haversack_wire::Result;
+use ring::digest::{Context, SHA256};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+/// Raised whenever `convert` would write something else, so that older files are not used.
+const CONVERSION_VERSION: u32 = 1;
+
+pub(crate) enum Source<'a> {
+    Path(PathBuf),
+    Hub { repo: &'a str, file: Option<&'a str>, revision: Option<&'a str> },
+}
+
+impl<'a> Source<'a> {
+    /// A path that exists, or else `OWNER/REPO`, with an optional `/FILE.gguf` and `@REVISION`.
+    pub(crate) fn parse(name: &'a str) -> Result<Self> {
+        let path = files::expand_home(name);
+        if path.exists() {
+            return Ok(Self::Path(path));
+        }
+        let (id, revision) = name.split_once('@').map_or((name, None), |(a, b)| (a, Some(b)));
+        let (repo, file) = match id.match_indices('/').nth(1) {
+            Some((at, _)) => (&id[..at], Some(&id[at + 1..])),
+            None => (id, None),
+        };
+        let on_hub = repo.contains('/')
+            && !repo.ends_with(".gguf")
+            && id.split('/').chain(revision).all(is_plain_name)
+            && file.is_none_or(|file| file.ends_with(".gguf"));
+        on_hub.then_some(Self::Hub { repo, file, revision }).ok_or_else(|| {
+            not_found(format!(
+                "there is no file or folder `{name}`, and a model on the hub is named \
+                 `OWNER/REPO`, `OWNER/REPO@REVISION` or `OWNER/REPO/FILE.gguf`"
+            ))
+        })
+    }
+}
+
+/// The GGUF file of a language model, downloaded and quantised as far as need be.
+pub(crate) fn gguf_file(
+    name: &str,
+    hub: &Hub,
+    quantization: Quantization,
+    wanted: Wanted<'_>,
+) -> Result<PathBuf> {
+    let conversion = Conversion { name, hub, quantization, wanted };
+    match Source::parse(name)? {
+        Source::Path(file) if !file.is_dir() => Ok(file),
+        Source::Path(folder) if !folder.join("config.json").exists() => only_gguf_in(&folder),
+        Source::Path(folder) => {
+            conversion.once(&format!("folder-{}", fingerprint(&folder)?), || Ok(folder))
+        }
+        Source::Hub { repo, file: Some(file), revision } => {
+            Repo::open(hub, repo, revision, file, wanted)?.fetch(file)
+        }
+        Source::Hub { repo: id, file: None, revision } => {
+            let repo = Repo::open(hub, id, revision, "config.json", wanted)?;
+            conversion.once(&format!("{}-{}", id.replace('/', "--"), repo.commit()), || {
+                // A model that cannot run is refused before its gigabytes are fetched.
+                repo.fetch("config.json")?;
+                Config::read(&repo.folder()).map_err(|error| unusable(name, &error))?;
+                repo.fetch("tokenizer.json")?;
+                fetch_weights(&repo, name)
+            })
+        }
+    }
+}
+
+/// Fetches the safetensors, in one piece or several, and returns their folder.
+pub(crate) fn fetch_weights(repo: &Repo<'_>, name: &str) -> Result<PathBuf> {
+    let listed = repo.has(INDEX_FILE)
+        || repo.fetch_if_present(SINGLE_FILE)?
+        || repo.fetch_if_present(INDEX_FILE)?;
+    if !listed {
+        return Err(repo.lacks(SINGLE_FILE));
+    }
+    for file in weights::files(&repo.folder()).map_err(|error| unusable(name, &error))? {
+        repo.fetch(&file)?;
+    }
+    Ok(repo.folder())
+}
+
+struct Conversion<'a> {
+    name: &'a str,
+    hub: &'a Hub,
+    quantization: Quantization,
+    wanted: Wanted<'a>,
+}
+
+impl Conversion<'_> {
+    /// The quantised file known by `key`, made from `folder` if no process has made it yet.
+    fn once(&self, key: &str, folder: impl FnOnce() -> Result<PathBuf>) -> Result<PathBuf> {
+        let Self { name, hub, quantization, wanted } = *self;
+        let target =
+            hub.converted()?.join(format!("{key}-{quantization:?}-v{CONVERSION_VERSION}.gguf"));
+        if target.exists() {
+            return Ok(target);
+        }
+        let folder = folder()?;
+        let _lock = files::lock(&target.with_extension("lock"), hub, name, wanted)?;
+        if !target.exists() {
+            let draft = target.with_extension("incomplete");
+            let file = File::create(&draft).map_err(|error| disk(&draft, &error))?;
+            let progress = |done, total| hub.report(Stage::Quantizing, name, done, Some(total));
+            convert(&folder, file, quantization, progress).map_err(|error| {
+                let _ = fs::remove_file(&draft);
+                unusable(name, &error)
+            })?;
+            files::publish(&draft, &target)?;
+        }
+        Ok(target)
+    }
+}
+
+fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let unreadable = |error| setup(format!("cannot read {}: {error}", folder.display()));
+    let entries = fs::read_dir(folder.canonicalize().map_err(unreadable)?).map_err(unreadable)?;
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|has| extensions.iter().any(|e| has == *e)));
+    paths.sort();
+    Ok(paths)
+}
+
+fn only_gguf_in(folder: &Path) -> Result<PathBuf> {
+    match <[PathBuf; 1]>::try_from(files_in(folder, &["gguf"])?) {
+        Ok([file]) => Ok(file),
+        Err(files) => Err(setup(format!(
+            "{} holds no config.json and {} GGUF files; name one GGUF file, or a folder with \
+             config.json, tokenizer.json and model.safetensors",
+            folder.display(),
+            files.len()
+        ))),
+    }
+}
+
+/// Changes whenever one of the model's files does, without reading them.
+fn fingerprint(folder: &Path) -> Result<String> {
+    let mut digest = Context::new(&SHA256);
+    for path in files_in(folder, &["json", "safetensors"])? {
+        let stamp = fs::metadata(&path).ok().map(|file| (file.len(), file.modified().ok()));
+        digest.update(format!("{path:?} {stamp:?}\n").as_bytes());
+    }
+    Ok(files::hex(&digest.finish().as_ref()[..12]))
+}

@@ -1,0 +1,143 @@
+//! Models of a few kilobytes, in the layout of real ones. Each byte is a token.
+
+use candle_core::{Device, Tensor};
+use haversack_local::{Hub, Local};
+use haversack_wire::Request;
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+pub(crate) const CONTEXT: usize = 4096;
+const WIDTH: usize = 32;
+const SPECIAL: [&str; 3] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
+const TURN_END: usize = 2;
+
+pub(crate) struct Tiny {
+    root: TempDir,
+    pub(crate) local: Local,
+}
+
+impl Tiny {
+    /// Random weights, so only the grammar gives its replies any form.
+    pub(crate) fn random() -> Self {
+        Self::new(&[], |_| {})
+    }
+
+    /// Weights under which every reply is `pieces`, one token each, where the grammar allows it.
+    pub(crate) fn scripted(pieces: &[&[u8]]) -> Self {
+        Self::new(pieces, |tensors| {
+            let first = SPECIAL.len() + 256;
+            let newline = SPECIAL.len() + usize::from(b'\n');
+            let last = first + pieces.len();
+            let chain: Vec<_> =
+                [newline].into_iter().chain(first..last).chain([TURN_END]).collect();
+            let (mut embedding, mut head) = (vec![0f32; last * WIDTH], vec![0f32; last * WIDTH]);
+            for (feature, pair) in chain.windows(2).enumerate() {
+                embedding[pair[0] * WIDTH + feature] = 1.0;
+                head[pair[1] * WIDTH + feature] = 10.0;
+            }
+            for (name, tensor) in tensors.iter_mut() {
+                let table = |values| Tensor::from_slice(values, (last, WIDTH), &Device::Cpu);
+                *tensor = match name.as_str() {
+                    "model.embed_tokens.weight" => table(&embedding),
+                    "lm_head.weight" => table(&head),
+                    "model.norm.weight" => tensor.ones_like(),
+                    _ => tensor.zeros_like(),
+                }
+                .unwrap();
+            }
+        })
+    }
+
+    fn new(pieces: &[&[u8]], edit: impl FnOnce(&mut HashMap<String, Tensor>)) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("model");
+        let bytes = (0..=u8::MAX).map(|byte| spell(&[byte]));
+        let tokens = SPECIAL.map(String::from).into_iter().chain(bytes);
+        let tokens: Vec<_> = tokens.chain(pieces.iter().map(|piece| spell(piece))).collect();
+        let added = (0..).zip(SPECIAL).map(|(id, text)| json!({"id": id, "content": text}));
+        write_json(
+            &folder.join("tokenizer.json"),
+            &json!({
+                "added_tokens": added.collect::<Vec<_>>(),
+                "pre_tokenizer": {"type": "ByteLevel"},
+                "model": {"vocab": tokens.iter().zip(0..).collect::<HashMap<_, u32>>(), "merges": []},
+            }),
+        );
+        write_json(
+            &folder.join("config.json"),
+            &json!({
+                "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH,
+                "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1,
+                "max_position_embeddings": CONTEXT, "rms_norm_eps": 1e-5,
+            }),
+        );
+
+        let mut shapes = vec![("model.norm".to_owned(), vec![WIDTH])];
+        shapes.extend(
+            ["model.embed_tokens", "lm_head"].map(|n| (n.into(), vec![tokens.len(), WIDTH])),
+        );
+        for layer in 0..2 {
+            let mut add = |names: &[&str], shape: &[usize]| {
+                let named = names.iter().map(|name| format!("model.layers.{layer}.{name}"));
+                shapes.extend(named.map(|name| (name, shape.to_vec())));
+            };
+            add(&["input_layernorm", "post_attention_layernorm"], &[WIDTH]);
+            add(&["self_attn.k_proj", "self_attn.v_proj"], &[WIDTH / 2, WIDTH]);
+            add(&["self_attn.q_proj", "self_attn.o_proj"], &[WIDTH, WIDTH]);
+            add(&["mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"], &[WIDTH, WIDTH]);
+        }
+        let mut tensors = noise(shapes.into_iter().map(|(name, shape)| (name + ".weight", shape)));
+        edit(&mut tensors);
+        candle_core::safetensors::save(&tensors, folder.join("model.safetensors")).unwrap();
+
+        let local = Local::with_hub(offline_hub(&root.path().join("home")));
+        Self { root, local }
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.root.path().join("model")
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.folder().to_str().unwrap().to_owned()
+    }
+
+    pub(crate) fn request(&self, question: &str) -> Request {
+        crate::request(&self.name(), question)
+    }
+}
+
+pub(crate) fn offline_hub(home: &Path) -> Hub {
+    Hub::from_env().home(home).offline(true).on_progress(|_| {})
+}
+
+pub(crate) fn noise(
+    shapes: impl IntoIterator<Item = (String, Vec<usize>)>,
+) -> HashMap<String, Tensor> {
+    let mut random = StdRng::seed_from_u64(7);
+    let tensors = shapes.into_iter().map(|(name, shape)| {
+        let values = (0..shape.iter().product()).map(|_| random.random_range(-0.7..0.7f32));
+        (name, Tensor::from_vec(values.collect(), shape, &Device::Cpu).unwrap())
+    });
+    tensors.collect()
+}
+
+pub(crate) fn write_json(path: &Path, value: &Value) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, value.to_string()).unwrap();
+}
+
+/// Bytes as GPT-2's vocabulary writes them.
+fn spell(bytes: &[u8]) -> String {
+    let code = |byte: u32| match byte {
+        0..=0x20 => byte + 0x100,
+        0x7F..=0xA0 => byte + 0xA2,
+        0xAD => 0x143,
+        _ => byte,
+    };
+    bytes.iter().map(|&byte| char::from_u32(code(byte.into())).unwrap()).collect()
+}

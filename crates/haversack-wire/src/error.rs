@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::message::History;
@@ -66,8 +67,10 @@ pub enum ErrorKind {
 }
 
 /// Any failure of a call, a run or a store.
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -77,7 +80,7 @@ struct Details {
     retry_after: Option<Duration>,
     retryable: Option<bool>,
     history: Option<History>,
-    source: Option<BoxError>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
@@ -184,7 +187,7 @@ impl Error {
     /// Sets the error that caused this one.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
-        self.0.source = Some(source.into());
+        self.0.source = Some(source.into().into());
         self
     }
 }

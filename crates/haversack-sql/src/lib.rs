@@ -5,5 +5,7 @@ compile_error!("haversack-sql needs the feature `sqlite`, the feature `postgres`
 
 #[allow(dead_code, unused_imports)]
 mod database;
+mod store;
 
 pub use database::Database;
+pub use store::SqlStore;

@@ -110,6 +110,14 @@ impl Database {
         self.pool.begin(begin).await
     }
 
+    /// Like [`Self::write`], for a transaction that waits on nothing but the database. Postgres
+    /// ends it if this process falls silent, so that a machine that vanishes keeps no locks.
+    pub(crate) async fn write_briefly(&self) -> Result<Transaction> {
+        let postgres = "BEGIN ISOLATION LEVEL READ COMMITTED; \
+                        SET LOCAL idle_in_transaction_session_timeout = '30s'";
+        self.pool.begin(self.dialect().pick("BEGIN IMMEDIATE", postgres)).await
+    }
+
     /// Whether pgvector's type is on the search path. Creating the extension is the owner's choice.
     pub(crate) async fn has_pgvector(&self) -> Result<bool> {
         let sql = "SELECT 1 FROM pg_extension \

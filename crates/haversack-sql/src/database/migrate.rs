@@ -42,7 +42,8 @@ impl Database {
     ) -> Result<&'a [&'a str]> {
         let exists = self.dialect().pick(
             "SELECT 1 FROM sqlite_master WHERE name = '{prefix}versions'",
-            "SELECT 1 WHERE to_regclass('{prefix}versions') IS NOT NULL",
+            "SELECT 1 FROM pg_tables \
+             WHERE schemaname = current_schema() AND tablename = '{prefix}versions'",
         );
         if transaction.fetch_optional(&self.sql(exists), &[]).await?.is_none() {
             return Ok(steps);

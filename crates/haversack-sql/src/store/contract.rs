@@ -1,0 +1,239 @@
+//! The public store, and the time limit on each of its operations.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use haversack::store::{Artifact, ArtifactInfo, Commit, Journal, SessionId, SessionInfo};
+use haversack::store::{Memory, MemoryMatches, MemoryQuery, StateScope, Store};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
+use tokio::sync::Mutex;
+
+use super::schema;
+use super::tables::Tables;
+use crate::database::{Database, Dialect};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A [`Store`] on SQLite or Postgres. Clones share the connections.
+///
+/// ```no_run
+/// # async fn example() -> haversack::Result<()> {
+/// use haversack::Sessions;
+/// use haversack_sql::SqlStore;
+///
+/// let sessions = Sessions::new(SqlStore::connect("sqlite:sessions.db").await?);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct SqlStore {
+    tables: Tables,
+    timeout: Duration,
+    /// SQLite has one writer, and makes the others sleep and try again. A queue is fair and faster.
+    /// Writes that may wait on an object store stay out of it.
+    write_queue: Option<Arc<Mutex<()>>>,
+}
+
+impl SqlStore {
+    /// Connects as [`Database::connect`] does, and creates or upgrades the tables.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::new(Database::connect(url).await?).await
+    }
+
+    /// Creates or upgrades the tables in a [`Database`] or in the application's own sqlx pool.
+    ///
+    /// Any number of processes may do so at once. Tables of a newer version are refused.
+    pub async fn new(database: impl Into<Database>) -> Result<Self> {
+        let database = database.into();
+        schema::migrate(&database).await?;
+        let has_pgvector = database.has_pgvector().await?;
+        let write_queue = (database.dialect() == Dialect::Sqlite).then(Arc::default);
+        let tables = Tables { database, has_pgvector, objects: None };
+        Ok(Self { tables, timeout: DEFAULT_TIMEOUT, write_queue })
+    }
+
+    /// Sets how long one operation may take before it fails: 60 seconds unless set.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Keeps the bytes of artifacts saved from now on in an object store, such as a folder or an
+    /// S3 bucket. Their names and versions stay in the database.
+    #[cfg(feature = "object-store")]
+    #[must_use]
+    pub fn with_object_store(mut self, objects: impl object_store::ObjectStore) -> Self {
+        self.tables.objects = Some(super::objects::Objects(Arc::new(objects)));
+        self
+    }
+
+    /// Whether pgvector compares the memories' vectors. Without it they are compared more slowly,
+    /// with the same results.
+    pub fn uses_pgvector(&self) -> bool {
+        self.tables.has_pgvector
+    }
+
+    /// The database, for sharing with agent contexts or for closing.
+    pub fn database(&self) -> &Database {
+        &self.tables.database
+    }
+
+    fn timed<'a, T>(
+        &'a self,
+        operation: impl Future<Output = Result<T>> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        Box::pin(async move {
+            tokio::time::timeout(self.timeout, operation).await.unwrap_or_else(|_| {
+                let message = format!(
+                    "the database did not answer within {:?}; check that it is up, or raise \
+                     `SqlStore::with_timeout`",
+                    self.timeout
+                );
+                Err(Error::new(ErrorKind::Store, message))
+            })
+        })
+    }
+
+    fn queued<'a, T>(
+        &'a self,
+        write: impl Future<Output = Result<T>> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        self.timed(async move {
+            let _turn = match &self.write_queue {
+                Some(queue) => Some(queue.lock().await),
+                None => None,
+            };
+            write.await
+        })
+    }
+}
+
+impl Store for SqlStore {
+    fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
+        self.timed(self.tables.load(session))
+    }
+
+    fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>> {
+        self.queued(self.tables.commit(session, commit))
+    }
+
+    fn list_sessions<'a>(
+        &'a self,
+        app: &'a str,
+        user: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
+        self.timed(self.tables.list_sessions(app, user))
+    }
+
+    fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
+        self.timed(self.tables.delete_session(session))
+    }
+
+    fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>> {
+        self.timed(self.tables.delete_user(app, user))
+    }
+
+    fn get_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+    ) -> BoxFuture<'a, Result<Option<String>>> {
+        self.timed(self.tables.get_state(scope, key))
+    }
+
+    fn list_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        self.timed(self.tables.list_state(scope))
+    }
+
+    fn set_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        value: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<()>> {
+        self.queued(self.tables.set_state(scope, key, value))
+    }
+
+    fn swap_state<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        key: &'a str,
+        expected: Option<&'a str>,
+        new: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.queued(self.tables.swap_state(scope, key, expected, new))
+    }
+
+    fn add_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<u64>> {
+        self.queued(self.tables.add_memories(app, user, memories))
+    }
+
+    fn list_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<Memory>>> {
+        self.timed(self.tables.list_memories(app, user))
+    }
+
+    fn search_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        query: &'a MemoryQuery,
+    ) -> BoxFuture<'a, Result<MemoryMatches>> {
+        self.timed(self.tables.search_memories(app, user, query))
+    }
+
+    fn delete_memories<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        id: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<u64>> {
+        self.queued(self.tables.delete_memories(app, user, id))
+    }
+
+    fn save_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        mime_type: &'a str,
+        bytes: Bytes,
+    ) -> BoxFuture<'a, Result<u64>> {
+        self.timed(self.tables.save_artifact(scope, name, mime_type, bytes))
+    }
+
+    fn load_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+        version: Option<u64>,
+    ) -> BoxFuture<'a, Result<Option<Artifact>>> {
+        self.timed(self.tables.load_artifact(scope, name, version))
+    }
+
+    fn list_artifacts<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
+        self.timed(self.tables.list_artifacts(scope))
+    }
+
+    fn delete_artifact<'a>(
+        &'a self,
+        scope: StateScope<'a>,
+        name: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.timed(self.tables.delete_artifact(scope, name))
+    }
+}

@@ -4,6 +4,8 @@
 //! The rest of this module is for those who implement a [`Store`] of their own.
 
 mod artifact;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod contract;
 mod export;
 mod id;

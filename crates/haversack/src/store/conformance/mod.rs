@@ -1,0 +1,61 @@
+//! The checks that every [`Store`] must pass. Needs the feature `conformance`.
+//!
+//! ```
+//! # #[tokio::main]
+//! # async fn main() -> haversack::Result<()> {
+//! use haversack::store::{InMemoryStore, conformance};
+//!
+//! conformance::check(&InMemoryStore::new()).await
+//! # }
+//! ```
+
+mod artifacts;
+mod fixture;
+mod journal;
+mod memories;
+mod owners;
+mod state;
+
+use haversack_wire::Result;
+
+use super::contract::Store;
+use fixture::Fixture;
+
+/// Runs every check on `store`, in about a second plus the store's own time.
+///
+/// The store need not be empty: each check writes under a random app name that starts with
+/// `conformance-`, and removes what it wrote if it passes.
+///
+/// # Panics
+///
+/// If the store breaks a rule of [`Store`]; the message says which. An error that the store
+/// returns where none is due is passed on.
+pub async fn check(store: &dyn Store) -> Result<()> {
+    macro_rules! run {
+        ($($check:path),* $(,)?) => {$(
+            let fixture = Fixture::new(store);
+            Box::pin($check(&fixture)).await?;
+            fixture.clean_up().await?;
+        )*};
+    }
+    run![
+        journal::appends_in_order,
+        journal::refuses_a_stale_writer,
+        journal::lets_one_of_many_racers_win,
+        journal::keeps_others_out_during_a_lease,
+        journal::lets_a_lease_run_out,
+        journal::lists_sessions_with_content,
+        state::reads_back_what_was_written,
+        state::swaps_atomically,
+        memories::keeps_each_text_once,
+        memories::ranks_by_keyword,
+        memories::compares_only_like_vectors,
+        artifacts::keeps_every_version,
+        artifacts::numbers_concurrent_saves,
+        owners::keeps_any_text_unchanged,
+        owners::keeps_owners_apart,
+        owners::deletes_exactly_one_owner,
+        owners::refuses_overlong_names,
+    ];
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Parses and checks `CREATE AGENT CONTEXT`, the statement that declares what a model may read.
+//!
+//! This crate does no I/O. `haversack-sql` runs the statements and re-exports these types.
+//!
+//! ```
+//! use haversack_grammar::Definition;
+//!
+//! let definition: Definition = "
+//!     CREATE AGENT CONTEXT support.ticket_context
+//!     ROOT tickets AS ticket
+//!     LOOKUP ticket.id = SESSION current_ticket_id
+//!     BIND tenant_id FROM SESSION tenant_id
+//!     OUTPUT SLOTS subject AS ticket.subject;"
+//!     .parse()?;
+//!
+//! assert_eq!(definition.session_keys(), ["current_ticket_id", "tenant_id"]);
+//! assert_eq!(definition.hidden_keys(), ["tenant_id"]);
+//! # Ok::<(), haversack_grammar::ParseError>(())
+//! ```
+
+mod check;
+mod definition;
+mod encoding;
+mod error;
+mod lexer;
+mod parser;
+mod print;
+mod syntax;
+
+pub use definition::{Condition, Definition, Root, Search, Slot, TableName};
+pub use error::ParseError;
+pub use parser::Parser;

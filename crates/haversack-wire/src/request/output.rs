@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::schema::{Dialect, Rendered, Schema};
 
 /// How a model is brought to answer in a schema.
@@ -41,6 +41,17 @@ impl OutputSpec {
     /// The schema for the provider's own structured output. Fails, naming the field, if `dialect`
     /// has no way to say it.
     pub(crate) fn schema_in(&self, dialect: Dialect) -> Result<&Rendered> {
-        Ok(self.schema.rendered(dialect))
+        let plain = || self.schema.plain_in(dialect);
+        match dialect {
+            Dialect::Anthropic => self.schema.strict_in(dialect).map_err(|reason| {
+                let message = format!(
+                    "`{}` cannot be a native output: {reason}; use `OutputMode::Auto`",
+                    self.name
+                );
+                Error::new(ErrorKind::Unsupported, message)
+            }),
+            Dialect::OpenAi => Ok(self.schema.strict_in(dialect).unwrap_or_else(|_| plain())),
+            Dialect::Gemini | Dialect::Compatible => Ok(plain()),
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::schema::{Dialect, Rendered, Schema};
 
 /// What a model is told about a tool. Cheap to clone.
@@ -65,8 +65,8 @@ impl ToolSpec {
         self.edited(|fields| fields.description = description.into())
     }
 
-    /// Demands or forbids the provider's strict mode. Left alone, it is used where the provider and
-    /// the schema allow.
+    /// Demands or forbids the provider's strict mode. Left alone, it is used on OpenAI wherever the
+    /// schema allows. Demanding it of a schema that cannot have it fails the request, naming the field.
     #[must_use]
     pub fn with_strict(self, strict: bool) -> Self {
         self.edited(|fields| fields.strict = Some(strict))
@@ -102,7 +102,19 @@ impl ToolSpec {
     /// The arguments' schema in `dialect`. Fails, naming the field, if strict mode was demanded of
     /// a type that cannot have it.
     pub(crate) fn schema_in(&self, dialect: Dialect) -> Result<&Rendered> {
-        Ok(self.0.schema.rendered(dialect))
+        let Fields { name, schema, strict, .. } = &*self.0;
+        match (strict, dialect) {
+            (Some(true), _) => schema.strict_in(dialect).map_err(|reason| {
+                let message = format!(
+                    "tool `{name}` cannot be strict: {reason}; change that type, or drop `strict`"
+                );
+                Error::new(ErrorKind::Unsupported, message)
+            }),
+            (None, Dialect::OpenAi) => {
+                Ok(schema.strict_in(dialect).unwrap_or_else(|_| schema.plain_in(dialect)))
+            }
+            _ => Ok(schema.plain_in(dialect)),
+        }
     }
 
     /// The tool's whole definition, which `encode` writes the first time from

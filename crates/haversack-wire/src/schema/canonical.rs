@@ -1,0 +1,272 @@
+//! From a schema of any draft to the one form that the rest of the module reads.
+//!
+//! The canonical form is draft 2020-12. Every reference is `#/$defs/NAME` and resolves, and
+//! booleans stand for schemas only as `additionalProperties` and `unevaluatedProperties`.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::tree::{self, DEFS, IN_PLACE, LIST, NAMED, Node, ONE, into_node, is_annotation};
+
+const MAX_DEPTH: usize = 200;
+const MAX_DEFINITIONS: usize = 2_000;
+const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
+const NUMERIC: [&str; 13] = [
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minContains",
+    "maxContains",
+    "minProperties",
+    "maxProperties",
+];
+
+/// The canonical form of `source`, and the first fault in it. Faulty parts are left out.
+pub(super) fn canonical(source: &Value) -> (Node, Option<String>) {
+    if tree::is_deeper_than(source, MAX_DEPTH) {
+        return (Node::new(), Some(format!("it is nested more than {MAX_DEPTH} levels deep")));
+    }
+    let mut reader = Reader { source, anchors: HashMap::new(), targets: Vec::new(), fault: None };
+    reader.find_anchors(source);
+    let mut root = reader.node(source, "#");
+    let mut defs = Node::new();
+    while let Some((name, target)) = reader.targets.get(defs.len()).cloned() {
+        let def = reader.node(target, &format!("{DEFS}{name}"));
+        defs.insert(name, def.into());
+    }
+    if let Some(name) = tree::cyclic(&defs, |by| IN_PLACE.contains(&by)).into_iter().min() {
+        reader.fail(&format!("{DEFS}{name}"), "is defined as itself");
+    }
+    // Providers want to see the root's type without following a reference.
+    if root.keys().all(|keyword| keyword == "$ref" || is_annotation(keyword))
+        && let Some(def) = tree::target(&root).and_then(|name| defs.get(name))
+    {
+        root.shift_remove("$ref");
+        root = into_node(def.clone()).into_iter().chain(root).collect();
+    }
+    if !root.contains_key("type") && root.contains_key("properties") {
+        root.insert("type".into(), "object".into());
+    }
+    if !defs.is_empty() {
+        root.insert("$defs".into(), defs.into());
+    }
+    (root, reader.fault)
+}
+
+struct Reader<'a> {
+    source: &'a Value,
+    /// Schemas by their `$id`, or by `#` and their `$anchor`.
+    anchors: HashMap<String, &'a Value>,
+    /// What has been referred to, under its name in `$defs`.
+    targets: Vec<(String, &'a Value)>,
+    fault: Option<String>,
+}
+
+impl<'a> Reader<'a> {
+    fn fail(&mut self, at: &str, what: &str) {
+        self.fault.get_or_insert_with(|| format!("`{at}` {what}"));
+    }
+
+    fn find_anchors(&mut self, value: &'a Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.find_anchors(item)),
+            Value::Object(node) => {
+                for (keyword, child) in node {
+                    let name = match (keyword.as_str(), child.as_str()) {
+                        ("$id" | "id", Some(id)) => id.trim_end_matches('#').to_owned(),
+                        ("$anchor" | "$dynamicAnchor", Some(name)) => format!("#{name}"),
+                        _ => {
+                            self.find_anchors(child);
+                            continue;
+                        }
+                    };
+                    self.anchors.entry(name).or_insert(value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn node(&mut self, schema: &Value, at: &str) -> Node {
+        let source = match schema {
+            Value::Object(source) => source,
+            Value::Bool(true) => return Node::new(),
+            Value::Bool(false) => return tree::node_of("not", Node::new()),
+            _ => {
+                self.fail(at, "must be an object or a boolean");
+                return Node::new();
+            }
+        };
+        let mut node = Node::new();
+        for (keyword, value) in &modernized(source) {
+            if let Some(value) = self.keyword(keyword, value, &format!("{at}/{keyword}")) {
+                node.insert(keyword.clone(), value);
+            }
+        }
+        // Before 2019, a lone `allOf` was the way to describe a reference.
+        if node.get("allOf").and_then(Value::as_array).is_some_and(|parts| parts.len() == 1)
+            && node.keys().all(|keyword| keyword == "allOf" || is_annotation(keyword))
+        {
+            let parts = tree::take_list(&mut node, "allOf").unwrap_or_default();
+            node = parts.into_iter().flat_map(into_node).chain(node).collect();
+        }
+        if source.get("nullable") == Some(&Value::Bool(true)) {
+            super::nullable::or_null(node)
+        } else {
+            node
+        }
+    }
+
+    fn keyword(&mut self, keyword: &str, value: &Value, at: &str) -> Option<Value> {
+        let expected = match (keyword, value) {
+            ("$ref", Value::String(reference)) => return self.reference(reference, at),
+            ("type", _) => return self.types(value, at),
+            ("additionalProperties" | "unevaluatedProperties", Value::Bool(_)) => None,
+            _ if ONE.contains(&keyword) => return Some(self.node(value, at).into()),
+            (_, Value::Array(list)) if LIST.contains(&keyword) => {
+                let nodes =
+                    list.iter().enumerate().map(|(i, s)| self.node(s, &format!("{at}/{i}")));
+                return Some(nodes.collect()).filter(|_| !list.is_empty());
+            }
+            (_, Value::Object(named)) if NAMED.contains(&keyword) => {
+                let nodes =
+                    named.iter().map(|(name, s)| (name, self.node(s, &format!("{at}/{name}"))));
+                return Some(nodes.collect());
+            }
+            ("required", Value::Array(names)) if names.iter().all(Value::is_string) => None,
+            ("required", _) => Some("a list of names"),
+            ("enum", Value::Array(_)) => None,
+            _ if keyword == "enum" || LIST.contains(&keyword) => Some("a list"),
+            _ if NAMED.contains(&keyword) => Some("an object"),
+            _ if NUMERIC.contains(&keyword) && !value.is_number() => Some("a number"),
+            ("$ref" | "pattern" | "format" | "description", _) if !value.is_string() => {
+                Some("a string")
+            }
+            _ => None,
+        };
+        let Some(expected) = expected else { return Some(value.clone()) };
+        self.fail(at, &format!("must be {expected}"));
+        None
+    }
+
+    fn types(&mut self, given: &Value, at: &str) -> Option<Value> {
+        let mut types = Vec::new();
+        for kind in tree::one_or_many(Some(given)) {
+            let name = kind.as_str().unwrap_or_default().to_ascii_lowercase();
+            if !TYPES.contains(&name.as_str()) {
+                if name != "any" {
+                    self.fail(at, &format!("is {kind}, and must be one of {}", TYPES.join(", ")));
+                }
+                return None;
+            }
+            if !types.contains(&name) {
+                types.push(name);
+            }
+        }
+        if types.len() > 1 { Some(types.into()) } else { types.pop().map(Value::from) }
+    }
+
+    fn reference(&mut self, reference: &str, at: &str) -> Option<Value> {
+        let Some(target) = self.resolve(reference) else {
+            self.fail(at, &format!("refers to `{reference}`, which is not in the schema"));
+            return None;
+        };
+        if let Some((name, _)) = self.targets.iter().find(|(_, t)| std::ptr::eq(*t, target)) {
+            return Some(format!("{DEFS}{name}").into());
+        }
+        if self.targets.len() == MAX_DEFINITIONS {
+            self.fail(at, &format!("is one more than the {MAX_DEFINITIONS} definitions allowed"));
+            return None;
+        }
+        let last = reference.rsplit(['/', '#']).next().filter(|last| !last.is_empty());
+        let name = last.or(target["title"].as_str()).unwrap_or("Root");
+        let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        while self.targets.iter().any(|(taken, _)| *taken == name) {
+            name = format!("{name}_{}", self.targets.len());
+        }
+        let reference = format!("{DEFS}{name}");
+        self.targets.push((name, target));
+        Some(reference.into())
+    }
+
+    fn resolve(&self, reference: &str) -> Option<&'a Value> {
+        let (id, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        let document = if id.is_empty() { self.source } else { *self.anchors.get(id)? };
+        if fragment.is_empty() || fragment.starts_with('/') {
+            document.pointer(fragment).or_else(|| document.pointer(&percent_decoded(fragment)?))
+        } else {
+            self.anchors.get(&format!("#{fragment}")).copied()
+        }
+    }
+}
+
+/// `source` with the keywords of older drafts respelt, and without those that only name things.
+fn modernized(source: &Node) -> Node {
+    let mut node = Node::new();
+    let mut required = Vec::new();
+    for (keyword, value) in source {
+        let keyword = match (keyword.as_str(), value) {
+            ("const" | "default", _) => keyword,
+            // Servers written in Go send `null` for a keyword that is not set.
+            (_, Value::Null) | ("required" | "nullable", Value::Bool(_)) => continue,
+            ("$schema" | "$id" | "id" | "$anchor" | "$dynamicAnchor" | "$recursiveAnchor", _)
+            | ("$defs" | "definitions" | "$comment" | "$vocabulary", _)
+            | ("exclusiveMinimum" | "exclusiveMaximum", Value::Bool(_)) => continue,
+            ("$dynamicRef" | "$recursiveRef", _) => "$ref",
+            ("minimum", _) if source.get("exclusiveMinimum") == Some(&json!(true)) => {
+                "exclusiveMinimum"
+            }
+            ("maximum", _) if source.get("exclusiveMaximum") == Some(&json!(true)) => {
+                "exclusiveMaximum"
+            }
+            ("items", Value::Array(_)) => "prefixItems",
+            ("additionalItems", _) if source.get("items").is_some_and(Value::is_array) => "items",
+            ("additionalItems", _) => continue,
+            ("dependencies", Value::Object(named)) => {
+                for (name, need) in named {
+                    let modern =
+                        if need.is_array() { "dependentRequired" } else { "dependentSchemas" };
+                    if let Value::Object(needs) = node.entry(modern).or_insert(json!({})) {
+                        needs.insert(name.clone(), need.clone());
+                    }
+                }
+                continue;
+            }
+            ("properties", Value::Object(named)) => {
+                let marked = named.iter().filter(|(_, field)| field["required"] == true);
+                required.extend(marked.map(|(name, _)| name.clone()));
+                keyword
+            }
+            _ => keyword,
+        };
+        node.insert(keyword.to_owned(), value.clone());
+    }
+    if !required.is_empty() {
+        node.entry("required").or_insert(required.into());
+    }
+    if node.get("items") == Some(&json!(false)) {
+        node.shift_remove("items");
+        let length = tree::one_or_many(node.get("prefixItems")).len() as u64;
+        let most = node.get("maxItems").and_then(Value::as_u64).unwrap_or(length);
+        node.insert("maxItems".into(), most.min(length).into());
+    }
+    node
+}
+
+fn percent_decoded(text: &str) -> Option<String> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        let (hex, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(rest.as_bytes());
+    }
+    String::from_utf8(bytes).ok()
+}

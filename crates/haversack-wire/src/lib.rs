@@ -11,6 +11,8 @@ mod error;
 mod id;
 mod limits;
 mod message;
+mod output;
+mod partial;
 mod provider;
 mod providers;
 mod registry;
@@ -30,6 +32,7 @@ pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
     ToolCall, ToolResult, Trim,
 };
+pub use partial::PartialJson;
 pub use provider::{BoxFuture, Capabilities, Provider};
 pub use registry::Providers;
 pub use reply::{Chunk, ChunkSink, FinishReason, PartId, Reply, ReplyBuilder, Usage};

@@ -1,0 +1,225 @@
+//! The value of JSON that is still being written.
+
+mod escape;
+
+use serde_json::{Map, Value};
+
+use self::escape::{Escape, Read};
+use crate::limits::Limits;
+use crate::schema::{Schema, WRAPPER_FIELD};
+
+/// The JSON parser that reads the whole answer goes no deeper.
+const MAX_DEPTH: usize = 127;
+
+/// Builds a value from the pieces of an answer as they arrive, in time linear in their length.
+///
+/// Strings grow as they are written, numbers appear when they are complete, and a field appears with
+/// its value. Code fences and prose around the JSON are skipped. At broken or too deeply nested JSON
+/// the value stops growing. Nothing is validated.
+///
+/// ```
+/// # use haversack_wire::{Limits, PartialJson, Schema};
+/// # use serde_json::json;
+/// let mut partial = PartialJson::new(&Schema::of::<Vec<String>>(), &Limits::default());
+/// partial.push(r#"Here you are: {"value": ["Dune", "Hyp"#);
+/// assert_eq!(partial.value(), Some(&json!(["Dune", "Hyp"])));
+/// ```
+#[derive(Clone, Debug)]
+pub struct PartialJson {
+    root: Option<Value>,
+    /// How many lists and objects are open. Each is the last child of the one before.
+    depth: usize,
+    max_depth: usize,
+    wrapped: bool,
+    state: State,
+    /// The key whose value has not begun.
+    key: String,
+    /// The number, `true`, `false` or `null` that is being read.
+    word: String,
+    escape: Escape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum State {
+    /// `may_open_list` is false in the middle of a sentence, where a bracket is a citation or a link.
+    Prose {
+        may_open_list: bool,
+    },
+    BeforeKey,
+    Key,
+    BeforeColon,
+    BeforeValue,
+    String,
+    Word,
+    AfterValue,
+    Ended,
+}
+
+impl PartialJson {
+    /// A reader for an answer in `schema`, whose wrapper, if it has one, is left out of the value.
+    pub fn new(schema: &Schema, limits: &Limits) -> Self {
+        Self {
+            root: None,
+            depth: 0,
+            max_depth: limits.depth.min(MAX_DEPTH),
+            wrapped: schema.is_wrapped(),
+            state: State::Prose { may_open_list: true },
+            key: String::new(),
+            word: String::new(),
+            escape: Escape::default(),
+        }
+    }
+
+    /// Reads the next piece of the answer.
+    pub fn push(&mut self, mut text: &str) {
+        while let Some(c) = text.chars().next().filter(|_| self.state != State::Ended) {
+            if matches!(self.state, State::Key | State::String) {
+                text = self.string(text);
+            } else {
+                self.state = self.step(c).unwrap_or_else(|| self.leave());
+                text = &text[c.len_utf8()..];
+            }
+        }
+    }
+
+    /// What has been written so far, once the JSON has begun.
+    pub fn value(&self) -> Option<&Value> {
+        match self.root.as_ref()? {
+            Value::Object(fields)
+                if self.wrapped && fields.keys().next().is_none_or(|k| k == WRAPPER_FIELD) =>
+            {
+                fields.values().next()
+            }
+            root => Some(root),
+        }
+    }
+
+    /// The state after `c`, or `None` if the JSON ends or breaks here.
+    fn step(&mut self, c: char) -> Option<State> {
+        match (self.state, c) {
+            (State::Prose { may_open_list }, '{' | '[')
+                if c == '{' || (may_open_list && self.wrapped) =>
+            {
+                self.open(c)
+            }
+            (State::Prose { .. }, '\n' | ':') => Some(State::Prose { may_open_list: true }),
+            (State::Word, _) if is_in_word(c) => {
+                self.word.push(c);
+                Some(State::Word)
+            }
+            (State::Word, _) => {
+                let value = serde_json::from_str(&self.word).ok()?;
+                self.add(value)?;
+                self.state = State::AfterValue;
+                self.step(c)
+            }
+            (state, ' ' | '\t' | '\r' | '\n') => Some(state),
+            (State::Prose { .. }, _) => Some(State::Prose { may_open_list: false }),
+            (State::BeforeKey, '"') => {
+                self.key.clear();
+                Some(State::Key)
+            }
+            (State::BeforeColon, ':') => Some(State::BeforeValue),
+            (State::BeforeValue, '{' | '[') => self.open(c),
+            (State::BeforeValue, '"') => self.add(String::new().into()).map(|()| State::String),
+            (State::BeforeValue, _) if is_in_word(c) => {
+                self.word.clear();
+                self.word.push(c);
+                Some(State::Word)
+            }
+            (State::AfterValue, ',') => Some(if self.innermost()?.is_object() {
+                State::BeforeKey
+            } else {
+                State::BeforeValue
+            }),
+            (State::BeforeKey | State::AfterValue, '}')
+            | (State::BeforeValue | State::AfterValue, ']') => {
+                (self.innermost()?.is_object() == (c == '}')).then_some(())?;
+                self.depth -= 1;
+                (self.depth > 0).then_some(State::AfterValue)
+            }
+            _ => None,
+        }
+    }
+
+    /// What follows JSON that has ended or broken. If that was a stray `{name}` or `[1]`, the answer
+    /// is still to come.
+    fn leave(&mut self) -> State {
+        let is_broken = std::mem::take(&mut self.depth) > 0;
+        let (is_empty, is_answer) = match &self.root {
+            Some(Value::Object(fields)) => (fields.is_empty(), !fields.is_empty()),
+            Some(Value::Array(items)) => {
+                (items.is_empty(), items.len() > 1 || items.iter().any(|i| !i.is_number()))
+            }
+            _ => (true, false),
+        };
+        if is_broken && is_empty {
+            self.root = None;
+        }
+        self.escape = Escape::default();
+        if is_answer { State::Ended } else { State::Prose { may_open_list: false } }
+    }
+
+    fn open(&mut self, bracket: char) -> Option<State> {
+        if self.depth == self.max_depth {
+            return Some(State::Ended);
+        }
+        let (value, state) = match bracket {
+            '{' => (Map::new().into(), State::BeforeKey),
+            _ => (Value::Array(Vec::new()), State::BeforeValue),
+        };
+        if self.depth == 0 {
+            self.root = Some(value);
+        } else {
+            self.add(value)?;
+        }
+        self.depth += 1;
+        Some(state)
+    }
+
+    fn add(&mut self, value: Value) -> Option<()> {
+        match last_at(self.root.as_mut()?, self.depth - 1)? {
+            Value::Array(items) => items.push(value),
+            Value::Object(fields) => {
+                // A repeated key must come last, where the value is looked for.
+                fields.swap_remove(&self.key);
+                fields.insert(std::mem::take(&mut self.key), value);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn innermost(&mut self) -> Option<&mut Value> {
+        last_at(self.root.as_mut()?, self.depth - 1)
+    }
+
+    /// Reads on in a key or a string, and gives what is left of `input`.
+    fn string<'a>(&mut self, input: &'a str) -> &'a str {
+        let value = self.root.as_mut().and_then(|root| last_at(root, self.depth));
+        let (text, next) = match (self.state, value) {
+            (State::String, Some(Value::String(text))) => (text, State::AfterValue),
+            _ => (&mut self.key, State::BeforeColon),
+        };
+        let (state, rest) = match self.escape.read(input, text) {
+            Read::All => (self.state, ""),
+            Read::Closed(rest) => (next, rest),
+            Read::Broken(rest) => (self.leave(), rest),
+        };
+        self.state = state;
+        rest
+    }
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '+' | '.')
+}
+
+/// The value reached by going to the last child `depth` times.
+fn last_at(root: &mut Value, depth: usize) -> Option<&mut Value> {
+    (0..depth).try_fold(root, |value, _| match value {
+        Value::Array(items) => items.last_mut(),
+        Value::Object(fields) => fields.values_mut().next_back(),
+        _ => None,
+    })
+}

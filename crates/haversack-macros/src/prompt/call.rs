@@ -1,0 +1,212 @@
+//! `#[call]` and `#[prompt]`, which differ only in whether they hold a model.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{
+    GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, PatType, Receiver, ReceiverKind, Type,
+    parse_quote,
+};
+
+use super::body;
+use super::settings::Settings;
+use super::version::version;
+use crate::errors::Errors;
+use crate::parameters;
+use crate::syntax;
+use crate::syntax::context::{self, ContextParameter};
+use crate::syntax::docs::Docs;
+use crate::syntax::options::setter;
+use crate::syntax::tokens::{bare, is_named, local, mentions, name_elided_lifetimes, respan};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Call,
+    Prompt,
+}
+
+pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
+    let attribute = if kind == Kind::Call { "call" } else { "prompt" };
+    let function = match syntax::function::parse(attribute, item) {
+        Ok(function) => function,
+        Err(output) => return output,
+    };
+    let ItemFn { attrs, vis, sig, block, .. } = &function;
+    let version = version(quote!((#options) #sig #block));
+    let mut errors = Errors::default();
+    let settings = Settings::parse(options, attribute, &[], &["schema"], &mut errors);
+    let Settings { options, haversack } = &settings;
+    let name = options.string("name", &mut errors);
+    let name = name.map_or_else(|| sig.ident.unraw().to_string(), |name| name.value());
+    let (context, others) = context::split(sig, &mut errors);
+    let schema = options.get("schema").map(|_| schema(&function, &others, haversack, &mut errors));
+
+    let deps = context.as_ref().and_then(|context| context.deps(haversack)).unwrap_or(quote!(()));
+    let mut values = Vec::new();
+    match (kind, options.get("model")) {
+        (Kind::Call, Some(model)) => values.push(("default_model", model.to_token_stream())),
+        (Kind::Prompt, Some(model)) => errors.at(
+            model,
+            "a `#[prompt]` is given its model when it is called; to name one here, use `#[call]`",
+        ),
+        (_, None) => {}
+    }
+    values.extend(settings.params().map(|params| ("default_params", params)));
+    let is_generic = sig.generics.type_params().next().is_some() || sig.receiver().is_some();
+    let may_cache = !is_generic && !mentions(&deps, "Self");
+    values.extend(settings.equipment(&deps, may_cache, &mut errors));
+    // The options may read the arguments, so they are evaluated before the body takes those.
+    let variables: Vec<_> = (0..values.len()).map(|at| local(&format!("option{at}"))).collect();
+    let setters = values.iter().zip(&variables).map(|((method, value), variable)| {
+        setter(method, respan(&quote!(#variable), value.span()))
+    });
+    let setters: Vec<_> = settings.format_setter(&mut errors).into_iter().chain(setters).collect();
+    let values = values.iter().map(|(_, value)| value);
+
+    let lifetime = Lifetime::new("'call", Span::call_site());
+    let Inputs { declared, construction } =
+        inputs(&function, context.as_ref(), &others, &lifetime, haversack);
+    let generics = outliving(&sig.generics, &lifetime);
+    let (ident, format, where_clause) = (&sig.ident, settings.format(), &generics.where_clause);
+    let context = context.map_or(quote!(()), |context| context.ty.into_token_stream());
+    let (builder, finish) = match kind {
+        Kind::Call => (quote!(Call), None),
+        Kind::Prompt => (quote!(Prompt), Some(quote!(.into_prompt()))),
+    };
+    quote! {
+        #errors
+        #(#attrs)*
+        #[allow(clippy::used_underscore_binding)]
+        #vis fn #ident #generics(#(#declared),*) -> #haversack::#builder<#lifetime, #format, #context>
+        #where_clause
+        {
+            #(let #variables = #values;)*
+            #construction.named(#name, #version) #(#setters)* #finish
+        }
+        #schema
+    }
+}
+
+struct Inputs {
+    /// The parameters of the function that returns the builder.
+    declared: Vec<TokenStream>,
+    /// The builder, holding the body and its arguments.
+    construction: TokenStream,
+}
+
+fn inputs(
+    function: &ItemFn,
+    context: Option<&ContextParameter>,
+    others: &[PatType],
+    lifetime: &Lifetime,
+    haversack: &TokenStream,
+) -> Inputs {
+    let receiver = function.sig.receiver().map(|receiver| lasting_receiver(receiver, lifetime));
+    let mut declared: Vec<_> = receiver.into_iter().collect();
+    let (mut bindings, inner) = (TokenStream::new(), local("context"));
+    let outer = context.map(|context| {
+        let (name, ty) = (name_of(&context.pattern, "ctx"), &context.ty);
+        declared.push(quote!(#name: &#ty));
+        bindings.extend(body::bind_context(context, &inner));
+        name
+    });
+    for (at, PatType { attrs, pat, ty, .. }) in others.iter().enumerate() {
+        let name = name_of(pat, &format!("argument{at}"));
+        let is_plain =
+            matches!(&**pat, Pat::Ident(pat) if pat.mutability.is_none() && pat.by_ref.is_none());
+        if !is_plain {
+            bindings.extend(quote!(let #pat = #name;));
+        }
+        let lints = attrs.iter().filter(|attribute| {
+            ["allow", "expect", "cfg"].iter().any(|name| attribute.path().is_ident(name))
+        });
+        let ty = lasting_type(ty, lifetime);
+        declared.push(quote!(#(#lints)* #name: #ty));
+    }
+    let future = body::future(function, &bindings, "input", haversack);
+    let construction = match outer {
+        Some(outer) => quote!(#haversack::Call::from_context_fn(#outer, move |#inner| #future)),
+        None => quote!(#haversack::Call::from_fn(move || #future)),
+    };
+    Inputs { declared, construction }
+}
+
+fn name_of(pattern: &Pat, fallback: &str) -> Ident {
+    match pattern {
+        Pat::Ident(pattern) => pattern.ident.clone(),
+        _ => local(fallback),
+    }
+}
+
+/// The type of an argument that the builder keeps for `lifetime`.
+fn lasting_type(ty: &Type, lifetime: &Lifetime) -> TokenStream {
+    let named = name_elided_lifetimes(ty, lifetime);
+    match bare(ty) {
+        Type::ImplTrait(_) if mentions(ty, "Send") => quote!(#named + #lifetime),
+        Type::ImplTrait(_) => quote!(#named + ::core::marker::Send + #lifetime),
+        _ => named,
+    }
+}
+
+fn lasting_receiver(receiver: &Receiver, lifetime: &Lifetime) -> TokenStream {
+    let mut receiver = receiver.clone();
+    match &mut receiver.kind {
+        ReceiverKind::Reference(_, elided @ None, _) => *elided = Some(lifetime.clone()),
+        ReceiverKind::Typed(_, ty) if !is_named(ty, "Self") => {
+            **ty = Type::Verbatim(name_elided_lifetimes(ty, lifetime));
+        }
+        _ => {}
+    }
+    receiver.into_token_stream()
+}
+
+/// `generics` with `lifetime`, which each of them outlives.
+fn outliving(generics: &Generics, lifetime: &Lifetime) -> Generics {
+    let mut outliving = generics.clone();
+    for generic in &generics.params {
+        let name = match generic {
+            GenericParam::Lifetime(generic) => generic.lifetime.to_token_stream(),
+            GenericParam::Type(generic) => generic.ident.to_token_stream(),
+            GenericParam::Const(_) => continue,
+        };
+        outliving.make_where_clause().predicates.push(parse_quote!(#name: #lifetime));
+    }
+    outliving.params.insert(0, parse_quote!(#lifetime));
+    outliving
+}
+
+/// A struct of the function's name, whose `schema()` describes the arguments.
+fn schema(
+    function: &ItemFn,
+    inputs: &[PatType],
+    haversack: &TokenStream,
+    errors: &mut Errors,
+) -> Option<TokenStream> {
+    let ItemFn { attrs, vis, sig, .. } = function;
+    if sig.receiver().is_some() || sig.generics.type_params().next().is_some() {
+        errors.at(&sig.ident, "`schema` needs a free function that is not generic");
+        return None;
+    }
+    let listed = Docs::read(attrs).map(|docs| docs.arguments).unwrap_or_default();
+    let errors_before = errors.count();
+    let mut parameters = parameters::parse(sig, inputs, &listed, errors);
+    if errors.count() > errors_before {
+        parameters.clear();
+    }
+    let (ident, declarations) = (&sig.ident, parameters::declare(&parameters, haversack));
+    let summary = format!("Describes the arguments of [`{}()`].", ident.unraw());
+    Some(quote! {
+        #[doc = #summary]
+        #[allow(non_camel_case_types, dead_code)]
+        #vis struct #ident {}
+        #[allow(dead_code)]
+        impl #ident {
+            /// The JSON schema of the arguments, without the context.
+            #vis fn schema() -> #haversack::Schema {
+                #declarations
+                #haversack::__private::schema::<__Signature>()
+            }
+        }
+    })
+}

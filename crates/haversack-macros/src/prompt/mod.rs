@@ -1,0 +1,7 @@
+//! `#[prompt]`, `#[call]` and `#[agent]`: functions whose body is run later, by a builder.
+
+pub(crate) mod agent;
+mod body;
+pub(crate) mod call;
+mod settings;
+mod version;

@@ -177,6 +177,15 @@ impl Store for SqlStore {
         self.queued(self.tables.add_memories(app, user, memories))
     }
 
+    fn set_embeddings<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<()>> {
+        self.queued(self.tables.set_embeddings(app, user, memories))
+    }
+
     fn list_memories<'a>(
         &'a self,
         app: &'a str,

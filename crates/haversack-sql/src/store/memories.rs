@@ -11,7 +11,7 @@ use haversack_wire::Result;
 use super::tables::{Tables, placeholders};
 use super::text::{integer, millis, plain, take_text, take_time, text};
 use super::vectors::{self, Nearest};
-use crate::database::{Row, Transaction, Value};
+use crate::database::{Dialect, Row, Transaction, Value};
 
 const OF_USER: &str = "app = $1 AND user_id = $2";
 
@@ -22,6 +22,19 @@ fn read_memory(row: &mut Row) -> Result<Memory> {
     memory.text = take_text(row, 1)?;
     memory.created = take_time(row, 2)?;
     Ok(memory)
+}
+
+/// `app, user_id, memory_id, embedder, dimensions, embedding`.
+fn embedding_values(dialect: Dialect, app: &str, user: &str, memory: &Memory) -> Vec<Value> {
+    let embedding = memory.embedding.as_ref();
+    vec![
+        text(app),
+        text(user),
+        text(&memory.id),
+        embedding.map(|embedding| text(&embedding.embedder)).into(),
+        embedding.map(|embedding| integer(embedding.vector.len())).into(),
+        embedding.map(|embedding| vectors::encode(dialect, &embedding.vector)).into(),
+    ]
 }
 
 impl Tables {
@@ -44,40 +57,44 @@ impl Tables {
              VALUES ($1, $2, $3, $4, $5, {vector}, $7, $8) \
              ON CONFLICT (app, user_id, memory_id) DO NOTHING RETURNING id"
         ));
-        let update = self.sql(&format!(
-            "UPDATE {{prefix}}memories SET embedder = $4, dimensions = $5, embedding = {vector} \
-             WHERE {OF_USER} AND memory_id = $3"
-        ));
-
         let mut transaction = self.write_memories(app, user).await?;
         let (mut added, mut terms) = (0, Vec::new());
         for memory in &memories {
             StateScope::User { app, user }.check_name(&memory.id)?;
-            let embedding = memory.embedding.as_ref();
-            let values = [
-                text(app),
-                text(user),
-                text(&memory.id),
-                embedding.map(|embedding| text(&embedding.embedder)).into(),
-                embedding.map(|embedding| integer(embedding.vector.len())).into(),
-                embedding.map(|embedding| vectors::encode(dialect, &embedding.vector)).into(),
-                text(&memory.text),
-                millis(memory.created.duration_since(UNIX_EPOCH).unwrap_or_default()),
-            ];
+            let created = millis(memory.created.duration_since(UNIX_EPOCH).unwrap_or_default());
+            let mut values = embedding_values(dialect, app, user, memory);
+            values.extend([text(&memory.text), created]);
             if let Some(mut row) = transaction.fetch_optional(&insert, &values).await? {
                 added += 1;
                 let id: i64 = row.take(0)?;
                 terms.extend(ranking::weighted_terms(&memory.text).into_iter().map(
                     |(term, weight)| [id.into(), text(app), text(user), text(term), weight.into()],
                 ));
-            } else if embedding.is_some() {
-                transaction.execute(&update, &values[..6]).await?;
             }
         }
         let target = "{prefix}memory_terms (memory, app, user_id, term, weight)";
         self.insert(&mut transaction, target, terms).await?;
         transaction.commit().await?;
         Ok(added)
+    }
+
+    pub(super) async fn set_embeddings(
+        &self,
+        app: &str,
+        user: &str,
+        memories: Vec<Memory>,
+    ) -> Result<()> {
+        let dialect = self.database.dialect();
+        let update = self.sql(&format!(
+            "UPDATE {{prefix}}memories SET embedder = $4, dimensions = $5, embedding = {} \
+             WHERE {OF_USER} AND memory_id = $3",
+            vectors::parameter(dialect, 6)
+        ));
+        let mut transaction = self.write_memories(app, user).await?;
+        for memory in &memories {
+            transaction.execute(&update, &embedding_values(dialect, app, user, memory)).await?;
+        }
+        transaction.commit().await
     }
 
     pub(super) async fn list_memories(&self, app: &str, user: &str) -> Result<Vec<Memory>> {

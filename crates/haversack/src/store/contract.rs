@@ -67,14 +67,22 @@ pub trait Store: Send + Sync + 'static {
         new: &'a str,
     ) -> BoxFuture<'a, Result<bool>>;
 
-    /// Adds memories, and returns how many were new. One whose id the user already has keeps its
-    /// place and time, and takes the new embedding if there is one.
+    /// Adds memories, and returns how many were new. One whose id the user already has stays as
+    /// it is.
     fn add_memories<'a>(
         &'a self,
         app: &'a str,
         user: &'a str,
         memories: Vec<Memory>,
     ) -> BoxFuture<'a, Result<u64>>;
+
+    /// Gives stored memories the embeddings of these. One that has been deleted stays deleted.
+    fn set_embeddings<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<()>>;
 
     /// All of a user's memories with their embeddings, in the order in which they were added.
     fn list_memories<'a>(

@@ -218,14 +218,28 @@ impl Store for InMemoryStore {
             scope.check_name("")?;
             let before = contents.memories_added;
             for memory in memories {
-                if let Some((_, known)) = contents.memories.get_mut(&memory.id) {
-                    known.embedding = memory.embedding.or(known.embedding.take());
-                } else {
+                if !contents.memories.contains_key(&memory.id) {
                     contents.memories.insert(memory.id.clone(), (contents.memories_added, memory));
                     contents.memories_added += 1;
                 }
             }
             Ok(contents.memories_added - before)
+        })
+    }
+
+    fn set_embeddings<'a>(
+        &'a self,
+        app: &'a str,
+        user: &'a str,
+        memories: Vec<Memory>,
+    ) -> BoxFuture<'a, Result<()>> {
+        self.within(StateScope::User { app, user }, move |contents| {
+            for memory in memories {
+                if let Some((_, known)) = contents.memories.get_mut(&memory.id) {
+                    known.embedding = memory.embedding;
+                }
+            }
+            Ok(())
         })
     }
 

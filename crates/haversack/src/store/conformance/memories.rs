@@ -21,7 +21,8 @@ pub(super) async fn keeps_each_text_once(f: &Fixture<'_>) -> Result<()> {
     assert_eq!(f.store.add_memories(app, user, batch).await?, 2, "only new texts count");
 
     let with_vector = embedded("tea", "e", &[0.6, -0.8, 1e-30]);
-    assert_eq!(f.store.add_memories(app, user, vec![with_vector.clone()]).await?, 0);
+    let never_added = embedded("sugar", "e", &[1.0]);
+    f.store.set_embeddings(app, user, vec![with_vector.clone(), never_added]).await?;
     assert_eq!(f.store.add_memories(app, user, vec![Memory::new("tea")]).await?, 0);
     let listed = f.store.list_memories(app, user).await?;
     assert_eq!(texts(&listed), ["tea", "milk"], "memories are listed as they were added");

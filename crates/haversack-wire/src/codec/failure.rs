@@ -30,6 +30,11 @@ pub(crate) fn malformed(why: &serde_json::Error, json: &str) -> Error {
     Error::new(ErrorKind::Protocol, message)
 }
 
+/// The error for well-formed JSON that is no reply in this protocol.
+pub(crate) fn not_a_reply(json: &str) -> Error {
+    malformed(&serde::de::Error::custom("it is not what the protocol says"), json)
+}
+
 /// A wait that a server asked for, unless it is negative or not a number.
 pub(crate) fn seconds(seconds: f64) -> Option<Duration> {
     (seconds >= 0.0).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))

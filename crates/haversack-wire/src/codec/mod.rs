@@ -3,19 +3,27 @@
 mod body;
 mod call;
 mod call_id;
+mod echo;
 mod failure;
 mod json;
+mod sources;
+mod turn;
 mod vendor;
+mod version;
 
 use std::borrow::Cow;
 
 pub(crate) use body::{Body, JsonWriter};
 pub(crate) use call::{Call, Param};
 pub(crate) use call_id::IdRule;
-pub(crate) use failure::{classify, cut_stream, malformed, seconds};
+pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
+pub(crate) use failure::{classify, cut_stream, malformed, not_a_reply, seconds};
 pub(crate) use json::{Count, List, Text, parse};
+pub(crate) use sources::Sources;
+pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};
 pub use vendor::Protocol;
 pub(crate) use vendor::{Auth, Quirks, Reasoning, Vendor};
+pub(crate) use version::{Version, version};
 
 use crate::error::Result;
 use crate::provider::Capabilities;

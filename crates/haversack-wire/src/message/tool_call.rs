@@ -1,7 +1,8 @@
 //! A model's request for a tool, and its answer.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
@@ -17,6 +18,24 @@ struct CallFields {
     provider_id: String,
     name: String,
     arguments: Str,
+    #[serde(skip)]
+    is_object: Memo,
+}
+
+/// A fact that is worked out once, and so has no part in equality.
+#[derive(Clone, Default)]
+struct Memo(OnceLock<bool>);
+
+impl PartialEq for Memo {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Memo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("_")
+    }
 }
 
 impl ToolCall {
@@ -27,7 +46,7 @@ impl ToolCall {
     }
 
     pub(crate) fn with_ids(id: String, provider_id: String, name: String, arguments: Str) -> Self {
-        Self(Arc::new(CallFields { id, provider_id, name, arguments }))
+        Self(Arc::new(CallFields { id, provider_id, name, arguments, is_object: Memo::default() }))
     }
 
     /// The call's id. No call in any other reply, conversation or process has the same one, whatever
@@ -55,8 +74,17 @@ impl ToolCall {
     /// The same call with other arguments.
     #[must_use]
     pub fn with_arguments(mut self, arguments: impl Into<Str>) -> Self {
-        Arc::make_mut(&mut self.0).arguments = arguments.into();
+        let fields = Arc::make_mut(&mut self.0);
+        (fields.arguments, fields.is_object) = (arguments.into(), Memo::default());
         self
+    }
+
+    /// Whether the arguments are a JSON object, and so can be copied into a request as they are.
+    pub(crate) fn has_object_arguments(&self) -> bool {
+        *self.0.is_object.0.get_or_init(|| {
+            let json = self.arguments().as_str();
+            json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+        })
     }
 }
 

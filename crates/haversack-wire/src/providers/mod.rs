@@ -1,5 +1,8 @@
 //! The protocols, and the vendors that speak them.
 
+mod anthropic;
+mod gemini;
+mod openai_responses;
 pub(crate) mod vendors;
 
 use crate::codec::{Codec, Protocol};
@@ -9,10 +12,10 @@ pub(crate) fn codec(protocol: Protocol) -> Option<&'static dyn Codec> {
     match protocol {
         Protocol::OpenAiChat => None,
 
-        Protocol::OpenAiResponses => None,
+        Protocol::OpenAiResponses => Some(&openai_responses::OpenAiResponses),
 
-        Protocol::Anthropic => None,
+        Protocol::Anthropic => Some(&anthropic::Anthropic),
 
-        Protocol::Gemini => None,
+        Protocol::Gemini => Some(&gemini::Gemini),
     }
 }

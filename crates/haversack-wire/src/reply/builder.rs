@@ -157,6 +157,27 @@ impl ReplyBuilder {
         Ok(())
     }
 
+    /// Makes `whole` the text of `part`, of which the deltas so far were a preview.
+    pub(crate) fn settle(&mut self, part: PartId, whole: &str) -> Result<()> {
+        let Some(draft) = self.drafts.get_mut(part.0) else { return Ok(()) };
+        if let Some(rest) = whole.strip_prefix(draft.text.as_str()) {
+            return self.append(part, rest);
+        }
+        // What was streamed cannot be taken back, and must not be said twice.
+        draft.text.clear();
+        let sink = self.sink.take();
+        let result = self.append(part, whole);
+        self.sink = sink;
+        result
+    }
+
+    /// Leaves `part` out of the reply.
+    pub(crate) fn discard(&mut self, part: PartId) {
+        if let Some(draft) = self.drafts.get_mut(part.0) {
+            *draft = Draft { kind: DraftKind::Text, text: String::new(), echo: None };
+        }
+    }
+
     /// Attaches what the provider must see again with `part`.
     pub fn set_echo(&mut self, part: PartId, echo: Echo) -> Result<()> {
         self.spend(echo.data().len())?;

@@ -1,0 +1,143 @@
+//! Keeping pieces of a reply as JSON text, so that sending them back is a copy.
+
+use std::cell::OnceCell;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::call::Call;
+use super::json::Text;
+use crate::error::Result;
+use crate::message::{Echo, Origin, Part};
+use crate::reply::{PartId, ReplyBuilder};
+
+impl Call<'_> {
+    /// The data of the part's echo, if it came from this very model. Signatures and encrypted
+    /// reasoning are of no use to another, even at the same provider.
+    pub(crate) fn model_echo<'p>(&self, part: &'p Part) -> Option<&'p str> {
+        self.own_echo(part).filter(|echo| echo.origin().model() == self.model).map(Echo::data)
+    }
+}
+
+/// Tags the echoes of one reply with their origin.
+pub(crate) struct Echoes<'a> {
+    call: Call<'a>,
+    origin: OnceCell<Origin>,
+}
+
+impl<'a> Echoes<'a> {
+    pub(crate) fn new(call: Call<'a>) -> Self {
+        Self { call, origin: OnceCell::new() }
+    }
+
+    /// Attaches `data` to `part`, unless there is none.
+    pub(crate) fn attach(&self, reply: &mut ReplyBuilder, part: PartId, data: &str) -> Result<()> {
+        if data.is_empty() {
+            return Ok(());
+        }
+        let origin = self.origin.get_or_init(|| self.call.origin());
+        reply.set_echo(part, Echo::new(origin.clone(), data))
+    }
+}
+
+/// Fields of a JSON object, without its braces and all on one line.
+#[derive(Default)]
+pub(crate) struct Fields(String);
+
+impl Fields {
+    /// Adds a field whose value is valid JSON.
+    pub(crate) fn json(mut self, name: &str, json: &str) -> Self {
+        if !self.0.is_empty() {
+            self.0.push(',');
+        }
+        self.0.push_str(&literal(name));
+        self.0.push(':');
+        compact_into(&mut self.0, json);
+        self
+    }
+
+    /// Adds a field, if it has a value.
+    pub(crate) fn raw(self, name: &str, value: Option<&RawValue>) -> Self {
+        match value {
+            Some(value) => self.json(name, value.get()),
+            None => self,
+        }
+    }
+
+    /// Adds a field, unless `text` is empty.
+    pub(crate) fn text(self, name: &str, text: &str) -> Self {
+        if text.is_empty() { self } else { self.json(name, &literal(text)) }
+    }
+
+    /// Adds the fields of `object` that `keep` picks by name and value.
+    pub(crate) fn from(self, object: &Object<'_>, keep: impl Fn(&str, &str) -> bool) -> Self {
+        let kept = object.0.iter().filter(|(name, value)| keep(name, value.get()));
+        kept.fold(self, |fields, (name, value)| fields.json(name, value.get()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+fn literal(text: &str) -> String {
+    serde_json::to_string(text).expect("a string is valid JSON")
+}
+
+/// Valid JSON without the white space between its tokens.
+pub(crate) fn compact(json: &str) -> String {
+    let mut compacted = String::with_capacity(json.len());
+    compact_into(&mut compacted, json);
+    compacted
+}
+
+fn compact_into(out: &mut String, json: &str) {
+    if json.starts_with('"') {
+        return out.push_str(json);
+    }
+    let (mut start, mut in_string, mut escaped) = (0, false, false);
+    for (at, byte) in json.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b' ' | b'\n' | b'\r' | b'\t' if !in_string => {
+                out.push_str(&json[start..at]);
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    out.push_str(&json[start..]);
+}
+
+/// A JSON object of any shape, with its values left as text.
+#[derive(Default)]
+pub(crate) struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries;
+
+        impl<'de> Visitor<'de> for Entries {
+            type Value = Object<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let entries = std::iter::from_fn(|| map.next_entry().transpose());
+                entries.collect::<Result<_, _>>().map(Object)
+            }
+        }
+
+        deserializer.deserialize_map(Entries)
+    }
+}
+
+/// Reads an optional detail. One of another shape than expected reads as absent.
+pub(crate) fn detail<'a, T: Default + Deserialize<'a>>(value: Option<&'a RawValue>) -> T {
+    value.and_then(|value| serde_json::from_str(value.get()).ok()).unwrap_or_default()
+}

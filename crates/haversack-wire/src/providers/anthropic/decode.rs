@@ -1,0 +1,309 @@
+//! Reading a reply. A plain one is read as a stream whose blocks open whole.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::reply::{Block, Delta, Message, Page, Pages, StreamEvent, Usage};
+use crate::codec::{
+    Call, Decoder, Echoes, Event, Fields, Flow, Object, Sources, classify, cut_stream, detail,
+    not_a_reply, parse,
+};
+use crate::error::Result;
+use crate::message::PartKind;
+use crate::reply::{FinishReason, PartId, ReplyBuilder};
+
+pub(super) struct Reader<'a> {
+    echoes: Echoes<'a>,
+    /// By index. Some servers keep several open.
+    open: BTreeMap<u64, Open>,
+    sources: Sources,
+    /// The input that was neither read from the cache nor written to it.
+    uncached_tokens: u64,
+    stop_reason: String,
+    complete: bool,
+}
+
+/// A block that is still being written.
+struct Open {
+    part: PartId,
+    state: State,
+}
+
+enum State {
+    Text {
+        citations: Vec<String>,
+    },
+    Thinking {
+        signature: String,
+    },
+    /// Its echo is known from the start.
+    Redacted,
+    /// `preset` holds while the arguments are those that the block opened with.
+    Call {
+        preset: bool,
+    },
+    /// A server tool's call or result, or any block of a kind that came after this code.
+    Opaque {
+        start: String,
+        input: String,
+        compaction: Option<Fields>,
+    },
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(call: Call<'a>) -> Self {
+        Self {
+            echoes: Echoes::new(call),
+            open: BTreeMap::new(),
+            sources: Sources::default(),
+            uncached_tokens: 0,
+            stop_reason: String::new(),
+            complete: false,
+        }
+    }
+
+    fn message(&mut self, message: &Message<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        message.id.get().inspect(|id| reply.set_id(id));
+        message.model.get().inspect(|model| reply.set_model(model));
+        self.usage(message.usage, reply);
+        self.stop_reason = message.stop_reason.to_string();
+        message.content.iter().flatten().try_for_each(|block| {
+            let open = self.begin(block.get(), reply)?;
+            self.end(open, reply)
+        })
+    }
+
+    /// Counts are cumulative, and a later event may leave some out.
+    fn usage(&mut self, usage: Option<&RawValue>, reply: &mut ReplyBuilder) {
+        let (usage, total) = (detail::<Usage>(usage), reply.usage_mut());
+        usage.input_tokens.store(&mut self.uncached_tokens);
+        usage.cache_read_input_tokens.store(&mut total.cache_read_tokens);
+        usage.cache_creation_input_tokens.store(&mut total.cache_write_tokens);
+        usage.output_tokens.store(&mut total.output_tokens);
+        let details = usage.output_tokens_details.unwrap_or_default();
+        details.thinking_tokens.store(&mut total.reasoning_tokens);
+        let cached = total.cache_read_tokens.saturating_add(total.cache_write_tokens);
+        total.input_tokens = self.uncached_tokens.saturating_add(cached);
+    }
+
+    fn begin(&mut self, json: &str, reply: &mut ReplyBuilder) -> Result<Open> {
+        let block: Block<'_> = parse(json)?;
+        reply.end_part();
+        let (part, state) = match &*block.kind {
+            "text" => {
+                let citations: Vec<&RawValue> = detail(block.citations);
+                let citations = citations.into_iter().map(|one| self.cite(one)).collect();
+                (reply.text(&block.text)?, State::Text { citations })
+            }
+            "thinking" => {
+                let signature = block.signature.to_string();
+                (reply.thought(&block.thinking)?, State::Thinking { signature })
+            }
+            "redacted_thinking" => {
+                let part = reply.thought("")?;
+                let echo = Fields::default().text("type", &block.kind).text("data", &block.data);
+                self.echoes.attach(reply, part, echo.as_str())?;
+                (part, State::Redacted)
+            }
+            "tool_use" => {
+                let part = reply.tool_call(block.id.get(), &block.name)?;
+                let input = block.input.map(RawValue::get).filter(|input| *input != "{}");
+                reply.append(part, input.unwrap_or_default())?;
+                let echo = Fields::default().raw("caller", block.caller);
+                self.echoes.attach(
+                    reply,
+                    part,
+                    echo.text("toolset_name", &block.toolset_name).as_str(),
+                )?;
+                (part, State::Call { preset: input.is_some() })
+            }
+            _ => {
+                let (start, input) = (json.to_owned(), String::new());
+                (reply.part(PartKind::Opaque)?, State::Opaque { start, input, compaction: None })
+            }
+        };
+        Ok(Open { part, state })
+    }
+
+    fn delta(&mut self, index: u64, delta: &Delta<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        let citation = delta.citation.map(|citation| self.cite(citation));
+        let Some(Open { part, state }) = self.open.get_mut(&index) else {
+            // Some gateways send deltas without opening a block.
+            return match &*delta.kind {
+                "text_delta" => reply.text(&delta.text).map(drop),
+                "thinking_delta" => reply.thought(&delta.thinking).map(drop),
+                "input_json_delta" => Err(not_a_reply(&delta.partial_json)),
+                _ => Ok(()),
+            };
+        };
+        match (state, &*delta.kind) {
+            (State::Text { .. }, "text_delta") => reply.append(*part, &delta.text)?,
+            (State::Text { citations }, "citations_delta") => citations.extend(citation),
+            (State::Thinking { .. }, "thinking_delta") => reply.append(*part, &delta.thinking)?,
+            (State::Thinking { signature }, "signature_delta") => {
+                *signature = delta.signature.to_string();
+            }
+            (State::Call { preset }, "input_json_delta") => {
+                if !delta.partial_json.is_empty() && std::mem::take(preset) {
+                    reply.settle(*part, "")?;
+                }
+                reply.append(*part, &delta.partial_json)?;
+            }
+            (State::Opaque { input, .. }, "input_json_delta") => {
+                input.push_str(&delta.partial_json)
+            }
+            (State::Opaque { compaction, .. }, "compaction_delta") => {
+                let fields =
+                    Fields::default().text("type", "compaction").raw("content", delta.content);
+                *compaction = Some(fields.raw("encrypted_content", delta.encrypted_content));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, Open { part, state }: Open, reply: &mut ReplyBuilder) -> Result<()> {
+        let echo = match state {
+            State::Text { citations } if !citations.is_empty() => {
+                Fields::default().json("citations", &format!("[{}]", citations.join(",")))
+            }
+            State::Thinking { signature } => Fields::default().text("signature", &signature),
+            State::Opaque { compaction: Some(fields), .. } => fields,
+            State::Opaque { start, input, .. } => {
+                let Some(fields) = self.opaque(&start, &input)? else {
+                    reply.discard(part);
+                    return Ok(());
+                };
+                fields
+            }
+            State::Text { .. } | State::Redacted | State::Call { .. } => return Ok(()),
+        };
+        self.echoes.attach(reply, part, echo.as_str())
+    }
+
+    /// The whole block, with the id that pairs a call and its result first. `None` if the token
+    /// limit cut its input.
+    fn opaque(&mut self, start: &str, input: &str) -> Result<Option<Fields>> {
+        let (block, object): (Block<'_>, Object<'_>) = (parse(start)?, parse(start)?);
+        let input = match serde_json::from_str(input) {
+            Ok(streamed) => Some(streamed),
+            Err(_) if input.is_empty() => block.input,
+            Err(_) => return Ok(None),
+        };
+        if block.kind.starts_with("web_") {
+            let (found, fetched): (Pages<'_>, Page<'_>) =
+                (detail(block.content), detail(block.content));
+            found
+                .iter()
+                .chain([&fetched])
+                .for_each(|page| self.sources.add(&page.url, page.title.get()));
+        }
+        let (first, value) = match block.tool_use_id.get() {
+            Some(id) => ("tool_use_id", id),
+            None if block.kind.ends_with("tool_use") => ("id", &*block.id),
+            None => ("type", &*block.kind),
+        };
+        let fields = Fields::default().text(first, value);
+        Ok(Some(
+            fields.from(&object, |name, _| name != first && name != "input").raw("input", input),
+        ))
+    }
+
+    fn cite(&mut self, citation: &RawValue) -> String {
+        let page: Page<'_> = detail(Some(citation));
+        self.sources.add(&page.url, page.title.get());
+        citation.get().to_owned()
+    }
+}
+
+impl Decoder for Reader<'_> {
+    fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        let message: Message<'_> = parse(body)?;
+        if message.error.is_some() {
+            return Err(classify(None, body));
+        }
+        if message.content.is_none() && message.stop_reason.is_empty() {
+            return Err(not_a_reply(body));
+        }
+        self.message(&message, reply)?;
+        self.complete = true;
+        self.finish(reply)
+    }
+
+    fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if event.data == "[DONE]" {
+            self.complete = !self.stop_reason.is_empty();
+            return Ok(Flow::Done);
+        }
+        if event.name == "error" {
+            return Err(classify(None, event.data));
+        }
+        let data: StreamEvent<'_> = match parse(event.data) {
+            Err(_) if !is_known(event.name) => return Ok(Flow::More),
+            parsed => parsed?,
+        };
+        let index = data.index.or_zero();
+        match data.kind.get().unwrap_or(event.name) {
+            "content_block_delta" => self.delta(index, &data.delta.unwrap_or_default(), reply)?,
+            "content_block_start" => {
+                let Some(block) = data.content_block else { return Ok(Flow::More) };
+                let open = self.begin(block.get(), reply)?;
+                if let Some(unclosed) = self.open.insert(index, open) {
+                    self.end(unclosed, reply)?;
+                }
+            }
+            "content_block_stop" => match self.open.remove(&index) {
+                Some(open) if data.incomplete == Some(true) => reply.discard(open.part),
+                Some(open) => self.end(open, reply)?,
+                None => {}
+            },
+            "message_start" => {
+                self.message(&parse(data.message.map_or("{}", RawValue::get))?, reply)?
+            }
+            "message_delta" => {
+                self.usage(data.usage, reply);
+                if let Some(reason) = data.delta.as_ref().and_then(|delta| delta.stop_reason.get())
+                {
+                    self.stop_reason = reason.to_owned();
+                }
+            }
+            "message_stop" => {
+                self.complete = true;
+                return Ok(Flow::Done);
+            }
+            kind if kind == "error" || data.error.is_some() => {
+                return Err(classify(None, event.data));
+            }
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
+        if !self.complete {
+            return Err(cut_stream());
+        }
+        while let Some((_, open)) = self.open.pop_first() {
+            if self.stop_reason.is_empty() && matches!(open.state, State::Call { .. }) {
+                return Err(cut_stream());
+            }
+            self.end(open, reply)?;
+        }
+        if matches!(&*self.stop_reason, "schema_enforcement_failed" | "server_timeout") {
+            reply.withhold_tool_calls();
+        }
+        reply.set_finish_reason(match &*self.stop_reason {
+            "end_turn" | "stop_sequence" | "tool_use" => FinishReason::Stop,
+            "max_tokens" | "model_context_window_exceeded" => FinishReason::MaxTokens,
+            "refusal" => FinishReason::Refusal,
+            other => FinishReason::Other(other.to_owned()),
+        });
+        self.sources.write(reply)
+    }
+}
+
+/// Whether an event of this name may hold part of the reply. Any other may have any shape.
+fn is_known(name: &str) -> bool {
+    name.is_empty() || name.starts_with("message") || name.starts_with("content_block")
+}

@@ -1,0 +1,157 @@
+//! Writing a request.
+
+use super::history::{self, Rules};
+use super::model::{Mode, Model};
+use crate::codec::{Call, Fields, JsonWriter, Param, Route, is_blank};
+use crate::error::Result;
+use crate::request::{OutputMode, Slot, ToolChoice, ToolSpec};
+use crate::schema::{Dialect, Rendered};
+
+/// Later versions drop the sampling parameters.
+const API_VERSION: &str = "2023-06-01";
+const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+const CACHE: &str = r#""cache_control":{"type":"ephemeral"}"#;
+
+pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+    let (request, params) = (call.request, &call.request.params);
+    let model = Model::new(call.model);
+    let max_tokens = params.max_tokens.unwrap_or_else(|| model.default_max_tokens(params.thinking));
+    let mode = model.mode(call, max_tokens)?;
+    let thinks = matches!(mode, Mode::Budget(_) | Mode::Effort(_));
+    call.refuse(&[Param::Seed, Param::FrequencyPenalty, Param::PresencePenalty])?;
+    check_sampling(call, model, thinks)?;
+    call.check_not_empty()?;
+    request.check_anthropic_budget()?;
+
+    // The top-level mark moves with the conversation. Those on the tools and the system prompt let
+    // other conversations share them.
+    let cache = params.cache != Some(false);
+    body.key("model").string(call.model);
+    tools(call, cache, body)?;
+    if let Some(system) = request.system_prompt().filter(|text| !is_blank(text)) {
+        body.key("system").begin_array().begin_object().raw(r#""type":"text""#);
+        body.key("text").text(&system);
+        if cache {
+            body.raw(CACHE);
+        }
+        body.end_object().end_array();
+    }
+    let rules = Rules {
+        // With thinking off there is no way to ask that stale thinking be dropped.
+        thinking: !(model.binds_thinking() && matches!(mode, Mode::Off(_))),
+        prefill: model.takes_prefill() && !thinks && request.output.is_none(),
+    };
+    let replays_thinking = history::write(call, rules, body)?;
+
+    body.key("max_tokens").value(&max_tokens);
+    if cache {
+        body.key("cache_control").raw(r#"{"type":"ephemeral"}"#);
+    }
+    tool_choice(call, model, body)?;
+    let drop_stale = replays_thinking && model.binds_thinking();
+    thinking(mode, drop_stale, body);
+    output_config(call, mode, body)?;
+    body.optional("temperature", &params.temperature).optional("top_p", &params.top_p);
+    body.optional("top_k", &params.top_k).optional("stop_sequences", &params.stop);
+    if request.stream {
+        body.key("stream").raw("true");
+    }
+    let route = Route::new("messages").header("anthropic-version", API_VERSION);
+    Ok(if drop_stale { route.header("anthropic-beta", BINDING_BETA) } else { route })
+}
+
+fn check_sampling(call: &Call<'_>, model: Model<'_>, thinks: bool) -> Result<()> {
+    let params = &call.request.params;
+    let fixed = !model.takes_sampling();
+    let refused = [
+        ("temperature", params.temperature.is_some_and(|t| (fixed || thinks) && t != 1.0)),
+        ("top_p", params.top_p.is_some_and(|p| fixed || (thinks && p < 0.95))),
+        ("top_k", params.top_k.is_some() && (fixed || thinks)),
+    ];
+    let when = if fixed { "" } else { " while it thinks" };
+    refused.into_iter().find(|(_, refused)| *refused).map_or(Ok(()), |(name, _)| {
+        Err(call.unsupported(&format!("the parameter `{name}`{when}"), "leave it unset"))
+    })
+}
+
+fn tools(call: &Call<'_>, cache: bool, body: &mut JsonWriter<'_>) -> Result<()> {
+    let request = call.request;
+    if !call.offers_tools() {
+        return Ok(());
+    }
+    body.key("tools").begin_array();
+    if request.params.web_search == Some(true) {
+        body.raw(r#"{"type":"web_search_20250305","name":"web_search"}"#);
+    }
+    for (index, tool) in request.tools.iter().enumerate() {
+        body.begin_definition(tool.definition(Slot::Anthropic, |schema| definition(tool, schema))?);
+        if cache && index + 1 == request.tools.len() {
+            body.raw(CACHE);
+        }
+        body.end_object();
+    }
+    body.end_array();
+    Ok(())
+}
+
+fn definition(tool: &ToolSpec, schema: &Rendered) -> String {
+    let fields =
+        Fields::default().text("name", tool.name()).text("description", tool.description());
+    let fields = fields.json("input_schema", schema.json());
+    if schema.is_strict() { fields.json("strict", "true") } else { fields }.as_str().to_owned()
+}
+
+fn tool_choice(call: &Call<'_>, model: Model<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    let params = &call.request.params;
+    let serial = params.parallel_tool_calls.filter(|_| call.offers_tools()).map(|many| !many);
+    let (kind, name) = match call.tool_choice()? {
+        None if serial.is_none() => return Ok(()),
+        None | Some(ToolChoice::Auto) => ("auto", None),
+        Some(ToolChoice::None) => ("none", None),
+        Some(_) if !model.can_be_forced(params.thinking) => {
+            let when = if model.can_be_forced(None) { " while it thinks" } else { "" };
+            let what = format!("a forced `tool_choice`{when}");
+            return Err(call.unsupported(&what, "ask for the tool in the prompt"));
+        }
+        Some(ToolChoice::Required) => ("any", None),
+        Some(ToolChoice::Tool(name)) => ("tool", Some(name)),
+    };
+    body.key("tool_choice").begin_object().key("type").string(kind).optional("name", &name);
+    body.optional("disable_parallel_tool_use", &serial.filter(|_| kind != "none")).end_object();
+    Ok(())
+}
+
+/// Only the server can tell whether replayed thinking still fits what stands before it, so it is
+/// always asked to drop what does not. The history is sent unchanged.
+fn thinking(mode: Mode, drop_stale: bool, body: &mut JsonWriter<'_>) {
+    if mode == Mode::Unset && !drop_stale {
+        return;
+    }
+    body.key("thinking").begin_object().key("type");
+    match mode {
+        // The default of every model that binds its thinking.
+        Mode::Unset => body.string("adaptive"),
+        Mode::Off(kind) => body.string(kind),
+        Mode::Budget(tokens) => body.string("enabled").key("budget_tokens").value(&tokens),
+        Mode::Effort(_) => body.string("adaptive").key("display").string("summarized"),
+    };
+    if drop_stale {
+        body.key("block_binding").raw(r#"{"prefix_mismatch_behavior":"drop_block"}"#);
+    }
+    body.end_object();
+}
+
+fn output_config(call: &Call<'_>, mode: Mode, body: &mut JsonWriter<'_>) -> Result<()> {
+    let effort = if let Mode::Effort(effort) = mode { Some(effort) } else { None };
+    let output = call.request.output.as_ref().filter(|output| output.mode != OutputMode::Json);
+    if effort.is_none() && output.is_none() {
+        return Ok(());
+    }
+    body.key("output_config").begin_object().optional("effort", &effort);
+    if let Some(output) = output {
+        body.key("format").begin_object().raw(r#""type":"json_schema""#);
+        body.key("schema").raw(output.schema_in(Dialect::Anthropic)?.json()).end_object();
+    }
+    body.end_object();
+    Ok(())
+}

@@ -1,0 +1,286 @@
+//! Writing the conversation. The API joins neighbouring messages of one role, so each message is
+//! written by itself, and earlier bytes never change.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
+use crate::error::Result;
+use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
+
+/// What this request's model takes.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    /// Its earlier thinking.
+    pub(super) thinking: bool,
+    /// A history that ends in its own words.
+    pub(super) prefill: bool,
+}
+
+/// Writes `messages`, and says whether any thinking is among them.
+pub(super) fn write(call: &Call<'_>, rules: Rules, body: &mut JsonWriter<'_>) -> Result<bool> {
+    let mut writer = Writer {
+        call,
+        rules,
+        body,
+        server_calls: complete_server_calls(call),
+        uses: HashMap::with_capacity(call.request.history.len() / 2),
+        open_ids: Vec::new(),
+        last_role: None,
+        has_thinking: false,
+        has_server_result: false,
+    };
+    let mut paused = false;
+    writer.body.key("messages").begin_array();
+    let mut messages = call.request.conversation().peekable();
+    while let Some(message) = messages.next() {
+        match message.role() {
+            Role::Assistant if messages.peek().is_none() => {
+                paused = message.parts().iter().any(|part| writer.server_block(part).is_some());
+                writer.assistant(message, paused || rules.prefill);
+            }
+            Role::Assistant => writer.assistant(message, false),
+            Role::Tool => writer.results(message)?,
+            Role::User | Role::System => writer.user(message)?,
+        }
+    }
+    let ends_open = paused || rules.prefill;
+    if writer.last_role.is_none_or(|role| role == Role::Assistant && !ends_open) {
+        writer.go_on();
+    }
+    writer.body.end_array();
+    Ok(writer.has_thinking)
+}
+
+/// The id of a server tool's call or result, and whether it is the result. The decoder puts it first.
+fn server_id(echo: &str) -> Option<(&str, bool)> {
+    let result = echo.strip_prefix(r#""tool_use_id":""#);
+    let (id, _) = result.or_else(|| echo.strip_prefix(r#""id":""#))?.split_once('"')?;
+    Some((id, result.is_some()))
+}
+
+/// The server tools' calls that have their result, or may still get it. A call and its result can
+/// stand in different replies, so a trim or a new prompt may have parted them.
+fn complete_server_calls<'a>(call: &Call<'a>) -> HashSet<&'a str> {
+    let (mut complete, mut waiting) = (HashSet::new(), HashSet::new());
+    let mut replies_since = 0;
+    for message in call.request.conversation() {
+        replies_since += usize::from(message.role() == Role::Assistant);
+        if matches!(message.role(), Role::User | Role::System) {
+            waiting.clear();
+        }
+        let opaque = message.parts().iter().filter(|part| matches!(part.kind(), PartKind::Opaque));
+        for (id, is_result) in opaque.filter_map(|part| server_id(call.model_echo(part)?)) {
+            if !is_result {
+                waiting.insert(id);
+                replies_since = 0;
+            } else if waiting.remove(id) {
+                complete.insert(id);
+            }
+        }
+    }
+    if replies_since == 0 {
+        complete.extend(waiting);
+    }
+    complete
+}
+
+struct Writer<'w, 'a, 'b> {
+    call: &'w Call<'a>,
+    rules: Rules,
+    body: &'w mut JsonWriter<'b>,
+    server_calls: HashSet<&'a str>,
+    /// How often each call id has been used. The API takes each once in a whole request.
+    uses: HashMap<&'a str, u32>,
+    /// The ids sent for the calls that the next message answers.
+    open_ids: Vec<Cow<'a, str>>,
+    last_role: Option<Role>,
+    has_thinking: bool,
+    has_server_result: bool,
+}
+
+impl<'a> Writer<'_, 'a, '_> {
+    fn user(&mut self, message: &Message) -> Result<()> {
+        if has_content(message.parts()) {
+            self.begin(Role::User);
+            self.blocks(message.role(), message.parts())?;
+            self.end();
+        }
+        Ok(())
+    }
+
+    fn go_on(&mut self) {
+        self.begin(Role::User);
+        self.begin_text().string(GO_ON).end_object();
+        self.end();
+    }
+
+    /// With `ends_request`, the model goes on from this message, which may not end in white space.
+    fn assistant(&mut self, message: &'a Message, ends_request: bool) {
+        // Thinking cannot end a message: what it led to was cut off or withheld.
+        let Some(last) = message.parts().iter().rposition(|part| self.has_substance(part)) else {
+            return;
+        };
+        if self.last_role.is_none() {
+            self.go_on();
+        }
+        self.begin(Role::Assistant);
+        for (index, part) in message.parts()[..=last].iter().enumerate() {
+            match part.kind() {
+                PartKind::Text(_) | PartKind::Refusal(_) => {
+                    self.text(part, ends_request && index == last);
+                }
+                PartKind::Thought(_) => self.thought(part),
+                PartKind::ToolCall(call) => self.tool_use(call, part),
+                PartKind::Media(media) => drop(self.begin_text().media_note(media).end_object()),
+                PartKind::Opaque => {
+                    if let Some(block) = self.server_block(part) {
+                        self.has_server_result |= server_id(block).is_some_and(|(_, done)| done);
+                        self.body.begin_object().raw(block).end_object();
+                    }
+                }
+                PartKind::ToolResult(_) | PartKind::Source(_) => {}
+            }
+        }
+        self.end();
+    }
+
+    fn has_substance(&self, part: &Part) -> bool {
+        matches!(part.kind(), PartKind::ToolCall(_) | PartKind::Media(_))
+            || said(part).is_some()
+            || self.server_block(part).is_some()
+    }
+
+    fn server_block<'p>(&self, part: &'p Part) -> Option<&'p str> {
+        let echo =
+            self.call.model_echo(part).filter(|_| matches!(part.kind(), PartKind::Opaque))?;
+        server_id(echo).is_none_or(|(id, _)| self.server_calls.contains(id)).then_some(echo)
+    }
+
+    fn text(&mut self, part: &Part, trim: bool) {
+        let Some(text) = said(part) else { return };
+        let body = self.begin_text();
+        if trim {
+            body.string(text.trim_end())
+        } else {
+            body.text(text)
+        };
+        // Citations point into the results of a search.
+        if let Some(citations) = self.call.model_echo(part).filter(|_| self.has_server_result) {
+            self.body.raw(citations);
+        }
+        self.body.end_object();
+    }
+
+    fn thought(&mut self, part: &Part) {
+        let echo = self.call.model_echo(part).filter(|_| self.rules.thinking);
+        let (Some(echo), PartKind::Thought(text)) = (echo, part.kind()) else { return };
+        self.has_thinking = true;
+        self.body.begin_object();
+        if echo.starts_with(r#""signature""#) {
+            self.body.raw(r#""type":"thinking""#).key("thinking").text(text);
+        }
+        self.body.raw(echo).end_object();
+    }
+
+    fn tool_use(&mut self, call: &'a ToolCall, part: &Part) {
+        let uses = self.uses.entry(call.provider_id()).or_default();
+        *uses += 1;
+        let id = IdRule::Word.id(call);
+        let id = if *uses == 1 { id } else { format!("{id}-use{uses}").into() };
+        self.body.begin_object().raw(r#""type":"tool_use""#).key("id").string(&id);
+        self.body.key("name").string(call.name()).key("input").arguments_object(call);
+        if let Some(caller) = self.call.model_echo(part) {
+            self.body.raw(caller);
+        }
+        self.body.end_object();
+        self.open_ids.push(id);
+    }
+
+    fn results(&mut self, message: &Message) -> Result<()> {
+        self.begin(Role::User);
+        let mut ids = std::mem::take(&mut self.open_ids);
+        for (id, result) in ids.drain(..).zip(message.results()) {
+            self.result(&id, result)?;
+        }
+        self.open_ids = ids;
+        self.end();
+        Ok(())
+    }
+
+    fn result(&mut self, id: &str, result: &ToolResult) -> Result<()> {
+        let content = result.content();
+        self.body.begin_object().raw(r#""type":"tool_result""#).key("tool_use_id").string(id);
+        if media_in(content).next().is_some() {
+            self.body.key("content").begin_array();
+            self.blocks(Role::Tool, content)?;
+            self.body.end_array();
+        } else if has_content(content) {
+            self.body.key("content").begin_string().push_texts(content).end_string();
+        } else if result.is_error() {
+            self.body.key("content").string("The call failed.");
+        }
+        if result.is_error() {
+            self.body.raw(r#""is_error":true"#);
+        }
+        self.body.end_object();
+        Ok(())
+    }
+
+    fn blocks(&mut self, role: Role, parts: &[Part]) -> Result<()> {
+        for part in parts {
+            if let PartKind::Media(media) = part.kind() {
+                self.media(media)?;
+            } else if let Some(text) = said(part) {
+                self.begin_text().user_text(role, text).end_object();
+            }
+        }
+        Ok(())
+    }
+
+    fn media(&mut self, media: &Media) -> Result<()> {
+        let mime_type = media.mime_type();
+        let is_text = mime_type.starts_with("text/") || mime_type == "application/json";
+        let kind = match (mime_type, media.source()) {
+            ("image/png" | "image/jpeg" | "image/gif" | "image/webp", _) => "image",
+            ("application/pdf", _) => "document",
+            (_, MediaSource::Base64(_)) if is_text => "document",
+            _ => {
+                let advice = "it takes PNG, JPEG, GIF, WebP, PDF and inline text";
+                return Err(self.call.unsupported(&format!("this `{mime_type}` media"), advice));
+            }
+        };
+        let body = self.body.begin_object().key("type").string(kind).key("source").begin_object();
+        match media.source() {
+            MediaSource::Url(url) => body.raw(r#""type":"url""#).key("url").text(url),
+            MediaSource::Base64(_) if is_text => {
+                let bytes = media.to_bytes().unwrap_or_default();
+                body.raw(r#""type":"text","media_type":"text/plain""#);
+                body.key("data").string(&String::from_utf8_lossy(&bytes))
+            }
+            MediaSource::Base64(data) => {
+                body.raw(r#""type":"base64""#).key("media_type").string(mime_type);
+                body.key("data").text(data)
+            }
+        };
+        body.end_object().optional("title", &media.name().filter(|_| kind == "document"));
+        body.end_object();
+        Ok(())
+    }
+
+    fn begin(&mut self, role: Role) {
+        self.last_role = Some(role);
+        let role = if role == Role::User { r#""role":"user""# } else { r#""role":"assistant""# };
+        self.body.begin_object().raw(role).key("content").begin_array();
+    }
+
+    fn end(&mut self) {
+        self.body.end_array().end_object();
+    }
+}
+
+impl<'b> Writer<'_, '_, 'b> {
+    fn begin_text(&mut self) -> &mut JsonWriter<'b> {
+        self.body.begin_object().raw(r#""type":"text""#).key("text")
+    }
+}

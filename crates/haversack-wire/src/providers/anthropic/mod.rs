@@ -1,0 +1,33 @@
+//! Anthropic's Messages API.
+
+mod decode;
+mod encode;
+mod history;
+mod model;
+mod reply;
+
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+use crate::error::Result;
+use crate::provider::Capabilities;
+use crate::schema::Dialect;
+
+pub(crate) struct Anthropic;
+
+impl Codec for Anthropic {
+    fn encode(&self, call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+        encode::request(call, body)
+    }
+
+    fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
+        Box::new(decode::Reader::new(call))
+    }
+
+    fn capabilities(&self, call: &Call<'_>) -> Capabilities {
+        let (model, request) = (model::Model::new(call.model), call.request);
+        Capabilities {
+            native_output: model.has_native_output() && request.output_fits(Dialect::Anthropic),
+            json_mode: false,
+            forced_tool_choice: model.can_be_forced(request.params.thinking),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The shapes of a reply, borrowed from its text.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::codec::{Count, List, Text};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Message<'a> {
+    pub(super) id: Text<'a>,
+    pub(super) model: Text<'a>,
+    pub(super) content: Option<Vec<&'a RawValue>>,
+    pub(super) stop_reason: Text<'a>,
+    pub(super) usage: Option<&'a RawValue>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct StreamEvent<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) index: Count,
+    pub(super) delta: Option<Delta<'a>>,
+    pub(super) message: Option<&'a RawValue>,
+    pub(super) content_block: Option<&'a RawValue>,
+    pub(super) usage: Option<&'a RawValue>,
+    pub(super) incomplete: Option<bool>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+/// More of a block, or of the message.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Delta<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) text: Text<'a>,
+    pub(super) thinking: Text<'a>,
+    pub(super) signature: Text<'a>,
+    pub(super) partial_json: Text<'a>,
+    pub(super) citation: Option<&'a RawValue>,
+    pub(super) content: Option<&'a RawValue>,
+    pub(super) encrypted_content: Option<&'a RawValue>,
+    pub(super) stop_reason: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Block<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) text: Text<'a>,
+    pub(super) citations: Option<&'a RawValue>,
+    pub(super) thinking: Text<'a>,
+    pub(super) signature: Text<'a>,
+    pub(super) data: Text<'a>,
+    pub(super) id: Text<'a>,
+    pub(super) name: Text<'a>,
+    pub(super) input: Option<&'a RawValue>,
+    pub(super) caller: Option<&'a RawValue>,
+    pub(super) toolset_name: Text<'a>,
+    pub(super) tool_use_id: Text<'a>,
+    pub(super) content: Option<&'a RawValue>,
+}
+
+/// A citation, or a result of a search.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Page<'a> {
+    pub(super) url: Text<'a>,
+    pub(super) title: Text<'a>,
+}
+
+pub(super) type Pages<'a> = List<Page<'a>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Usage {
+    pub(super) input_tokens: Count,
+    pub(super) cache_creation_input_tokens: Count,
+    pub(super) cache_read_input_tokens: Count,
+    pub(super) output_tokens: Count,
+    pub(super) output_tokens_details: Option<OutputDetails>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct OutputDetails {
+    pub(super) thinking_tokens: Count,
+}

@@ -1,0 +1,172 @@
+//! Reading a reply. A plain one is read as a stream of one event.
+
+use super::reply::{Candidate, Grounding, Part, Response, Usage};
+use crate::codec::{
+    Call, Decoder, Echoes, Event, Fields, Flow, Sources, classify, compact, cut_stream, detail,
+    not_a_reply, parse,
+};
+use crate::error::Result;
+use crate::message::{Media, MediaSource, PartKind};
+use crate::reply::{FinishReason, PartId, ReplyBuilder};
+
+pub(super) struct Reader<'a> {
+    echoes: Echoes<'a>,
+    sources: Sources,
+    /// The last part, if it has its signature.
+    signed: Option<PartId>,
+    named: bool,
+    prompt_tokens: u64,
+    tool_prompt_tokens: u64,
+    answer_tokens: u64,
+    reason: Option<FinishReason>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(call: Call<'a>) -> Self {
+        Self {
+            echoes: Echoes::new(call),
+            sources: Sources::default(),
+            signed: None,
+            named: false,
+            prompt_tokens: 0,
+            tool_prompt_tokens: 0,
+            answer_tokens: 0,
+            reason: None,
+        }
+    }
+
+    /// Says whether `json` held anything that a reply holds.
+    fn response(&mut self, json: &str, reply: &mut ReplyBuilder) -> Result<bool> {
+        let response: Response<'_> = parse(json)?;
+        if response.error.is_some() {
+            return Err(classify(None, json));
+        }
+        if !self.named {
+            self.named = response.response_id.get().inspect(|id| reply.set_id(id)).is_some();
+            response.model_version.get().inspect(|model| reply.set_model(model));
+        }
+        if let Some(usage) = &response.usage_metadata {
+            self.usage(usage, reply);
+        }
+        if response.prompt_feedback.as_ref().is_some_and(|f| !f.block_reason.is_empty()) {
+            self.reason = Some(FinishReason::Refusal);
+        }
+        let first = response.candidates.iter().find(|candidate| candidate.index.or_zero() == 0);
+        if let Some(candidate) = first {
+            self.candidate(candidate, reply)?;
+        }
+        Ok(first.is_some() || self.reason.is_some() || response.usage_metadata.is_some())
+    }
+
+    /// Counts are cumulative, and a later event may leave some out.
+    fn usage(&mut self, usage: &Usage, reply: &mut ReplyBuilder) {
+        let total = reply.usage_mut();
+        usage.prompt_token_count.store(&mut self.prompt_tokens);
+        usage.tool_use_prompt_token_count.store(&mut self.tool_prompt_tokens);
+        usage.cached_content_token_count.store(&mut total.cache_read_tokens);
+        usage.candidates_token_count.store(&mut self.answer_tokens);
+        usage.thoughts_token_count.store(&mut total.reasoning_tokens);
+        total.input_tokens = self.prompt_tokens.saturating_add(self.tool_prompt_tokens);
+        total.output_tokens = self.answer_tokens.saturating_add(total.reasoning_tokens);
+    }
+
+    fn candidate(&mut self, candidate: &Candidate<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        for part in candidate.content.iter().flat_map(|content| content.parts.iter()) {
+            self.part(part, reply)?;
+        }
+        let grounding: Grounding<'_> = detail(candidate.grounding_metadata);
+        for page in grounding.grounding_chunks.iter().filter_map(|chunk| chunk.web.as_ref()) {
+            self.sources.add(&page.uri, page.title.get());
+        }
+        self.reason = finish_reason(&candidate.finish_reason).or(self.reason.take());
+        Ok(())
+    }
+
+    /// A stream cuts a text into parts and signs one of them, perhaps an empty one at the end. They
+    /// are joined into the one signed part that a plain reply has.
+    fn part(&mut self, part: &Part<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        let is_signed = !part.thought_signature.is_empty();
+        if is_signed && self.signed.is_some() {
+            reply.end_part();
+        }
+        let text = part.text.as_deref().unwrap_or_default();
+        let mut echo = Fields::default()
+            .raw("fileData", part.file_data)
+            .raw("executableCode", part.executable_code)
+            .raw("codeExecutionResult", part.code_execution_result)
+            .raw("toolCall", part.tool_call)
+            .raw("toolResponse", part.tool_response);
+        let id = if let Some(call) = &part.function_call {
+            let id = reply.tool_call(call.id.get(), &call.name)?;
+            reply.append(id, &compact(call.args.map_or("", |args| args.get())))?;
+            id
+        } else if !echo.as_str().is_empty() {
+            reply.part(PartKind::Opaque)?
+        } else if part.thought == Some(true) {
+            // An image that the model drafted while thinking is no part of the answer.
+            reply.thought(text)?
+        } else if let Some(blob) = &part.inline_data {
+            let data = MediaSource::Base64((*blob.data).into());
+            reply.part(PartKind::Media(Media::from_source(&*blob.mime_type, data)))?
+        } else if is_signed || !text.is_empty() {
+            reply.text(text)?
+        } else {
+            return Ok(());
+        };
+        self.signed = Some(id).filter(|id| is_signed || self.signed == Some(*id));
+        echo = echo.text("thoughtSignature", &part.thought_signature);
+        self.echoes.attach(reply, id, echo.as_str())
+    }
+}
+
+impl Decoder for Reader<'_> {
+    fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        // A gateway that drops `alt=sse` gets the events as one array.
+        if body.trim_start().starts_with('[') {
+            for event in parse::<Vec<&serde_json::value::RawValue>>(body)? {
+                self.response(event.get(), reply)?;
+            }
+        } else if self.response(body, reply)? {
+            self.reason.get_or_insert_with(|| FinishReason::Other(String::new()));
+        } else {
+            return Err(not_a_reply(body));
+        }
+        self.finish(reply)
+    }
+
+    /// More may follow a finish reason, so the stream is read to its end.
+    fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if event.data == "[DONE]" {
+            return Ok(Flow::Done);
+        }
+        self.response(event.data, reply).map(|_| Flow::More)
+    }
+
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
+        let reason = self.reason.take().ok_or_else(cut_stream)?;
+        // Such as a malformed call, or one of a tool that was not offered.
+        if matches!(&reason, FinishReason::Other(why) if !why.is_empty()) {
+            reply.withhold_tool_calls();
+        }
+        reply.set_finish_reason(reason);
+        self.sources.write(reply)
+    }
+}
+
+fn finish_reason(reason: &str) -> Option<FinishReason> {
+    Some(match reason {
+        "" | "FINISH_REASON_UNSPECIFIED" => return None,
+        "STOP" => FinishReason::Stop,
+        "MAX_TOKENS" => FinishReason::MaxTokens,
+        "SAFETY"
+        | "RECITATION"
+        | "BLOCKLIST"
+        | "PROHIBITED_CONTENT"
+        | "SPII"
+        | "MODEL_ARMOR"
+        | "IMAGE_SAFETY"
+        | "IMAGE_PROHIBITED_CONTENT"
+        | "IMAGE_RECITATION" => FinishReason::Refusal,
+        other => FinishReason::Other(other.to_owned()),
+    })
+}

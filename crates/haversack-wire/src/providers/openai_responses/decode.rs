@@ -1,0 +1,118 @@
+//! Reading a reply. Deltas are a preview: each item is settled by its whole form, which is all that
+//! a plain reply has.
+
+use serde_json::value::RawValue;
+
+use super::items::{Items, Piece};
+use super::reply::{Incomplete, Response, StreamEvent, Usage};
+use crate::codec::{Call, Decoder, Event, Flow, classify, cut_stream, detail, not_a_reply, parse};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reply::{FinishReason, ReplyBuilder};
+
+pub(super) struct Reader<'a> {
+    items: Items<'a>,
+    complete: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(call: Call<'a>) -> Self {
+        Self { items: Items::new(call), complete: false }
+    }
+
+    /// Reads the response's last state. `implied` is the status that its event stands for.
+    fn response(&mut self, json: &str, implied: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        let response: Response<'_> = parse(json)?;
+        let status = match response.status.get() {
+            Some("in_progress" | "completed") | None if !implied.is_empty() => implied,
+            stated => stated.unwrap_or_default(),
+        };
+        if status == "failed" || (response.error.is_some() && status != "completed") {
+            return Err(classify(None, json));
+        }
+        if matches!(status, "queued" | "in_progress") {
+            let message = format!(
+                "the reply is still `{status}`; haversack does not poll, so leave `background` unset"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        if status.is_empty() && response.output.is_none() {
+            return Err(not_a_reply(json));
+        }
+        response.id.get().inspect(|id| reply.set_id(id));
+        response.model.get().inspect(|model| reply.set_model(model));
+        usage(detail(response.usage), reply);
+        self.items
+            .settle_all(response.output.iter().flatten().flatten().map(|item| item.get()), reply)?;
+
+        if matches!(status, "incomplete" | "cancelled") {
+            reply.withhold_tool_calls();
+        }
+        let Incomplete { reason } = detail(response.incomplete_details);
+        reply.set_finish_reason(
+            match reason.get().filter(|_| status != "completed").unwrap_or(status) {
+                "max_output_tokens" => FinishReason::MaxTokens,
+                "content_filter" => FinishReason::Refusal,
+                _ if self.items.has_refusal() => FinishReason::Refusal,
+                "completed" => FinishReason::Stop,
+                other => FinishReason::Other(other.to_owned()),
+            },
+        );
+        self.complete = true;
+        Ok(())
+    }
+}
+
+fn usage(usage: Usage, reply: &mut ReplyBuilder) {
+    let (input, total) = (usage.input_tokens_details.unwrap_or_default(), reply.usage_mut());
+    usage.input_tokens.store(&mut total.input_tokens);
+    usage.output_tokens.store(&mut total.output_tokens);
+    input.cached_tokens.store(&mut total.cache_read_tokens);
+    input.cache_write_tokens.store(&mut total.cache_write_tokens);
+    let output = usage.output_tokens_details.unwrap_or_default();
+    output.reasoning_tokens.store(&mut total.reasoning_tokens);
+}
+
+impl Decoder for Reader<'_> {
+    fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        self.response(body, "", reply)
+    }
+
+    fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if event.data == "[DONE]" {
+            return Ok(Flow::Done);
+        }
+        if event.name == "error" {
+            return Err(classify(None, event.data));
+        }
+        let data: StreamEvent<'_> = match parse(event.data) {
+            Err(_) if matches!(event.name, "ping" | "keepalive") => return Ok(Flow::More),
+            parsed => parsed?,
+        };
+        let kind = data.kind.get().unwrap_or(event.name);
+        let items = &mut self.items;
+        match kind.strip_prefix("response.").unwrap_or(kind) {
+            "output_text.delta" => items.delta(Piece::Text, &data, reply)?,
+            "refusal.delta" => items.delta(Piece::Refusal, &data, reply)?,
+            "function_call_arguments.delta" => items.delta(Piece::Arguments, &data, reply)?,
+            "reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta" => {
+                items.delta(Piece::Thought, &data, reply)?;
+            }
+            "function_call_arguments.done" => items.arguments_done(&data, reply)?,
+            "output_item.added" => items.added(&data, reply)?,
+            "output_item.done" => items.done(&data, reply)?,
+            end @ ("completed" | "incomplete" | "failed" | "cancelled" | "done") => {
+                let implied = if end == "done" { "completed" } else { end };
+                self.response(data.response.map_or(event.data, RawValue::get), implied, reply)?;
+                return Ok(Flow::Done);
+            }
+            "error" => return Err(classify(None, event.data)),
+            "" if data.error.is_some() => return Err(classify(None, event.data)),
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn finish(&mut self, _: &mut ReplyBuilder) -> Result<()> {
+        if self.complete { Ok(()) } else { Err(cut_stream()) }
+    }
+}

@@ -1,0 +1,99 @@
+//! Writing a request.
+
+use super::{history, model};
+use crate::codec::{Call, Fields, JsonWriter, Param, Route};
+use crate::error::Result;
+use crate::request::{OutputMode, OutputSpec, ToolChoice, ToolSpec};
+use crate::schema::Rendered;
+
+const REFUSED: &[Param] =
+    &[Param::TopK, Param::Seed, Param::Stop, Param::FrequencyPenalty, Param::PresencePenalty];
+
+pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+    let (request, params) = (call.request, &call.request.params);
+    call.refuse(REFUSED)?;
+    call.check_not_empty()?;
+
+    body.key("model").string(call.model);
+    tools(call, body)?;
+    // JSON mode looks for the word "JSON" in the input, and not in the instructions.
+    let mut system = request.system_prompt();
+    if request.output.as_ref().is_none_or(|output| output.mode != OutputMode::Json)
+        && let Some(system) = system.take()
+    {
+        body.key("instructions").text(&system);
+    }
+    history::write(call, system.as_ref(), body)?;
+
+    tool_choice(call, body)?;
+    if let Some(output) = &request.output {
+        format(call, output, body)?;
+    }
+    if let Some(effort) = model::effort(call)? {
+        body.key("reasoning").begin_object().key("effort").string(effort);
+        body.optional("summary", &(effort != "none").then_some("auto")).end_object();
+    }
+    if params.web_search == Some(true) && call.vendor.chat.strict_tools {
+        body.key("include").raw(r#"["web_search_call.action.sources"]"#);
+    }
+    body.optional("temperature", &params.temperature).optional("top_p", &params.top_p);
+    body.optional("max_output_tokens", &params.max_tokens);
+    if request.stream {
+        body.key("stream").raw("true");
+    }
+    Ok(Route::new("responses"))
+}
+
+fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    if !call.offers_tools() {
+        return Ok(());
+    }
+    let slot = model::slot(call);
+    body.key("tools").begin_array();
+    for tool in call.request.tools.iter() {
+        let fields = tool.definition(slot, |schema| definition(tool, schema))?;
+        body.begin_definition(fields).end_object();
+    }
+    if call.request.params.web_search == Some(true) {
+        body.raw(r#"{"type":"web_search"}"#);
+    }
+    body.end_array();
+    Ok(())
+}
+
+/// Always with `strict`: without it the server makes the schema strict in its own way.
+fn definition(tool: &ToolSpec, schema: &Rendered) -> String {
+    let fields = Fields::default().text("type", "function").text("name", tool.name());
+    let fields = fields.text("description", tool.description()).json("parameters", schema.json());
+    fields.json("strict", if schema.is_strict() { "true" } else { "false" }).as_str().to_owned()
+}
+
+fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    if call.offers_tools() {
+        body.optional("parallel_tool_calls", &call.request.params.parallel_tool_calls);
+    }
+    let Some(choice) = call.tool_choice()? else { return Ok(()) };
+    body.key("tool_choice");
+    match choice {
+        ToolChoice::Auto => body.string("auto"),
+        ToolChoice::None => body.string("none"),
+        ToolChoice::Required => body.string("required"),
+        ToolChoice::Tool(name) => {
+            body.begin_object().raw(r#""type":"function""#).key("name").string(name).end_object()
+        }
+    };
+    Ok(())
+}
+
+fn format(call: &Call<'_>, output: &OutputSpec, body: &mut JsonWriter<'_>) -> Result<()> {
+    body.key("text").begin_object().key("format").begin_object();
+    if output.mode == OutputMode::Json {
+        body.raw(r#""type":"json_object""#);
+    } else {
+        let schema = output.schema_in(model::slot(call).dialect())?;
+        body.raw(r#""type":"json_schema""#).key("name").string(&output.name);
+        body.key("schema").raw(schema.json()).key("strict").value(&schema.is_strict());
+    }
+    body.end_object().end_object();
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Writing the conversation as input items.
+//!
+//! The API ties a reasoning item to the items that it led to, by their ids, and refuses either
+//! without the other. A trim, a hook or the token limit may have taken one of them away.
+
+use super::reply::ItemEcho;
+use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
+use crate::error::Result;
+use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
+use crate::text::Str;
+
+const IDS: IdRule = IdRule::UpTo(64);
+
+pub(super) fn write(
+    call: &Call<'_>,
+    system: Option<&Str>,
+    body: &mut JsonWriter<'_>,
+) -> Result<()> {
+    let mut is_empty = true;
+    body.key("input").begin_array();
+    if let Some(system) = system {
+        body.begin_object().raw(r#""role":"system""#).key("content").text(system).end_object();
+    }
+    for (message, answers) in call.turns() {
+        match message.role() {
+            Role::Assistant => assistant(call, message, body),
+            Role::Tool => {
+                for (tool, answer) in answers {
+                    result(call, tool, answer, body)?;
+                }
+            }
+            Role::User | Role::System if has_content(message.parts()) => user(call, message, body)?,
+            Role::User | Role::System => continue,
+        }
+        is_empty &= message.role() == Role::Assistant;
+    }
+    if is_empty {
+        body.begin_object().raw(r#""role":"user""#).key("content").string(GO_ON).end_object();
+    }
+    body.end_array();
+    Ok(())
+}
+
+fn user(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) -> Result<()> {
+    let role = if message.role() == Role::System { "system" } else { "user" };
+    body.begin_object().key("role").string(role).key("content");
+    if let [only] = message.parts()
+        && let Some(text) = only.as_text()
+    {
+        body.text(text);
+    } else {
+        contents(call, message.parts(), body.begin_array())?;
+        body.end_array();
+    }
+    body.end_object();
+    Ok(())
+}
+
+fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
+    let parts = message.parts();
+    // Reasoning waits here for an item of its own model, and is left out if none comes.
+    let mut waiting = 0;
+    let mut has_reasoned = false;
+    for (index, part) in parts.iter().enumerate() {
+        let is_thought = matches!(part.kind(), PartKind::Thought(_));
+        let echo = call.model_echo(part).filter(|_| !is_thought).map(ItemEcho::read);
+        if echo.is_some() {
+            let thoughts =
+                parts[waiting..index].iter().filter(|p| matches!(p.kind(), PartKind::Thought(_)));
+            for reasoning in thoughts.filter_map(|thought| call.model_echo(thought)) {
+                body.begin_object().raw(reasoning).end_object();
+                has_reasoned = true;
+            }
+            waiting = index;
+        }
+        let ItemEcho { follows_reasoning, identity, rest } = echo.unwrap_or_default();
+        let identity = if follows_reasoning && !has_reasoned { "" } else { identity };
+        match part.kind() {
+            PartKind::Text(text) if !identity.is_empty() => {
+                begin_output(body).raw(r#""type":"output_text","annotations":[]"#);
+                body.key("text").text(text).end_object().end_array()
+            }
+            PartKind::Refusal(text) if !identity.is_empty() => {
+                begin_output(body).raw(r#""type":"refusal""#);
+                body.key("refusal").text(text).end_object().end_array()
+            }
+            PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
+                begin_assistant(body).text(text)
+            }
+            PartKind::Media(media) => begin_assistant(body).media_note(media),
+            PartKind::ToolCall(tool) => {
+                body.begin_object().raw(r#""type":"function_call""#);
+                body.key("call_id").string(&IDS.id(tool)).key("name").string(tool.name());
+                body.key("arguments").text(tool.arguments())
+            }
+            PartKind::Opaque if !identity.is_empty() => body.begin_object(),
+            _ => continue,
+        };
+        for fields in [identity, rest].into_iter().filter(|fields| !fields.is_empty()) {
+            body.raw(fields);
+        }
+        body.end_object();
+    }
+}
+
+fn begin_assistant<'w, 'b>(body: &'w mut JsonWriter<'b>) -> &'w mut JsonWriter<'b> {
+    body.begin_object().raw(r#""type":"message","role":"assistant""#).key("content")
+}
+
+fn begin_output<'w, 'b>(body: &'w mut JsonWriter<'b>) -> &'w mut JsonWriter<'b> {
+    begin_assistant(body).begin_array().begin_object()
+}
+
+fn result(
+    call: &Call<'_>,
+    tool: &ToolCall,
+    result: &ToolResult,
+    body: &mut JsonWriter<'_>,
+) -> Result<()> {
+    let content = result.content();
+    body.begin_object().raw(r#""type":"function_call_output""#);
+    body.key("call_id").string(&IDS.id(tool)).key("output");
+    if media_in(content).next().is_none() {
+        body.begin_string().push_str(if result.is_error() { "Error: " } else { "" });
+        body.push_texts(content).end_string();
+    } else {
+        body.begin_array();
+        if result.is_error() {
+            body.raw(r#"{"type":"input_text","text":"Error:"}"#);
+        }
+        contents(call, content, body)?;
+        body.end_array();
+    }
+    body.end_object();
+    Ok(())
+}
+
+fn contents(call: &Call<'_>, parts: &[Part], body: &mut JsonWriter<'_>) -> Result<()> {
+    for part in parts {
+        if let PartKind::Media(file) = part.kind() {
+            media(call, file, body)?;
+        } else if let Some(text) = said(part) {
+            body.begin_object().raw(r#""type":"input_text""#).key("text").text(text).end_object();
+        }
+    }
+    Ok(())
+}
+
+fn media(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -> Result<()> {
+    let mime_type = media.mime_type();
+    let (kind, subtype) = mime_type.split_once('/').unwrap_or((mime_type, "bin"));
+    body.begin_object();
+    match (kind, media.source()) {
+        ("audio" | "video", _) => {
+            let advice = "for sound, use an audio model over Chat Completions, or Gemini";
+            return Err(call.unsupported(&format!("`{mime_type}` media"), advice));
+        }
+        ("image", _) => body.raw(r#""type":"input_image","detail":"auto""#).key("image_url"),
+        (_, MediaSource::Url(_)) => body.raw(r#""type":"input_file""#).key("file_url"),
+        (_, MediaSource::Base64(_)) => {
+            let extension = if kind == "text" && subtype != "csv" { "txt" } else { subtype };
+            let name = media.name().map_or_else(|| format!("document.{extension}"), str::to_owned);
+            body.raw(r#""type":"input_file""#).key("filename").string(&name).key("file_data")
+        }
+    };
+    match media.source() {
+        MediaSource::Url(url) => body.text(url),
+        MediaSource::Base64(data) => {
+            body.begin_string().push_str("data:").push_str(mime_type).push_str(";base64,");
+            body.push_text(data).end_string()
+        }
+    };
+    body.end_object();
+    Ok(())
+}

@@ -1,0 +1,322 @@
+//! Turning output items into parts, whether they come as deltas, whole, or both.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::value::RawValue;
+
+use super::reply::{Action, Content, Item, ItemEcho, Page, StreamEvent};
+use crate::codec::{Call, Echoes, Fields, List, Object, Sources, Text, detail, parse};
+use crate::error::Result;
+use crate::message::PartKind;
+use crate::reply::{PartId, ReplyBuilder};
+
+/// What a delta adds to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Piece {
+    Text,
+    Refusal,
+    Thought,
+    Arguments,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Message,
+    Reasoning,
+    Call,
+    Other,
+}
+
+impl Kind {
+    fn of(item: &Item<'_>) -> Self {
+        match &*item.kind {
+            "message" => Self::Message,
+            "reasoning" => Self::Reasoning,
+            "function_call" => Self::Call,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// An item that has been heard of.
+struct Slot {
+    kind: Kind,
+    part: PartId,
+    refusal: Option<PartId>,
+    follows_reasoning: bool,
+    /// Which paragraph of a summary is being written.
+    paragraph: Option<u64>,
+    /// It has come whole.
+    settled: bool,
+    /// The last event has it too.
+    matched: bool,
+}
+
+pub(super) struct Items<'a> {
+    echoes: Echoes<'a>,
+    slots: Vec<Slot>,
+    by_index: BTreeMap<u64, usize>,
+    by_id: HashMap<String, usize>,
+    sources: Sources,
+    has_reasoning: bool,
+}
+
+impl<'a> Items<'a> {
+    pub(super) fn new(call: Call<'a>) -> Self {
+        Self {
+            echoes: Echoes::new(call),
+            slots: Vec::new(),
+            by_index: BTreeMap::new(),
+            by_id: HashMap::new(),
+            sources: Sources::default(),
+            has_reasoning: false,
+        }
+    }
+
+    pub(super) fn has_refusal(&self) -> bool {
+        self.slots.iter().any(|slot| slot.refusal.is_some())
+    }
+
+    pub(super) fn added(
+        &mut self,
+        event: &StreamEvent<'_>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let Some(json) = event.item else { return Ok(()) };
+        let item: Item<'_> = parse(json.get())?;
+        let slot = self.begin(Kind::of(&item), &item, reply)?;
+        self.remember(slot, event, &[&item.id, &item.call_id]);
+        Ok(())
+    }
+
+    pub(super) fn delta(
+        &mut self,
+        piece: Piece,
+        event: &StreamEvent<'_>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let kind = match piece {
+            Piece::Text | Piece::Refusal => Kind::Message,
+            Piece::Thought => Kind::Reasoning,
+            Piece::Arguments => Kind::Call,
+        };
+        let slot = match self.find(kind, event, &[&event.item_id]).or_else(|| self.unsettled(kind))
+        {
+            Some(slot) => slot,
+            // Its name is not known yet; the whole item will bring the arguments too.
+            None if kind == Kind::Call => return Ok(()),
+            None => {
+                let slot = self.begin(kind, &Item::default(), reply)?;
+                self.remember(slot, event, &[&event.item_id]);
+                slot
+            }
+        };
+        let slot = &mut self.slots[slot];
+        if piece == Piece::Thought && !event.delta.is_empty() {
+            let paragraph = event.summary_index.or_zero();
+            if slot.paragraph.replace(paragraph).is_some_and(|last| last != paragraph) {
+                reply.append(slot.part, "\n\n")?;
+            }
+        }
+        let part = if piece == Piece::Refusal { slot.refusal_part(reply)? } else { slot.part };
+        reply.append(part, &event.delta)
+    }
+
+    pub(super) fn arguments_done(
+        &mut self,
+        event: &StreamEvent<'_>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        match (self.find(Kind::Call, event, &[&event.item_id]), event.arguments.get()) {
+            (Some(slot), Some(arguments)) => reply.settle(self.slots[slot].part, arguments),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn done(&mut self, event: &StreamEvent<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        let Some(json) = event.item.map(RawValue::get) else { return Ok(()) };
+        let item: Item<'_> = parse(json)?;
+        let (kind, ids) = (Kind::of(&item), [&item.id, &item.call_id]);
+        let known = self.find(kind, event, &ids);
+        let slot = match known.or_else(|| self.unsettled(kind).filter(|_| kind != Kind::Call)) {
+            Some(slot) => slot,
+            None => self.begin(kind, &item, reply)?,
+        };
+        self.remember(slot, event, &ids);
+        self.settle(slot, &item, json, reply)
+    }
+
+    /// Reads the output of the last event, or of a plain reply. Some servers leave streamed items
+    /// out of it, and some give them new ids: then the next of its kind is meant.
+    pub(super) fn settle_all<'j>(
+        &mut self,
+        output: impl Iterator<Item = &'j str>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let streamed = self.slots.len();
+        let mut searched = [0; 4];
+        for json in output {
+            let item: Item<'_> = parse(json)?;
+            let kind = Kind::of(&item);
+            let is_free =
+                |slot: &usize| self.slots[*slot].kind == kind && !self.slots[*slot].matched;
+            let named = self.named(&[&item.id, &item.call_id]).filter(is_free);
+            let known = named.or_else(|| {
+                let next = (searched[kind as usize]..streamed).find(is_free);
+                searched[kind as usize] = next.unwrap_or(streamed);
+                next
+            });
+            let slot = known.map_or_else(|| self.begin(kind, &item, reply), Ok)?;
+            self.slots[slot].matched = true;
+            if !self.slots[slot].settled {
+                self.settle(slot, &item, json, reply)?;
+            }
+        }
+        // A call that never came whole may have been cut anywhere.
+        if self.slots.iter().any(|slot| slot.kind == Kind::Call && !slot.settled) {
+            reply.withhold_tool_calls();
+        }
+        self.sources.write(reply)
+    }
+
+    /// The slot that an event names. llama.cpp gives no index, and some gateways change the ids.
+    fn find(&self, kind: Kind, event: &StreamEvent<'_>, ids: &[&Text<'_>]) -> Option<usize> {
+        let fits = |slot: &usize| self.slots[*slot].kind == kind;
+        let indexed = event.output_index.0.and_then(|index| self.by_index.get(&index).copied());
+        indexed.filter(fits).or_else(|| self.named(ids).filter(fits))
+    }
+
+    fn named(&self, ids: &[&Text<'_>]) -> Option<usize> {
+        ids.iter().find_map(|id| self.by_id.get(id.get()?).copied())
+    }
+
+    /// The newest slot, if it is of `kind` and still open.
+    fn unsettled(&self, kind: Kind) -> Option<usize> {
+        let newest = self.slots.len().checked_sub(1);
+        newest.filter(|slot| self.slots[*slot].kind == kind && !self.slots[*slot].settled)
+    }
+
+    fn remember(&mut self, slot: usize, event: &StreamEvent<'_>, ids: &[&Text<'_>]) {
+        self.by_index.extend(event.output_index.0.map(|index| (index, slot)));
+        self.by_id.extend(ids.iter().filter_map(|id| Some((id.get()?.to_owned(), slot))));
+    }
+
+    fn begin(&mut self, kind: Kind, item: &Item<'_>, reply: &mut ReplyBuilder) -> Result<usize> {
+        reply.end_part();
+        let part = match kind {
+            Kind::Message => reply.text("")?,
+            Kind::Reasoning => reply.thought("")?,
+            Kind::Call => reply.tool_call(item.call_id.get(), &item.name)?,
+            Kind::Other => reply.part(PartKind::Opaque)?,
+        };
+        self.has_reasoning |= kind == Kind::Reasoning;
+        self.slots.push(Slot {
+            kind,
+            part,
+            refusal: None,
+            follows_reasoning: self.has_reasoning,
+            paragraph: None,
+            settled: false,
+            matched: false,
+        });
+        Ok(self.slots.len() - 1)
+    }
+
+    fn settle(
+        &mut self,
+        slot: usize,
+        item: &Item<'_>,
+        json: &str,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let slot = &mut self.slots[slot];
+        slot.settled = true;
+        let mut part = slot.part;
+        let (identity, rest) = match slot.kind {
+            Kind::Reasoning => {
+                let (content, summary): (List<_>, List<_>) =
+                    (detail(item.content), detail(item.summary));
+                let texts =
+                    content.iter().chain(summary.iter()).map(|piece: &Content<'_>| &piece.text);
+                settle_text(part, texts, "\n\n", reply)?;
+                return self.echoes.attach(reply, part, reasoning_echo(item, json)?.as_str());
+            }
+            Kind::Message => {
+                let content: List<Content<'_>> = detail(item.content);
+                let texts = content.iter().filter(|piece| *piece.kind != *"reasoning_text");
+                let has_text = settle_text(part, texts.map(|piece| &piece.text), "", reply)?;
+                if content.iter().any(|piece| *piece.kind == *"refusal") {
+                    let refusal = slot.refusal_part(reply)?;
+                    settle_text(refusal, content.iter().map(|piece| &piece.refusal), "", reply)?;
+                    part = if has_text { part } else { refusal };
+                }
+                for piece in content.iter() {
+                    let cited: List<Page<'_>> = detail(piece.annotations);
+                    cited.iter().for_each(|page| self.sources.add(&page.url, page.title.get()));
+                }
+                let status = if *item.status == *"incomplete" { "incomplete" } else { "completed" };
+                let id =
+                    item.id.get().map(|id| Fields::default().text("id", id).text("status", status));
+                (id.unwrap_or_default(), Fields::default().text("phase", &item.phase))
+            }
+            Kind::Call => {
+                // A string of JSON by the protocol, but the object itself from some servers.
+                let arguments = match item.arguments.map(RawValue::get) {
+                    Some(json) if json.starts_with('"') => parse(json)?,
+                    json => Text(json.unwrap_or_default().into()),
+                };
+                settle_text(part, [&arguments].into_iter(), "", reply)?;
+                if *item.status == *"incomplete" {
+                    reply.withhold_tool_calls();
+                }
+                let rest = Fields::default().text("namespace", &item.namespace);
+                (Fields::default().text("id", &item.id), rest.raw("caller", item.caller))
+            }
+            Kind::Other => {
+                if *item.kind == *"web_search_call" {
+                    let action: Action<'_> = detail(item.action);
+                    self.sources.add(&action.url, None);
+                    action
+                        .sources
+                        .iter()
+                        .for_each(|page| self.sources.add(&page.url, page.title.get()));
+                }
+                let whole = Fields::default().from(&parse(json)?, |name, _| name != "created_by");
+                (whole, Fields::default())
+            }
+        };
+        let follows_reasoning = slot.follows_reasoning;
+        let echo = ItemEcho { follows_reasoning, identity: identity.as_str(), rest: rest.as_str() };
+        self.echoes.attach(reply, part, &echo.write())
+    }
+}
+
+impl Slot {
+    fn refusal_part(&mut self, reply: &mut ReplyBuilder) -> Result<PartId> {
+        if let Some(part) = self.refusal {
+            return Ok(part);
+        }
+        reply.end_part();
+        Ok(*self.refusal.insert(reply.refusal("")?))
+    }
+}
+
+/// Settles `part` with `texts`, and says whether there are any. If not, what was streamed stands.
+fn settle_text<'t>(
+    part: PartId,
+    texts: impl Iterator<Item = &'t Text<'t>>,
+    separator: &str,
+    reply: &mut ReplyBuilder,
+) -> Result<bool> {
+    let texts = texts.filter_map(Text::get).map(Cow::Borrowed);
+    let whole = texts.reduce(|all, text| (all.into_owned() + separator + &text).into());
+    whole.map_or(Ok(false), |whole| reply.settle(part, &whole).map(|()| true))
+}
+
+/// All its fields, since gateways add their own. `summary` must go back even when it is empty.
+fn reasoning_echo(item: &Item<'_>, json: &str) -> Result<Fields> {
+    let object: Object<'_> = parse(json)?;
+    let fields = Fields::default().from(&object, |name, value| value != "null" && name != "status");
+    Ok(if item.summary.is_none() { fields.json("summary", "[]") } else { fields })
+}

@@ -1,0 +1,37 @@
+//! OpenAI's Responses API.
+
+mod decode;
+mod encode;
+mod history;
+mod items;
+mod model;
+mod reply;
+
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+use crate::error::Result;
+use crate::provider::Capabilities;
+
+pub(crate) struct OpenAiResponses;
+
+impl Codec for OpenAiResponses {
+    fn encode(&self, call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+        encode::request(call, body)
+    }
+
+    fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
+        Box::new(decode::Reader::new(call))
+    }
+
+    fn capabilities(&self, call: &Call<'_>) -> Capabilities {
+        let (request, quirks) = (call.request, &call.vendor.chat);
+        let has_format = quirks.format_with_tools || request.tools.is_empty();
+        let has_schemas = quirks.json_schema && model::has_native_output(call);
+        Capabilities {
+            native_output: has_format
+                && has_schemas
+                && request.output_fits(model::slot(call).dialect()),
+            json_mode: has_format && request.params.web_search != Some(true),
+            forced_tool_choice: quirks.tool_choice,
+        }
+    }
+}

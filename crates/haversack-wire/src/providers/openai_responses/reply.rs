@@ -1,0 +1,126 @@
+//! The shapes of a reply, borrowed from its text.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::codec::{Count, List, Text};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Response<'a> {
+    pub(super) id: Text<'a>,
+    pub(super) model: Text<'a>,
+    pub(super) status: Text<'a>,
+    pub(super) output: Option<Vec<Option<&'a RawValue>>>,
+    pub(super) incomplete_details: Option<&'a RawValue>,
+    pub(super) usage: Option<&'a RawValue>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct StreamEvent<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) output_index: Count,
+    pub(super) item_id: Text<'a>,
+    pub(super) summary_index: Count,
+    pub(super) delta: Text<'a>,
+    pub(super) arguments: Text<'a>,
+    pub(super) item: Option<&'a RawValue>,
+    pub(super) response: Option<&'a RawValue>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+/// An output item. Kinds differ in what they put under one name, so the rest is read on demand.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Item<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) id: Text<'a>,
+    pub(super) status: Text<'a>,
+    pub(super) phase: Text<'a>,
+    pub(super) content: Option<&'a RawValue>,
+    pub(super) summary: Option<&'a RawValue>,
+    pub(super) call_id: Text<'a>,
+    pub(super) name: Text<'a>,
+    pub(super) arguments: Option<&'a RawValue>,
+    pub(super) namespace: Text<'a>,
+    pub(super) caller: Option<&'a RawValue>,
+    pub(super) action: Option<&'a RawValue>,
+}
+
+/// A piece of a message, of reasoning, or of its summary.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Content<'a> {
+    #[serde(rename = "type")]
+    pub(super) kind: Text<'a>,
+    pub(super) text: Text<'a>,
+    pub(super) refusal: Text<'a>,
+    pub(super) annotations: Option<&'a RawValue>,
+}
+
+/// What a web search did.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Action<'a> {
+    pub(super) url: Text<'a>,
+    pub(super) sources: List<Page<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Page<'a> {
+    pub(super) url: Text<'a>,
+    pub(super) title: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Incomplete<'a> {
+    pub(super) reason: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Usage {
+    pub(super) input_tokens: Count,
+    pub(super) output_tokens: Count,
+    pub(super) input_tokens_details: Option<Details>,
+    pub(super) output_tokens_details: Option<Details>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Details {
+    pub(super) cached_tokens: Count,
+    pub(super) cache_write_tokens: Count,
+    pub(super) reasoning_tokens: Count,
+}
+
+/// The echo of any item but reasoning, whose echo is simply its fields.
+#[derive(Default)]
+pub(super) struct ItemEcho<'a> {
+    pub(super) follows_reasoning: bool,
+    /// The fields by which the API knows the item again, and looks for its reasoning.
+    pub(super) identity: &'a str,
+    /// Fields that go back in any case.
+    pub(super) rest: &'a str,
+}
+
+impl<'a> ItemEcho<'a> {
+    const MARK: &'static str = "reasoned\n";
+
+    pub(super) fn write(&self) -> String {
+        [if self.follows_reasoning { Self::MARK } else { "" }, self.identity, "\n", self.rest]
+            .concat()
+    }
+
+    pub(super) fn read(data: &'a str) -> Self {
+        let unmarked = data.strip_prefix(Self::MARK);
+        let (identity, rest) = unmarked.unwrap_or(data).split_once('\n').unwrap_or_default();
+        Self { follows_reasoning: unmarked.is_some(), identity, rest }
+    }
+}

@@ -1,7 +1,7 @@
 //! Where and how a provider is reached.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -28,7 +28,8 @@ impl Connection {
         Self::default()
     }
 
-    /// The key to send.
+    /// The key to send. Space around it is dropped. An empty one means no key, whatever the
+    /// environment holds.
     #[must_use]
     pub fn api_key(self, key: impl Into<String>) -> Self {
         self.edited(|settings| settings.api_key = Some(key.into()))
@@ -40,37 +41,44 @@ impl Connection {
         self.edited(|settings| settings.base_url = Some(url.into()))
     }
 
-    /// A header to send with every request.
+    /// A header to send with every request. It replaces any other of that name, except that values
+    /// of `anthropic-beta` add up.
     #[must_use]
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.edited(|settings| settings.headers.push((name.into(), value.into())))
     }
 
-    /// A field to put at the top level of every request body.
+    /// A field to put at the top level of every request body. If the body has that field already,
+    /// objects are merged, arrays are joined, `null` removes it and any other value replaces it.
     #[must_use]
     pub fn extra_body(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.edited(|settings| drop(settings.extra_body.insert(name.into(), value.into())))
     }
 
     /// Sends with your own client, and so with its pool, proxy, TLS and redirect settings.
+    ///
+    /// Build it with `redirect::Policy::none()`: on a redirect to another host, reqwest removes
+    /// `Authorization` but not a key in a header such as `x-api-key`.
     #[must_use]
     pub fn http_client(self, client: reqwest::Client) -> Self {
         self.edited(|settings| settings.client = Some(client))
     }
 
-    /// The longest wait for a connection.
+    /// The longest wait for a connection. Default: 10 s.
     #[must_use]
     pub fn connect_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.connect_timeout = Some(timeout))
     }
 
-    /// The longest that one attempt may take, from connecting to the last byte.
+    /// The longest that one attempt may take, from connecting to the last byte. Default: 10 minutes,
+    /// or an hour for a stream.
     #[must_use]
     pub fn total_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.total_timeout = Some(timeout))
     }
 
-    /// The longest silence within a reply.
+    /// The longest that the server may be silent, before its reply or within it. Default: 5 minutes
+    /// for a stream, and none for a plain reply, which is silent until it is whole.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.idle_timeout = Some(timeout))
@@ -81,8 +89,28 @@ impl Connection {
         self.0.is_none()
     }
 
-    pub(crate) fn settings(&self) -> Option<&Settings> {
-        self.0.as_deref()
+    pub(crate) fn settings(&self) -> &Settings {
+        static NONE: LazyLock<Settings> = LazyLock::new(Settings::default);
+        self.0.as_deref().unwrap_or_else(|| &NONE)
+    }
+
+    /// These settings, with each one that `other` has in its place.
+    pub(crate) fn overruled_by(&self, other: &Self) -> Self {
+        let Some(theirs) = other.0.as_deref() else { return self.clone() };
+        if self.is_default() {
+            return other.clone();
+        }
+        self.clone().edited(|ours| {
+            let theirs = theirs.clone();
+            ours.api_key = theirs.api_key.or(ours.api_key.take());
+            ours.base_url = theirs.base_url.or(ours.base_url.take());
+            ours.headers.extend(theirs.headers);
+            ours.extra_body.extend(theirs.extra_body);
+            ours.client = theirs.client.or(ours.client.take());
+            ours.connect_timeout = theirs.connect_timeout.or(ours.connect_timeout);
+            ours.total_timeout = theirs.total_timeout.or(ours.total_timeout);
+            ours.idle_timeout = theirs.idle_timeout.or(ours.idle_timeout);
+        })
     }
 
     fn edited(mut self, edit: impl FnOnce(&mut Settings)) -> Self {

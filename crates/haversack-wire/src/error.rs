@@ -79,6 +79,7 @@ struct Details {
     request_id: Option<String>,
     retry_after: Option<Duration>,
     retryable: Option<bool>,
+    is_models_fault: bool,
     history: Option<History>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -94,6 +95,7 @@ impl Error {
             request_id: None,
             retry_after: None,
             retryable: None,
+            is_models_fault: false,
             history: None,
             source: None,
         }))
@@ -188,6 +190,23 @@ impl Error {
     #[must_use]
     pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
         self.0.source = Some(source.into().into());
+        self
+    }
+
+    /// Whether the provider rejected what its own model wrote, which the model can correct if told.
+    pub(crate) fn is_models_fault(&self) -> bool {
+        self.0.is_models_fault
+    }
+
+    pub(crate) fn with_models_fault(mut self) -> Self {
+        self.0.is_models_fault = true;
+        self
+    }
+
+    /// Rewrites all that a server may have put into the error.
+    pub(crate) fn map_texts(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        self.0.message = rewrite(&self.0.message);
+        self.0.request_id = self.0.request_id.as_deref().map(rewrite);
         self
     }
 }

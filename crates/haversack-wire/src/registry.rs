@@ -1,9 +1,16 @@
 //! Finding a provider by the prefix of a model id.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use crate::http::{HttpProvider, variable};
 use crate::provider::Provider;
+use crate::providers::vendors::{self, VENDORS};
+
+/// One for each row of the table. They hold no keys and no connections.
+static BUILT_IN: LazyLock<Vec<Arc<dyn Provider>>> = LazyLock::new(|| {
+    VENDORS.iter().map(|vendor| Arc::new(HttpProvider::of(vendor)) as _).collect()
+});
 
 /// Providers by prefix. Yours come before the built-in ones.
 #[derive(Clone, Default)]
@@ -24,12 +31,17 @@ impl Providers {
 
     /// The provider for `prefix`.
     pub fn get(&self, prefix: &str) -> Option<Arc<dyn Provider>> {
-        self.0.iter().rfind(|(known, _)| known == prefix).map(|(_, provider)| provider.clone())
+        let own = self.0.iter().rfind(|(known, _)| known == prefix).map(|(_, provider)| provider);
+        own.or_else(|| Some(&BUILT_IN[vendors::find(prefix)?.0])).cloned()
     }
 
     /// Every prefix that [`Providers::get`] knows.
     pub fn prefixes(&self) -> Vec<&str> {
-        self.0.iter().map(|(prefix, _)| prefix.as_str()).collect()
+        let own = self.0.iter().map(|(prefix, _)| prefix.as_str());
+        let mut prefixes: Vec<&str> = own.chain(VENDORS.iter().map(|vendor| vendor.name)).collect();
+        prefixes.sort_unstable();
+        prefixes.dedup();
+        prefixes
     }
 
     /// The id of a default model of the first built-in provider whose key is in the environment.
@@ -37,7 +49,13 @@ impl Providers {
     /// # Errors
     /// The names of the variables that were tried.
     pub fn model_from_env() -> Result<&'static str, Vec<&'static str>> {
-        Err(Vec::new())
+        let candidates = VENDORS.iter().flat_map(|vendor| {
+            vendor.keys.iter().filter_map(|(name, _)| Some((*name, vendor.default_model?)))
+        });
+        match candidates.clone().find(|(name, _)| variable(name).is_some()) {
+            Some((_, model)) => Ok(model),
+            None => Err(candidates.map(|(name, _)| name).collect()),
+        }
     }
 }
 

@@ -110,6 +110,17 @@ impl<'a> JsonWriter<'a> {
         self.separate().push_raw(json)
     }
 
+    /// As [`JsonWriter::raw`], for what [`JsonWriter::into_vec`] gave.
+    pub(crate) fn raw_bytes(&mut self, json: &[u8]) -> &mut Self {
+        self.separate().buffer.extend_from_slice(json);
+        self
+    }
+
+    /// Closes the outer object, for JSON that is kept and copied into later requests.
+    pub(crate) fn into_vec(self) -> Vec<u8> {
+        self.close_body().into_bytes().into()
+    }
+
     /// A number, a flag, or anything else small.
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
         self.separate();
@@ -164,16 +175,20 @@ impl<'a> JsonWriter<'a> {
     pub(crate) fn finish(mut self) -> Result<Body> {
         let extra = self.extra.take();
         if let Some(extra) = extra.filter(|_| self.extra_collides) {
-            return merged(&self.finish()?.into_bytes(), extra);
+            return merged(&self.close_body().into_bytes(), extra);
         }
         for (name, value) in extra.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             self.string(name).push_raw(":").needs_comma = false;
             self.value(value);
         }
+        Ok(self.close_body())
+    }
+
+    fn close_body(mut self) -> Body {
         self.buffer.push(b'}');
         let buffer = Bytes::from(self.buffer);
         if self.shared.is_empty() {
-            return Ok(Body::Whole(buffer));
+            return Body::Whole(buffer);
         }
         let mut pieces = VecDeque::with_capacity(self.shared.len() * 2 + 1);
         let mut start = 0;
@@ -183,7 +198,7 @@ impl<'a> JsonWriter<'a> {
             start = end;
         }
         pieces.push_back(buffer.slice(start..));
-        Ok(Body::Pieces(pieces))
+        Body::Pieces(pieces)
     }
 
     #[inline]

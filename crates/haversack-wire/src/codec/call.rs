@@ -1,8 +1,9 @@
 //! One request, on its way to one vendor.
 
+use super::body::JsonWriter;
 use super::vendor::{Protocol, Vendor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::{Echo, Message, Origin, Part, ToolCall, ToolResult};
+use crate::message::{Echo, Message, Origin, Part, PartKind, ToolCall, ToolResult};
 use crate::request::Request;
 
 /// A request with the vendor and protocol that it goes to.
@@ -58,6 +59,40 @@ impl<'a> Call<'a> {
             let calls = previous.replace(message).unwrap_or(message).tool_calls();
             (message, calls.zip(message.results()))
         })
+    }
+
+    /// About the size of the body, so that its buffer seldom has to grow.
+    pub(crate) fn estimated_size(&self) -> usize {
+        fn size(part: &Part) -> usize {
+            let own = match part.kind() {
+                PartKind::Text(text) | PartKind::Thought(text) => JsonWriter::room_for(text),
+                PartKind::ToolCall(call) => JsonWriter::room_for(call.arguments()) + 128,
+                PartKind::ToolResult(result) => result.content().iter().map(size).sum(),
+                _ => 0,
+            };
+            own + part.echo().map_or(0, |echo| echo.data().len()) + 64
+        }
+        let Request { history, instructions, tools, .. } = self.request;
+        let parts: usize = history.iter().flat_map(Message::parts).map(size).sum();
+        parts + instructions.as_ref().map_or(0, JsonWriter::room_for) + tools.len() * 512 + 256
+    }
+
+    /// Fails on a number that JSON cannot hold, which would go out as `null`.
+    pub(crate) fn check_numbers(&self) -> Result<()> {
+        let set = &self.request.params;
+        let numbers = [
+            ("temperature", set.temperature),
+            ("top_p", set.top_p),
+            ("frequency_penalty", set.frequency_penalty),
+            ("presence_penalty", set.presence_penalty),
+        ];
+        match numbers.iter().find(|(_, number)| number.is_some_and(|number| !number.is_finite())) {
+            Some((name, _)) => Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("`{name}` must be a finite number"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Fails if the user set one of `params`.

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
 
-/// The most of a body that an error quotes. The transport shortens it once the keys are out.
-const QUOTED_BYTES: usize = 16 * 1024;
+/// The most of a body that an error quotes.
+const QUOTED_BYTES: usize = 600;
 
 /// The error for a stream that ended before the protocol said so.
 pub(crate) fn cut_stream() -> Error {
@@ -23,6 +23,11 @@ pub(crate) fn malformed(why: &serde_json::Error, json: &str) -> Error {
     if why.is_eof() {
         return cut_stream();
     }
+    unreadable(why, json)
+}
+
+/// The error for a body that is no reply, for the reason `why`.
+pub(crate) fn unreadable(why: &dyn std::fmt::Display, json: &str) -> Error {
     let message = format!(
         "cannot read the reply ({why}); check the base URL and the protocol. It begins: {}",
         quote(json)
@@ -72,6 +77,9 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
 
     let kind = kind_of(status.or(stated), &labels, &message.to_ascii_lowercase());
     let mut failure = Error::new(kind, message);
+    if labels.contains("tool_use_failed") || labels.contains("json_validate_failed") {
+        failure = failure.with_models_fault();
+    }
     if status == Some(409) {
         failure = failure.with_retryable(true);
     }
@@ -125,19 +133,34 @@ fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
     }
 }
 
-/// A body on one line, without the markup of a proxy's page.
+/// The start of a body on one line, without the markup of a proxy's page.
 fn quote(body: &str) -> String {
-    let body = body[..body.floor_char_boundary(QUOTED_BYTES)].trim();
+    let body = body.trim();
     if body.is_empty() {
         return "the server sent an empty body".to_owned();
     }
     if !body.starts_with('<') {
-        return body.split_whitespace().collect::<Vec<_>>().join(" ");
+        return first_words(body.split_whitespace());
     }
     let words = body
         .split('<')
         .filter(|element| !element.starts_with("style") && !element.starts_with("script"))
         .filter_map(|element| Some(element.split_once('>')?.1))
         .flat_map(str::split_whitespace);
-    format!("an HTML page, as from a proxy: {}", words.collect::<Vec<_>>().join(" "))
+    format!("an HTML page, as from a proxy: {}", first_words(words))
+}
+
+fn first_words<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let mut line = String::new();
+    for word in words {
+        let room = QUOTED_BYTES.saturating_sub(line.len());
+        if word.len() > room {
+            // Only a whole key can be found and removed later, so none is cut in two.
+            let is_of_key = |c: char| c.is_ascii_alphanumeric() || "-_.+/=%".contains(c);
+            return line + word[..word.floor_char_boundary(room)].trim_end_matches(is_of_key) + "…";
+        }
+        line = line + word + " ";
+    }
+    line.pop();
+    line
 }

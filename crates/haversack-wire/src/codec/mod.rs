@@ -9,6 +9,8 @@ mod json;
 mod sources;
 mod turn;
 mod vendor;
+
+mod repeat;
 mod version;
 
 use std::borrow::Cow;
@@ -22,8 +24,11 @@ pub(crate) use json::{Count, List, Text, parse};
 pub(crate) use sources::Sources;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};
 pub use vendor::Protocol;
-pub(crate) use vendor::{Auth, Quirks, Reasoning, Vendor};
+pub(crate) use vendor::{Auth, Documents, Quirks, Reasoning, Vendor};
 pub(crate) use version::{Version, version};
+
+pub(crate) use failure::unreadable;
+pub(crate) use repeat::Repeat;
 
 use crate::error::Result;
 use crate::provider::Capabilities;
@@ -39,11 +44,6 @@ pub(crate) trait Codec: Sync {
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a>;
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities;
-
-    /// Turns a failure that the model can correct into a reply, and says whether it did.
-    fn recover(&self, _error_body: &str, _reply: &mut ReplyBuilder) -> Result<bool> {
-        Ok(false)
-    }
 }
 
 /// Where a request goes. The transport adds the key and the content type.

@@ -59,6 +59,8 @@ pub(crate) struct Vendor {
     pub(crate) default_model: Option<&'static str>,
     /// The most texts in one request for embeddings; 0 if it makes none.
     pub(crate) embedding_batch: usize,
+    /// The field that asks for shorter embeddings.
+    pub(crate) dimensions_field: &'static str,
     pub(crate) chat: Quirks,
 }
 
@@ -88,6 +90,22 @@ pub(crate) struct Quirks {
     pub(crate) stream_options: bool,
     /// It takes system messages after the first.
     pub(crate) late_system: bool,
+    /// It takes a user message straight after a tool's.
+    pub(crate) user_after_tool: bool,
+    /// It wants a thought signature on the first call of each step.
+    pub(crate) signed_calls: bool,
+    pub(crate) documents: Documents,
+}
+
+/// How a vendor takes media other than images.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Documents {
+    /// Only what OpenAI does: inline `file` parts, WAV and MP3, and no video.
+    Inline,
+    /// `file` parts, inline or by URL.
+    AsFile,
+    /// `document_url` parts.
+    AsUrl,
 }
 
 /// How a vendor is told to think, and what it wants back.

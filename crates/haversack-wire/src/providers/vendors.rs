@@ -1,6 +1,6 @@
 //! The table of vendors.
 
-use crate::codec::{Auth, IdRule, Param, Protocol, Quirks, Reasoning, Vendor};
+use crate::codec::{Auth, Documents, IdRule, Param, Protocol, Quirks, Reasoning, Vendor};
 
 /// What a compatible server is taken to do, until its row says otherwise.
 const CHAT: Quirks = Quirks {
@@ -18,6 +18,9 @@ const CHAT: Quirks = Quirks {
     named_tool_choice: true,
     stream_options: true,
     late_system: false,
+    user_after_tool: true,
+    signed_calls: false,
+    documents: Documents::AsFile,
 };
 
 const OPENAI_CHAT: Quirks = Quirks {
@@ -28,6 +31,7 @@ const OPENAI_CHAT: Quirks = Quirks {
     web_search: Some(("web_search_options", "{}")),
     strict_tools: true,
     format_with_tools: true,
+    documents: Documents::Inline,
     late_system: true,
     ..CHAT
 };
@@ -43,6 +47,7 @@ const BLANK: Vendor = Vendor {
     needs_key: true,
     default_model: None,
     embedding_batch: 0,
+    dimensions_field: "dimensions",
     chat: CHAT,
 };
 
@@ -92,7 +97,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         ],
         default_model: Some("google/gemini-flash-latest"),
         embedding_batch: 100,
-        chat: Quirks { refused: &[Param::TopK], ..CHAT },
+        chat: Quirks { refused: &[Param::TopK], signed_calls: true, ..CHAT },
         ..BLANK
     },
     Vendor {
@@ -150,7 +155,10 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         keys: &[("MISTRAL_API_KEY", Auth::Bearer)],
         default_model: Some("mistral/mistral-small-latest"),
         embedding_batch: 256,
+        dimensions_field: "output_dimension",
         chat: Quirks {
+            user_after_tool: false,
+            documents: Documents::AsUrl,
             seed_field: "random_seed",
             refused: &[Param::TopK],
             ids: IdRule::NineAlphanumerics,

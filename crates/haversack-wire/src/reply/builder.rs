@@ -187,6 +187,11 @@ impl ReplyBuilder {
         Ok(())
     }
 
+    /// The text, or the arguments, of `part` so far.
+    pub(crate) fn written(&self, part: PartId) -> &str {
+        self.drafts.get(part.0).map_or("", |draft| &draft.text)
+    }
+
     /// Says why the model stopped. [`FinishReason::Stop`] is assumed, and becomes
     /// [`FinishReason::ToolCalls`] when there are calls.
     pub fn set_finish_reason(&mut self, reason: FinishReason) {

@@ -1,0 +1,215 @@
+//! Embeddings from a vendor's API.
+
+use std::fmt;
+
+use crate::codec::{JsonWriter, Protocol};
+use crate::connection::Connection;
+use crate::embedder::Embedder;
+use crate::error::{Error, ErrorKind, Result};
+use crate::http::{Exchange, HttpProvider, whole_body};
+use crate::limits::Limits;
+use crate::provider::BoxFuture;
+use crate::providers::embeddings::{self, Batch};
+use crate::providers::vendors::VENDORS;
+use crate::reply::Usage;
+use crate::retry::Retry;
+
+/// OpenAI takes this many tokens in one request, and no token is shorter than a byte.
+const BATCH_BYTES: usize = 300_000;
+
+/// An [`Embedder`] on an OpenAI-compatible server or on Gemini.
+///
+/// It takes any number of texts, and sends them in batches that the vendor accepts.
+///
+/// ```no_run
+/// # use haversack_wire::{Embedder, EmbeddingModel};
+/// # async fn example() -> haversack_wire::Result<()> {
+/// let model = EmbeddingModel::new("openai/text-embedding-3-small").with_dimensions(256);
+/// let vectors = model.embed(&["tea", "jam"]).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct EmbeddingModel {
+    provider: Result<HttpProvider>,
+    name: String,
+    /// The model's id, and then any dimensions.
+    id: String,
+    dimensions: Option<u32>,
+    retry: Retry,
+    limits: Limits,
+}
+
+/// Vectors, and what they cost.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Embeddings {
+    /// One for each text, in order.
+    pub vectors: Vec<Vec<f32>>,
+    /// The tokens read, where the vendor reports them.
+    pub usage: Usage,
+}
+
+impl EmbeddingModel {
+    /// A built-in vendor's model, such as `google/gemini-embedding-001`. A wrong id is reported
+    /// when the model is used.
+    pub fn new(id: impl Into<String>) -> Self {
+        let id = id.into();
+        let (prefix, name) = id.split_once('/').unwrap_or_default();
+        let vendors = || VENDORS.iter().filter(|vendor| vendor.embedding_batch > 0);
+        let vendor = vendors().find(|vendor| vendor.name == prefix && !name.is_empty());
+        let provider = vendor.map(HttpProvider::of).ok_or_else(|| {
+            let known = vendors().map(|vendor| vendor.name).collect::<Vec<_>>().join(", ");
+            let message = format!(
+                "`{id}` names no embedding model: write `vendor/model`, with one of {known}, or \
+                 use `EmbeddingModel::from_provider`"
+            );
+            Error::new(ErrorKind::Config, message)
+        });
+        Self::of(provider, name.to_owned(), id)
+    }
+
+    /// The model `name` on a server of your own.
+    pub fn from_provider(provider: HttpProvider, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let id = format!("{}/{name}", provider.endpoint().provider);
+        Self::of(Ok(provider), name, id)
+    }
+
+    fn of(provider: Result<HttpProvider>, name: String, id: String) -> Self {
+        Self {
+            provider,
+            name,
+            id,
+            dimensions: None,
+            retry: Retry::new(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// Asks for shorter vectors, of a model that can make them.
+    #[must_use]
+    pub fn with_dimensions(mut self, dimensions: u32) -> Self {
+        if let Some(old) = self.dimensions.replace(dimensions) {
+            self.id.truncate(self.id.len() - format!("@{old}").len());
+        }
+        self.id = format!("{}@{dimensions}", self.id);
+        self
+    }
+
+    /// Sets the key, the address, or the timeouts.
+    #[must_use]
+    pub fn with_connection(self, connection: Connection) -> Self {
+        Self {
+            provider: self.provider.map(|provider| provider.with_connection(connection)),
+            ..self
+        }
+    }
+
+    /// Sets when a failed batch is tried again.
+    #[must_use]
+    pub fn with_retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// Sets the bound on the reply to one batch.
+    #[must_use]
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// As [`Embedder::embed`], with the usage.
+    ///
+    /// # Errors
+    /// If a text is empty, or a batch fails after its retries.
+    pub async fn embed_with_usage(&self, texts: &[&str]) -> Result<Embeddings> {
+        self.run(texts, false).await
+    }
+
+    async fn run(&self, mut texts: &[&str], is_query: bool) -> Result<Embeddings> {
+        let provider = self.provider.as_ref().map_err(Error::clone)?;
+        let endpoint = provider.endpoint();
+        if endpoint.protocol == Protocol::Anthropic || endpoint.vendor.embedding_batch == 0 {
+            let message =
+                format!("`{}` makes no embeddings; use another vendor", endpoint.provider);
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        if let Some(index) = texts.iter().position(|text| text.is_empty()) {
+            let message = format!("text {index} is empty, and so has no embedding; leave it out");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        let mut all = Embeddings::default();
+        while !texts.is_empty() {
+            let (now, later) = texts.split_at(batch_len(texts, endpoint.vendor.embedding_batch));
+            let batch = Batch {
+                vendor: endpoint.vendor,
+                protocol: endpoint.protocol,
+                model: &self.name,
+                texts: now,
+                dimensions: self.dimensions,
+                is_query,
+            };
+            let mut retries = 0;
+            let (vectors, usage) = loop {
+                match self.attempt(provider, &batch).await {
+                    Ok(answer) => break answer,
+                    Err(error) => self.retry.pause(retries, error).await?,
+                }
+                retries += 1;
+            };
+            all.vectors.extend(vectors);
+            all.usage += usage;
+            texts = later;
+        }
+        Ok(all)
+    }
+
+    async fn attempt(
+        &self,
+        provider: &HttpProvider,
+        batch: &Batch<'_>,
+    ) -> Result<(Vec<Vec<f32>>, Usage)> {
+        let endpoint = provider.endpoint();
+        let encode = || {
+            let size = batch.texts.iter().map(|text| text.len() + 8).sum();
+            let mut body = JsonWriter::new(size, Some(&endpoint.settings.extra_body));
+            let route = embeddings::encode(batch, &mut body);
+            Ok((route, body.finish()?))
+        };
+        let mut exchange = Exchange::open(endpoint, false, encode).await?;
+        let outcome =
+            whole_body(&mut exchange, &self.limits, |body| embeddings::decode(batch, body)).await;
+        outcome.map_err(|error| exchange.blame(error))
+    }
+}
+
+fn batch_len(texts: &[&str], most: usize) -> usize {
+    let mut bytes = 0;
+    let fitting = texts.iter().take(most).take_while(|text| {
+        bytes += text.len();
+        bytes <= BATCH_BYTES
+    });
+    fitting.count().max(1)
+}
+
+impl Embedder for EmbeddingModel {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+        Box::pin(async move { Ok(self.run(texts, false).await?.vectors) })
+    }
+
+    fn embed_query<'a>(&'a self, query: &'a str) -> BoxFuture<'a, Result<Vec<f32>>> {
+        Box::pin(
+            async move { Ok(self.run(&[query], true).await?.vectors.pop().unwrap_or_default()) },
+        )
+    }
+}
+
+impl fmt::Debug for EmbeddingModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EmbeddingModel").field("id", &self.id).finish_non_exhaustive()
+    }
+}

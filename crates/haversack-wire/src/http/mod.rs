@@ -1,0 +1,16 @@
+//! The transport: all the I/O between a codec and a server.
+
+mod clock;
+mod endpoint;
+mod exchange;
+mod pool;
+mod provider;
+mod read;
+mod secrets;
+mod sse;
+mod tls;
+
+pub(crate) use endpoint::{Endpoint, variable};
+pub(crate) use exchange::Exchange;
+pub use provider::HttpProvider;
+pub(crate) use read::whole_body;

@@ -1,0 +1,113 @@
+//! Feeding a response's body to a decoder, within the limits.
+
+use bytes::{Buf, Bytes};
+
+use super::exchange::Exchange;
+use super::sse::{Framer, text};
+use crate::codec::{Decoder, Event, Flow, cut_stream, unreadable};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::reply::ReplyBuilder;
+
+/// Most of a stream is framing, so its bytes may be this many times the limit on the reply.
+const FRAMING: usize = 8;
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// Reads the body as JSON or as events, whichever it is; content types are often wrong or missing.
+pub(super) async fn reply(
+    exchange: &mut Exchange<'_>,
+    decoder: &mut dyn Decoder,
+    reply: &mut ReplyBuilder,
+    limits: &Limits,
+) -> Result<()> {
+    let start = start(exchange, limits).await?;
+    if matches!(start[0], b'{' | b'[') {
+        return decoder.plain(&text(&rest(exchange, start, limits).await?), reply);
+    }
+    let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
+    if !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start)) {
+        return Err(unreadable(&"it is neither JSON nor events", &text(&start)));
+    }
+    events(exchange, start, &mut |event| decoder.event(event, reply), limits).await?;
+    decoder.finish(reply)
+}
+
+/// Reads a body that is not a stream.
+pub(crate) async fn whole_body<T>(
+    exchange: &mut Exchange<'_>,
+    limits: &Limits,
+    decode: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    let start = start(exchange, limits).await?;
+    decode(&text(&rest(exchange, start, limits).await?))
+}
+
+/// Enough of the body to tell its form, without the blank lines that gateways send while they wait.
+async fn start(exchange: &mut Exchange<'_>, limits: &Limits) -> Result<Bytes> {
+    let (mut start, mut read) = (Bytes::new(), 0);
+    while start.len() < "retry:".len() {
+        let Some(chunk) = exchange.chunk().await? else { break };
+        read += chunk.len();
+        if start.is_empty() {
+            start = chunk;
+        } else {
+            start = [start, chunk].concat().into();
+        }
+        let content = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start).trim_ascii_start();
+        start.advance(start.len() - content.len());
+        if start.is_empty() && read > limits.reply_bytes {
+            return Err(too_large(limits));
+        }
+    }
+    if start.is_empty() { Err(cut_stream()) } else { Ok(start) }
+}
+
+async fn rest(exchange: &mut Exchange<'_>, start: Bytes, limits: &Limits) -> Result<Bytes> {
+    let announced = exchange.content_length().unwrap_or(0);
+    if announced.saturating_add(start.len() as u64) > limits.reply_bytes as u64 {
+        return Err(too_large(limits));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = exchange.chunk().await? {
+        if body.is_empty() {
+            body.extend_from_slice(&start);
+        }
+        if body.len() + chunk.len() > limits.reply_bytes {
+            return Err(too_large(limits));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(if body.is_empty() { start } else { body.into() })
+}
+
+async fn events(
+    exchange: &mut Exchange<'_>,
+    start: Bytes,
+    handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    limits: &Limits,
+) -> Result<()> {
+    let mut framer = Framer::new(limits.event_bytes);
+    let (mut next, mut read) = (Some(start), 0_usize);
+    while let Some(chunk) = next {
+        read = read.saturating_add(chunk.len());
+        let flow = framer.feed(&chunk, handle)?;
+        // The client can reuse its read buffer only once no piece of it is held.
+        drop(chunk);
+        if flow == Flow::Done {
+            exchange.release().await;
+            return Ok(());
+        }
+        if read / FRAMING > limits.reply_bytes {
+            return Err(too_large(limits));
+        }
+        next = exchange.chunk().await?;
+    }
+    match framer.finish(handle) {
+        Err(error) if error.kind() == ErrorKind::Protocol => Err(cut_stream()),
+        last => last.map(drop),
+    }
+}
+
+fn too_large(limits: &Limits) -> Error {
+    Limits::exceeded("the size of the reply", "reply_bytes", limits.reply_bytes)
+}

@@ -1,0 +1,125 @@
+//! Cutting a byte stream into server-sent events.
+
+use std::borrow::Cow;
+
+use memchr::memchr2;
+
+use crate::codec::{Event, Flow};
+use crate::error::Result;
+use crate::limits::Limits;
+
+/// Gives the same events wherever the bytes are cut. An event that lies within one piece is not
+/// copied.
+pub(super) struct Framer {
+    limit: usize,
+    /// The start of a line whose end has not arrived.
+    line: Vec<u8>,
+    name: Vec<u8>,
+    /// The open event's data lines, each with a line feed after it.
+    data: Vec<u8>,
+    /// The last piece ended with CR, so an LF at the start of the next belongs to it.
+    after_cr: bool,
+}
+
+impl Framer {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { limit, line: Vec::new(), name: Vec::new(), data: Vec::new(), after_cr: false }
+    }
+
+    /// Passes each event that `bytes` completes to `handle`, until that says it is done.
+    pub(super) fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    ) -> Result<Flow> {
+        if !bytes.is_empty() && std::mem::take(&mut self.after_cr) {
+            bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);
+        }
+        while let Some(end) = memchr2(b'\n', b'\r', bytes) {
+            self.check(end)?;
+            let line = &bytes[..end];
+            bytes = self.past_line_end(&bytes[end..]);
+            let flow = if !self.line.is_empty() {
+                let mut whole = std::mem::take(&mut self.line);
+                whole.extend_from_slice(line);
+                self.read_line(&whole, handle)?
+            } else if let (Some(data), [], [b'\n' | b'\r', ..]) =
+                (field(line, b"data:"), &self.data[..], bytes)
+            {
+                bytes = self.past_line_end(bytes);
+                dispatch(&mut self.name, data, handle)?
+            } else {
+                self.read_line(line, handle)?
+            };
+            if flow == Flow::Done {
+                return Ok(flow);
+            }
+        }
+        self.check(bytes.len())?;
+        self.line.extend_from_slice(bytes);
+        Ok(Flow::More)
+    }
+
+    /// Passes on the last event, which some servers do not end with a blank line.
+    pub(super) fn finish(
+        &mut self,
+        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    ) -> Result<Flow> {
+        self.after_cr = false;
+        self.feed(b"\n\n", handle)
+    }
+
+    fn past_line_end<'b>(&mut self, bytes: &'b [u8]) -> &'b [u8] {
+        self.after_cr = bytes == b"\r";
+        bytes.strip_prefix(b"\r\n").unwrap_or(&bytes[1..])
+    }
+
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    ) -> Result<Flow> {
+        if line.is_empty() {
+            self.data.pop();
+            let flow = dispatch(&mut self.name, &self.data, handle);
+            self.data.clear();
+            return flow;
+        }
+        if let Some(data) = field(line, b"data:") {
+            self.data.extend_from_slice(data);
+            self.data.push(b'\n');
+        } else if let Some(name) = field(line, b"event:") {
+            name.clone_into(&mut self.name);
+        }
+        Ok(Flow::More)
+    }
+
+    fn check(&self, more: usize) -> Result<()> {
+        if self.line.len() + self.data.len() + more > self.limit {
+            return Err(Limits::exceeded("the size of one event", "event_bytes", self.limit));
+        }
+        Ok(())
+    }
+}
+
+fn field<'l>(line: &'l [u8], name: &[u8]) -> Option<&'l [u8]> {
+    line.strip_prefix(name).map(|value| value.strip_prefix(b" ").unwrap_or(value))
+}
+
+fn dispatch(
+    name: &mut Vec<u8>,
+    data: &[u8],
+    handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+) -> Result<Flow> {
+    let flow = match data.trim_ascii() {
+        [] => Ok(Flow::More),
+        data => handle(Event { name: &text(name.trim_ascii()), data: &text(data) }),
+    };
+    name.clear();
+    flow
+}
+
+/// As `String::from_utf8_lossy`, which is several times slower on valid text.
+pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}

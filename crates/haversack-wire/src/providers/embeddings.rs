@@ -1,0 +1,109 @@
+//! Requests for embeddings, in OpenAI's form and in Gemini's.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::codec::{Count, JsonWriter, List, Protocol, Route, Text, Vendor, classify, parse};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reply::Usage;
+
+/// The texts of one request.
+pub(crate) struct Batch<'a> {
+    pub(crate) vendor: &'static Vendor,
+    pub(crate) protocol: Protocol,
+    pub(crate) model: &'a str,
+    pub(crate) texts: &'a [&'a str],
+    pub(crate) dimensions: Option<u32>,
+    pub(crate) is_query: bool,
+}
+
+pub(crate) fn encode(batch: &Batch<'_>, body: &mut JsonWriter<'_>) -> Route {
+    if batch.protocol != Protocol::Gemini {
+        body.key("model").string(batch.model).key("input").value(batch.texts);
+        body.optional(batch.vendor.dimensions_field, &batch.dimensions);
+        // As digits, a full batch of these vendors' would pass the limit on a reply.
+        body.optional("encoding_format", &(batch.vendor.embedding_batch > 256).then_some("base64"));
+        return Route::new("embeddings");
+    }
+    let model = format!("models/{}", batch.model.trim_start_matches("models/"));
+    let task = if batch.is_query { "RETRIEVAL_QUERY" } else { "RETRIEVAL_DOCUMENT" };
+    body.key("requests").begin_array();
+    for text in batch.texts {
+        body.begin_object().key("model").string(&model).key("content").begin_object();
+        body.key("parts").begin_array().begin_object().key("text").string(text);
+        body.end_object().end_array().end_object().key("taskType").string(task);
+        body.optional("outputDimensionality", &batch.dimensions).end_object();
+    }
+    body.end_array();
+    Route::new(format!("{model}:batchEmbedContents"))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Answer<'a> {
+    #[serde(alias = "embeddings")]
+    data: List<Item<'a>>,
+    #[serde(alias = "usageMetadata")]
+    usage: Option<Counts>,
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    #[serde(default)]
+    index: Count,
+    #[serde(borrow, alias = "values")]
+    embedding: &'a RawValue,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Counts {
+    #[serde(alias = "promptTokenCount")]
+    prompt_tokens: Count,
+    total_tokens: Count,
+}
+
+pub(crate) fn decode(batch: &Batch<'_>, body: &str) -> Result<(Vec<Vec<f32>>, Usage)> {
+    let Answer { data: List(mut items), usage, error } = parse(body)?;
+    if error.is_some() {
+        return Err(classify(None, body));
+    }
+    if items.len() != batch.texts.len() {
+        return Err(wrong(format!("{} vectors for {} texts", items.len(), batch.texts.len())));
+    }
+    // Servers that leave out a zero give the first vector no index.
+    items.sort_by_key(|item| item.index.or_zero());
+    let vectors =
+        items.iter().map(|item| vector(item.embedding.get())).collect::<Result<Vec<_>>>()?;
+    let expected = batch.dimensions.map_or(vectors[0].len().max(1), |asked| asked as usize);
+    if let Some(odd) = vectors.iter().find(|vector| vector.len() != expected) {
+        return Err(wrong(format!("a vector of {} dimensions, not {expected}", odd.len())));
+    }
+    let tokens = usage.and_then(|usage| usage.prompt_tokens.0.or(usage.total_tokens.0));
+    Ok((vectors, Usage::new(tokens.unwrap_or(0), 0)))
+}
+
+fn vector(json: &str) -> Result<Vec<f32>> {
+    let vector: Vec<f32> = if json.starts_with('"') {
+        let bytes =
+            STANDARD.decode(&*parse::<Text<'_>>(json)?).ok().filter(|bytes| bytes.len() % 4 == 0);
+        let bytes = bytes.ok_or_else(|| wrong("a vector that is not base64 floats".to_owned()))?;
+        bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+    } else {
+        parse(json)?
+    };
+    if !vector.iter().all(|number| number.is_finite()) {
+        return Err(wrong("a vector with a value that is not finite".to_owned()));
+    }
+    Ok(vector)
+}
+
+fn wrong(what: String) -> Error {
+    Error::new(
+        ErrorKind::Protocol,
+        format!("the server sent {what}; check the model and its settings"),
+    )
+}

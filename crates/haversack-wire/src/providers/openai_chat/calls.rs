@@ -1,0 +1,86 @@
+//! Putting tool calls together from their fragments.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+
+use super::echo::Kept;
+use super::wire::CallDelta;
+use crate::codec::{Call, Text, parse};
+use crate::error::{Error, ErrorKind, Result};
+use crate::reply::{PartId, ReplyBuilder};
+
+#[derive(Default)]
+pub(super) struct Calls(Vec<Open>);
+
+struct Open {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    part: PartId,
+}
+
+impl Calls {
+    /// Reads a fragment of a call, or a whole one.
+    pub(super) fn read(
+        &mut self,
+        call: &Call<'_>,
+        delta: &CallDelta<'_>,
+        is_fragment: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let function = delta.function.as_ref();
+        let name = function.map_or("", |function| &function.name);
+        let arguments = match function.and_then(|function| function.arguments) {
+            Some(json) if json.get().starts_with('"') => parse::<Text<'_>>(json.get())?.0,
+            Some(json) => Cow::Borrowed(json.get()),
+            None => Cow::default(),
+        };
+        let known = self.find(delta).filter(|_| is_fragment);
+        let part =
+            match known.filter(|open| !open.is_followed_by(&delta.id, name, &arguments, reply)) {
+                Some(open) => open.part,
+                // Not a function call, or one of the blanks that some servers fill in.
+                None if name.is_empty() && arguments.is_empty() => return Ok(()),
+                None if name.is_empty() => {
+                    return Err(Error::new(
+                        ErrorKind::Protocol,
+                        "the reply has a tool call without a name",
+                    ));
+                }
+                None => {
+                    let part = reply.tool_call(delta.id.get(), name)?;
+                    let (index, id, name) = (delta.index.0, delta.id.to_string(), name.to_owned());
+                    self.0.push(Open { index, id, name, part });
+                    part
+                }
+            };
+        if delta.extra_content.is_some() {
+            let kept = Kept { extra_content: delta.extra_content, ..Kept::default() };
+            reply.set_echo(part, kept.into_echo(call))?;
+        }
+        reply.append(part, &arguments)
+    }
+
+    /// The call that a fragment seems to belong to.
+    fn find(&self, delta: &CallDelta<'_>) -> Option<&Open> {
+        let at_index = self
+            .0
+            .iter()
+            .rev()
+            .filter(|open| delta.index.0.is_none_or(|_| open.index == delta.index.0));
+        let by_id = at_index.clone().find(|open| delta.id.get() == Some(&open.id));
+        by_id.or_else(|| at_index.clone().next())
+    }
+}
+
+impl Open {
+    /// Whether a fragment with this call's index begins another call all the same. Some servers
+    /// give every call the index 0, and others repeat the id and the name in every fragment.
+    fn is_followed_by(&self, id: &str, name: &str, arguments: &str, reply: &ReplyBuilder) -> bool {
+        let is_complete = || serde_json::from_str::<IgnoredAny>(reply.written(self.part)).is_ok();
+        let has_other_id = !id.is_empty() && !self.id.is_empty() && id != self.id;
+        let starts_over = || arguments.trim_start().starts_with('{') && is_complete();
+        !name.is_empty() && (name != self.name || has_other_id || starts_over())
+    }
+}

@@ -1,0 +1,329 @@
+//! Reading a completion, whole or in chunks.
+
+use std::collections::HashSet;
+
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
+
+use super::calls::Calls;
+use super::echo::{Details, Kept, ThoughtField};
+use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
+use crate::codec::{Call, Decoder, Event, Flow, Repeat, classify, cut_stream, parse, unreadable};
+use crate::error::Result;
+use crate::message::{Media, MediaSource, PartKind, Source};
+use crate::reply::{FinishReason, PartId, ReplyBuilder};
+
+/// A message has one text and one thought, however their chunks are interleaved.
+pub(super) struct Reader<'a> {
+    call: Call<'a>,
+    text: Option<PartId>,
+    refusal: Option<PartId>,
+    thought: Option<PartId>,
+    thought_field: Option<ThoughtField>,
+    details: Details,
+    extra_content: Option<Box<RawValue>>,
+    calls: Calls,
+    sources: Vec<Source>,
+    source_urls: HashSet<String>,
+    finish_reason: Option<FinishReason>,
+    has_id: bool,
+    has_choice: bool,
+    done: bool,
+    repeat: Repeat,
+}
+
+impl Decoder for Reader<'_> {
+    fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        if body.starts_with('[') {
+            return Err(unreadable(&"it is not a completion", body));
+        }
+        self.read(&parse(body)?, body, false, reply)?;
+        if !self.has_choice {
+            return Err(unreadable(&"it has no choices", body));
+        }
+        self.done = true;
+        self.finish(reply)
+    }
+
+    fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if let (Some(part), Some(text)) = (self.text, self.repeat.text(event.data)) {
+            return reply.append(part, &text).map(|()| Flow::More);
+        }
+        match event {
+            Event { data: "[DONE]", .. } => {
+                self.done = true;
+                return Ok(Flow::Done);
+            }
+            Event { name: "error", data } => return Err(classify(None, data)),
+            Event { name: "ping" | "keepalive" | "keep-alive", .. }
+            | Event { data: "null", .. } => {}
+            Event { data, .. } => {
+                let chunk = parse(data)?;
+                self.read(&chunk, data, true, reply)?;
+                if let Some(text) = only_text(&chunk) {
+                    self.repeat.remember(data, text);
+                }
+            }
+        }
+        Ok(Flow::More)
+    }
+
+    fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
+        // Either sign will do: Perplexity sends no `[DONE]`, and Ollama may give no reason.
+        if !self.has_choice || (!self.done && self.finish_reason.is_none()) {
+            return Err(cut_stream());
+        }
+        if let Some(part) = self.thought {
+            let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
+            let (field, reasoning_details) = (self.thought_field, details.as_deref());
+            let kept = Kept { field, reasoning_details, extra_content: None };
+            reply.set_echo(part, kept.into_echo(&self.call))?;
+        }
+        if let Some(extra) = &self.extra_content {
+            let part = reply.part(PartKind::Opaque)?;
+            let kept = Kept { extra_content: Some(extra), ..Kept::default() };
+            reply.set_echo(part, kept.into_echo(&self.call))?;
+        }
+        for source in self.sources.drain(..) {
+            reply.part(PartKind::Source(source))?;
+        }
+        reply.set_finish_reason(match self.finish_reason.take() {
+            _ if self.refusal.is_some() => FinishReason::Refusal,
+            reason => reason.unwrap_or(FinishReason::Other(String::new())),
+        });
+        Ok(())
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(call: Call<'a>) -> Self {
+        Self {
+            call,
+            text: None,
+            refusal: None,
+            thought: None,
+            thought_field: None,
+            details: Details::default(),
+            extra_content: None,
+            calls: Calls::default(),
+            sources: Vec::new(),
+            source_urls: HashSet::new(),
+            finish_reason: None,
+            has_id: false,
+            has_choice: false,
+            done: false,
+            repeat: Repeat::default(),
+        }
+    }
+
+    fn read(
+        &mut self,
+        completion: &Completion<'_>,
+        json: &str,
+        streamed: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let groq = completion.x_groq.as_ref();
+        if completion.error.is_some_and(is_error) || &*completion.object == "error" {
+            return Err(classify(None, json));
+        }
+        if let Some(error) = groq.and_then(|groq| groq.error.as_ref()) {
+            return Err(classify(None, &error.to_string()));
+        }
+        if !self.has_id {
+            completion.id.get().inspect(|id| reply.set_id(id));
+            self.has_id = completion.model.get().inspect(|model| reply.set_model(model)).is_some();
+        }
+        // Only the first choice is read. In a stream each has chunks of its own.
+        let choice =
+            completion.choices.iter().find(|choice| !streamed || choice.index.or_zero() == 0);
+        if let Some(choice) = choice {
+            self.choice(choice, streamed, reply)?;
+        }
+        let usage = completion.usage.as_ref();
+        if let Some(counts) =
+            usage.or_else(|| groq?.usage.as_ref()).or_else(|| choice?.usage.as_ref())
+        {
+            counts.store(reply.usage_mut());
+        }
+        self.note_sources(completion.search_results);
+        self.note_sources(completion.citations);
+        Ok(())
+    }
+
+    fn choice(
+        &mut self,
+        choice: &Choice<'_>,
+        streamed: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        if let Some(error) = choice.error.filter(|error| is_error(error)) {
+            return Err(classify(None, error.get()));
+        }
+        match (&choice.delta, &choice.message) {
+            // Beside a delta, or after one, a message repeats what has been said.
+            (Some(delta), _) if streamed => self.delta(delta, true, reply)?,
+            (_, Some(message)) if !self.has_choice => self.delta(message, false, reply)?,
+            (Some(delta), None) => self.delta(delta, false, reply)?,
+            _ => {}
+        }
+        self.has_choice = true;
+        let Some(reason) = choice.finish_reason.get() else { return Ok(()) };
+        let is_length = |reason: &str| {
+            let names = ["length", "model_length", "max_tokens", "max_output_tokens"];
+            names.iter().any(|name| reason.eq_ignore_ascii_case(name))
+        };
+        let reason = match reason {
+            // OpenRouter says `tool_calls` even of a call that the limit cut.
+            _ if is_length(reason) || is_length(&choice.native_finish_reason) => {
+                FinishReason::MaxTokens
+            }
+            "stop" | "tool_calls" | "function_call" => FinishReason::Stop,
+            "content_filter" => FinishReason::Refusal,
+            other => {
+                if matches!(other, "error" | "abort" | "insufficient_system_resource") {
+                    reply.withhold_tool_calls();
+                }
+                FinishReason::Other(other.to_owned())
+            }
+        };
+        // A closing chunk that says `stop` does not undo a limit or a filter.
+        if reason != FinishReason::Stop || self.finish_reason.is_none() {
+            self.finish_reason = Some(reason);
+        }
+        Ok(())
+    }
+
+    fn delta(
+        &mut self,
+        delta: &Delta<'_>,
+        is_fragment: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        // Servers that fill several of these put the same words in each.
+        let thought = (delta
+            .reasoning_content
+            .get()
+            .map(|text| (text, Some(ThoughtField::ReasoningContent))))
+        .or(delta.reasoning.get().map(|text| (text, Some(ThoughtField::Reasoning))))
+        .or(delta.reasoning_text.get().map(|text| (text, None)));
+        if let Some((text, field)) = thought {
+            self.think(text, field, reply)?;
+        }
+        let details =
+            delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
+        for entry in details.unwrap_or_else(Vec::<Map<String, Value>>::new) {
+            self.think(if thought.is_none() { Details::text_of(&entry) } else { "" }, None, reply)?;
+            self.details.push(entry, is_fragment);
+        }
+        match &delta.content {
+            Content::Text(text) => add(&mut self.text, text, ReplyBuilder::text, reply)?,
+            Content::Blocks(blocks) => {
+                blocks.iter().try_for_each(|block| self.block(block, reply))?
+            }
+        }
+        add(&mut self.refusal, &delta.refusal, ReplyBuilder::refusal, reply)?;
+        delta.images.iter().try_for_each(|block| self.block(block, reply))?;
+        for fragment in delta.tool_calls.iter() {
+            self.calls.read(&self.call, fragment, is_fragment, reply)?;
+        }
+        if let (Some(function), []) = (&delta.function_call, &*delta.tool_calls) {
+            let fragment = CallDelta { function: Some(function.clone()), ..CallDelta::default() };
+            self.calls.read(&self.call, &fragment, is_fragment, reply)?;
+        }
+        if let Some(extra) = delta.extra_content {
+            self.extra_content = Some(extra.to_owned());
+        }
+        self.note_sources(delta.annotations);
+        self.note_sources(delta.executed_tools);
+        Ok(())
+    }
+
+    fn block(&mut self, block: &Block<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        match (&*block.kind, &block.thinking) {
+            ("thinking" | "reasoning", Content::Text(text)) => self.think(text, None, reply),
+            ("thinking" | "reasoning", Content::Blocks(inner)) => {
+                let field = (&*block.kind == "thinking").then_some(ThoughtField::Content);
+                inner.iter().try_for_each(|block| self.think(&block.text, field, reply))
+            }
+            ("refusal", _) => add(&mut self.refusal, &block.refusal, ReplyBuilder::refusal, reply),
+            _ => match block.image_url.and_then(image) {
+                Some(image) => reply.part(PartKind::Media(image)).map(drop),
+                None => add(&mut self.text, &block.text, ReplyBuilder::text, reply),
+            },
+        }
+    }
+
+    fn think(
+        &mut self,
+        text: &str,
+        field: Option<ThoughtField>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        self.thought_field = self.thought_field.or(field);
+        match self.thought {
+            Some(part) => reply.append(part, text),
+            None => reply.thought(text).map(|part| self.thought = Some(part)),
+        }
+    }
+
+    /// Reads OpenAI's annotations, Groq's executed tools, or a list of pages or of their addresses.
+    fn note_sources(&mut self, json: Option<&RawValue>) {
+        let Some(json) = json else { return };
+        let items: Vec<Value> = serde_json::from_str(json.get()).unwrap_or_default();
+        let pages =
+            items.iter().flat_map(|item| match item["search_results"]["results"].as_array() {
+                Some(results) => &results[..],
+                None => std::slice::from_ref(item.get("url_citation").unwrap_or(item)),
+            });
+        for page in pages {
+            if let Some(url) = page["url"].as_str().or(page.as_str()).filter(|url| !url.is_empty())
+                && self.source_urls.insert(url.to_owned())
+            {
+                let title = page["title"].as_str().filter(|title| !title.is_empty());
+                self.sources.push(Source::new(url, title.map(str::to_owned)));
+            }
+        }
+    }
+}
+
+/// Adds `text` to `part`, which `begin` makes the first time.
+fn add(
+    part: &mut Option<PartId>,
+    text: &str,
+    begin: fn(&mut ReplyBuilder, &str) -> Result<PartId>,
+    reply: &mut ReplyBuilder,
+) -> Result<()> {
+    match part {
+        _ if text.is_empty() => Ok(()),
+        Some(part) => reply.append(*part, text),
+        None => begin(reply, text).map(|begun| *part = Some(begun)),
+    }
+}
+
+fn is_error(json: &RawValue) -> bool {
+    !matches!(json.get(), "{}" | "\"\"" | "false")
+}
+
+fn image(json: &RawValue) -> Option<Media> {
+    let image: Value = serde_json::from_str(json.get()).ok()?;
+    let url = image["url"].as_str().or(image.as_str())?;
+    Some(match url.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
+        Some((mime_type, data)) => Media::from_source(mime_type, MediaSource::Base64(data.into())),
+        None => Media::url(url),
+    })
+}
+
+/// The chunk's text, if reading the chunk twice would add nothing but that.
+fn only_text<'c>(chunk: &'c Completion<'_>) -> Option<&'c str> {
+    let [Choice { index, delta: Some(delta), .. }] = &*chunk.choices else { return None };
+    let Content::Text(text) = &delta.content else { return None };
+    let words = [&delta.refusal, &delta.reasoning, &delta.reasoning_content, &delta.reasoning_text];
+    let is_alone = index.or_zero() == 0
+        && words.iter().all(|words| words.is_empty())
+        && delta.reasoning_details.is_none_or(|details| details.get() == "[]")
+        && delta.tool_calls.is_empty()
+        && delta.function_call.is_none()
+        && delta.images.is_empty();
+    (is_alone && !text.is_empty()).then_some(text)
+}

@@ -1,0 +1,82 @@
+//! What compatible servers want back with an assistant message.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::codec::Call;
+use crate::message::{Echo, Part};
+
+/// The data of a part's [`Echo`]. Saved histories hold it, so fields may only be added.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Kept<'a> {
+    /// Where a thought came from, which is where it goes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) field: Option<ThoughtField>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub(super) reasoning_details: Option<&'a RawValue>,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub(super) extra_content: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ThoughtField {
+    Reasoning,
+    ReasoningContent,
+    Content,
+}
+
+impl<'a> Kept<'a> {
+    pub(super) fn of(call: &Call<'_>, part: &'a Part) -> Option<Self> {
+        serde_json::from_str(call.own_echo(part)?.data()).ok()
+    }
+
+    pub(super) fn into_echo(self, call: &Call<'_>) -> Echo {
+        Echo::new(call.origin(), serde_json::to_string(&self).expect("the keys are strings"))
+    }
+}
+
+/// OpenRouter's `reasoning_details`, put back together from the fragments of a stream.
+#[derive(Default, Serialize)]
+#[serde(transparent)]
+pub(super) struct Details(Vec<Map<String, Value>>);
+
+impl Details {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The readable part of an entry.
+    pub(super) fn text_of(entry: &Map<String, Value>) -> &str {
+        ["text", "summary"].iter().find_map(|name| entry.get(*name)?.as_str()).unwrap_or_default()
+    }
+
+    pub(super) fn push(&mut self, entry: Map<String, Value>, is_fragment: bool) {
+        let continues = |last: &&mut Map<String, Value>| {
+            let same = |name| last.get(name) == entry.get(name);
+            let is_signed = last.get("signature").is_some_and(|signature| !is_blank(signature));
+            // Encrypted entries come whole, and a signature ends its text.
+            let is_closed =
+                entry.contains_key("data") || (is_signed && !Self::text_of(&entry).is_empty());
+            is_fragment && same("type") && same("index") && !is_closed
+        };
+        let Some(last) = self.0.last_mut().filter(continues) else { return self.0.push(entry) };
+        for (name, value) in entry {
+            match (last.get_mut(&name), value) {
+                (Some(Value::String(text)), Value::String(more))
+                    if name == "text" || name == "summary" =>
+                {
+                    text.push_str(&more);
+                }
+                (Some(_), value) if is_blank(&value) => {}
+                (_, value) => drop(last.insert(name, value)),
+            }
+        }
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == ""
+}

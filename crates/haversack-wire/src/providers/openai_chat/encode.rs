@@ -1,0 +1,165 @@
+//! The fields of a request, apart from its messages.
+
+use super::messages;
+use crate::codec::{Call, JsonWriter, Param, Reasoning};
+use crate::error::Result;
+use crate::request::{OutputMode, OutputSpec, Slot, Thinking, ToolChoice, ToolSpec};
+use crate::schema::Rendered;
+
+pub(super) fn slot(call: &Call<'_>) -> Slot {
+    if call.vendor.chat.strict_tools { Slot::OpenAiChat } else { Slot::CompatibleChat }
+}
+
+pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    body.key("model").string(call.model);
+    // The tools go first, so that the next request begins with the same bytes.
+    tools(call, body)?;
+    messages::write(call, body)?;
+    params(call, body)?;
+    if let Some(output) = &call.request.output {
+        response_format(call, output, body)?;
+    }
+    if call.request.stream {
+        body.key("stream").raw("true");
+        if call.vendor.chat.stream_options {
+            body.key("stream_options").raw(r#"{"include_usage":true}"#);
+        }
+    }
+    Ok(())
+}
+
+fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    let (quirks, request) = (&call.vendor.chat, call.request);
+    // Where a server ignores a choice, offering fewer tools has the same effect.
+    let only = match &request.params.tool_choice {
+        Some(ToolChoice::None) if !quirks.tool_choice => return Ok(()),
+        Some(ToolChoice::Tool(name)) if !quirks.named_tool_choice => Some(name),
+        _ => None,
+    };
+    if request.tools.is_empty() {
+        return Ok(());
+    }
+    body.key("tools").begin_array();
+    for tool in request.tools.iter().filter(|tool| only.is_none_or(|name| name == tool.name())) {
+        body.raw_bytes(tool.definition(slot(call), |schema| definition(tool, schema))?);
+    }
+    body.end_array();
+    Ok(())
+}
+
+fn definition(tool: &ToolSpec, schema: &Rendered) -> Vec<u8> {
+    let mut json = JsonWriter::new(schema.json().len() + tool.description().len() + 128, None);
+    json.key("type")
+        .string("function")
+        .key("function")
+        .begin_object()
+        .key("name")
+        .string(tool.name());
+    if !tool.description().is_empty() {
+        json.key("description").string(tool.description());
+    }
+    json.key("parameters").raw(schema.json());
+    json.optional("strict", &schema.is_strict().then_some(true)).end_object();
+    json.into_vec()
+}
+
+fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    let (quirks, params) = (&call.vendor.chat, &call.request.params);
+    call.refuse(quirks.refused)?;
+    body.optional("temperature", &params.temperature)
+        .optional(quirks.max_tokens_field, &params.max_tokens)
+        .optional("top_p", &params.top_p)
+        .optional("top_k", &params.top_k)
+        .optional(quirks.seed_field, &params.seed)
+        .optional("stop", &params.stop.as_ref().filter(|stop| !stop.is_empty()))
+        .optional("frequency_penalty", &params.frequency_penalty)
+        .optional("presence_penalty", &params.presence_penalty);
+    // Servers refuse settings for tools that are not there.
+    if !call.request.tools.is_empty() {
+        if let Some(choice) = &params.tool_choice {
+            tool_choice(call, choice, body)?;
+        }
+        if !quirks.refused.contains(&Param::ParallelToolCalls) {
+            body.optional("parallel_tool_calls", &params.parallel_tool_calls);
+        }
+    }
+    if let Some(level) = params.thinking {
+        thinking(quirks.reasoning, level, body);
+    }
+    match quirks.web_search {
+        Some((field, json)) if params.web_search == Some(true) => drop(body.key(field).raw(json)),
+        _ => call.refuse(&[Param::WebSearch])?,
+    }
+    // OpenRouter caches by itself for every maker but Anthropic.
+    let asks_for_cache =
+        quirks.reasoning == Reasoning::OpenRouter && call.model.starts_with("anthropic/");
+    if asks_for_cache && params.cache != Some(false) {
+        body.key("cache_control").raw(r#"{"type":"ephemeral"}"#);
+    }
+    Ok(())
+}
+
+fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) -> Result<()> {
+    let quirks = &call.vendor.chat;
+    match choice {
+        ToolChoice::Auto | ToolChoice::None if !quirks.tool_choice => body,
+        _ if !quirks.tool_choice => {
+            return Err(
+                call.unsupported("a forced `tool_choice`", "ask for the tool in the prompt")
+            );
+        }
+        ToolChoice::Auto => body.key("tool_choice").string("auto"),
+        ToolChoice::None => body.key("tool_choice").string("none"),
+        ToolChoice::Tool(name) if quirks.named_tool_choice => {
+            body.key("tool_choice").begin_object().key("type").string("function");
+            body.key("function").begin_object().key("name").string(name).end_object().end_object()
+        }
+        ToolChoice::Required | ToolChoice::Tool(_) => body.key("tool_choice").string("required"),
+    };
+    Ok(())
+}
+
+fn thinking(style: Reasoning, level: Thinking, body: &mut JsonWriter<'_>) {
+    let has_extremes = matches!(style, Reasoning::OpenAi | Reasoning::OpenRouter);
+    let effort = match level {
+        Thinking::Off => "none",
+        _ if style == Reasoning::Mistral => "high",
+        Thinking::Minimal if has_extremes => "minimal",
+        Thinking::Max if has_extremes => "xhigh",
+        Thinking::Minimal | Thinking::Low => "low",
+        Thinking::Medium => "medium",
+        Thinking::High | Thinking::Max => "high",
+    };
+    let on = level != Thinking::Off;
+    match style {
+        Reasoning::OpenRouter => {
+            body.key("reasoning").begin_object().key("effort").string(effort).end_object()
+        }
+        Reasoning::DeepSeek => {
+            let switch = if on { "enabled" } else { "disabled" };
+            body.key("thinking").begin_object().key("type").string(switch).end_object();
+            body.optional("reasoning_effort", &on.then_some(effort))
+        }
+        Reasoning::Template => {
+            body.key("chat_template_kwargs").begin_object().key("enable_thinking").value(&on);
+            body.end_object().optional("reasoning_effort", &on.then_some(effort))
+        }
+        Reasoning::OpenAi | Reasoning::Effort | Reasoning::Mistral => {
+            body.key("reasoning_effort").string(effort)
+        }
+    };
+}
+
+fn response_format(call: &Call<'_>, output: &OutputSpec, body: &mut JsonWriter<'_>) -> Result<()> {
+    if output.mode == OutputMode::Json {
+        body.key("response_format").raw(r#"{"type":"json_object"}"#);
+        return Ok(());
+    }
+    let schema = output.schema_in(slot(call).dialect())?;
+    body.key("response_format").begin_object().key("type").string("json_schema");
+    body.key("json_schema").begin_object();
+    body.key("name").string(&output.name);
+    body.key("schema").raw(schema.json()).optional("strict", &schema.is_strict().then_some(true));
+    body.end_object().end_object();
+    Ok(())
+}

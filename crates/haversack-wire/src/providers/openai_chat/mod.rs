@@ -1,0 +1,42 @@
+//! OpenAI's Chat Completions, and the many servers that follow it.
+
+mod calls;
+mod decode;
+mod echo;
+mod encode;
+mod media;
+mod messages;
+mod wire;
+
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Reasoning, Route};
+use crate::error::Result;
+use crate::provider::Capabilities;
+use crate::request::Thinking;
+
+pub(super) struct OpenAiChat;
+
+impl Codec for OpenAiChat {
+    fn encode(&self, call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+        encode::request(call, body).map(|()| Route::new("chat/completions"))
+    }
+
+    fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
+        Box::new(decode::Reader::new(call))
+    }
+
+    fn capabilities(&self, call: &Call<'_>) -> Capabilities {
+        let (quirks, request) = (&call.vendor.chat, call.request);
+        let takes_format = quirks.format_with_tools || request.tools.is_empty();
+        let takes_schema = quirks.json_schema && (quirks.streamed_json_schema || !request.stream);
+        // DeepSeek thinks unless told not to, and cannot be forced while it does.
+        let must_be_free = quirks.reasoning == Reasoning::DeepSeek
+            && request.params.thinking != Some(Thinking::Off);
+        Capabilities {
+            native_output: takes_format
+                && takes_schema
+                && request.output_fits(encode::slot(call).dialect()),
+            json_mode: takes_format,
+            forced_tool_choice: quirks.tool_choice && !must_be_free,
+        }
+    }
+}

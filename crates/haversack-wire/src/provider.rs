@@ -62,6 +62,8 @@ pub trait Provider: Send + Sync + 'static {
 pub struct Capabilities {
     /// It can hold the answer to the request's output schema, beside the request's tools.
     pub native_output: bool,
+    /// Its native output only constrains decoding, so the model must be told the schema.
+    pub hides_output_schema: bool,
     /// It can be told to answer in JSON, beside the request's tools.
     pub json_mode: bool,
     /// It can be made to call a tool.

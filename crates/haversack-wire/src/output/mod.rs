@@ -41,13 +41,9 @@ impl Lowered {
             }
             OutputMode::Json => {
                 request.output.take_if(|_| !can.json_mode);
-                let schema = output.schema.plain_in(Dialect::OpenAi).json();
-                let text = format!(
-                    "Give your final answer as one JSON object and nothing else. \
-                     It must fit this JSON schema:\n{schema}"
-                );
-                instruct(&mut request, &text);
+                describe(&mut request, output);
             }
+            _ if can.native_output && can.hides_output_schema => describe(&mut request, output),
             _ if can.native_output => {}
             _ => return Err(no_native_output(provider, &request, output)),
         }
@@ -66,7 +62,8 @@ impl Lowered {
 fn best_mode(can: Capabilities, request: &Request) -> OutputMode {
     if can.native_output {
         OutputMode::Native
-    } else if can.forced_tool_choice || (!can.json_mode && !request.tools.is_empty()) {
+    } else if can.forced_tool_choice || !request.tools.is_empty() {
+        // Told to write JSON, many models stop calling tools.
         OutputMode::Tool
     } else {
         OutputMode::Json
@@ -81,6 +78,15 @@ fn provider_name(name: &str) -> String {
     let mut name = words.collect::<Vec<_>>().join("_");
     name.truncate(64);
     if name.is_empty() { "answer".into() } else { name }
+}
+
+fn describe(request: &mut Request, output: &OutputSpec) {
+    let schema = output.schema.plain_in(Dialect::OpenAi).json();
+    let text = format!(
+        "Give your final answer as one JSON object and nothing else. \
+         It must fit this JSON schema:\n{schema}"
+    );
+    instruct(request, &text);
 }
 
 fn instruct(request: &mut Request, text: &str) {

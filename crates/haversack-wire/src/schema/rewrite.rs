@@ -13,7 +13,8 @@ use super::flatten::{Allowance, flatten, is_compound};
 use super::nullable::{one_type_a_branch, or_null};
 use super::tree::{self, DEFS, Node, has_type, into_node, node_of, one_or_many, take_list};
 
-/// A definition that is used more than once is written out in place up to this many bytes.
+/// A definition that is used more than once is written out in place if it refers to no other and has
+/// at most this many bytes.
 const SMALL_DEFINITION: usize = 600;
 /// Below this depth nothing more is expanded, so that the stack stays bounded.
 const MAX_EXPANDED_DEPTH: usize = 40;
@@ -36,9 +37,9 @@ pub(super) fn rewrite(schema: &Value, form: Form, derived: bool) -> Result<Node,
         }
     }
     let recursive = tree::cyclic(&defs, |_| true);
-    let is_shared = |name: &str, def: &Value| {
-        uses.get(name) > Some(&1) && def.to_string().len() > SMALL_DEFINITION
-    };
+    let is_small = |def: String| def.len() <= SMALL_DEFINITION && !def.contains(DEFS);
+    let is_shared =
+        |name: &str, def: &Value| uses.get(name) > Some(&1) && !is_small(def.to_string());
     let shared =
         defs.iter().filter(|(name, def)| is_shared(name, def)).map(|(name, _)| name.as_str());
     let mut rewriter = Rewriter {

@@ -27,6 +27,7 @@ impl Codec for Anthropic {
         Capabilities {
             native_output: model.has_native_output() && request.output_fits(Dialect::Anthropic),
             json_mode: false,
+            hides_output_schema: false,
             forced_tool_choice: model.can_be_forced(request.params.thinking),
         }
     }

@@ -27,6 +27,7 @@ impl Codec for Gemini {
         Capabilities {
             native_output: json_mode && call.request.output_fits(Dialect::Gemini),
             json_mode,
+            hides_output_schema: false,
             forced_tool_choice: true,
         }
     }

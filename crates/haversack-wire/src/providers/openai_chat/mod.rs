@@ -36,6 +36,7 @@ impl Codec for OpenAiChat {
                 && takes_schema
                 && request.output_fits(encode::slot(call).dialect()),
             json_mode: takes_format,
+            hides_output_schema: !quirks.strict_tools,
             forced_tool_choice: quirks.tool_choice && !must_be_free,
         }
     }

@@ -31,6 +31,7 @@ impl Codec for OpenAiResponses {
                 && has_schemas
                 && request.output_fits(model::slot(call).dialect()),
             json_mode: has_format && request.params.web_search != Some(true),
+            hides_output_schema: !quirks.strict_tools,
             forced_tool_choice: quirks.tool_choice,
         }
     }

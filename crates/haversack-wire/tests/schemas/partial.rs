@@ -1,0 +1,104 @@
+//! Values of JSON that is still being written.
+
+use haversack_wire::{Limits, PartialJson, Schema};
+use serde_json::{Value, json};
+
+use crate::generate::Rng;
+
+fn reader() -> PartialJson {
+    PartialJson::new(&Schema::of::<Value>(), &Limits::default())
+}
+
+fn after(text: &str) -> Option<Value> {
+    let mut partial = reader();
+    partial.push(text);
+    partial.value().cloned()
+}
+
+fn is_beginning_of(part: &Value, whole: &Value) -> bool {
+    match (part, whole) {
+        (Value::String(part), Value::String(whole)) => whole.starts_with(part),
+        (Value::Array(part), Value::Array(whole)) => {
+            part.len() <= whole.len() && part.iter().zip(whole).all(|(p, w)| is_beginning_of(p, w))
+        }
+        (Value::Object(part), Value::Object(whole)) => {
+            part.iter().all(|(key, p)| whole.get(key).is_some_and(|w| is_beginning_of(p, w)))
+        }
+        _ => part == whole,
+    }
+}
+
+#[test]
+fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
+    for seed in 0..500 {
+        let mut rng = Rng(seed);
+        let whole = rng.json(4);
+        let json = json!({"value": whole});
+        let json = if seed % 2 == 0 { format!("{json:#}") } else { json.to_string() };
+        let json = if seed % 3 == 0 {
+            json.replace('🦀', r"\ud83e\uDD80").replace('é', r"\u00e9")
+        } else {
+            json
+        };
+        let text: Vec<char> =
+            format!("Sure:\n```json\n{json}\n```\nDone {{\"x\": 1}}").chars().collect();
+        let (mut partial, mut before) = (reader(), None);
+        for piece in text.chunks(1 + rng.below(7)) {
+            partial.push(&String::from_iter(piece));
+            let now = partial.value().cloned();
+            assert!(
+                now.as_ref().is_none_or(|now| is_beginning_of(now, &whole)),
+                "{now:?} of {json}"
+            );
+            assert!(before.is_none_or(|before| is_beginning_of(&before, now.as_ref().unwrap())));
+            before = now;
+        }
+        assert_eq!(before, Some(whole));
+    }
+}
+
+#[test]
+fn any_text_gives_the_same_value_however_it_is_cut() {
+    let pieces = [
+        "{", "}", "[", "]", "\"", "\"a\"", ":", ",", "\\", "u", "d83e", "1", "e", "true", " ",
+        "\n", "é",
+    ];
+    for seed in 0..3000 {
+        let mut rng = Rng(seed);
+        let text: Vec<_> = (0..rng.below(30)).map(|_| *rng.pick(&pieces)).collect();
+        let mut partial = reader();
+        text.iter().for_each(|piece| partial.push(piece));
+        assert_eq!(partial.value().cloned(), after(&text.concat()), "{}", text.concat());
+    }
+}
+
+#[test]
+fn only_what_is_certain_is_shown() {
+    assert_eq!(after(r#"{"val"#), None);
+    assert_eq!(after(r#"{"a": 12"#), None);
+    assert_eq!(after(r#"{"a": 12, "b": tr"#), Some(json!({"a": 12})));
+    assert_eq!(after(r#"{"a": "x\u00"#), Some(json!({"a": "x"})));
+    assert_eq!(after(r#"{"a": 1, "b": 2, "a": "ag"#), Some(json!({"a": "ag", "b": 2})));
+    assert_eq!(after(r#"{"a": 1, "b": oops, "c": {"d": 1}}"#), Some(json!({"a": 1})));
+}
+
+#[test]
+fn brackets_in_prose_are_passed_over() {
+    assert_eq!(after("[1] says {name} is [\"here\"]:\n[\"a\", \"b"), Some(json!(["a", "b"])));
+}
+
+#[test]
+fn nesting_stops_at_the_limit() {
+    assert_eq!(after(&"[".repeat(100_000)).unwrap().to_string().len(), 2 * Limits::default().depth);
+}
+
+#[test]
+fn a_long_answer_is_built_in_place() {
+    let whole = json!({"text": "word ".repeat(100_000), "list": vec![json!({"n": 1}); 60_000]});
+    let mut partial = reader();
+    for piece in whole.to_string().as_bytes().chunks(4) {
+        partial.push(str::from_utf8(piece).unwrap());
+        std::hint::black_box(partial.value());
+    }
+    assert_eq!(partial.value(), Some(&whole));
+}

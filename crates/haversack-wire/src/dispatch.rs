@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::message::{Message, Role};
 use crate::output::Lowered;
 use crate::provider::Provider;
@@ -22,7 +22,7 @@ pub async fn send(
     retry: &Retry,
     sink: Option<ChunkSink>,
 ) -> Result<Reply> {
-    let mut request = with_choice_in_force(request)?;
+    let mut request = with_choice_in_force(request);
     let (sink, reached) = sink.map(watched).unzip();
     let mut retries = 0;
     loop {
@@ -76,22 +76,12 @@ fn watched(sink: ChunkSink) -> (ChunkSink, Arc<AtomicBool>) {
 }
 
 /// A forced choice of tool lapses once a tool has answered, or the loop could never end.
-fn with_choice_in_force(request: &Request) -> Result<Cow<'_, Request>> {
-    let after_results = request.history.last().is_some_and(|last| last.role() == Role::Tool);
-    let missing = match &request.params.tool_choice {
-        Some(ToolChoice::Required | ToolChoice::Tool(_)) if after_results => {
-            let mut request = request.clone();
-            request.params.tool_choice = None;
-            return Ok(Cow::Owned(request));
-        }
-        Some(ToolChoice::Required) if request.tools.is_empty() => "a tool".to_owned(),
-        Some(ToolChoice::Tool(name)) if request.tools.iter().all(|tool| tool.name() != name) => {
-            format!("the tool `{name}`")
-        }
-        _ => return Ok(Cow::Borrowed(request)),
-    };
-    let message = format!(
-        "`tool_choice` demands {missing}, which the call does not offer; add it to the tools"
-    );
-    Err(Error::new(ErrorKind::InvalidInput, message))
+fn with_choice_in_force(request: &Request) -> Cow<'_, Request> {
+    let mut request = Cow::Borrowed(request);
+    if matches!(request.params.tool_choice, Some(ToolChoice::Required | ToolChoice::Tool(_)))
+        && request.history.last().is_some_and(|last| last.role() == Role::Tool)
+    {
+        request.to_mut().params.tool_choice = None;
+    }
+    request
 }

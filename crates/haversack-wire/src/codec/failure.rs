@@ -19,7 +19,7 @@ pub(crate) fn cut_stream() -> Error {
 }
 
 /// The error for a body or an event that is not what the protocol says.
-pub(crate) fn malformed(why: &serde_json::Error, json: &str) -> Error {
+pub(super) fn malformed(why: &serde_json::Error, json: &str) -> Error {
     if why.is_eof() {
         return cut_stream();
     }
@@ -37,7 +37,7 @@ pub(crate) fn unreadable(why: &dyn std::fmt::Display, json: &str) -> Error {
 
 /// The error for well-formed JSON that is no reply in this protocol.
 pub(crate) fn not_a_reply(json: &str) -> Error {
-    malformed(&serde::de::Error::custom("it is not what the protocol says"), json)
+    unreadable(&"it is not what the protocol says", json)
 }
 
 /// A wait that a server asked for, unless it is negative or not a number.

@@ -6,11 +6,10 @@ mod call_id;
 mod echo;
 mod failure;
 mod json;
+mod repeat;
 mod sources;
 mod turn;
 mod vendor;
-
-mod repeat;
 mod version;
 
 use std::borrow::Cow;
@@ -19,16 +18,14 @@ pub(crate) use body::{Body, JsonWriter};
 pub(crate) use call::{Call, Param};
 pub(crate) use call_id::IdRule;
 pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
-pub(crate) use failure::{classify, cut_stream, malformed, not_a_reply, seconds};
+pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
 pub(crate) use json::{Count, List, Text, parse};
+pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};
 pub use vendor::Protocol;
 pub(crate) use vendor::{Auth, Documents, Quirks, Reasoning, Vendor};
 pub(crate) use version::{Version, version};
-
-pub(crate) use failure::unreadable;
-pub(crate) use repeat::Repeat;
 
 use crate::error::Result;
 use crate::provider::Capabilities;

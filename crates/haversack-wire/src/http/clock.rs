@@ -66,7 +66,7 @@ impl Clock {
         } else {
             ("the reply was not complete after", self.total, "total_timeout")
         };
-        let message = format!("{what} {time:?}; raise `Connection::{setting}` to wait longer");
+        let message = format!("{what} {time:?}; raise the model's `{setting}` to wait longer");
         Error::new(ErrorKind::Timeout, message)
     }
 }

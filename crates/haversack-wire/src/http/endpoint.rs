@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 
-use super::secrets::is_secret_name;
 use crate::codec::{Auth, Protocol, Route, Vendor};
 use crate::connection::Settings;
 use crate::error::{Error, ErrorKind, Result};
@@ -14,6 +13,13 @@ use crate::error::{Error, ErrorKind, Result};
 pub(crate) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Whether a header, a query parameter or a body field of this name holds a credential.
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words = ["key", "auth", "token", "secret", "cookie", "password", "sig", "code"];
+    words.iter().any(|word| name.contains(word))
 }
 
 /// A vendor's API, as the user has set it up.
@@ -35,7 +41,7 @@ impl<'a> Endpoint<'a> {
         let (source, url) = given.or_else(from_env).unwrap_or(("", self.vendor.base_url.into()));
         if source.is_empty() && url.is_empty() {
             let names = self.vendor.url_variables.join(" or ");
-            return Err(config(format!("no address: set {names}, or `Connection::base_url`")));
+            return Err(config(format!("no address: set {names}, or give the model a `base_url`")));
         }
         // The value is not quoted, since it may hold a key.
         let why = match Url::parse(url.trim()) {
@@ -151,9 +157,9 @@ impl<'a> Endpoint<'a> {
                 "the API key that was given is empty".to_owned()
             }
             names if names.is_empty() => {
-                "no API key: give one with `Connection::api_key`".to_owned()
+                "no API key: give the model an `api_key`".to_owned()
             }
-            names => format!("no API key: set {names}, or give one with `Connection::api_key`"),
+            names => format!("no API key: set {names}, or give the model an `api_key`"),
         };
         Error::new(ErrorKind::Auth, message)
     }

@@ -172,7 +172,7 @@ fn unreachable(endpoint: &Endpoint<'_>, error: reqwest::Error) -> Error {
     let (kind, message) = match (error.is_connect(), error.is_timeout()) {
         (true, true) => (
             ErrorKind::Timeout,
-            format!("no connection to {origin} within `Connection::connect_timeout`{proxy}"),
+            format!("no connection to {origin} within the model's `connect_timeout`{proxy}"),
         ),
         (true, false) => (
             ErrorKind::Connection,
@@ -187,10 +187,9 @@ fn unreachable(endpoint: &Endpoint<'_>, error: reqwest::Error) -> Error {
 }
 
 fn label(endpoint: &Endpoint<'_>, error: Error) -> Error {
-    let (key, url) = (endpoint.key(), endpoint.base_url().ok());
-    let key = key.as_ref().map(|(key, ..)| &**key);
+    let url = endpoint.base_url().ok();
     error.with_provider(endpoint.provider).map_texts(|text| {
-        let mut text = secrets::redact(text, key, url.as_ref(), endpoint.settings);
+        let mut text = secrets::redact(text, url.as_ref(), endpoint.settings);
         text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
         text
     })

@@ -10,7 +10,7 @@ mod secrets;
 mod sse;
 mod tls;
 
-pub(crate) use endpoint::{Endpoint, variable};
+pub(crate) use endpoint::variable;
 pub(crate) use exchange::Exchange;
 pub use provider::HttpProvider;
 pub(crate) use read::whole_body;

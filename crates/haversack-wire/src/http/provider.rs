@@ -8,7 +8,7 @@ use super::exchange::Exchange;
 use super::read;
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Route, Vendor};
 use crate::connection::{Connection, Settings};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::provider::{BoxFuture, Capabilities, Provider};
 use crate::providers::{self, vendors};
 use crate::reply::ReplyBuilder;
@@ -83,8 +83,7 @@ impl HttpProvider {
 
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
         let call = self.call(request);
-        let codec = providers::codec(call.protocol)
-            .ok_or_else(|| Error::new(ErrorKind::Unsupported, "the protocol has no codec"))?;
+        let codec = providers::codec(call.protocol);
         let connection = self.connection.overruled_by(&request.connection);
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
         let encode = || encode(codec, &call, endpoint.settings);
@@ -117,7 +116,7 @@ impl Provider for HttpProvider {
 
     fn capabilities(&self, request: &Request) -> Capabilities {
         let call = self.call(request);
-        providers::codec(call.protocol).map(|codec| codec.capabilities(&call)).unwrap_or_default()
+        providers::codec(call.protocol).capabilities(&call)
     }
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {

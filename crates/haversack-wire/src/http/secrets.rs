@@ -2,25 +2,26 @@
 
 use reqwest::Url;
 
-use crate::connection::Settings;
+use super::endpoint::{is_secret_name, variable};
+use crate::connection::{Connection, Settings};
+use crate::providers::vendors::VENDORS;
 
 /// Anything shorter is a placeholder such as `none`, and would match ordinary words.
 const SHORTEST: usize = 6;
 
-/// Whether a header, a query parameter or a body field of this name holds a credential.
-pub(super) fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let words = ["key", "auth", "token", "secret", "cookie", "password", "sig", "code"];
-    words.iter().any(|word| name.contains(word))
+impl Connection {
+    /// `text` without the credentials in these settings, or any vendor's key from the environment.
+    pub fn redact(&self, text: &str) -> String {
+        let settings = self.settings();
+        let url = settings.base_url.as_deref().and_then(|url| Url::parse(url.trim()).ok());
+        redact(text, url.as_ref(), settings)
+    }
 }
 
-/// `text` without the key, or any credential in the settings or the base URL.
-pub(super) fn redact(
-    text: &str,
-    key: Option<&str>,
-    url: Option<&Url>,
-    settings: &Settings,
-) -> String {
+/// As [`Connection::redact`], for a base URL that may have come from the environment.
+pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> String {
+    let names = VENDORS.iter().flat_map(|vendor| vendor.keys);
+    let from_env: Vec<String> = names.filter_map(|(name, _)| variable(name)).collect();
     let headers = settings.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let fields = settings.extra_body.iter();
     let fields = fields.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
@@ -32,7 +33,8 @@ pub(super) fn redact(
         .chain(encoded.filter_map(|pair| pair.split_once('=')))
         .filter(|(name, _)| is_secret_name(name))
         .filter_map(|(_, value)| value.split_whitespace().next_back())
-        .chain(key)
+        .chain(settings.api_key.as_deref().map(str::trim))
+.chain(from_env.iter().map(String::as_str))
         .chain(url.map(|url| url.password().unwrap_or(url.username())))
         .filter(|secret| secret.len() >= SHORTEST)
         .collect();

@@ -1,4 +1,4 @@
-//! TLS on ring, with the system's roots, and without a process-wide crypto provider.
+//! TLS on ring, with the system's roots, and without installing a process-wide crypto provider.
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -8,11 +8,15 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
-static RING: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::ring::default_provider()));
+/// The program's own choice if it has installed one, as it must for post-quantum key exchange.
+#[allow(deprecated, reason = "ring lacks that exchange, but is far lighter to build than aws-lc")]
+static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
+    let installed = CryptoProvider::get_default().cloned();
+    installed.unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()))
+});
 
 pub(super) fn config() -> Result<ClientConfig, Error> {
-    let mut config = ClientConfig::builder_with_provider(RING.clone())
+    let mut config = ClientConfig::builder_with_provider(CRYPTO.clone())
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(SystemRoots))
@@ -31,7 +35,7 @@ fn verifier() -> Result<&'static Verifier, Error> {
     if let Some(verifier) = VERIFIER.get() {
         return Ok(verifier);
     }
-    let verifier = Verifier::new(RING.clone())?;
+    let verifier = Verifier::new(CRYPTO.clone())?;
     Ok(VERIFIER.get_or_init(|| verifier))
 }
 
@@ -66,6 +70,6 @@ impl ServerCertVerifier for SystemRoots {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        RING.signature_verification_algorithms.supported_schemes()
+        CRYPTO.signature_verification_algorithms.supported_schemes()
     }
 }

@@ -1,24 +1,20 @@
 //! The protocols, and the vendors that speak them.
 
 mod anthropic;
+pub(crate) mod embeddings;
 mod gemini;
+mod openai_chat;
 mod openai_responses;
 pub(crate) mod vendors;
-
-pub(crate) mod embeddings;
-mod openai_chat;
 
 use crate::codec::{Codec, Protocol};
 
 /// The codec of `protocol`.
-pub(crate) fn codec(protocol: Protocol) -> Option<&'static dyn Codec> {
+pub(crate) fn codec(protocol: Protocol) -> &'static dyn Codec {
     match protocol {
-        Protocol::OpenAiChat => Some(&openai_chat::OpenAiChat),
-
-        Protocol::OpenAiResponses => Some(&openai_responses::OpenAiResponses),
-
-        Protocol::Anthropic => Some(&anthropic::Anthropic),
-
-        Protocol::Gemini => Some(&gemini::Gemini),
+        Protocol::OpenAiChat => &openai_chat::OpenAiChat,
+        Protocol::OpenAiResponses => &openai_responses::OpenAiResponses,
+        Protocol::Anthropic => &anthropic::Anthropic,
+        Protocol::Gemini => &gemini::Gemini,
     }
 }

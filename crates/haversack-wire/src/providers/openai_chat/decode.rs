@@ -1,16 +1,16 @@
 //! Reading a completion, whole or in chunks.
 
-use std::collections::HashSet;
-
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::calls::Calls;
 use super::echo::{Details, Kept, ThoughtField};
 use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
-use crate::codec::{Call, Decoder, Event, Flow, Repeat, classify, cut_stream, parse, unreadable};
+use crate::codec::{
+    Call, Decoder, Event, Flow, Repeat, Sources, classify, cut_stream, parse, unreadable,
+};
 use crate::error::Result;
-use crate::message::{Media, MediaSource, PartKind, Source};
+use crate::message::{Media, MediaSource, PartKind};
 use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 /// A message has one text and one thought, however their chunks are interleaved.
@@ -23,8 +23,7 @@ pub(super) struct Reader<'a> {
     details: Details,
     extra_content: Option<Box<RawValue>>,
     calls: Calls,
-    sources: Vec<Source>,
-    source_urls: HashSet<String>,
+    sources: Sources,
     finish_reason: Option<FinishReason>,
     has_id: bool,
     has_choice: bool,
@@ -84,9 +83,7 @@ impl Decoder for Reader<'_> {
             let kept = Kept { extra_content: Some(extra), ..Kept::default() };
             reply.set_echo(part, kept.into_echo(&self.call))?;
         }
-        for source in self.sources.drain(..) {
-            reply.part(PartKind::Source(source))?;
-        }
+        self.sources.write(reply)?;
         reply.set_finish_reason(match self.finish_reason.take() {
             _ if self.refusal.is_some() => FinishReason::Refusal,
             reason => reason.unwrap_or(FinishReason::Other(String::new())),
@@ -106,8 +103,7 @@ impl<'a> Reader<'a> {
             details: Details::default(),
             extra_content: None,
             calls: Calls::default(),
-            sources: Vec::new(),
-            source_urls: HashSet::new(),
+            sources: Sources::default(),
             finish_reason: None,
             has_id: false,
             has_choice: false,
@@ -210,9 +206,8 @@ impl<'a> Reader<'a> {
         if let Some((text, field)) = thought {
             self.think(text, field, reply)?;
         }
-        let details =
-            delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
-        for entry in details.unwrap_or_else(Vec::<Map<String, Value>>::new) {
+        let details: Option<Vec<Map<String, Value>>> = delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
+        for entry in details.unwrap_or_default() {
             self.think(if thought.is_none() { Details::text_of(&entry) } else { "" }, None, reply)?;
             self.details.push(entry, is_fragment);
         }
@@ -277,12 +272,8 @@ impl<'a> Reader<'a> {
                 None => std::slice::from_ref(item.get("url_citation").unwrap_or(item)),
             });
         for page in pages {
-            if let Some(url) = page["url"].as_str().or(page.as_str()).filter(|url| !url.is_empty())
-                && self.source_urls.insert(url.to_owned())
-            {
-                let title = page["title"].as_str().filter(|title| !title.is_empty());
-                self.sources.push(Source::new(url, title.map(str::to_owned)));
-            }
+            let url = page["url"].as_str().or(page.as_str()).unwrap_or_default();
+            self.sources.add(url, page["title"].as_str().filter(|title| !title.is_empty()));
         }
     }
 }

@@ -11,6 +11,7 @@ pub(super) fn slot(call: &Call<'_>) -> Slot {
 }
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+    call.check_not_empty()?;
     body.key("model").string(call.model);
     // The tools go first, so that the next request begins with the same bytes.
     tools(call, body)?;
@@ -75,8 +76,9 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         .optional("frequency_penalty", &params.frequency_penalty)
         .optional("presence_penalty", &params.presence_penalty);
     // Servers refuse settings for tools that are not there.
+    let choice = call.tool_choice()?;
     if !call.request.tools.is_empty() {
-        if let Some(choice) = &params.tool_choice {
+        if let Some(choice) = choice {
             tool_choice(call, choice, body)?;
         }
         if !quirks.refused.contains(&Param::ParallelToolCalls) {
@@ -87,7 +89,7 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         thinking(quirks.reasoning, level, body);
     }
     match quirks.web_search {
-        Some((field, json)) if params.web_search == Some(true) => drop(body.key(field).raw(json)),
+        Some((field, json)) if params.web_search == Some(true) => _ = body.key(field).raw(json),
         _ => call.refuse(&[Param::WebSearch])?,
     }
     // OpenRouter caches by itself for every maker but Anthropic.

@@ -1,6 +1,6 @@
 //! The `messages` of a request.
 
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::echo::{Kept, ThoughtField};
 use super::media;
@@ -86,7 +86,7 @@ fn tool_results<'r>(
         if has_media(result) {
             any_media = true;
             let note = Str::from("(The result's files follow in the next user message.)");
-            joined(body, texts.map(|text| text as &Str).chain([&note]), "\n");
+            joined(body, texts.chain([&note]), "\n");
         } else {
             joined(body, texts, "\n");
         }
@@ -135,7 +135,7 @@ fn assistant(
             body.end_array();
         }
         _ if has_text => joined(body, texts, ""),
-        _ => drop(body.raw("null")),
+        _ => _ = body.raw("null"),
     }
     match thought.map(|(text, kept)| (text, kept.reasoning_details, kept.field)) {
         Some((_, Some(details), _)) => body.key("reasoning_details").raw(details.get()),
@@ -175,28 +175,20 @@ fn tool_calls(
         // Servers that render a chat template fail on arguments that are not JSON. Such a call has
         // failed, so the others need no check.
         let arguments = tool_call.arguments();
-        if results.next().is_some_and(ToolResult::is_error) && !is_object(arguments) {
-            body.string(&serde_json::json!({ "invalid_json": arguments }).to_string());
+        if results.next().is_some_and(ToolResult::is_error) && !tool_call.has_object_arguments() {
+            body.string(&serde_json::json!({ "invalid_arguments": arguments }).to_string());
         } else {
             body.text(arguments);
         }
         body.end_object();
-        match Kept::of(call, part).and_then(|kept| kept.extra_content) {
-            Some(extra) => drop(body.key("extra_content").raw(extra.get())),
-            None if quirks.signed_calls && !signed => {
-                drop(body.key("extra_content").raw(NO_SIGNATURE))
-            }
-            None => {}
+        let own = Kept::of(call, part).and_then(|kept| kept.extra_content).map(RawValue::get);
+        if let Some(extra) = own.or((quirks.signed_calls && !signed).then_some(NO_SIGNATURE)) {
+            body.key("extra_content").raw(extra);
         }
         signed = true;
         body.end_object();
     }
     body.end_array();
-}
-
-fn is_object(json: &Str) -> bool {
-    let json = json.to_text();
-    json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(&json).is_ok()
 }
 
 fn is_media(part: &Part) -> bool {

@@ -2,3 +2,8 @@
 
 #[path = "../../crates/haversack-wire/tests/support/server.rs"]
 pub mod server;
+
+#[path = "../../crates/haversack-wire/tests/support/random.rs"]
+pub mod random;
+
+pub mod replies;

@@ -7,7 +7,9 @@ mod server;
 
 use std::sync::{Arc, Mutex};
 
-use haversack_wire::{Chunk, History, HttpProvider, Message, Protocol, Request, Result, Retry, send};
+use haversack_wire::{
+    Chunk, History, HttpProvider, Message, Protocol, Request, Result, Retry, send,
+};
 use random::Random;
 use serde_json::json;
 use server::{Answer, Server};
@@ -30,7 +32,8 @@ async fn deltas(server: &Server) -> Result<Vec<String>> {
 }
 
 fn text(random: &mut Random) -> String {
-    let pieces = ["a", "word", " ", "é", "🦀", "\n", "\r\n", "\"", "\\", "data: ", ":", "\"}}]}", "[DONE]"];
+    let pieces =
+        ["a", "word", " ", "é", "🦀", "\n", "\r\n", "\"", "\\", "data: ", ":", "\"}}]}", "[DONE]"];
     (0..=random.below(4)).map(|_| random.pick(&pieces)).collect()
 }
 
@@ -39,7 +42,17 @@ fn spell(texts: &[String], random: &mut Random) -> Vec<u8> {
     let end = random.pick(&["\n", "\r\n", "\r"]);
     let mut stream = random.pick(&["", "\u{feff}", end]).to_owned();
     for text in texts {
-        let noise = ["", "", ": ping\n", ":\n\n", "id: 7\n", "retry: 10\n", "event: message\n", "\n", "data:\n\n"];
+        let noise = [
+            "",
+            "",
+            ": ping\n",
+            ":\n\n",
+            "id: 7\n",
+            "retry: 10\n",
+            "event: message\n",
+            "\n",
+            "data:\n\n",
+        ];
         stream += &random.pick(&noise).replace('\n', end);
         let field = random.pick(&["data: ", "data: ", "data:"]);
         let chunk = json!({"choices": [{"index": 0, "delta": {"content": text}}]});
@@ -87,7 +100,13 @@ async fn a_damaged_stream_gives_an_answer_or_an_error_and_the_same_in_any_pieces
 #[tokio::test]
 async fn an_event_that_only_looks_like_the_last_is_read_in_full() {
     let event = |content: &str| format!(r#"{{"choices":[{{"delta":{{"content":"{content}"}}}}]}}"#);
-    let events = [event("a"), event(r#"b","role":"assistant"#), event(r"\u00e9\n"), event(""), "[DONE]".into()];
+    let events = [
+        event("a"),
+        event(r#"b","role":"assistant"#),
+        event(r"\u00e9\n"),
+        event(""),
+        "[DONE]".into(),
+    ];
     let server = Server::new([Answer::events(events)]);
     assert_eq!(deltas(&server).await.unwrap(), ["a", "b", "é\n"]);
 }

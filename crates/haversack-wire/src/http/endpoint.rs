@@ -156,9 +156,7 @@ impl<'a> Endpoint<'a> {
             _ if self.settings.api_key.is_some() => {
                 "the API key that was given is empty".to_owned()
             }
-            names if names.is_empty() => {
-                "no API key: give the model an `api_key`".to_owned()
-            }
+            names if names.is_empty() => "no API key: give the model an `api_key`".to_owned(),
             names => format!("no API key: set {names}, or give the model an `api_key`"),
         };
         Error::new(ErrorKind::Auth, message)

@@ -34,7 +34,7 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
         .filter(|(name, _)| is_secret_name(name))
         .filter_map(|(_, value)| value.split_whitespace().next_back())
         .chain(settings.api_key.as_deref().map(str::trim))
-.chain(from_env.iter().map(String::as_str))
+        .chain(from_env.iter().map(String::as_str))
         .chain(url.map(|url| url.password().unwrap_or(url.username())))
         .filter(|secret| secret.len() >= SHORTEST)
         .collect();

@@ -206,7 +206,8 @@ impl<'a> Reader<'a> {
         if let Some((text, field)) = thought {
             self.think(text, field, reply)?;
         }
-        let details: Option<Vec<Map<String, Value>>> = delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
+        let details: Option<Vec<Map<String, Value>>> =
+            delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
         for entry in details.unwrap_or_default() {
             self.think(if thought.is_none() { Details::text_of(&entry) } else { "" }, None, reply)?;
             self.details.push(entry, is_fragment);

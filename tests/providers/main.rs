@@ -1,0 +1,1 @@
+//! Each protocol and vendor, through the public API, against a loopback server.

@@ -78,7 +78,9 @@ impl Wire {
             Protocol::OpenAiResponses if self.stream => {
                 json!({"type": "error", "code": "server_error", "message": message})
             }
-            Protocol::OpenAiResponses => json!({"error": {"code": "server_error", "message": message}}),
+            Protocol::OpenAiResponses => {
+                json!({"error": {"code": "server_error", "message": message}})
+            }
             Protocol::Anthropic => {
                 json!({"type": "error", "error": {"type": "overloaded_error", "message": message}})
             }
@@ -99,7 +101,8 @@ fn chat(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
     let message = json!({"role": "assistant", "content": text, "tool_calls": Value::from_iter(calls.clone())});
     let deltas = words(text).map(|word| json!({"content": word}));
     let deltas = deltas.chain(calls.map(|call| json!({"tool_calls": [call]})));
-    let mut events: Vec<Value> = deltas.map(|delta| json!({"choices": [{"index": 0, "delta": delta}]})).collect();
+    let mut events: Vec<Value> =
+        deltas.map(|delta| json!({"choices": [{"index": 0, "delta": delta}]})).collect();
     events.push(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}));
     events.push("[DONE]".into());
     (json!({"choices": [{"index": 0, "message": message, "finish_reason": reason}]}), events)
@@ -107,7 +110,8 @@ fn chat(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
 
 fn responses(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
     let message = |content: Value| json!({"type": "message", "id": "msg_1", "role": "assistant", "content": content});
-    let mut output = vec![message(json!([{"type": "output_text", "text": text, "annotations": []}]))];
+    let mut output =
+        vec![message(json!([{"type": "output_text", "text": text, "annotations": []}]))];
     let mut events = vec![
         json!({"type": "response.created", "response": {"id": "resp_1", "status": "in_progress", "output": []}}),
         json!({"type": "response.output_item.added", "output_index": 0, "item": message(json!([]))}),
@@ -121,7 +125,8 @@ fn responses(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
     events.extend(output.iter().enumerate().map(|(index, item)| {
         json!({"type": "response.output_item.done", "output_index": index, "item": item})
     }));
-    let response = json!({"id": "resp_1", "object": "response", "status": "completed", "output": output});
+    let response =
+        json!({"id": "resp_1", "object": "response", "status": "completed", "output": output});
     events.push(json!({"type": "response.completed", "response": response}));
     (response, events)
 }
@@ -150,10 +155,10 @@ fn anthropic(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
 }
 
 fn gemini(text: &str, calls: &[Call<'_>]) -> (Value, Vec<Value>) {
-    let reply = |parts: Vec<Value>, reason: Option<&str>| {
-        json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]})
-    };
-    let calls = calls.iter().map(|(id, name, _)| json!({"functionCall": {"id": id, "name": name, "args": "<arguments>"}}));
+    let reply = |parts: Vec<Value>, reason: Option<&str>| json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]});
+    let calls = calls.iter().map(
+        |(id, name, _)| json!({"functionCall": {"id": id, "name": name, "args": "<arguments>"}}),
+    );
     let parts = words(text).map(|word| json!({"text": word})).chain(calls.clone());
     let mut events: Vec<Value> = parts.map(|part| reply(vec![part], None)).collect();
     events.push(reply(vec![json!({"text": ""})], Some("STOP")));

@@ -188,8 +188,14 @@ impl Error {
 
     /// Sets the error that caused this one.
     #[must_use]
-    pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
-        self.0.source = Some(source.into().into());
+    pub fn with_source(self, source: impl Into<BoxError>) -> Self {
+        self.with_shared_source(source.into().into())
+    }
+
+    /// [`Error::with_source`] for an error that is held elsewhere too.
+    #[must_use]
+    pub fn with_shared_source(mut self, source: Arc<dyn std::error::Error + Send + Sync>) -> Self {
+        self.0.source = Some(source);
         self
     }
 

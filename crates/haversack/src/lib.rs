@@ -1,10 +1,113 @@
 //! Give language models tools, with one typed context that they never see.
-pub use haversack_wire::*;
+//!
+//! ```no_run
+//! use haversack::{Context, call, tool};
+//! use std::collections::HashMap;
+//!
+//! struct Library { books: HashMap<String, String> }
+//!
+//! /// Get the author of a book.
+//! #[tool]
+//! fn get_author(ctx: Context<Library>, title: &str) -> String {
+//!     ctx.deps.books.get(title).map_or("Book not found".into(), Clone::clone)
+//! }
+//!
+//! #[call("openai/gpt-5-mini", tools = [get_author])]
+//! fn librarian(ctx: Context<Library>, query: &str) -> String {
+//!     query.to_owned()
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> haversack::Result<()> {
+//!     let books = HashMap::from([("Dune".into(), "Frank Herbert".into())]);
+//!     let ctx = Context::new(Library { books });
+//!
+//!     let mut response = librarian(&ctx, "Who wrote Dune?").await?;
+//!     while !response.tool_calls().is_empty() {
+//!         let outputs = response.execute_tools(&ctx).await;
+//!         response = response.resume(&ctx, outputs).await?;
+//!     }
+//!     println!("{}", response.pretty());
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | to | see |
+//! |---|---|
+//! | give a model tools | [`macro@tool`], [`macro@toolbox`], [`tools!`], [`Tool`], [`FnTool`] |
+//! | ask a model | [`macro@call`], [`macro@prompt`], [`Model`], [`Call`], [`blocking`] |
+//! | read its answer and go on | [`Response`], [`StreamResponse`], [`Format`] |
+//! | pass your own values to tools | [`Context`], [`Deps`], [`Shared`] |
+//! | steer a conversation | [`Run`], [`hook`], [`Outcome`] |
+//! | let the library run the loop | [`macro@agent`], [`Agent`], [`Handoff`], [`Pipeline`] |
+//! | keep data and history | [`State`], [`Context::with_session`], [`Decision`], [`store`] |
+//! | test without a network | [`testing`] |
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `local` | models that run in process, as `local/…` |
+//! | `conformance` | the checks that a [`store::Store`] of your own must pass |
 
+mod agent;
+pub mod blocking;
+mod context;
+mod engine;
+mod event;
+mod format;
+pub mod hook;
+mod input;
+mod journal;
+mod model;
+mod outcome;
+mod prompt;
+mod response;
+mod run;
+mod session;
+mod shared;
 pub mod store;
+mod sync;
+pub mod testing;
+mod tool;
 
-pub use store::{SessionId, Sessions};
+#[doc(hidden)]
+#[path = "macro_support/mod.rs"]
+pub mod __private;
 
 #[cfg(feature = "local")]
 #[doc(inline)]
 pub use haversack_local as local;
+pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
+pub use haversack_wire::{
+    BoxError, BoxFuture, Capabilities, Chunk, ChunkSink, Connection, Content, Echo, Embedder,
+    EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Invalid,
+    Limits, Media, MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId,
+    PartKind, Protocol, Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role,
+    Schema, Source, Str, Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
+};
+pub use {schemars, serde, serde_json};
+
+pub use crate::agent::{Agent, AgentTool, FeedsStage, Handoff, IntoHandoff, Pipeline};
+pub use crate::context::{
+    Action, AnyTool, Arguments, Context, DepsRef, Provides, Status, Tool, ToolDefinition,
+    ToolError, Toolkit,
+};
+pub use crate::event::Event;
+pub use crate::format::{Format, Text};
+pub use crate::hook::Hook;
+pub use crate::input::{Decision, Input};
+pub use crate::model::Model;
+pub use crate::outcome::Outcome;
+pub use crate::prompt::{Call, Prompt};
+pub use crate::response::{
+    Carrier, ContextResponse, ContextStreamResponse, Response, StreamResponse,
+};
+pub use crate::run::Run;
+pub use crate::session::{Key, State, StateKey};
+pub use crate::shared::{Changes, Shared};
+pub use crate::store::{SessionId, Sessions};
+pub use crate::sync::CancelToken;
+pub use crate::tool::{
+    FnTool, IntoTools, ToolOutput, ToolOutputs, ToolStatus, Toolbox, tool_content,
+};

@@ -69,6 +69,7 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
         inputs(&function, context.as_ref(), &others, &lifetime, haversack);
     let generics = outliving(&sig.generics, &lifetime);
     let (ident, format, where_clause) = (&sig.ident, settings.format(), &generics.where_clause);
+    let aliases = context.is_none().then(|| refuse_aliases(&others, haversack));
     let context = context.map_or(quote!(()), |context| context.ty.into_token_stream());
     let (builder, finish) = match kind {
         Kind::Call => (quote!(Call), None),
@@ -81,6 +82,7 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
         #vis fn #ident #generics(#(#declared),*) -> #haversack::#builder<#lifetime, #format, #context>
         #where_clause
         {
+            #aliases
             #(let #variables = #values;)*
             #construction.named(#name, #version) #(#setters)* #finish
         }
@@ -130,6 +132,20 @@ fn inputs(
         None => quote!(#haversack::Call::from_fn(move || #future)),
     };
     Inputs { declared, construction }
+}
+
+/// A context that passed for an argument would leave the call without its model and session.
+fn refuse_aliases(inputs: &[PatType], haversack: &TokenStream) -> TokenStream {
+    let types = inputs.iter().map(|input| match bare(&input.ty) {
+        Type::Reference(reference) => bare(&reference.elem),
+        ty => ty,
+    });
+    let checks =
+        types.filter(|ty| matches!(ty, Type::Path(_)) && !mentions(ty, "impl")).map(|ty| {
+            let check = Ident::new("refuse_context", ty.span());
+            quote!(#haversack::__private::Argument::<#ty>::NEW.#check();)
+        });
+    quote!({ use #haversack::__private::AnyArgument as _; #(#checks)* })
 }
 
 fn name_of(pattern: &Pat, fallback: &str) -> Ident {

@@ -1,0 +1,91 @@
+//! An agent as another's tool.
+
+use std::fmt;
+
+use haversack_wire::{Content, ErrorKind, Schema};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Agent;
+use crate::context::{Arguments, Context, Provides, Tool, ToolDefinition, ToolError};
+use crate::engine::tool_name_of;
+use crate::format::Text;
+use crate::outcome::Outcome;
+
+/// An agent that others call as a tool; see [`Agent::into_tool`].
+pub struct AgentTool<D: ?Sized = (), F = Text> {
+    agent: Agent<D, F>,
+    definition: ToolDefinition,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Assignment {
+    /// What the agent is to do. It sees nothing of this conversation, so say all that it needs.
+    task: String,
+}
+
+impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
+    /// This agent as a tool, named and described as it is.
+    ///
+    /// Each call runs it with a fresh history and the same context. Its steps and tokens count toward
+    /// the limits of the run that called it, and if it escalates, that run does. It cannot wait for
+    /// approval: a call of its own that needs one does not run, and the tool fails.
+    pub fn into_tool(self) -> AgentTool<D, F> {
+        let definition = ToolDefinition::new(
+            tool_name_of(self.name()),
+            &*self.profile.description,
+            Schema::of::<Assignment>(),
+        );
+        AgentTool { agent: self, definition }
+    }
+}
+
+impl<D: ?Sized, F> AgentTool<D, F> {
+    /// Changes the definition, to rename the tool or set a timeout, say.
+    #[must_use]
+    pub fn map_definition(self, edit: impl FnOnce(ToolDefinition) -> ToolDefinition) -> Self {
+        Self { definition: edit(self.definition), ..self }
+    }
+}
+
+impl<Whole, D, F> Tool<Whole> for AgentTool<D, F>
+where
+    Whole: ?Sized + Provides<D, Self>,
+    D: ?Sized + Send + Sync + 'static,
+    F: 'static,
+{
+    fn definition(&self) -> ToolDefinition {
+        self.definition.clone()
+    }
+
+    async fn call(&self, ctx: Context<Whole>, arguments: Arguments) -> Result<Content, ToolError> {
+        let (ctx, Assignment { task }) = (ctx.part::<D, Self>(), arguments.parse()?);
+        let mut run = self.agent.run(&ctx, task);
+        if let (None, Some(model)) = (&self.agent.profile.model, ctx.run().model()) {
+            run = run.default_model(model);
+        }
+        let run = run.await.map_err(|error| match error.kind() {
+            ErrorKind::Tool | ErrorKind::Hook => ToolError::fatal(error),
+            _ => error.into(),
+        })?;
+        if let Some(Outcome::Escalated { reason }) = run.outcome() {
+            ctx.run().escalate(reason);
+        }
+        run.parse()
+            .map_err(|error| ToolError::new(format!("The agent gave no answer: {error}")))?;
+        Ok(run.text().into())
+    }
+}
+
+impl<D: ?Sized, F> Clone for AgentTool<D, F> {
+    fn clone(&self) -> Self {
+        Self { agent: self.agent.clone(), definition: self.definition.clone() }
+    }
+}
+
+impl<D: ?Sized, F> fmt::Debug for AgentTool<D, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AgentTool").field(&self.definition.name()).finish()
+    }
+}

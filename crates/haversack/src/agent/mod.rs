@@ -1,0 +1,192 @@
+//! Agents: the tool loop, with instructions, hooks, handoffs and limits.
+
+mod as_tool;
+mod handoff;
+mod pipeline;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use as_tool::AgentTool;
+pub use handoff::{Handoff, IntoHandoff};
+use haversack_wire::{Params, Result, Str};
+pub use pipeline::{FeedsStage, Pipeline};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::context::{Context, Toolkit};
+use crate::engine::{Instructions, Plan, Profile, Source};
+use crate::format::{Format, Text};
+use crate::hook::{AnyHook, Hook};
+use crate::input::Input;
+use crate::model::Model;
+use crate::prompt::Call;
+
+/// A model with instructions and tools that works until it has an answer. Cheap to clone, and any
+/// number of runs can share one. `#[agent]` expands to this builder.
+///
+/// ```no_run
+/// # async fn example() -> haversack::Result<()> {
+/// use haversack::{Agent, Context};
+///
+/// struct User { name: String }
+///
+/// let agent = Agent::<User>::new("greeter")
+///     .model("openai/gpt-5-mini")
+///     .instructions_fn(|ctx| async move { Ok(format!("Greet {} by name.", ctx.deps.name).into()) });
+/// let run = agent.run(&Context::new(User { name: "u1".into() }), "Hello").await?;
+/// println!("{}", run.text());
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Agent<D: ?Sized = (), F = Text> {
+    profile: Arc<Profile>,
+    format: Format<F>,
+    max_steps: Option<u32>,
+    max_tokens: Option<u64>,
+    deps: PhantomData<fn(&D)>,
+}
+
+impl<D: ?Sized + Send + Sync + 'static> Agent<D> {
+    /// An agent with nothing but a name. Handoffs and stored sessions know it by that name.
+    pub fn new(name: impl AsRef<str>) -> Self {
+        let profile = Arc::new(Profile { agent: Some(name.as_ref().into()), ..Profile::default() });
+        Self {
+            profile,
+            format: Format::text(),
+            max_steps: None,
+            max_tokens: None,
+            deps: PhantomData,
+        }
+    }
+}
+
+impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
+    /// Runs the agent on a message, a history or, with a stored session,
+    /// [`Decision`](crate::Decision)s or [`Input::none`]. Await the result, stream it, or make it
+    /// blocking.
+    ///
+    /// The format and the limits of this agent hold for the whole run, through handoffs too.
+    pub fn run(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'static, F, Context<D>> {
+        let mut plan =
+            Plan::new(ctx.erased(), Source::Given(input.into()), Some(self.profile.clone()));
+        (plan.runs_tools, plan.max_steps, plan.max_tokens) =
+            (true, self.max_steps, self.max_tokens);
+        plan.format = Some(self.format.erased());
+        Call::from_plan(plan, self.format.clone())
+    }
+
+    /// The agent's name.
+    pub fn name(&self) -> &str {
+        self.profile.agent.as_deref().unwrap_or_default()
+    }
+
+    /// What the agent is for, as other agents are told it.
+    pub fn description(self, description: impl AsRef<str>) -> Self {
+        self.edited(|profile| profile.description = description.as_ref().into())
+    }
+
+    /// The version of its prompt, for spans.
+    pub fn version(self, version: &'static str) -> Self {
+        self.edited(|profile| profile.prompt_version = Some(version))
+    }
+
+    /// Its model, unless the run or the context names another. Without one, an agent that is handed
+    /// to goes on with the model in use.
+    pub fn model(self, model: impl Into<Model>) -> Self {
+        self.edited(|profile| profile.model = Some(model.into()))
+    }
+
+    /// Sets each parameter that `params` sets.
+    pub fn params(self, params: Params) -> Self {
+        self.edited(|profile| profile.params = std::mem::take(&mut profile.params).merged(&params))
+    }
+
+    /// Instructions that never change.
+    pub fn instructions(self, text: impl Into<Str>) -> Self {
+        self.edited(|profile| profile.instructions = Instructions::Fixed(text.into()))
+    }
+
+    /// Instructions that are computed from the context before every step.
+    pub fn instructions_fn<Fut>(
+        self,
+        compute: impl Fn(Context<D>) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<Str>> + Send + 'static,
+    {
+        let instructions =
+            Instructions::Computed(Arc::new(move |ctx, scope| Box::pin(compute(ctx.enter(scope)))));
+        self.edited(|profile| profile.instructions = instructions)
+    }
+
+    /// Offers these tools, beside any that the agent has already.
+    pub fn tools(self, tools: Toolkit<D>) -> Self {
+        self.edited(|profile| profile.tools.append(&tools.tools))
+    }
+
+    /// See [`Call::spare_tools`].
+    pub fn spare_tools(self, tools: Toolkit<D>) -> Self {
+        self.edited(|profile| profile.spare_tools.append(&tools.tools))
+    }
+
+    /// See [`Call::spare_model`].
+    pub fn spare_model(self, model: impl Into<Model>) -> Self {
+        self.edited(|profile| profile.spare_models.push(model.into()))
+    }
+
+    /// Offers the tool `transfer_to_<name>`. The target keeps the history, the context and the scoped
+    /// instructions, and brings its own instructions, model and tools.
+    pub fn handoff<Kind>(self, target: impl IntoHandoff<D, F, Kind>) -> Self {
+        self.edited(|profile| profile.handoffs.push(target.into_handoff().into_target()))
+    }
+
+    /// Adds a hook, to run after those that were added before.
+    pub fn hook(self, hook: impl Hook<D>) -> Self {
+        self.edited(|profile| profile.hooks.push(AnyHook::new(hook)))
+    }
+
+    /// Answers with a `T`, which [`Response::parse`](crate::Response::parse) then gives.
+    pub fn format<T: DeserializeOwned + JsonSchema + 'static>(self) -> Agent<D, T> {
+        self.format_with(Format::new())
+    }
+
+    /// Answers in `format`.
+    pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
+        let Self { profile, max_steps, max_tokens, deps, .. } = self;
+        Agent { profile, format, max_steps, max_tokens, deps }
+    }
+
+    /// See [`Call::max_steps`]. Default: 25.
+    pub fn max_steps(self, steps: u32) -> Self {
+        Self { max_steps: Some(steps), ..self }
+    }
+
+    /// See [`Call::max_total_tokens`].
+    pub fn max_total_tokens(self, tokens: u64) -> Self {
+        Self { max_tokens: Some(tokens), ..self }
+    }
+
+    /// The most tools that run at once. Default: 16.
+    pub fn max_concurrent_tools(self, tools: usize) -> Self {
+        self.edited(|profile| profile.max_concurrent_tools = Some(tools))
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Profile)) -> Self {
+        edit(Arc::make_mut(&mut self.profile));
+        self
+    }
+}
+
+impl<D: ?Sized, F> Clone for Agent<D, F> {
+    fn clone(&self) -> Self {
+        Self { profile: self.profile.clone(), format: self.format.clone(), ..*self }
+    }
+}
+
+impl<D: ?Sized, F> fmt::Debug for Agent<D, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Agent").field(&self.profile.agent.as_deref().unwrap_or_default()).finish()
+    }
+}

@@ -1,0 +1,121 @@
+//! Context in, context out.
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack_wire::{BoxFuture, Result};
+
+use super::Agent;
+use crate::context::{Context, Provides};
+use crate::input::Input;
+
+type Stages<In, Out> =
+    dyn Fn(Context<In>) -> BoxFuture<'static, Result<Context<Out>>> + Send + Sync;
+
+/// One or more stages that turn a `Context<In>` into a `Context<Out>`.
+///
+/// ```no_run
+/// # async fn example() -> haversack::Result<()> {
+/// use haversack::{Agent, Context, Text};
+///
+/// struct Topic(String);
+/// struct Plan(Vec<String>);
+/// struct Report(String);
+///
+/// let plan = Agent::<Topic>::new("planner").model("openai/gpt-5-mini").format::<Vec<String>>()
+///     .stage(|ctx| format!("List searches on {}", ctx.deps.0), |_, searches| Plan(searches));
+/// let write = Agent::<Plan>::new("writer").model("openai/gpt-5-mini")
+///     .stage(|ctx| ctx.deps.0.join("\n"), |_, Text(text)| Report(text));
+///
+/// let done = plan.then(write).run(&Context::new(Topic("tides".into()))).await?;
+/// println!("{}", done.deps.0);
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Pipeline<In: ?Sized, Out>(Arc<Stages<In, Out>>);
+
+/// Deps of this type can be given to a stage that needs `Need`: they are that, or provide it.
+#[diagnostic::on_unimplemented(
+    message = "this stage needs `Context<{Need}>`, but the stage before it gives `Context<{Self}>`",
+    label = "needs `Context<{Need}>`"
+)]
+pub trait FeedsStage<Need: ?Sized> {
+    #[doc(hidden)]
+    fn feed(ctx: &Context<Self>) -> Context<Need>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Provides<Need>, Need: ?Sized + Send + Sync + 'static> FeedsStage<Need> for D {
+    fn feed(ctx: &Context<D>) -> Context<Need> {
+        ctx.part()
+    }
+}
+
+impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In, Out> {
+    /// A stage of plain code, which gives the next deps. Model, providers and session carry over.
+    pub fn from_fn<Fut>(stage: impl Fn(Context<In>) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = Result<Out>> + Send + 'static,
+    {
+        Self(Arc::new(move |ctx| {
+            let running = stage(ctx.clone());
+            Box::pin(async move { Ok(ctx.with_deps(running.await?)) })
+        }))
+    }
+
+    /// These stages, then those of `next`. It compiles only if they give what `next` needs.
+    pub fn then<Need: ?Sized + Send + Sync + 'static, Next: 'static>(
+        self,
+        next: Pipeline<Need, Next>,
+    ) -> Pipeline<In, Next>
+    where
+        Out: FeedsStage<Need>,
+    {
+        Pipeline(Arc::new(move |ctx| {
+            let (running, next) = ((self.0)(ctx), next.0.clone());
+            Box::pin(async move {
+                let fed = Out::feed(&running.await?);
+                next(fed).await
+            })
+        }))
+    }
+
+    /// Runs the stages in order.
+    ///
+    /// # Errors
+    /// The error of the first stage that fails, or whose agent ends without an answer.
+    pub async fn run(&self, ctx: &Context<In>) -> Result<Context<Out>> {
+        (self.0)(ctx.clone()).await
+    }
+}
+
+impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
+    /// This agent as a stage: it is run on what `input` makes of the context, and `output` makes the
+    /// next deps from its answer.
+    pub fn stage<I: Into<Input>, Out: Send + Sync + 'static>(
+        self,
+        input: impl Fn(&Context<D>) -> I + Send + Sync + 'static,
+        output: impl Fn(&Context<D>, F) -> Out + Send + Sync + 'static,
+    ) -> Pipeline<D, Out> {
+        let output = Arc::new(output);
+        Pipeline::from_fn(move |ctx| {
+            let (run, output) = (self.run(&ctx, input(&ctx)), output.clone());
+            async move {
+                let run = run.await?;
+                Ok(output(&ctx, run.parse()?))
+            }
+        })
+    }
+}
+
+impl<In: ?Sized, Out> Clone for Pipeline<In, Out> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<In: ?Sized, Out> fmt::Debug for Pipeline<In, Out> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").finish_non_exhaustive()
+    }
+}

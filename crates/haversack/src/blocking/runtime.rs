@@ -1,0 +1,51 @@
+//! Waiting for a future from code that is not async.
+
+use std::sync::OnceLock;
+use std::thread;
+
+use futures_core::Stream;
+use futures_util::StreamExt;
+use haversack_wire::{Error, ErrorKind, Result};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+/// Waits for any of the library's futures, such as `ctx.state().get(…)` in a sync tool.
+///
+/// # Errors
+/// If the operating system gives no thread to work on.
+pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T> {
+    let runtime = runtime()?;
+    if Handle::try_current().is_err() {
+        return Ok(runtime.block_on(future));
+    }
+    // A thread that is inside a runtime may not enter another.
+    let span = tracing::Span::current();
+    thread::scope(|scope| {
+        let wait = || span.in_scope(|| runtime.block_on(future));
+        let waiter = thread::Builder::new().spawn_scoped(scope, wait).map_err(no_thread)?;
+        Ok(waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+pub(super) fn iterate<T: Send>(
+    mut stream: impl Stream<Item = Result<T>> + Unpin + Send,
+) -> impl Iterator<Item = Result<T>> {
+    std::iter::from_fn(move || block_on(stream.next()).unwrap_or_else(|error| Some(Err(error))))
+}
+
+/// Its one worker keeps pooled connections alive between calls. The futures run on their callers.
+fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+    if let Some(runtime) = RUNTIME.get() {
+        return Ok(runtime);
+    }
+    let built =
+        Builder::new_multi_thread().worker_threads(1).thread_name("haversack").enable_all().build();
+    if let Err(spare) = RUNTIME.set(built.map_err(no_thread)?) {
+        spare.shutdown_background();
+    }
+    runtime()
+}
+
+fn no_thread(error: std::io::Error) -> Error {
+    Error::new(ErrorKind::Config, "cannot start a thread for a blocking call").with_source(error)
+}

@@ -1,0 +1,63 @@
+//! The part of a context that does not depend on its deps.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use haversack_wire::{Error, ErrorKind, Providers, Result};
+
+use crate::model::Model;
+use crate::store::{SessionId, Sessions};
+use crate::sync::lock;
+
+#[derive(Clone, Default)]
+pub(crate) struct Env {
+    pub(crate) model: Option<Model>,
+    pub(crate) providers: Option<Providers>,
+    /// Shared with the contexts that are derived from this one.
+    data: Arc<Data>,
+}
+
+#[derive(Default)]
+struct Data {
+    /// Filled on first use, unless the context was bound to a session.
+    session: OnceLock<(Sessions, SessionId)>,
+    keeps_history: bool,
+    stray_action: Mutex<Option<&'static str>>,
+}
+
+impl Env {
+    pub(crate) fn bind(&mut self, sessions: Sessions, id: SessionId) {
+        let session = (sessions, id).into();
+        self.data = Arc::new(Data { session, keeps_history: true, ..Data::default() });
+    }
+
+    /// Where state, memory and artifacts live.
+    pub(crate) fn session(&self) -> &(Sessions, SessionId) {
+        self.data.session.get_or_init(|| {
+            (Sessions::in_memory(), SessionId::new("default", "default", "default"))
+        })
+    }
+
+    /// The session that history is kept in, if there is one.
+    pub(crate) fn stored_session(&self) -> Option<&(Sessions, SessionId)> {
+        self.data.session.get().filter(|_| self.data.keeps_history)
+    }
+
+    /// Notes that `method` tried to steer through a context that belongs to no conversation.
+    pub(crate) fn note_stray_action(&self, method: &'static str) {
+        tracing::warn!("{}", stray_action(method));
+        *lock(&self.data.stray_action) = Some(method);
+    }
+
+    /// Reports such an attempt, once.
+    pub(crate) fn check_stray_action(&self) -> Result<()> {
+        lock(&self.data.stray_action).take().map_or(Ok(()), |method| Err(stray_action(method)))
+    }
+}
+
+pub(crate) fn stray_action(method: &str) -> Error {
+    let message = format!(
+        "`ctx.run().{method}` had no effect: the caller's own context belongs to no conversation; \
+         steer from a prompt, a tool or a hook, through the context that it is given"
+    );
+    Error::new(ErrorKind::InvalidInput, message)
+}

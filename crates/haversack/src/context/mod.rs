@@ -1,0 +1,217 @@
+//! The context, and what cannot be defined without it: tools and actions.
+
+mod action;
+mod budget;
+mod definition;
+mod deps;
+mod env;
+mod scope;
+mod snapshot;
+mod tool;
+mod tool_error;
+mod toolkit;
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack_wire::{Providers, ToolCall};
+
+pub use action::Action;
+pub(crate) use budget::Budget;
+pub use definition::ToolDefinition;
+use deps::{AnyDeps, Lens};
+pub use deps::{DepsRef, Provides};
+pub(crate) use env::{Env, stray_action};
+pub use scope::Status;
+pub(crate) use scope::{Control, Recorded, Scope};
+pub(crate) use snapshot::{PendingState, PendingValue, Snapshot, without_open_reply};
+pub use tool::{AnyTool, Arguments, Tool};
+pub use tool_error::ToolError;
+pub use toolkit::Toolkit;
+pub(crate) use toolkit::Tools;
+
+use crate::model::Model;
+
+/// What every prompt, tool, hook and agent is handed, and the model never sees. Cheap to clone.
+///
+/// | | |
+/// |---|---|
+/// | [`ctx.deps`](Context::deps) | your own values; the only trusted source of identity |
+/// | [`ctx.call_id()`](Context::call_id) | the tool call being served |
+/// | [`ctx.run()`](Context::run) | the conversation, to read and to steer |
+/// | [`ctx.state()`](Context::state), `ctx.memory()`, `ctx.artifacts()` | the session's data |
+///
+/// A bare `Context` has no deps, and a tool that takes one fits any call.
+pub struct Context<D: ?Sized = ()> {
+    /// The application's own values.
+    pub deps: DepsRef<D>,
+    /// How `deps` follows from the deps of the conversation.
+    lens: Lens,
+    pub(crate) env: Arc<Env>,
+    /// Present in the context that a prompt, tool or hook is given.
+    pub(crate) scope: Option<Arc<Scope>>,
+}
+
+impl<D: Send + Sync + 'static> Context<D> {
+    /// A context around `deps`, with private data in memory. It keeps no history, so any number of
+    /// conversations can share it.
+    pub fn new(deps: D) -> Self {
+        Self::from_arc(Arc::new(deps))
+    }
+}
+
+impl<D: ?Sized + Send + Sync + 'static> Context<D> {
+    /// Like [`Context::new`], for deps that are shared already or are a trait object.
+    pub fn from_arc(deps: Arc<D>) -> Self {
+        Self { deps: DepsRef::whole(deps), lens: Lens::default(), env: Arc::default(), scope: None }
+    }
+
+    /// This context, with `model` in place of the one that attributes name. It reaches every
+    /// handoff and nested agent.
+    #[must_use]
+    pub fn with_model(&self, model: impl Into<Model>) -> Self {
+        self.with_env(|env| env.model = Some(model.into()))
+    }
+
+    /// This context, with model ids looked up in `providers`.
+    #[must_use]
+    pub fn with_providers(&self, providers: Providers) -> Self {
+        self.with_env(|env| env.providers = Some(providers))
+    }
+
+    /// A context with other deps, and the same model, providers and session.
+    pub fn with_deps<E: Send + Sync + 'static>(&self, deps: E) -> Context<E> {
+        let deps = DepsRef::whole(Arc::new(deps));
+        self.viewed(deps.clone(), Lens::constant(deps))
+    }
+
+    /// This context as a bare [`Context`].
+    pub fn without_deps(&self) -> Context {
+        self.with_deps(())
+    }
+
+    /// The context of one part of the deps. Write `ctx.part::<Db, ()>()`; `Who` only names the
+    /// asker in a compile error.
+    pub fn part<Need, Who>(&self) -> Context<Need>
+    where
+        D: Provides<Need, Who>,
+        Need: ?Sized + Send + Sync + 'static,
+        Who: 'static,
+    {
+        self.viewed(D::narrow(&self.deps), self.lens.then(&Lens::part::<D, Need, Who>()))
+    }
+
+    /// The id of the tool call being served. It is unique and stable, and so fit for an idempotency
+    /// key.
+    pub fn call_id(&self) -> Option<&str> {
+        self.tool_call().map(ToolCall::id)
+    }
+
+    /// The tool call being served, as the model wrote it.
+    pub fn tool_call(&self) -> Option<&ToolCall> {
+        self.scope.as_ref()?.call.as_ref()
+    }
+
+    /// Runs blocking work on a thread of its own, as `#[tool]` does for a sync function.
+    ///
+    /// Such work cannot be interrupted, so a tool call that is aborted meanwhile is reported as of
+    /// unknown outcome rather than as cancelled.
+    ///
+    /// # Panics
+    /// If `work` does.
+    pub fn run_blocking<T, W>(&self, work: W) -> impl Future<Output = T> + Send + use<D, T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce() -> T + Send + 'static,
+    {
+        let scope = self.scope.clone();
+        async move {
+            if let Some(scope) = &scope {
+                scope.set_past_cancelling(true);
+            }
+            let span = tracing::Span::current();
+            let value = match tokio::task::spawn_blocking(move || span.in_scope(work)).await {
+                Ok(value) => value,
+                Err(error) => std::panic::resume_unwind(
+                    error
+                        .try_into_panic()
+                        .unwrap_or_else(|_| Box::new("the runtime is shutting down")),
+                ),
+            };
+            if let Some(scope) = &scope {
+                scope.set_past_cancelling(false);
+            }
+            value
+        }
+    }
+
+    /// Erases the deps' type, to be the context of a conversation.
+    pub(crate) fn erased(&self) -> AnyContext {
+        AnyContext {
+            deps: Arc::new(self.deps.clone()),
+            env: self.env.clone(),
+            scope: self.scope.clone(),
+        }
+    }
+
+    /// Makes `tool`, which takes this context, take the context of the conversation.
+    pub(crate) fn rebased(&self, tool: AnyTool) -> AnyTool {
+        tool.behind(&self.lens)
+    }
+
+    pub(crate) fn with_env(&self, edit: impl FnOnce(&mut Env)) -> Self {
+        let mut context = self.clone();
+        edit(Arc::make_mut(&mut context.env));
+        context
+    }
+
+    fn viewed<E: ?Sized>(&self, deps: DepsRef<E>, lens: Lens) -> Context<E> {
+        Context { deps, lens, env: self.env.clone(), scope: self.scope.clone() }
+    }
+}
+
+impl<D: ?Sized> Clone for Context<D> {
+    fn clone(&self) -> Self {
+        let Self { deps, lens, env, scope } = self;
+        Self { deps: deps.clone(), lens: lens.clone(), env: env.clone(), scope: scope.clone() }
+    }
+}
+
+impl<D: Default + Send + Sync + 'static> Default for Context<D> {
+    fn default() -> Self {
+        Self::new(D::default())
+    }
+}
+
+// Shows nothing of the deps, so that logging a context cannot leak them.
+impl<D: ?Sized> fmt::Debug for Context<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").finish_non_exhaustive()
+    }
+}
+
+/// The context of a conversation with its deps' type erased, which keeps the engine free of
+/// generics. The typed API proves beforehand that each use asks for the right type.
+#[derive(Clone)]
+pub(crate) struct AnyContext {
+    deps: AnyDeps,
+    pub(crate) env: Arc<Env>,
+    /// The tool or hook that this conversation is nested in.
+    pub(crate) scope: Option<Arc<Scope>>,
+}
+
+impl AnyContext {
+    /// The context as the caller made it.
+    pub(crate) fn typed<D: ?Sized + 'static>(&self) -> Context<D> {
+        self.view(&Lens::default(), self.scope.clone())
+    }
+
+    /// The context to give to a prompt or hook that runs in `scope`.
+    pub(crate) fn enter<D: ?Sized + 'static>(&self, scope: &Arc<Scope>) -> Context<D> {
+        self.view(&Lens::default(), Some(scope.clone()))
+    }
+
+    fn view<D: ?Sized + 'static>(&self, lens: &Lens, scope: Option<Arc<Scope>>) -> Context<D> {
+        Context { deps: lens.apply(&self.deps), lens: lens.clone(), env: self.env.clone(), scope }
+    }
+}

@@ -1,0 +1,253 @@
+//! One request to the model, and the hooks around it.
+
+use std::sync::Arc;
+
+use haversack_wire::{
+    ChunkSink, Error, ErrorKind, Message, Providers, Reply, ReplyBuilder, Request, Result,
+    ToolChoice,
+};
+use tokio::sync::mpsc;
+
+use super::batch::Batch;
+use super::driver::Driver;
+use super::profile::Instructions;
+use crate::context::{Budget, Snapshot, Status};
+use crate::event::{Event, EventSender};
+use crate::hook::{AfterModel, AnyHook, BeforeModel, StreamChunk};
+use crate::model::Model;
+
+impl Driver {
+    /// Gets a reply and puts it into the history. `None` if the run was steered elsewhere first.
+    pub(super) async fn ask(&mut self) -> Result<Option<Reply>> {
+        if let Err(outcome) = self.take_step() {
+            self.conversation.snapshot.flow.end = Some(outcome);
+            return Ok(None);
+        }
+        let (abort, cancel) = (self.control.abort.clone(), self.conversation.cancel.clone());
+        let cancelled = async {
+            match &cancel {
+                Some(token) => token.cancelled().await,
+                None => std::future::pending().await,
+            }
+        };
+        let asked = tokio::select! {
+            biased;
+            asked = self.prepare_and_send() => asked,
+            () = abort.cancelled() => Ok(None),
+            () = cancelled => Ok(None),
+        };
+        match asked {
+            Ok(Some((reply, request))) => self.take_reply(reply, request).await.map(Some),
+            // A hook that only ever transfers uses up steps, so that a cycle of them ends.
+            Ok(None) => Ok(None),
+            Err(error) => {
+                self.control.budgets().for_each(Budget::return_step);
+                Err(error)
+            }
+        }
+    }
+
+    fn take_step(&self) -> Result<(), crate::outcome::Outcome> {
+        self.control.budgets().try_for_each(Budget::take_step)
+    }
+
+    async fn prepare_and_send(&mut self) -> Result<Option<(Reply, Box<Request>)>> {
+        if let Instructions::Computed(compute) = &self.conversation.active.instructions {
+            let scope = self.scope(Status::Preparing);
+            let text = compute(&self.ctx, &scope).await?;
+            self.absorb(&scope);
+            if self.conversation.snapshot.setup.default_instructions.as_ref() != Some(&text) {
+                Arc::make_mut(&mut self.conversation.snapshot.setup).default_instructions =
+                    Some(text);
+            }
+        }
+        let (mut request, mut supplied) = (Box::new(self.request()?), None);
+        let hooks = self.conversation.hooks::<BeforeModel>();
+        if !hooks.is_empty() {
+            let event = Box::pin(self.before_model(&hooks, *request)).await?;
+            (request, supplied) = (Box::new(event.request), event.reply);
+        }
+        if self.ending().is_some() || self.conversation.snapshot.flow.transfer.is_some() {
+            return Ok(None);
+        }
+        request.history.validate()?;
+        if request.conversation().next().is_none() {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "there is nothing to send: give at least one user message",
+            ));
+        }
+
+        let source = match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
+            (Some(message), _) => ReplySource::Supplied(message),
+            (None, Some(model)) => ReplySource::Model(
+                model.clone(),
+                self.ctx.env.providers.clone().unwrap_or_default(),
+            ),
+            (None, None) => {
+                let message = "no model was chosen: name one on the call or agent, or use `Context::with_model`";
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+        };
+        let hooks = self
+            .control
+            .events
+            .as_ref()
+            .map(|_| self.conversation.hooks::<StreamChunk>())
+            .unwrap_or_default();
+        let reply = if hooks.is_empty() {
+            source.reply(&request, self.control.events.clone()).await?
+        } else {
+            Box::pin(self.stream_through(&hooks, &source, &request)).await?
+        };
+        Ok(Some((reply, request)))
+    }
+
+    fn request(&self) -> Result<Request> {
+        let (snapshot, env) = (&self.conversation.snapshot, &self.ctx.env);
+        let mut request = Request::new(Arc::default(), snapshot.history.clone());
+        request.instructions = snapshot.setup.instructions();
+        request.tools = snapshot.setup.tools.specs()?;
+        request.output.clone_from(&self.conversation.format.spec);
+        request.params = snapshot.setup.params(env);
+        if snapshot.tool_choice_spent {
+            request
+                .params
+                .tool_choice
+                .take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+        }
+        request.stream = self.control.events.is_some();
+        if let Some(model) = snapshot.setup.model(env) {
+            model.address(&mut request);
+        }
+        Ok(request)
+    }
+
+    async fn before_model(&mut self, hooks: &[AnyHook], request: Request) -> Result<BeforeModel> {
+        let mut event = BeforeModel { request, reply: None };
+        for hook in hooks {
+            let before = self.conversation.snapshot.clone();
+            self.run_hook(hook, Status::Preparing, &mut event).await?;
+            self.refresh(&mut event.request, &before)?;
+        }
+        Ok(event)
+    }
+
+    /// Carries a hook's lasting changes into the request at hand, and keeps its direct edits to the rest.
+    fn refresh(&self, request: &mut Request, before: &Snapshot) -> Result<()> {
+        let (now, env) = (&self.conversation.snapshot, &self.ctx.env);
+        if now.rewrites != before.rewrites {
+            request.history = now.history.clone();
+        }
+        if Arc::ptr_eq(&now.setup, &before.setup) {
+            return Ok(());
+        }
+        let fresh = self.request()?;
+        if fresh.instructions != before.setup.instructions() {
+            request.instructions = fresh.instructions;
+        }
+        if !now.setup.tools.iter().eq(before.setup.tools.iter()) {
+            request.tools = fresh.tools;
+        }
+        if now.setup.params(env) != before.setup.params(env)
+            || now.tool_choice_spent != before.tool_choice_spent
+        {
+            request.params = fresh.params;
+        }
+        if let Some(model) =
+            now.setup.model(env).filter(|&model| Some(model) != before.setup.model(env))
+        {
+            model.address(request);
+        }
+        Ok(())
+    }
+
+    /// Streams a reply with each piece passing through `hooks`.
+    async fn stream_through(
+        &mut self,
+        hooks: &[AnyHook],
+        source: &ReplySource,
+        request: &Request,
+    ) -> Result<Reply> {
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let mut text = String::new();
+        let forward = async {
+            while let Some(event) = events.recv().await {
+                let mut chunk = StreamChunk { event };
+                for hook in hooks {
+                    self.run_hook(hook, Status::Generating, &mut chunk).await?;
+                }
+                if self.control.abort.is_cancelled() {
+                    // The caller of this future has seen the signal too, and drops it.
+                    std::future::pending::<()>().await;
+                }
+                if let Event::Text { text: more } = &chunk.event {
+                    text.push_str(more);
+                }
+                self.control.emit(|| chunk.event);
+            }
+            Ok(())
+        };
+        // A failed reply is reported after the pieces that came before it.
+        let (reply, ()) = tokio::try_join!(
+            async { Ok::<_, Error>(source.reply(request, Some(sender)).await) },
+            forward
+        )?;
+        let mut reply = reply?;
+        if reply.message.text() != *text {
+            reply.message = reply.message.with_text(text);
+        }
+        Ok(reply)
+    }
+
+    async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<Reply> {
+        let usage = reply.usage;
+        let snapshot = &mut self.conversation.snapshot;
+        snapshot.usage += usage;
+        snapshot.steps = snapshot.steps.saturating_add(1);
+        snapshot.tool_choice_spent = true;
+        self.control.budgets().for_each(|budget| budget.spend(usage.total_tokens()));
+        self.control.ancestors().for_each(|scope| scope.record(|recorded| recorded.usage += usage));
+        let offered = request.tools.clone();
+        drop(request);
+
+        if let Some(event) =
+            self.notify(Status::Generating, || AfterModel { reply: reply.clone() }).await?
+        {
+            reply = event.reply;
+        }
+        self.control.emit(|| Event::ReplyEnd { finish_reason: reply.finish_reason.clone(), usage });
+        self.conversation.snapshot.history.push(reply.message.clone());
+        self.batch = Batch::of(&reply.message, Some(offered), self.control.abort.clone());
+        self.is_restored = false;
+        if self.batch.is_some() {
+            self.paused_text.clear();
+        }
+        self.reply = Some(reply.clone());
+        Ok(reply)
+    }
+}
+
+enum ReplySource {
+    Model(Model, Providers),
+    /// By a hook.
+    Supplied(Message),
+}
+
+impl ReplySource {
+    async fn reply(&self, request: &Request, events: Option<EventSender>) -> Result<Reply> {
+        let sink = events.map(|events| -> ChunkSink {
+            Arc::new(move |chunk| drop(Event::from_chunk(chunk).map(|event| events.send(event))))
+        });
+        match self {
+            Self::Model(model, providers) => model.send(request, providers, sink).await,
+            Self::Supplied(message) => {
+                let mut reply = ReplyBuilder::new(request, sink);
+                for part in message.parts() {
+                    reply.part(part.kind().clone())?;
+                }
+                Ok(reply.build())
+            }
+        }
+    }
+}

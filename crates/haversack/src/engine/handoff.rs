@@ -1,0 +1,83 @@
+//! Passing a conversation to another agent.
+
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Message, Result, Role};
+
+use super::driver::Driver;
+use super::profile::Profile;
+use crate::context::Status;
+use crate::event::Event;
+use crate::hook::BeforeHandoff;
+use crate::outcome::Outcome;
+
+impl Driver {
+    /// Switches to `agent`, which is to answer next.
+    pub(super) async fn hand_off(&mut self, agent: String) -> Result<()> {
+        self.switch_to(agent).await?;
+        let snapshot = &mut self.conversation.snapshot;
+        // Some models refuse a history that ends with a reply.
+        if snapshot.flow.end.is_none()
+            && snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant)
+        {
+            snapshot
+                .history
+                .push(Message::user("(The conversation has been handed over to you. Go on.)"));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn switch_to(&mut self, agent: String) -> Result<()> {
+        let (first, active) = (self.conversation.first.clone(), self.conversation.active.clone());
+        if first.agent.is_none() && first.handoffs.is_empty() {
+            self.conversation.snapshot.flow.end.get_or_insert(Outcome::Transferred { agent });
+            return Ok(());
+        }
+        let target = active.handoffs.iter().find(|target| target.agent() == agent);
+        let profile = match target {
+            Some(target) if first.agent.as_deref() != Some(&agent) => target.profile(),
+            _ => find_agent(&first.reachable(), &agent)?,
+        };
+
+        if let Some(filter) = target.and_then(|target| target.filter.as_ref()) {
+            let snapshot = &mut self.conversation.snapshot;
+            let filtered = filter(snapshot.history.clone());
+            filtered.validate()?;
+            snapshot.rewrite(filtered);
+        }
+        let before = self.conversation.snapshot.history.clone();
+        let event = || BeforeHandoff { messages: before.clone(), to: agent.clone() };
+        if let Some(event) =
+            self.notify(Status::Preparing, event).await?.filter(|event| event.messages != before)
+        {
+            event.messages.validate()?;
+            self.conversation.snapshot.rewrite(event.messages);
+        }
+
+        // A plain call's instructions are the system messages that open its history.
+        let snapshot = &mut self.conversation.snapshot;
+        if active.agent.is_none() {
+            snapshot.rewrite(
+                snapshot.history.iter().skip_while(|m| m.role() == Role::System).cloned().collect(),
+            );
+        }
+        snapshot.tool_choice_spent = false;
+        self.conversation.activate(profile);
+        self.control.emit(|| Event::Handoff {
+            from: active.agent.as_deref().map(str::to_owned),
+            to: agent,
+        });
+        Ok(())
+    }
+}
+
+pub(super) fn find_agent(reachable: &[Arc<Profile>], agent: &str) -> Result<Arc<Profile>> {
+    reachable.iter().find(|profile| profile.agent.as_deref() == Some(agent)).cloned().ok_or_else(|| {
+        let known: Vec<&str> = reachable.iter().filter_map(|profile| profile.agent.as_deref()).collect();
+        let message = format!(
+            "no agent called `{agent}` can be reached from here (known: {}); add it to `handoffs`",
+            known.join(", ")
+        );
+        Error::new(ErrorKind::NotFound, message)
+    })
+}

@@ -1,0 +1,219 @@
+//! Taking what the caller gives into the history: messages, tool outputs and decisions.
+
+use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResult};
+
+use super::batch::{Batch, SlotState};
+use super::driver::Driver;
+use super::execute::tool_end;
+use crate::context::{Action, Status};
+use crate::hook::UserMessage;
+use crate::input::{Decision, InputKind};
+use crate::journal::Entry;
+use crate::outcome::Outcome;
+use crate::sync::lock;
+use crate::tool::{ToolOutput, ToolStatus};
+
+impl Driver {
+    /// `None` if the model is to be asked next.
+    pub(super) async fn take_input(&mut self) -> Result<Option<Outcome>> {
+        let outcome = match std::mem::replace(&mut self.input, InputKind::None) {
+            InputKind::Messages(messages) => return self.take_messages(messages).await,
+            InputKind::Outputs(outputs) => self.settle(&outputs, false).await?,
+            InputKind::Decisions(decisions) => {
+                self.decide(&decisions).await?;
+                Box::pin(self.run_tools()).await;
+                self.settle(&[], false).await?
+            }
+            InputKind::None => {
+                Box::pin(self.run_tools()).await;
+                self.settle(&[], false).await?
+            }
+        };
+        let snapshot = &self.conversation.snapshot;
+        let is_answered =
+            snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant);
+        Ok(outcome
+            .or((is_answered && snapshot.flow.transfer.is_none()).then_some(Outcome::Finished)))
+    }
+
+    async fn take_messages(&mut self, messages: History) -> Result<Option<Outcome>> {
+        if let Some(Outcome::AwaitingApproval { calls }) = self.settle(&[], true).await? {
+            let names: Vec<_> = calls
+                .iter()
+                .map(|call| format!("`{}` (id `{}`)", call.name(), call.id()))
+                .collect();
+            return Err(invalid(format!(
+                "a decision on {} is pending; pass `Decision::approve` or `Decision::deny` before a new message",
+                names.join(", ")
+            )));
+        }
+        if let Some(agent) = self.conversation.snapshot.flow.transfer.take() {
+            Box::pin(self.switch_to(agent)).await?;
+        }
+        let earlier = messages
+            .iter()
+            .rposition(|m| matches!(m.role(), Role::Assistant | Role::Tool))
+            .map_or(0, |at| at + 1);
+        self.conversation.snapshot.tool_choice_spent =
+            messages.last().is_some_and(|last| last.role() == Role::Tool);
+
+        let history = &mut self.conversation.snapshot.history;
+        if history.is_empty() && self.conversation.first.hooks.is_empty() {
+            *history = messages;
+            return Ok(None);
+        }
+        for (index, message) in messages.iter().enumerate() {
+            let is_new = index >= earlier && message.role() == Role::User;
+            let event = || UserMessage { message: message.clone(), rejection: None };
+            let message =
+                match if is_new { self.notify(Status::Preparing, event).await? } else { None } {
+                    Some(UserMessage { rejection: Some(reason), .. }) => {
+                        return Ok(Some(Outcome::Rejected { reason }));
+                    }
+                    Some(UserMessage { message, .. }) => message,
+                    None => message.clone(),
+                };
+            self.conversation.snapshot.history.push(message);
+        }
+        Ok(None)
+    }
+
+    /// Records the decisions, all or none, before any of their tools runs.
+    async fn decide(&mut self, decisions: &[Decision]) -> Result<()> {
+        let not_pending = |decision: &Decision| {
+            let id = decision.call_id();
+            let message = format!(
+                "no call with the id `{id}` awaits approval here; it may have been decided already"
+            );
+            Error::new(ErrorKind::NotFound, message)
+        };
+        let Some(batch) = self.batch.clone() else {
+            return decisions.first().map_or(Ok(()), |decision| Err(not_pending(decision)));
+        };
+        let (mut decided, mut entries) = (Vec::new(), Vec::new());
+        for decision in decisions {
+            let index = batch.index_of(decision.call_id()).map_err(|_| not_pending(decision))?;
+            // Whoever holds the gate is deciding on this call too, or has.
+            let gate = batch.slots[index].gate.try_lock().map_err(|_| not_pending(decision))?;
+            let SlotState::Paused(call) = &*lock(&batch.slots[index].state) else {
+                return Err(not_pending(decision));
+            };
+            let state = if decision.is_approved() {
+                entries.push(Entry::Approved { call_id: call.id().to_owned() });
+                SlotState::Approved(call.clone())
+            } else {
+                let denied = ToolOutput::denied(&batch.calls[index], decision.reason());
+                entries.push(Entry::finished(&denied));
+                SlotState::Done(denied)
+            };
+            decided.push((index, state, gate));
+        }
+        if let (Some(cursor), Some(lease)) = (&self.conversation.cursor, &self.lease) {
+            cursor.append(lease, &entries, &[]).await?;
+        }
+        for (index, state, _gate) in decided {
+            if let SlotState::Done(denied) = &state {
+                self.control.emit(|| tool_end(denied));
+            }
+            batch.set(index, state);
+        }
+        Ok(())
+    }
+
+    /// Puts the open calls' results into the history, and applies their actions in call order.
+    /// With `moving_on` the user has more to say, which overrules whatever would end the run.
+    pub(super) async fn settle(
+        &mut self,
+        given: &[ToolOutput],
+        moving_on: bool,
+    ) -> Result<Option<Outcome>> {
+        let Some(batch) = self.batch.clone() else {
+            return given
+                .first()
+                .map_or(Ok(None), |output| Err(Batch::no_such_call(output.call().id())));
+        };
+        if let Some(error) = lock(&batch.failure).take() {
+            return Err(error);
+        }
+        let is_abandoned = moving_on && self.is_restored && batch.paused().is_empty();
+        batch.close(is_abandoned || batch.is_ending() || self.ending().is_some());
+
+        let mut outputs = batch.outputs();
+        for output in given.iter().filter(|output| output.is_answer()) {
+            let slot = &mut outputs[batch.index_of(output.call().id())?];
+            if slot.result() != output.result() || slot.is_fatal() != output.is_fatal() {
+                *slot = output.clone().with_recorded(slot.recorded().clone());
+            }
+        }
+        if let Some(failed) = outputs.iter().find(|output| output.is_fatal() && !moving_on) {
+            return Err(run_failure(failed));
+        }
+        let paused =
+            outputs.iter().filter(|output| output.status() == ToolStatus::AwaitingApproval);
+        let calls: Vec<_> = paused.map(|output| output.call().clone()).collect();
+        if !calls.is_empty() {
+            return Ok(Some(Outcome::AwaitingApproval { calls }));
+        }
+        if let Some(open) = outputs.iter().find(|output| !output.is_answer()) {
+            let (name, id) = (open.call().name(), open.call().id());
+            return Err(invalid(format!(
+                "the call of `{name}` (id `{id}`) has no result, so nothing was sent; run `execute_tools`, \
+                 or answer it with `ToolOutput::new`"
+            )));
+        }
+
+        let results = Message::tool_results(outputs.iter().map(|output| self.apply(output)));
+        self.conversation.snapshot.history.push(results);
+        self.batch = None;
+        if batch.abort.is_cancelled() {
+            self.conversation.snapshot.flow.end = Some(Outcome::Aborted);
+        }
+        self.after_step(|| outputs).await?;
+        if moving_on {
+            self.conversation.snapshot.flow.end = None;
+        }
+        Ok(None)
+    }
+
+    /// Applies an output's actions, and gives what the model is to be told.
+    fn apply(&mut self, output: &ToolOutput) -> ToolResult {
+        let snapshot = &mut self.conversation.snapshot;
+        snapshot.usage += output.recorded().usage;
+        let mut result = output.result().clone();
+        for action in output.actions() {
+            if let (Action::Transfer(asked), Some(first)) = (action, &snapshot.flow.transfer)
+                && asked != first
+                && snapshot
+                    .setup
+                    .tools
+                    .get(output.call().name())
+                    .is_some_and(|tool| tool.is_handoff)
+            {
+                let told = format!(
+                    "Not transferred: the conversation went to `{first}`, which was asked for first."
+                );
+                result = ToolResult::error(output.call(), told);
+            }
+            snapshot.apply(action, Some(output.result()));
+        }
+        result
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn run_failure(output: &ToolOutput) -> Error {
+    let source = output.error().and_then(|error| error.shared_source());
+    let own = source.as_deref().and_then(|source| source.downcast_ref::<Error>());
+    if let Some(hook_error) = own.filter(|error| error.kind() == ErrorKind::Hook) {
+        return hook_error.clone();
+    }
+    let why = source.as_ref().map(ToString::to_string).unwrap_or_default();
+    let error = Error::new(
+        ErrorKind::Tool,
+        format!("the tool `{}` failed the run: {why}", output.call().name()),
+    );
+    source.into_iter().fold(error, Error::with_shared_source)
+}

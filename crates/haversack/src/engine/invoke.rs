@@ -1,0 +1,183 @@
+//! Running one tool call: its arguments, its hooks, and whatever can go wrong.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use haversack_wire::{Content, Error, Limits, ToolCall};
+use serde_json::{Value, json};
+
+use super::batch::Invocation;
+use super::conversation::Conversation;
+use crate::context::{Action, AnyContext, AnyTool, Arguments, Scope, ToolError};
+use crate::hook::{AfterTool, AnyHook, BeforeTool};
+use crate::tool::{ToolOutput, ToolStatus};
+
+/// What is to become of a call.
+pub(super) enum Prepared {
+    /// `call` has the arguments that the tool gets.
+    Run {
+        tool: AnyTool,
+        call: ToolCall,
+        arguments: Arguments,
+    },
+    Pause(ToolCall),
+    Answer(ToolOutput),
+}
+
+/// One call, and what it runs with.
+pub(super) struct Invoker<'a> {
+    pub(super) conversation: &'a Conversation,
+    pub(super) ctx: &'a AnyContext,
+    pub(super) scope: Arc<Scope>,
+    pub(super) call: &'a ToolCall,
+}
+
+impl Invoker<'_> {
+    /// Validates the arguments, runs the hooks, and asks whether the call needs approval.
+    pub(super) async fn prepare(&self, tool: &AnyTool, approved: Option<&ToolCall>) -> Prepared {
+        let prepared = self.try_prepare(tool, approved).await;
+        prepared.unwrap_or_else(|error| Prepared::Answer(ToolOutput::failed(self.call, error)))
+    }
+
+    async fn try_prepare(
+        &self,
+        tool: &AnyTool,
+        approved: Option<&ToolCall>,
+    ) -> Result<Prepared, ToolError> {
+        let (schema, limits) = (tool.definition().schema(), self.conversation.limits(self.ctx));
+        let read = |call: &ToolCall| {
+            schema.read(&call.arguments().to_text(), &limits).map_err(Arguments::invalid)
+        };
+        let mut call = approved.unwrap_or(self.call).clone();
+        let mut arguments = read(&call)?;
+
+        let hooks = self.conversation.hooks::<BeforeTool>();
+        if !hooks.is_empty() {
+            let mut event =
+                BeforeTool { arguments: arguments.clone(), call: self.call.clone(), output: None };
+            for hook in hooks {
+                hook.run(self.ctx, &self.scope, &mut event).await.map_err(ToolError::fatal)?;
+            }
+            if let Some(output) = event.output {
+                return Ok(Prepared::Answer(output));
+            }
+            if approved.is_none() && event.arguments != arguments {
+                let edited: Value = if schema.is_wrapped() {
+                    json!({"value": event.arguments})
+                } else {
+                    event.arguments
+                };
+                call = call.with_arguments(edited.to_string());
+                arguments = read(&call)?;
+            }
+        }
+
+        let arguments = Arguments::from(arguments);
+        let needs_approval =
+            AssertUnwindSafe(|| tool.needs_approval(self.ctx, &self.scope, &arguments));
+        if approved.is_none() && catch_unwind(needs_approval).map_err(panicked)? {
+            return Ok(Prepared::Pause(call));
+        }
+        Ok(Prepared::Run { tool: tool.clone(), call, arguments })
+    }
+
+    pub(super) fn run(self, tool: AnyTool, arguments: Arguments) -> Invocation {
+        let (ctx, scope, call) = (self.ctx.clone(), self.scope.clone(), self.call.clone());
+        let limits = self.conversation.limits(self.ctx);
+        self.finish(async move {
+            match call_tool(&tool, &ctx, &scope, arguments)
+                .await
+                .and_then(|content| within(&limits, content))
+            {
+                Ok(content) => ToolOutput::new(&call, content),
+                Err(error) => ToolOutput::failed(&call, error),
+            }
+        })
+    }
+
+    /// Passes an output through the hooks, and attaches what was recorded on the way.
+    pub(super) fn finish(
+        self,
+        output: impl Future<Output = ToolOutput> + Send + 'static,
+    ) -> Invocation {
+        let (hooks, ctx, scope) =
+            (self.conversation.hooks::<AfterTool>(), self.ctx.clone(), self.scope.clone());
+        let output = Box::pin(async move {
+            let mut output = output.await;
+            scope.set_past_cancelling(true);
+            if !hooks.is_empty() {
+                let call = output.call().clone();
+                let hooked = after_hooks(&hooks, &ctx, &scope, output).await;
+                // A hook that failed may have been there to redact, so the result is withheld.
+                output = hooked
+                    .unwrap_or_else(|error| ToolOutput::failed(&call, ToolError::fatal(error)));
+            }
+            let mut recorded = scope.close();
+            if output.status() != ToolStatus::Succeeded {
+                recorded.actions.retain(|action| *action != Action::Answer);
+            }
+            output.with_recorded(recorded)
+        });
+        Invocation { output, scope: self.scope }
+    }
+}
+
+async fn call_tool(
+    tool: &AnyTool,
+    ctx: &AnyContext,
+    scope: &Arc<Scope>,
+    arguments: Arguments,
+) -> Result<Content, ToolError> {
+    let running = AssertUnwindSafe(async { tool.call(ctx, scope, arguments).await }).catch_unwind();
+    let finished = match tool.definition().timeout() {
+        None => running.await,
+        Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
+            let rest = if scope.is_past_cancelling() {
+                " It may still be running, and may yet take effect."
+            } else {
+                ""
+            };
+            ToolError::new(format!("The tool timed out after {limit:?}.{rest}"))
+        })?,
+    };
+    finished.map_err(panicked)?
+}
+
+async fn after_hooks(
+    hooks: &[AnyHook],
+    ctx: &AnyContext,
+    scope: &Arc<Scope>,
+    output: ToolOutput,
+) -> Result<ToolOutput, Error> {
+    let mut event = AfterTool { output };
+    for hook in hooks {
+        hook.run(ctx, scope, &mut event).await?;
+    }
+    Ok(event.output)
+}
+
+fn within(limits: &Limits, content: Content) -> Result<Content, ToolError> {
+    let (size, limit) = (content.byte_len(), limits.tool_result_bytes);
+    if size <= limit {
+        return Ok(content);
+    }
+    let told = format!(
+        "The tool ran, but its result of {size} bytes is over the limit of {limit}. Ask for less."
+    );
+    Err(ToolError::new(told).with_source(Limits::exceeded(
+        "the size of a tool's result",
+        "tool_result_bytes",
+        limit,
+    )))
+}
+
+fn panicked(payload: Box<dyn Any + Send>) -> ToolError {
+    let message = payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(payload.downcast_ref::<&str>().copied());
+    ToolError::new("The tool failed unexpectedly.")
+        .with_source(format!("the tool panicked: {}", message.unwrap_or("no message")))
+}

@@ -1,0 +1,257 @@
+//! What a builder has been told, and turning it into a running conversation.
+
+use std::sync::Arc;
+
+use haversack_wire::{BoxFuture, History, Params, Request, Result, Role};
+
+use super::batch::Batch;
+use super::conversation::{Choice, Conversation, Step};
+use super::driver::Driver;
+use super::profile::Profile;
+use crate::context::{AnyContext, Budget, Scope, Status};
+use crate::event::EventSender;
+use crate::format::AnyFormat;
+use crate::input::{Input, InputKind};
+use crate::model::Model;
+use crate::outcome::Outcome;
+use crate::sync::CancelToken;
+
+const MAX_STEPS: u32 = 25;
+
+type Body<'a> = dyn FnOnce(&AnyContext, &Arc<Scope>) -> BoxFuture<'a, Result<Input>> + Send + 'a;
+
+/// Where a call's input comes from.
+pub(crate) enum Source<'a> {
+    Given(Input),
+    /// The body of a prompt.
+    Body(Box<Body<'a>>),
+}
+
+pub(crate) struct Plan<'a> {
+    pub(crate) ctx: AnyContext,
+    pub(crate) source: Source<'a>,
+    /// Takes the place of all that the source gives but its system messages.
+    pub(crate) input: Option<Input>,
+    /// The step that is being resumed.
+    pub(crate) from: Option<Arc<Step>>,
+    /// The profile, or when resuming, the active one with the caller's changes.
+    profile: Option<Arc<Profile>>,
+    pub(crate) format: Option<AnyFormat>,
+    pub(crate) model: Option<Model>,
+    pub(crate) params: Option<Box<Params>>,
+    pub(crate) runs_tools: bool,
+    pub(crate) max_steps: Option<u32>,
+    pub(crate) max_tokens: Option<u64>,
+    pub(crate) cancel: Option<CancelToken>,
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(ctx: AnyContext, source: Source<'a>, profile: Option<Arc<Profile>>) -> Self {
+        Self {
+            ctx,
+            source,
+            input: None,
+            from: None,
+            profile,
+            format: None,
+            model: None,
+            params: None,
+            runs_tools: false,
+            max_steps: None,
+            max_tokens: None,
+            cancel: None,
+        }
+    }
+
+    pub(crate) fn profile_mut(&mut self) -> &mut Profile {
+        let active =
+            || self.from.as_ref().map(|step| step.conversation.active.clone()).unwrap_or_default();
+        Arc::make_mut(self.profile.get_or_insert_with(active))
+    }
+
+    /// Runs until the caller has tools to run, or the run has an outcome.
+    pub(crate) async fn run(self) -> Result<Arc<Step>> {
+        // Empty outputs for a run that has ended change nothing.
+        if let (Some(step), Source::Given(Input(InputKind::Outputs(outputs)))) =
+            (&self.from, &self.source)
+            && outputs.is_empty()
+            && step.batch.is_none()
+        {
+            return Ok(step.clone());
+        }
+        let running = Box::pin(self.start(None)).await?;
+        running.await.map(Arc::new)
+    }
+
+    /// Does what may borrow from the caller, and gives the rest of the work.
+    pub(crate) async fn start(
+        self,
+        events: Option<EventSender>,
+    ) -> Result<BoxFuture<'static, Result<Step>>> {
+        Ok(Box::pin(self.open(events, true).await?.run()))
+    }
+
+    /// The messages that the first request would hold, without hooks.
+    pub(crate) async fn messages(self) -> Result<History> {
+        let driver = self.open(None, false).await?;
+        let snapshot = driver.conversation.snapshot;
+        let new = if let InputKind::Messages(new) = driver.input { new } else { History::new() };
+        let mut request =
+            Request::new("", snapshot.history.iter().chain(new.iter()).cloned().collect());
+        request.instructions = snapshot.setup.instructions();
+        if request.instructions.is_none() {
+            return Ok(request.history);
+        }
+        let system = request.system_prompt().map(haversack_wire::Message::system);
+        Ok(system.iter().chain(request.conversation()).cloned().collect())
+    }
+
+    /// The step at which the session, or the given history, stands. Nothing is sent or run.
+    pub(crate) async fn restore(self) -> Result<Arc<Step>> {
+        let mut driver = self.open(None, false).await?;
+        if let (None, InputKind::Messages(given)) = (&driver.conversation.cursor, &driver.input) {
+            let snapshot = &mut driver.conversation.snapshot;
+            snapshot.history.extend(given.iter().cloned());
+            crate::context::without_open_reply(&snapshot.history).validate()?;
+            driver.batch =
+                snapshot.open_reply().and_then(|reply| Batch::of(reply, None, CancelToken::new()));
+        }
+        let is_answered = driver
+            .conversation
+            .snapshot
+            .history
+            .last()
+            .is_some_and(|last| last.role() == Role::Assistant);
+        let outcome = match driver.batch.as_ref().map(|batch| batch.paused()) {
+            Some(calls) if calls.is_empty() => None,
+            Some(calls) => Some(Outcome::AwaitingApproval { calls }),
+            None if is_answered => Some(Outcome::Finished),
+            None => Some(Outcome::Stopped),
+        };
+        Ok(Arc::new(driver.into_step(outcome)))
+    }
+
+    async fn open(mut self, events: Option<EventSender>, will_write: bool) -> Result<Driver> {
+        self.ctx.env.check_stray_action()?;
+        let (mut conversation, batch) = match self.from.clone() {
+            Some(step) => (self.resumed(&step)?, step.batch.clone()),
+            None => self.fresh().await?,
+        };
+        self.configure(&mut conversation);
+        let lease = match &conversation.cursor {
+            Some(cursor) if will_write => Some(Box::pin(cursor.lease()).await?),
+            _ => None,
+        };
+        let mut control = conversation.control(&self.ctx, CancelToken::new());
+        control.events = events;
+        let mut driver = Driver {
+            ctx: self.ctx,
+            conversation,
+            control,
+            lease,
+            batch,
+            is_restored: self.from.is_none(),
+            input: InputKind::None,
+            reply: None,
+            paused_text: String::new(),
+        };
+
+        let Input(mut input) = match self.source {
+            Source::Given(input) => input,
+            Source::Body(body) => {
+                let scope = driver.scope(Status::Preparing);
+                let input = body(&driver.ctx, &scope).await?;
+                driver.absorb(&scope);
+                input
+            }
+        };
+        // A prompt gives its system messages anew on every turn of a session, so they are not history.
+        if let InputKind::Messages(messages) = &mut input
+            && (self.input.is_some()
+                || (driver.conversation.cursor.is_some() && self.from.is_none()))
+        {
+            let request = Request::new("", std::mem::take(messages));
+            *messages = request.conversation().cloned().collect();
+            let setup = Arc::make_mut(&mut driver.conversation.snapshot.setup);
+            if setup.agent.is_none() {
+                setup.default_instructions = request.system_prompt();
+            } else if driver.conversation.first.agent.is_some() {
+                *messages = request.history;
+            }
+        }
+        driver.input = self.input.map_or(input, |given| given.0);
+        Ok(driver)
+    }
+
+    async fn fresh(&mut self) -> Result<(Conversation, Option<Arc<Batch>>)> {
+        let profile = self.profile.take().unwrap_or_default();
+        let mut conversation = Conversation::new(profile.clone());
+        let env = &self.ctx.env;
+        if let Some((sessions, id)) = env.stored_session().filter(|_| self.ctx.scope.is_none()) {
+            let batch = Box::pin(conversation.load(env, sessions, id)).await?;
+            return Ok((conversation, batch));
+        }
+        conversation.activate(profile);
+        conversation.nest_in(&self.ctx);
+        Ok((conversation, None))
+    }
+
+    fn resumed(&mut self, step: &Step) -> Result<Conversation> {
+        let mut conversation = step.conversation.clone();
+        conversation.check_session(&self.ctx)?;
+        if let Some(profile) = self.profile.take() {
+            if conversation.first.agent == profile.agent {
+                conversation.first = profile.clone();
+            }
+            conversation.activate(profile);
+        }
+        let is_new_turn = matches!(&self.source, Source::Given(Input(InputKind::Messages(_))));
+        if is_new_turn && self.ctx.scope.is_none() {
+            conversation.snapshot.temp = Arc::default();
+        }
+        if is_new_turn || step.outcome.is_some() {
+            conversation.budget = None;
+            // A token that has ended its run does not end the next one too.
+            conversation.cancel.take_if(|token| token.is_cancelled());
+        }
+        Ok(conversation)
+    }
+
+    fn configure(&mut self, conversation: &mut Conversation) {
+        if let Some(format) = self.format.take() {
+            Arc::make_mut(&mut conversation.snapshot.setup)
+                .format_instructions
+                .clone_from(&format.instructions);
+            conversation.format = format;
+        }
+        if self.model.is_some() || self.params.is_some() {
+            let setup = Arc::make_mut(&mut conversation.snapshot.setup);
+            setup.chosen_model = self.model.take().or(setup.chosen_model.take());
+            if let Some(params) = &self.params {
+                setup.chosen_params = std::mem::take(&mut setup.chosen_params).merged(params);
+                conversation.snapshot.tool_choice_spent &= params.tool_choice.is_none();
+            }
+            let (agent, model, params) =
+                (setup.agent.clone(), setup.chosen_model.clone(), setup.chosen_params.clone());
+            conversation.choice = Some(Arc::new(Choice { agent, model, params }));
+        }
+        conversation.cancel = self.cancel.take().or(conversation.cancel.take());
+
+        if self.max_steps.is_some()
+            || self.max_tokens.is_some()
+            || (self.runs_tools && !conversation.runs_tools)
+        {
+            conversation.budget = None;
+        }
+        conversation.runs_tools |= self.runs_tools;
+        conversation.max_steps = self.max_steps.or(conversation.max_steps);
+        conversation.max_tokens = self.max_tokens.or(conversation.max_tokens);
+        // Handoffs can go round without returning to the caller, so they are bounded like an agent.
+        let is_bounded = conversation.runs_tools || !conversation.first.handoffs.is_empty();
+        let (steps, tokens) =
+            (conversation.max_steps.or(is_bounded.then_some(MAX_STEPS)), conversation.max_tokens);
+        if conversation.budget.is_none() && (steps.is_some() || tokens.is_some()) {
+            conversation.budget = Some(Arc::new(Budget::new(steps, tokens)));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Rebuilding a conversation from its journal.
+
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Result};
+
+use super::batch::{Batch, SlotState};
+use super::conversation::Conversation;
+use super::handoff::find_agent;
+use super::profile::Profile;
+use crate::context::{Action, Env, Recorded, ToolError};
+use crate::journal::{Cursor, Entry, SavedAction, SavedSetup};
+use crate::model::Model;
+use crate::store::{SessionId, Sessions};
+use crate::sync::CancelToken;
+use crate::tool::{ToolOutput, ToolStatus};
+
+impl Conversation {
+    /// Loads the session into this new conversation, and gives the calls that are still open.
+    pub(super) async fn load(
+        &mut self,
+        env: &Env,
+        sessions: &Sessions,
+        id: &SessionId,
+    ) -> Result<Option<Arc<Batch>>> {
+        let (mut cursor, entries) = Cursor::open(sessions, id).await?;
+        let (mut saved, mut call_entries) = (SavedSetup::default(), Vec::new());
+        let snapshot = &mut self.snapshot;
+        for entry in entries {
+            entry.apply_to(&mut snapshot.history);
+            let Entry::Step { replace, messages, setup, transfer, usage, steps } = entry else {
+                call_entries.push(entry);
+                continue;
+            };
+            if replace || !messages.is_empty() {
+                call_entries
+                    .retain(|entry| snapshot.open_reply().is_some_and(|open| entry.concerns(open)));
+            }
+            (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
+            saved = setup.unwrap_or(saved);
+        }
+        snapshot.pending_state = Some(cursor.pending_state());
+        snapshot.tool_choice_spent = true;
+        let batch =
+            snapshot.open_reply().and_then(|reply| Batch::of(reply, None, CancelToken::new()));
+
+        let names = Names { reachable: self.first.reachable(), env };
+        let active = match &saved.agent {
+            // Another first agent is the application's choice, unless calls are still to be run.
+            Some(agent) if saved.first_agent == self.first.agent || batch.is_some() => {
+                find_agent(&names.reachable, agent).map_err(|error| unresolved(error.message()))?
+            }
+            _ => self.first.clone(),
+        };
+        let setup = Arc::make_mut(&mut snapshot.setup);
+        (setup.scopes, setup.visited) = (saved.instructions.clone(), saved.visited.clone());
+        for profile in &names.reachable {
+            let agent = profile.agent.clone().unwrap_or_default();
+            if let Some(edits) = saved.edits.get(&agent) {
+                setup.edits.insert(agent, names.resolve_all(profile, edits)?);
+            }
+        }
+        cursor.mark_stored(snapshot, saved);
+        self.cursor = Some(cursor);
+        self.activate(active);
+
+        if let Some(batch) = &batch {
+            call_entries.into_iter().try_for_each(|entry| self.replay(batch, &names, entry))?;
+        }
+        Ok(batch)
+    }
+
+    fn replay(&self, batch: &Batch, names: &Names<'_>, entry: Entry) -> Result<()> {
+        let Some(index) = entry.call_id().and_then(|id| batch.index_of(id).ok()) else {
+            return Ok(());
+        };
+        let (call, so_far) = (&batch.calls[index], batch.output(index));
+        let is_idempotent = self
+            .snapshot
+            .setup
+            .tools
+            .get(call.name())
+            .is_some_and(|tool| tool.definition().is_idempotent());
+        let state = match entry {
+            Entry::Paused { call } => SlotState::Paused(call),
+            Entry::Approved { .. } => SlotState::Approved(so_far.call().clone()),
+            Entry::Started { .. } if !is_idempotent => {
+                SlotState::Done(ToolOutput::without_result(call, ToolStatus::Unknown))
+            }
+            Entry::Finished { result, status, actions, usage } => {
+                let error = result.is_error().then(|| ToolError::new(result.text().as_str()));
+                let recorded = Recorded {
+                    actions: names.resolve_all(&self.active, &actions)?,
+                    usage,
+                    ..Recorded::default()
+                };
+                SlotState::Done(ToolOutput::of(call, result, status, error).with_recorded(recorded))
+            }
+            Entry::Started { .. } | Entry::Step { .. } => return Ok(()),
+        };
+        batch.set(index, state);
+        Ok(())
+    }
+}
+
+/// What the names in a journal can stand for.
+struct Names<'a> {
+    reachable: Vec<Arc<Profile>>,
+    env: &'a Env,
+}
+
+impl Names<'_> {
+    fn resolve_all(&self, owner: &Profile, saved: &[SavedAction]) -> Result<Vec<Action>> {
+        saved.iter().map(|action| self.resolve(owner, action.clone())).collect()
+    }
+
+    fn resolve(&self, owner: &Profile, saved: SavedAction) -> Result<Action> {
+        let mut profiles = std::iter::once(owner).chain(self.reachable.iter().map(AsRef::as_ref));
+        Ok(match saved {
+            SavedAction::AddTool(name) => {
+                let tool = profiles.find_map(|profile| {
+                    profile.spare_tools.get(&name).or(profile.tools.get(&name))
+                });
+                let missing = || {
+                    unresolved(&format!("it uses the tool `{name}`; list that in `spare_tools`"))
+                };
+                Action::AddTool(tool.ok_or_else(missing)?.clone())
+            }
+            SavedAction::SetModel { id, params, has_settings: false } => {
+                Action::SetModel(Model::new(id).params(*params))
+            }
+            SavedAction::SetModel { id, params, has_settings: true } => {
+                let mut known = profiles
+                    .flat_map(|profile| profile.spare_models.iter().chain(&profile.model))
+                    .chain(&self.env.model);
+                let missing = || {
+                    unresolved(&format!(
+                        "it uses the model `{id}` with settings of its own; give that to `spare_model`"
+                    ))
+                };
+                let model = known
+                    .find(|model| model.id() == id && !model.is_plain())
+                    .ok_or_else(missing)?;
+                Action::SetModel(model.clone().params(*params))
+            }
+            SavedAction::SetInstructions { scope, text } => Action::SetInstructions { scope, text },
+            SavedAction::RemoveInstructions(scope) => Action::RemoveInstructions(scope),
+            SavedAction::SetDescription(description) => Action::SetDescription(description),
+            SavedAction::SetParams(params) => Action::SetParams(params),
+            SavedAction::RemoveTool(name) => Action::RemoveTool(name),
+            SavedAction::ClearTools => Action::ClearTools,
+            SavedAction::SetHistory(history) => Action::SetHistory(history),
+            SavedAction::TrimHistory(trim) => Action::TrimHistory(trim),
+            SavedAction::Stop => Action::Stop,
+            SavedAction::Answer => Action::Answer,
+            SavedAction::Transfer(agent) => Action::Transfer(agent),
+            SavedAction::Escalate(reason) => Action::Escalate(reason),
+        })
+    }
+}
+
+fn unresolved(why: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("cannot load the session: {why}"))
+}

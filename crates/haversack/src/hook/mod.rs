@@ -1,0 +1,185 @@
+//! Code that runs at fixed points of a call or an agent's run.
+//!
+//! A hook is a [`Hook`] implementation, or a closure given to [`on`] or [`on_async`]. Hooks run in
+//! the order in which they were added, and each sees what the one before changed.
+//!
+//! ```
+//! use haversack::hook::{self, BeforeTool};
+//! use haversack::{Agent, Context};
+//!
+//! struct User { is_admin: bool }
+//!
+//! let agent = Agent::<User>::new("support").hook(hook::on(|ctx: &Context<User>, tool: &mut BeforeTool| {
+//!     if tool.call().name() == "delete_account" && !ctx.deps.is_admin {
+//!         tool.deny("Only an administrator may do that.");
+//!     }
+//!     Ok(())
+//! }));
+//! ```
+
+mod closure;
+mod events;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use closure::{FnHook, on, on_async};
+pub use events::{
+    AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, RunEnd, StreamChunk,
+    UserMessage,
+};
+use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind};
+
+use crate::context::{AnyContext, Context, Scope};
+
+/// What a hook returns. An error fails the run with [`ErrorKind::Hook`].
+pub type HookResult<T = ()> = Result<T, BoxError>;
+
+mod sealed {
+    #![allow(unreachable_pub, reason = "public but unnameable, so that they can change")]
+    pub trait Sealed {}
+}
+
+/// One of the types in this module that a hook is shown.
+pub trait HookEvent: sealed::Sealed + Clone + Send + 'static {
+    #[doc(hidden)]
+    const NAME: &'static str;
+    #[doc(hidden)]
+    fn point(&mut self) -> Point<'_>;
+    #[doc(hidden)]
+    fn from_point(point: Point<'_>) -> Option<&mut Self>;
+}
+
+macro_rules! points {
+    ($($(#[$doc:meta])* $method:ident($event:ident);)*) => {
+        /// Code that runs at fixed points of a run whose deps are `D`. Implement the methods that
+        /// you need, as `async fn`.
+        ///
+        /// The hooks of the call or agent that a run starts with hold for the whole run; those of
+        /// a handoff's target hold while it is active.
+        #[diagnostic::on_unimplemented(
+            message = "this hook does not take `Context<{D}>`, which is what the call or agent provides",
+            label = "`{Self}` needs other deps",
+            note = "a hook is a `Hook<{D}>`, or a closure over `Context<{D}>` given to `hook::on` or `hook::on_async`"
+        )]
+        pub trait Hook<D: ?Sized + Send + Sync + 'static = ()>: Send + Sync + 'static {
+            $(
+                $(#[$doc])*
+                fn $method(&self, ctx: &Context<D>, event: &mut $event) -> impl Future<Output = HookResult> + Send {
+                    let _ = (ctx, event);
+                    async { Ok(()) }
+                }
+            )*
+
+            #[doc(hidden)]
+            fn handles(&self, _point: &str) -> bool {
+                true
+            }
+
+            #[doc(hidden)]
+            fn dispatch<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {
+                match point {
+                    $(Point::$event(event) => Box::pin(async move { self.$method(&ctx, event).await }),)*
+                }
+            }
+        }
+
+        #[doc(hidden)]
+        #[derive(Debug)]
+        #[non_exhaustive]
+        pub enum Point<'a> {
+            $($event(&'a mut $event),)*
+        }
+
+        $(
+            impl sealed::Sealed for $event {}
+
+            impl HookEvent for $event {
+                const NAME: &'static str = stringify!($method);
+
+                fn point(&mut self) -> Point<'_> {
+                    Point::$event(self)
+                }
+
+                fn from_point(point: Point<'_>) -> Option<&mut Self> {
+                    if let Point::$event(event) = point { Some(event) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+points! {
+    /// May rewrite or reject a user's message.
+    user_message(UserMessage);
+    /// May edit the request, or supply the reply.
+    before_model(BeforeModel);
+    /// May change a piece of a streamed reply.
+    stream_chunk(StreamChunk);
+    /// May rewrite the reply.
+    after_model(AfterModel);
+    /// May edit a call's arguments, deny it, or supply its result. Runs before the check for
+    /// approval, and again once the call is approved, when its arguments can no longer change.
+    before_tool(BeforeTool);
+    /// May rewrite a call's result.
+    after_tool(AfterTool);
+    /// May filter the history that the next agent gets.
+    before_handoff(BeforeHandoff);
+    /// Runs once a reply and its results are in the history.
+    after_step(AfterStep);
+    /// Runs when the run ends with an outcome.
+    run_end(RunEnd);
+}
+
+/// A hook with its deps' type erased.
+#[derive(Clone)]
+pub(crate) struct AnyHook(Arc<dyn Erased>);
+
+impl AnyHook {
+    pub(crate) fn new<D: ?Sized + Send + Sync + 'static>(hook: impl Hook<D>) -> Self {
+        Self(Arc::new(Typed(hook, PhantomData::<fn(&D)>)))
+    }
+
+    pub(crate) fn handles<E: HookEvent>(&self) -> bool {
+        self.0.handles(E::NAME)
+    }
+
+    pub(crate) async fn run<E: HookEvent>(
+        &self,
+        ctx: &AnyContext,
+        scope: &Arc<Scope>,
+        event: &mut E,
+    ) -> Result<(), Error> {
+        self.0.run(ctx, scope, event.point()).await.map_err(|error| {
+            Error::new(ErrorKind::Hook, format!("a `{}` hook failed: {error}", E::NAME))
+                .with_source(error)
+        })
+    }
+}
+
+trait Erased: Send + Sync {
+    fn handles(&self, point: &str) -> bool;
+    fn run<'a>(
+        &'a self,
+        ctx: &AnyContext,
+        scope: &Arc<Scope>,
+        point: Point<'a>,
+    ) -> BoxFuture<'a, HookResult>;
+}
+
+struct Typed<H, D: ?Sized>(H, PhantomData<fn(&D)>);
+
+impl<H: Hook<D>, D: ?Sized + Send + Sync + 'static> Erased for Typed<H, D> {
+    fn handles(&self, point: &str) -> bool {
+        self.0.handles(point)
+    }
+
+    fn run<'a>(
+        &'a self,
+        ctx: &AnyContext,
+        scope: &Arc<Scope>,
+        point: Point<'a>,
+    ) -> BoxFuture<'a, HookResult> {
+        self.0.dispatch(ctx.enter(scope), point)
+    }
+}

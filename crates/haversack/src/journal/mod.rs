@@ -1,0 +1,178 @@
+//! Writing a conversation to its stored session.
+
+mod entry;
+mod lease;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+
+pub(crate) use entry::{Entry, SavedAction, SavedSetup};
+use haversack_wire::{History, Result, unique_id};
+pub(crate) use lease::Lease;
+
+use crate::context::{PendingState, Snapshot};
+use crate::store::{SessionId, Sessions};
+use crate::sync::lock;
+
+/// What all the responses of one journalled conversation share.
+struct Writer {
+    sessions: Sessions,
+    id: SessionId,
+    name: String,
+    state: Arc<PendingState>,
+    lease: Mutex<Weak<Lease>>,
+}
+
+/// How far one response has seen the journal. Writing through an older one is a conflict.
+#[derive(Clone)]
+pub(crate) struct Cursor {
+    writer: Arc<Writer>,
+    revision: Arc<AtomicU64>,
+    stored_messages: usize,
+    stored_rewrites: u32,
+    stored_setup: Arc<SavedSetup>,
+}
+
+impl Cursor {
+    /// Reads a session.
+    pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Vec<Entry>)> {
+        lease::wait_for_dropped_runs(id, sessions.lease()).await;
+        let journal = sessions.store().load(id).await?;
+        let entries =
+            journal.entries.iter().map(|json| Entry::from_json(json)).collect::<Result<_>>()?;
+        let writer = Writer {
+            sessions: sessions.clone(),
+            id: id.clone(),
+            name: unique_id("writer_"),
+            state: Arc::default(),
+            lease: Mutex::default(),
+        };
+        let cursor = Self {
+            writer: Arc::new(writer),
+            revision: Arc::new(journal.revision.into()),
+            stored_messages: 0,
+            stored_rewrites: 0,
+            stored_setup: Arc::default(),
+        };
+        Ok((cursor, entries))
+    }
+
+    /// Notes what the entries came to, so that later steps write only the difference.
+    pub(crate) fn mark_stored(&mut self, snapshot: &Snapshot, setup: SavedSetup) {
+        self.stored_messages = snapshot.history.len();
+        self.stored_rewrites = snapshot.rewrites;
+        self.stored_setup = Arc::new(setup);
+    }
+
+    pub(crate) fn session(&self) -> &SessionId {
+        &self.writer.id
+    }
+
+    pub(crate) fn pending_state(&self) -> Arc<PendingState> {
+        self.writer.state.clone()
+    }
+
+    /// Keeps other writers out until the lease is released or dropped.
+    pub(crate) async fn lease(&self) -> Result<Arc<Lease>> {
+        let writer = &self.writer;
+        lease::wait_for_dropped_runs(&writer.id, writer.sessions.lease()).await;
+        let lease = {
+            let mut shared = lock(&writer.lease);
+            shared.upgrade().unwrap_or_else(|| {
+                // The caller may have written these keys since the last lease.
+                lock(&writer.state).retain(|_, value| !value.is_stored);
+                let lease = Arc::new(Lease::start(writer.clone()));
+                *shared = Arc::downgrade(&lease);
+                lease
+            })
+        };
+        self.append(&lease, &[], &[]).await?;
+        Ok(lease)
+    }
+
+    /// Appends entries about the calls of the present reply, with the state keys that they wrote.
+    pub(crate) async fn append(
+        &self,
+        lease: &Lease,
+        entries: &[Entry],
+        keys: &[String],
+    ) -> Result<()> {
+        let state = self.unstored(|key| keys.contains(key));
+        lease
+            .commit(self.revision.clone(), entries.iter().map(Entry::to_json).collect(), state)
+            .await
+    }
+
+    /// Appends all that has changed in the conversation, and moves on. Clones stay behind.
+    pub(crate) async fn append_step(
+        &mut self,
+        lease: &Lease,
+        snapshot: &Snapshot,
+        first_agent: Option<&str>,
+    ) -> Result<()> {
+        let setup = self.saved_setup(snapshot, first_agent);
+        let replace = snapshot.rewrites != self.stored_rewrites;
+        let new_from = if replace { 0 } else { self.stored_messages };
+        let entry = Entry::Step {
+            replace,
+            messages: snapshot.history.iter().skip(new_from).cloned().collect(),
+            setup: (setup != *self.stored_setup).then(|| setup.clone()),
+            transfer: snapshot.flow.transfer.clone(),
+            usage: snapshot.usage,
+            steps: snapshot.steps,
+        };
+        let revision = Arc::new(AtomicU64::new(self.revision.load(Ordering::SeqCst)));
+        lease.commit(revision.clone(), vec![entry.to_json()], self.unstored(|_| true)).await?;
+        self.revision = revision;
+        self.mark_stored(snapshot, setup);
+        Ok(())
+    }
+
+    /// Whether [`Cursor::append_step`] would have anything to say.
+    pub(crate) fn is_behind(&self, snapshot: &Snapshot, first_agent: Option<&str>) -> bool {
+        (snapshot.history.len(), snapshot.rewrites) != (self.stored_messages, self.stored_rewrites)
+            || lock(&self.writer.state).values().any(|value| !value.is_stored)
+            || self.saved_setup(snapshot, first_agent) != *self.stored_setup
+    }
+
+    fn saved_setup(&self, snapshot: &Snapshot, first_agent: Option<&str>) -> SavedSetup {
+        let setup = &snapshot.setup;
+        // The edits of agents that this run cannot reach were never loaded, and stay as they are.
+        let mut edits: BTreeMap<_, _> = self.stored_setup.edits.clone();
+        edits.extend(
+            setup
+                .edits
+                .iter()
+                .map(|(agent, done)| (agent.clone(), done.iter().map(SavedAction::from).collect())),
+        );
+        SavedSetup {
+            first_agent: first_agent.map(Arc::from),
+            agent: setup.agent.clone(),
+            visited: setup.visited.clone(),
+            instructions: setup.scopes.clone(),
+            edits,
+        }
+    }
+
+    fn unstored(&self, wanted: impl Fn(&String) -> bool) -> Vec<(String, Option<String>)> {
+        let state = lock(&self.writer.state);
+        let unstored = state.iter().filter(|(key, value)| !value.is_stored && wanted(key));
+        unstored.map(|(key, value)| (key.clone(), value.json.clone())).collect()
+    }
+}
+
+impl Sessions {
+    /// The messages of a session; none if it does not exist. The last may be a reply whose calls
+    /// are still open.
+    ///
+    /// # Errors
+    /// If the store fails, or the session was written by a newer haversack.
+    pub async fn history(&self, session: &SessionId) -> Result<History> {
+        let mut history = History::new();
+        for json in self.store().load(session).await?.entries {
+            Entry::from_json(&json)?.apply_to(&mut history);
+        }
+        Ok(history)
+    }
+}

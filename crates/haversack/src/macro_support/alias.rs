@@ -1,0 +1,54 @@
+//! A `Context` behind a type alias, which a macro cannot recognize.
+
+use std::marker::PhantomData;
+
+use crate::context::Context;
+
+/// Finds the deps of a `Context` that is written through a type alias.
+#[diagnostic::on_unimplemented(
+    message = "a first parameter named `ctx` must be a `Context`, and `{Self}` is not",
+    label = "not a `Context`",
+    note = "take `Context<Deps>`, or give the parameter another name"
+)]
+pub trait ContextAlias {
+    /// The `D` of `Context<D>`.
+    type Deps: ?Sized;
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: ?Sized> ContextAlias for Context<D> {
+    type Deps = D;
+}
+
+/// An argument of a prompt. Its inherent method, if it has one, is found before [`AnyArgument`]'s.
+#[derive(Debug)]
+pub struct Argument<T: ?Sized>(PhantomData<T>);
+
+impl<T: ?Sized> Argument<T> {
+    /// The one value.
+    pub const NEW: Self = Self(PhantomData);
+}
+
+impl<D: ?Sized> Argument<Context<D>> {
+    /// Does not compile.
+    pub fn refuse_context(self)
+    where
+        Context<D>: PlainArgument,
+    {
+    }
+}
+
+/// Lets any other argument pass.
+pub trait AnyArgument: Sized {
+    /// Does nothing.
+    fn refuse_context(self) {}
+}
+
+impl<T: ?Sized> AnyArgument for Argument<T> {}
+
+/// Nothing implements it.
+#[diagnostic::on_unimplemented(
+    message = "this is an alias of `{Self}`: make it the first parameter and name it `ctx`",
+    label = "would be taken for an ordinary argument"
+)]
+pub trait PlainArgument {}

@@ -1,0 +1,27 @@
+//! What the macros' expansions call. None of it is public API.
+
+mod alias;
+mod names;
+mod parameter;
+mod returned;
+
+pub use alias::{AnyArgument, Argument, ContextAlias};
+pub use names::{Names, Unnamed};
+pub use parameter::{
+    Field, Parameter, Signature, ToolParameter, fields, flattened_parameter, held_parameter,
+    parameter, schema,
+};
+pub use returned::{AnyReturned, Returned, ToolReturn, input, instructions, tool_value};
+pub use {schemars, serde};
+
+use crate::context::ToolError;
+
+/// Runs a function's body, which may give away what it has captured.
+pub fn once<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}
+
+/// The verdict of an approval predicate. If its arguments cannot be read, the call must wait.
+pub fn needs_approval(predicate: impl FnOnce() -> Result<bool, ToolError>) -> bool {
+    predicate().unwrap_or(true)
+}

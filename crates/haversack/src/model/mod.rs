@@ -1,0 +1,153 @@
+//! Choosing a model and reaching it.
+
+mod send;
+mod settings;
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack_wire::{
+    Connection, Error, ErrorKind, Limits, Params, Provider, Providers, Result, Retry,
+};
+
+#[cfg(feature = "local")]
+const EMBEDDED_MODEL: Option<&str> = Some("local/default");
+#[cfg(not(feature = "local"))]
+const EMBEDDED_MODEL: Option<&str> = None;
+
+/// A model, with its parameters and the way to reach it. Cheap to clone.
+///
+/// ```
+/// use haversack::Model;
+///
+/// let hosted = Model::new("anthropic/claude-sonnet-4-5").max_tokens(1_000);
+/// let mine = Model::new("vllm/qwen3").base_url("http://localhost:8000/v1").fallback(hosted);
+/// ```
+#[derive(Clone)]
+pub struct Model(Arc<Fields>);
+
+#[derive(Clone)]
+struct Fields {
+    id: String,
+    /// The id without its prefix.
+    name: Arc<str>,
+    params: Params,
+    connection: Connection,
+    provider: Option<Arc<dyn Provider>>,
+    retry: Retry,
+    limits: Limits,
+    fallbacks: Vec<Model>,
+}
+
+impl Model {
+    /// The model named `provider/name`. A malformed id or an unknown provider is an error of the
+    /// first call.
+    pub fn new(id: impl Into<String>) -> Self {
+        let id = id.into();
+        let id = if id.trim().len() == id.len() { id } else { id.trim().to_owned() };
+        Self(Arc::new(Fields {
+            name: id.split_once('/').map_or("", |(_, name)| name).into(),
+            id,
+            params: Params::default(),
+            connection: Connection::default(),
+            provider: None,
+            retry: Retry::default(),
+            limits: Limits::default(),
+            fallbacks: Vec::new(),
+        }))
+    }
+
+    /// The model `name` of a provider of your own.
+    pub fn from_provider(provider: impl Provider, name: &str) -> Self {
+        Self::new(format!("{}/{name}", provider.name()))
+            .edited(|model| model.provider = Some(Arc::new(provider)))
+    }
+
+    /// The model in `HAVERSACK_MODEL`; else a default model of the first provider whose key is set;
+    /// else, with the feature `local`, the embedded model.
+    ///
+    /// # Errors
+    /// If there is none of these. The message says what to set.
+    pub fn from_env() -> Result<Self> {
+        if let Some(id) = std::env::var("HAVERSACK_MODEL").ok().filter(|id| !id.trim().is_empty()) {
+            return Ok(Self::new(id));
+        }
+        Providers::model_from_env().or_else(|keys| EMBEDDED_MODEL.ok_or(keys)).map(Self::new).map_err(|keys| {
+            let message = format!(
+                "no model to use: set HAVERSACK_MODEL to an id such as `ollama/llama3.2`, set one of {}, \
+                 or turn on haversack's feature `local` to run a model in process",
+                keys.join(", ")
+            );
+            Error::new(ErrorKind::Config, message)
+        })
+    }
+
+    /// The id, as `provider/name`.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// Whether the id and the parameters say all there is to say about the model.
+    pub(crate) fn is_plain(&self) -> bool {
+        let model = &*self.0;
+        model.connection.is_default()
+            && model.provider.is_none()
+            && model.fallbacks.is_empty()
+            && model.retry == Retry::default()
+            && model.limits == Limits::default()
+    }
+
+    pub(crate) fn own_params(&self) -> &Params {
+        &self.0.params
+    }
+
+    pub(crate) fn own_limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Fields)) -> Self {
+        edit(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl From<&str> for Model {
+    fn from(id: &str) -> Self {
+        Self::new(id)
+    }
+}
+
+impl From<String> for Model {
+    fn from(id: String) -> Self {
+        Self::new(id)
+    }
+}
+
+impl From<&Model> for Model {
+    fn from(model: &Model) -> Self {
+        model.clone()
+    }
+}
+
+impl PartialEq for Model {
+    /// Whether the two are clones of one model, or differ in nothing.
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+            || (self.is_plain()
+                && other.is_plain()
+                && self.0.id == other.0.id
+                && self.0.params == other.0.params)
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.id())
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Model").field(&self.id()).finish()
+    }
+}

@@ -1,0 +1,113 @@
+//! Finding a model's provider, and falling back to the next model.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Request, Result};
+
+use super::Model;
+
+impl Model {
+    /// Addresses `request` to this model.
+    pub(crate) fn address(&self, request: &mut Request) {
+        request.model = self.0.name.clone();
+        request.connection = self.0.connection.clone();
+        request.limits = self.0.limits;
+    }
+
+    /// The model with its provider looked up now, so that it works away from the context.
+    pub(crate) fn bound_to(&self, providers: &Providers) -> Self {
+        self.clone().edited(|model| {
+            model.provider = self.provider(providers).ok();
+            model.fallbacks = model.fallbacks.iter().map(|next| next.bound_to(providers)).collect();
+        })
+    }
+
+    /// Sends a request that is addressed to this model.
+    pub(crate) async fn send(
+        &self,
+        request: &Request,
+        providers: &Providers,
+        sink: Option<ChunkSink>,
+    ) -> Result<Reply> {
+        if self.0.fallbacks.is_empty() {
+            return self.send_once(request, providers, sink).await;
+        }
+        Box::pin(self.send_with_fallbacks(request, providers, sink)).await
+    }
+
+    async fn send_with_fallbacks(
+        &self,
+        request: &Request,
+        providers: &Providers,
+        sink: Option<ChunkSink>,
+    ) -> Result<Reply> {
+        let reached_caller = Arc::new(AtomicBool::new(false));
+        let sink = sink.map(|sink| -> ChunkSink {
+            let reached_caller = reached_caller.clone();
+            Arc::new(move |chunk| {
+                reached_caller.store(true, Ordering::Relaxed);
+                sink(chunk);
+            })
+        });
+        let mut result = self.send_once(request, providers, sink.clone()).await;
+        for next in &self.0.fallbacks {
+            match &result {
+                Err(error) if !reached_caller.load(Ordering::Relaxed) => {
+                    tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");
+                }
+                _ => break,
+            }
+            let mut request = request.clone();
+            next.address(&mut request);
+            request.params = request.params.merged(&next.0.params);
+            result = next.send_once(&request, providers, sink.clone()).await;
+        }
+        result
+    }
+
+    async fn send_once(
+        &self,
+        request: &Request,
+        providers: &Providers,
+        sink: Option<ChunkSink>,
+    ) -> Result<Reply> {
+        let provider = self.provider(providers)?;
+        haversack_wire::send(&*provider, request, &self.0.retry, sink).await
+    }
+
+    fn provider(&self, providers: &Providers) -> Result<Arc<dyn Provider>> {
+        if let Some(provider) = &self.0.provider {
+            return Ok(provider.clone());
+        }
+        let id = self.id();
+        let config = |message: String| Error::new(ErrorKind::Config, message);
+        let Some((prefix, _)) =
+            id.split_once('/').filter(|(p, name)| !p.is_empty() && !name.is_empty())
+        else {
+            return Err(config(format!(
+                "`{id}` is not a model id: write `provider/name`, as in `openai/gpt-5-mini`"
+            )));
+        };
+        match providers.get(prefix) {
+            Some(provider) => Ok(provider),
+            None if prefix == "local" => embedded_provider(),
+            None => Err(config(format!(
+                "no provider is called `{prefix}` (in `{id}`); use one of {}, or add yours with \
+                 `Context::with_providers`",
+                providers.prefixes().join(", ")
+            ))),
+        }
+    }
+}
+
+#[cfg(feature = "local")]
+#[allow(clippy::unnecessary_wraps, reason = "it fails without the feature")]
+fn embedded_provider() -> Result<Arc<dyn Provider>> {
+    Ok(Arc::new(haversack_local::Local::shared()))
+}
+
+#[cfg(not(feature = "local"))]
+fn embedded_provider() -> Result<Arc<dyn Provider>> {
+    Err(Error::new(ErrorKind::Config, "`local/…` models need haversack's feature `local`"))
+}

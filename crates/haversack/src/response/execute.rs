@@ -1,0 +1,78 @@
+//! Running the tools that a response asks for.
+
+use haversack_wire::{Result, ToolCall};
+
+use super::Response;
+use crate::context::{AnyContext, Context, Toolkit};
+use crate::engine::{Batch, Step, execute_alone};
+use crate::tool::{ToolOutput, ToolOutputs};
+
+impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
+    /// Runs the calls that have no result yet, side by side, and gives every call's output in call
+    /// order.
+    ///
+    /// Whatever goes wrong in a tool becomes a failed output that the model can act on. Each result
+    /// is kept as it arrives, so calling this again never runs a tool twice. Dropping the future
+    /// cancels async tools; a sync tool cannot be interrupted, and a later call waits for it.
+    pub async fn execute_tools(&self, ctx: &Context<D>) -> ToolOutputs {
+        execute_all(&self.step, &ctx.erased()).await
+    }
+
+    /// Like [`execute_tools`](Self::execute_tools), for one call.
+    ///
+    /// # Errors
+    /// If `call` is not one of this response's.
+    pub async fn execute_tool(&self, ctx: &Context<D>, call: &ToolCall) -> Result<ToolOutput> {
+        execute_one(&self.step, &ctx.erased(), call).await
+    }
+}
+
+impl<F> Response<F> {
+    /// Runs the calls that have no result yet, as a [`ContextResponse`](crate::ContextResponse) does.
+    pub async fn execute_tools(&self) -> ToolOutputs {
+        execute_all(&self.step, &self.ctx).await
+    }
+
+    /// Runs one call.
+    ///
+    /// # Errors
+    /// If `call` is not one of this response's.
+    pub async fn execute_tool(&self, call: &ToolCall) -> Result<ToolOutput> {
+        execute_one(&self.step, &self.ctx, call).await
+    }
+}
+
+impl<F, C> Response<F, C> {
+    /// Answers a call by hand, so that `execute_tools` passes it over.
+    ///
+    /// # Errors
+    /// If the call is not one of this response's, or has run already.
+    pub fn answer(&self, output: ToolOutput) -> Result<()> {
+        open_batch(&self.step, output.call())?.answer(output)
+    }
+}
+
+impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
+    /// Runs one call outside any conversation, with the checks of `execute_tools`. A tool that needs
+    /// approval does not run.
+    pub async fn execute(&self, ctx: &Context<D>, call: &ToolCall) -> ToolOutput {
+        execute_alone(&self.tools, &ctx.erased(), call).await
+    }
+}
+
+async fn execute_all(step: &Step, ctx: &AnyContext) -> ToolOutputs {
+    let Some(batch) = &step.batch else { return ToolOutputs::default() };
+    step.execute(ctx, batch, 0..batch.calls.len()).await;
+    ToolOutputs(batch.outputs())
+}
+
+async fn execute_one(step: &Step, ctx: &AnyContext, call: &ToolCall) -> Result<ToolOutput> {
+    let batch = open_batch(step, call)?;
+    let index = batch.index_of(call.id())?;
+    step.execute(ctx, batch, index..index + 1).await;
+    Ok(batch.output(index))
+}
+
+fn open_batch<'a>(step: &'a Step, call: &ToolCall) -> Result<&'a Batch> {
+    step.batch.as_deref().ok_or_else(|| Batch::no_such_call(call.id()))
+}

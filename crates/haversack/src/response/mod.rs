@@ -1,0 +1,205 @@
+//! What a call gives back.
+
+mod carrier;
+mod execute;
+mod stream;
+
+use std::fmt::{self, Write};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use carrier::Carrier;
+use haversack_wire::{
+    Error, ErrorKind, FinishReason, History, Message, PartKind, Reply, Result, Source, Str,
+    ToolCall, Usage,
+};
+pub use stream::{ContextStreamResponse, StreamResponse};
+
+use crate::context::{AnyContext, Context};
+use crate::engine::Step;
+use crate::format::{Format, Text};
+use crate::outcome::Outcome;
+
+/// The [`Response`] of a call that was made with a `Context<D>`.
+pub type ContextResponse<D, F = Text> = Response<F, Context<D>>;
+
+/// Where a conversation stands after a call or an agent's run. Cheap to clone.
+///
+/// It either has [`tool_calls`](Response::tool_calls) to run, or an [`outcome`](Response::outcome).
+/// `F` is the answer's format, and `C` is `()` or the call's [`Context`].
+pub struct Response<F = Text, C = ()> {
+    pub(crate) step: Arc<Step>,
+    pub(crate) ctx: AnyContext,
+    pub(crate) format: Format<F>,
+    carrier: PhantomData<fn() -> C>,
+}
+
+impl<F, C> Response<F, C> {
+    pub(crate) fn new(step: Arc<Step>, ctx: AnyContext, format: Format<F>) -> Self {
+        Self { step, ctx, format, carrier: PhantomData }
+    }
+
+    /// The calls to run before the conversation can go on. Empty once the run has an outcome.
+    pub fn tool_calls(&self) -> &[ToolCall] {
+        self.step.tool_calls()
+    }
+
+    /// The reply's text. Once the run has an outcome it is the answer, and is empty if there is none:
+    /// text that came before a tool call does not count.
+    pub fn text(&self) -> &str {
+        &self.step.text
+    }
+
+    /// The reply's readable reasoning.
+    pub fn thoughts(&self) -> Str {
+        self.message().map(Message::thoughts).unwrap_or_default()
+    }
+
+    /// The pages that a provider-side search drew on.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.message().into_iter().flat_map(Message::sources)
+    }
+
+    /// The newest reply, whole. `None` if the run ended without asking the model.
+    pub fn reply(&self) -> Option<&Reply> {
+        self.step.reply.as_ref()
+    }
+
+    /// Why the model stopped writing. `None` if the run ended without asking it.
+    pub fn finish_reason(&self) -> Option<&FinishReason> {
+        self.reply().map(|reply| &reply.finish_reason)
+    }
+
+    /// Why the run ended. `None` while there are tools to run.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.step.outcome.as_ref()
+    }
+
+    /// The calls that wait for a [`Decision`](crate::Decision).
+    pub fn pending_approvals(&self) -> &[ToolCall] {
+        match self.outcome() {
+            Some(Outcome::AwaitingApproval { calls }) => calls,
+            _ => &[],
+        }
+    }
+
+    /// The whole conversation, this reply included.
+    pub fn messages(&self) -> &History {
+        &self.step.conversation.snapshot.history
+    }
+
+    /// What this reply cost.
+    pub fn usage(&self) -> Usage {
+        self.reply().map(|reply| reply.usage).unwrap_or_default()
+    }
+
+    /// What the whole conversation has cost, nested calls included.
+    pub fn total_usage(&self) -> Usage {
+        self.step.conversation.snapshot.usage
+    }
+
+    /// The number of replies in the conversation.
+    pub fn steps(&self) -> u32 {
+        self.step.conversation.snapshot.steps
+    }
+
+    /// The agent that was active last; `None` in a plain call.
+    pub fn agent(&self) -> Option<&str> {
+        self.step.conversation.snapshot.setup.agent.as_deref()
+    }
+
+    /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
+    pub fn pretty(&self) -> String {
+        let mut blocks = Vec::new();
+        for part in self.message().map_or(&[][..], Message::parts) {
+            match part.kind() {
+                PartKind::Thought(text) if !text.is_empty() => {
+                    blocks.push(format!("[thinking] {text}"))
+                }
+                PartKind::Refusal(text) => blocks.push(format!("[refusal] {text}")),
+                PartKind::Media(media) => blocks.push(format!("[{}]", media.mime_type())),
+                _ => {}
+            }
+        }
+        blocks.extend(Some(self.text().to_owned()).filter(|text| !text.is_empty()));
+        blocks.extend(
+            self.tool_calls()
+                .iter()
+                .map(|call| format!("[call] {}({})", call.name(), call.arguments())),
+        );
+        blocks.extend(self.sources().map(|source| format!("[source] {}", source.url)));
+        let mut pretty = blocks.join("\n");
+        let gap = if pretty.is_empty() { "" } else { "\n" };
+        let _ = match (self.outcome(), self.finish_reason()) {
+            (Some(Outcome::Finished), Some(FinishReason::MaxTokens)) => {
+                write!(pretty, "{gap}[cut off at the token limit]")
+            }
+            (None | Some(Outcome::Finished | Outcome::Answered { .. }), _) => Ok(()),
+            (Some(outcome), _) => write!(pretty, "{gap}[{outcome}]"),
+        };
+        pretty
+    }
+
+    /// The answer as an `F`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Refusal`] or [`ErrorKind::MaxTokens`] if the model declined or was cut off;
+    /// [`ErrorKind::NoAnswer`] if there are tools to run, or the run ended without an answer;
+    /// [`ErrorKind::InvalidOutput`] if the answer does not fit.
+    pub fn parse(&self) -> Result<F> {
+        let (kind, message) = match (self.outcome(), self.finish_reason()) {
+            (None, _) => (
+                ErrorKind::NoAnswer,
+                "the model called tools; run them and resume to get its answer".into(),
+            ),
+            (Some(Outcome::Finished), Some(FinishReason::Refusal)) => (
+                ErrorKind::Refusal,
+                format!("the model declined to answer. {}", self.pretty()).trim_end().into(),
+            ),
+            (Some(Outcome::Finished), Some(FinishReason::MaxTokens)) => (
+                ErrorKind::MaxTokens,
+                "the answer was cut off at the token limit; raise `max_tokens`".into(),
+            ),
+            (Some(Outcome::Finished | Outcome::Answered { .. }), _) => {
+                match self.format.parse(self.text(), &self.step.conversation.limits(&self.ctx)) {
+                    Ok(answer) => return Ok(answer),
+                    Err(why) => (
+                        ErrorKind::InvalidOutput,
+                        format!("the answer does not fit its format: {why}"),
+                    ),
+                }
+            }
+            (Some(outcome), _) => {
+                (ErrorKind::NoAnswer, format!("the run ended without an answer: {outcome}"))
+            }
+        };
+        Err(Error::new(kind, message).with_history(self.messages().clone()))
+    }
+
+    fn message(&self) -> Option<&Message> {
+        self.reply().map(|reply| &reply.message)
+    }
+}
+
+impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
+    /// The context that the run ended with.
+    pub fn context(&self) -> Context<D> {
+        self.ctx.typed()
+    }
+}
+
+impl<F, C> Clone for Response<F, C> {
+    fn clone(&self) -> Self {
+        Self::new(self.step.clone(), self.ctx.clone(), self.format.clone())
+    }
+}
+
+impl<F, C> fmt::Debug for Response<F, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Response")
+            .field("text", &self.text())
+            .field("tool_calls", &self.tool_calls())
+            .field("outcome", &self.outcome())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,182 @@
+//! A response that is still being written.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, ready};
+
+use futures_core::Stream;
+use futures_util::TryStreamExt;
+use haversack_wire::{BoxFuture, Result};
+use tokio::sync::mpsc;
+
+use super::Response;
+use crate::context::{AnyContext, Context};
+use crate::engine::{Plan, Step};
+use crate::event::Event;
+use crate::format::{Format, Text};
+use crate::outcome::Outcome;
+
+/// The [`StreamResponse`] of a call that was made with a `Context<D>`.
+pub type ContextStreamResponse<D, F = Text> = StreamResponse<F, Context<D>>;
+
+/// A [`Stream`] of the [`Event`]s of a call or run, which [`finish`](Self::finish) turns into the
+/// ordinary [`Response`].
+///
+/// The work goes on only while the stream is read, and dropping it cancels the work.
+pub struct StreamResponse<F = Text, C = ()> {
+    work: Work,
+    events: mpsc::UnboundedReceiver<Event>,
+    /// Read ahead, to learn that the request had not failed outright.
+    first: Option<Event>,
+    error_was_read: bool,
+    ctx: AnyContext,
+    pub(super) format: Format<F>,
+    carrier: PhantomData<fn() -> C>,
+}
+
+enum Work {
+    Running(BoxFuture<'static, Result<Step>>),
+    Done(Result<Arc<Step>>),
+}
+
+impl<F, C> StreamResponse<F, C> {
+    /// Works up to the first event, so that a request which fails outright fails here.
+    pub(crate) async fn start(plan: Plan<'_>, format: Format<F>) -> Result<Self> {
+        let (sender, events) = mpsc::unbounded_channel();
+        let ctx = plan.ctx.clone();
+        let work = Work::Running(Box::pin(plan.start(Some(sender))).await?);
+        let mut stream = Self {
+            work,
+            events,
+            first: None,
+            error_was_read: false,
+            ctx,
+            format,
+            carrier: PhantomData,
+        };
+        let first = poll_fn(|cx| stream.poll_event(cx)).await;
+        stream.first = first.transpose()?;
+        Ok(stream)
+    }
+
+    /// The next event, for those who would rather not import `StreamExt`. After an error there is
+    /// none.
+    pub async fn next_event(&mut self) -> Option<Result<Event>> {
+        poll_fn(|cx| self.poll_event(cx)).await
+    }
+
+    /// The text alone, piece by piece.
+    pub fn text_stream(&mut self) -> impl Stream<Item = Result<String>> + Unpin + Send {
+        self.view(|event| if let Event::Text { text } = event { Some(text) } else { None })
+    }
+
+    /// Text to print as it comes: thoughts, text, tool calls, results and handoffs.
+    pub fn pretty_stream(&mut self) -> impl Stream<Item = Result<String>> + Unpin + Send {
+        let mut printer = Printer::default();
+        self.view(move |event| printer.print(event))
+    }
+
+    /// Reads whatever is left, and gives the ordinary response.
+    ///
+    /// # Errors
+    /// The stream's error, also if it has been read already.
+    pub async fn finish(mut self) -> Result<Response<F, C>> {
+        loop {
+            if let Work::Done(step) = self.work {
+                return Ok(Response::new(step?, self.ctx, self.format));
+            }
+            self.next_event().await;
+        }
+    }
+
+    fn view(
+        &mut self,
+        mut select: impl FnMut(Event) -> Option<String> + Send,
+    ) -> impl Stream<Item = Result<String>> + Unpin + Send {
+        self.try_filter_map(move |event| std::future::ready(Ok(select(event))))
+    }
+
+    fn poll_event(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<Result<Event>>> {
+        if let Some(event) = self.first.take().or_else(|| self.events.try_recv().ok()) {
+            return Poll::Ready(Some(Ok(event)));
+        }
+        if let Work::Running(work) = &mut self.work {
+            match work.as_mut().poll(cx) {
+                Poll::Ready(step) => self.work = Work::Done(step.map(Arc::new)),
+                // A tool on another thread may send an event while the work itself is asleep.
+                Poll::Pending => {
+                    return ready!(self.events.poll_recv(cx))
+                        .map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))));
+                }
+            }
+        }
+        Poll::Ready(match (self.events.try_recv(), &self.work) {
+            (Ok(event), _) => Some(Ok(event)),
+            (_, Work::Done(Err(error))) if !std::mem::replace(&mut self.error_was_read, true) => {
+                Some(Err(error.clone()))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl<F, C> Stream for StreamResponse<F, C> {
+    type Item = Result<Event>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_event(cx)
+    }
+}
+
+impl<F, C> fmt::Debug for StreamResponse<F, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamResponse").finish_non_exhaustive()
+    }
+}
+
+/// Turns events into text for a terminal, with each kind of thing on a line of its own.
+#[derive(Default)]
+struct Printer {
+    /// What the present line holds; `None` before the first.
+    line: Option<Line>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Line {
+    Text,
+    Thought,
+    Whole,
+}
+
+impl Printer {
+    fn print(&mut self, event: Event) -> Option<String> {
+        let (line, label, text) = match event {
+            Event::Text { text } => (Line::Text, "", text),
+            Event::Thought { text } => (Line::Thought, "[thinking] ", text),
+            Event::ToolCall { call } => {
+                (Line::Whole, "[call] ", format!("{}({})", call.name(), call.arguments()))
+            }
+            Event::ToolEnd { text, is_error, .. } => {
+                (Line::Whole, if is_error { "[error] " } else { "[result] " }, text)
+            }
+            Event::Source { source } => (Line::Whole, "[source] ", source.url),
+            Event::Handoff { to, .. } => (Line::Whole, "[handoff] ", to),
+            Event::Outcome { outcome } if outcome != Outcome::Finished => {
+                (Line::Whole, "", format!("[{outcome}]"))
+            }
+            Event::ReplyEnd { .. } => {
+                self.line = self.line.and(Some(Line::Whole));
+                return None;
+            }
+            _ => return None,
+        };
+        Some(match self.line.replace(line) {
+            Some(before) if before == line && line != Line::Whole => text,
+            Some(_) => format!("\n{label}{text}"),
+            None => format!("{label}{text}"),
+        })
+    }
+}

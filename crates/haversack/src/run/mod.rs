@@ -1,0 +1,131 @@
+//! `ctx.run()`: reading a conversation from inside it.
+
+mod steer;
+
+use std::fmt;
+
+use haversack_wire::{History, Params, Str, Usage};
+
+use crate::context::{Action, AnyTool, Context, Snapshot, Status, ToolDefinition};
+use crate::model::Model;
+
+impl<D: ?Sized> Context<D> {
+    /// The conversation that this prompt, tool or hook is part of.
+    pub fn run(&self) -> Run<'_, D> {
+        Run { ctx: self }
+    }
+}
+
+/// A conversation, to read and to steer, from inside a prompt, a tool or a hook.
+///
+/// It shows a snapshot plus your own edits. What you ask for is recorded as an [`Action`] and
+/// applied before the next request, in call order, so tools that run side by side give one
+/// deterministic result.
+///
+/// The caller's own context belongs to no conversation. There everything reads as empty, and an
+/// attempt to steer is logged and fails the next call made with that context.
+pub struct Run<'a, D: ?Sized = ()> {
+    ctx: &'a Context<D>,
+}
+
+impl<D: ?Sized> Run<'_, D> {
+    /// The messages so far. In a tool, the last is the reply that called it.
+    pub fn messages(&self) -> History {
+        self.read(|run| run.history.clone())
+    }
+
+    /// The number of replies so far.
+    pub fn steps(&self) -> u32 {
+        self.read(|run| run.steps)
+    }
+
+    /// What the conversation is doing.
+    pub fn status(&self) -> Status {
+        let Some(scope) = &self.ctx.scope else { return Status::Idle };
+        let is_ending =
+            scope.control.abort.is_cancelled() || self.read(|run| run.flow.end.is_some());
+        if is_ending && scope.status != Status::Ended { Status::Stopping } else { scope.status }
+    }
+
+    /// The tokens spent so far, nested calls included.
+    pub fn usage(&self) -> Usage {
+        let nested = self.ctx.scope.as_ref().map(|scope| scope.record(|recorded| recorded.usage));
+        self.read(|run| run.usage) + nested.unwrap_or_default()
+    }
+
+    /// The name of the active agent; `None` in a plain call.
+    pub fn agent(&self) -> Option<String> {
+        self.read(|run| run.setup.agent.as_deref().map(str::to_owned))
+    }
+
+    /// The description of the active agent.
+    pub fn description(&self) -> String {
+        self.read(|run| run.setup.description.to_string())
+    }
+
+    /// The agents that have been active, in order, the present one last.
+    pub fn visited_agents(&self) -> Vec<String> {
+        self.read(|run| run.setup.visited.iter().map(ToString::to_string).collect())
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> Vec<ToolDefinition> {
+        self.read(|run| run.setup.tools.iter().map(AnyTool::definition).cloned().collect())
+    }
+
+    /// The parameters in force.
+    pub fn params(&self) -> Params {
+        self.read(|run| run.setup.params(&self.ctx.env))
+    }
+
+    /// The model in use, with its key and address, ready for a nested call.
+    pub fn model(&self) -> Option<Model> {
+        let env = &self.ctx.env;
+        let model = self.read(|run| run.setup.model(env).cloned())?;
+        Some(
+            env.providers
+                .as_ref()
+                .map_or_else(|| model.clone(), |providers| model.bound_to(providers)),
+        )
+    }
+
+    /// The instructions of one scope.
+    pub fn instructions(&self, scope: &str) -> Option<Str> {
+        self.read(|run| run.setup.scopes.get(scope).cloned())
+    }
+
+    /// The system prompt as it will be sent: the default instructions, then the scopes by name.
+    pub fn system_prompt(&self) -> Str {
+        self.read(Snapshot::system_prompt).unwrap_or_default()
+    }
+
+    /// What has been asked for through this context.
+    pub fn actions(&self) -> Vec<Action> {
+        self.ctx
+            .scope
+            .as_ref()
+            .map(|scope| scope.record(|recorded| recorded.actions.clone()))
+            .unwrap_or_default()
+    }
+
+    fn read<T: Default>(&self, read: impl FnOnce(&Snapshot) -> T) -> T {
+        self.ctx.scope.as_ref().map(|scope| scope.view(read)).unwrap_or_default()
+    }
+}
+
+impl<D: ?Sized> Clone for Run<'_, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<D: ?Sized> Copy for Run<'_, D> {}
+
+impl<D: ?Sized> fmt::Debug for Run<'_, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run")
+            .field("status", &self.status())
+            .field("steps", &self.steps())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,35 @@
+//! A session's data, as the context gives it.
+
+mod state;
+
+pub use state::{Key, State, StateKey};
+
+use crate::context::Context;
+use crate::store::{SessionId, Sessions};
+
+impl<D: ?Sized + Send + Sync + 'static> Context<D> {
+    /// This context, bound to a stored session.
+    ///
+    /// State, memory and artifacts then live in `store`. A call or run with the context loads the
+    /// session's history, goes on with the agent that was active, and journals what happens. Calls
+    /// that are nested in its tools share the data and keep no history.
+    #[must_use]
+    pub fn with_session(
+        &self,
+        store: impl Into<Sessions>,
+        app: impl AsRef<str>,
+        user: impl AsRef<str>,
+        id: impl AsRef<str>,
+    ) -> Self {
+        let mut bound = self.with_env(|env| env.bind(store.into(), SessionId::new(app, user, id)));
+        bound.scope = None;
+        bound
+    }
+}
+
+impl<D: ?Sized> Context<D> {
+    /// The app, user and id of the session. Without [`Context::with_session`] each is `default`.
+    pub fn session(&self) -> &SessionId {
+        &self.env.session().1
+    }
+}

@@ -1,0 +1,286 @@
+//! `ctx.state()`: values under keys.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::context::{Context, Env, PendingState, PendingValue, Scope};
+use crate::store::{StateScope, Store};
+use crate::sync::lock;
+
+impl<D: ?Sized> Context<D> {
+    /// The session's state.
+    pub fn state(&self) -> State<'_> {
+        State { env: &self.env, scope: self.scope.as_deref() }
+    }
+}
+
+/// A state key that knows the type of its value.
+///
+/// ```
+/// const VISITS: haversack::Key<u32> = haversack::Key::new("user:visits");
+/// ```
+pub struct Key<T>(&'static str, PhantomData<fn() -> T>);
+
+impl<T> Key<T> {
+    /// The key `name`, with its prefix if it has one.
+    pub const fn new(name: &'static str) -> Self {
+        Self(name, PhantomData)
+    }
+}
+
+impl<T> Clone for Key<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Key<T> {}
+
+impl<T> AsRef<str> for Key<T> {
+    fn as_ref(&self) -> &str {
+        self.0
+    }
+}
+
+impl<T> fmt::Debug for Key<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Key").field(&self.0).finish()
+    }
+}
+
+/// A key for a value of type `T`: a [`Key<T>`], or any string.
+pub trait StateKey<T>: AsRef<str> {}
+
+impl<T> StateKey<T> for Key<T> {}
+impl<T> StateKey<T> for str {}
+impl<T> StateKey<T> for String {}
+impl<T, K: StateKey<T> + ?Sized> StateKey<T> for &K {}
+
+/// Values under keys, as JSON. A key's prefix says who shares it:
+///
+/// | prefix | shared by | stored |
+/// |---|---|---|
+/// | none | this session | with the result of the call that wrote it |
+/// | `user:` | all of the user's sessions | at once |
+/// | `app:` | everyone | at once |
+/// | `temp:` | the current user turn | never |
+///
+/// A write is visible to the whole run at once. Every method fails if the store does, and a value
+/// of the wrong type is an error that names the key.
+#[derive(Clone, Copy)]
+pub struct State<'a> {
+    env: &'a Env,
+    scope: Option<&'a Scope>,
+}
+
+/// Where a key's value is.
+enum Place<'a> {
+    Temp,
+    /// A session key of a journalled run, which holds its writes until the journal takes them.
+    Pending(Arc<PendingState>),
+    Store(StateScope<'a>, &'a str),
+}
+
+impl<'a> State<'a> {
+    /// The value of `key`.
+    pub async fn get<T: DeserializeOwned>(self, key: impl StateKey<T>) -> Result<Option<T>> {
+        let key = key.as_ref();
+        let json = match self.place(key) {
+            Place::Temp => {
+                self.scope.and_then(|scope| scope.view(|run| lock(&run.temp).get(key).cloned()))
+            }
+            Place::Store(scope, name) => self.store().get_state(scope, name).await?,
+            Place::Pending(pending) => {
+                let held = lock(&pending).get(key).map(|value| value.json.clone());
+                match held {
+                    Some(json) => json,
+                    None => self.store().get_state(self.session_scope(), key).await?,
+                }
+            }
+        };
+        decode(key, json.as_deref())
+    }
+
+    /// Sets `key` to `value`.
+    pub async fn set<T: Serialize>(self, key: impl StateKey<T>, value: T) -> Result<()> {
+        let json = encode(key.as_ref(), &value)?;
+        self.write(key.as_ref(), Some(json)).await
+    }
+
+    /// Removes `key`, if it is there.
+    pub async fn remove(self, key: impl AsRef<str>) -> Result<()> {
+        self.write(key.as_ref(), None).await
+    }
+
+    /// Replaces the value of `key` with `change` of it, atomically, also across processes, and gives
+    /// the new value. `change` runs again if another write came between.
+    pub async fn update<T: Serialize + DeserializeOwned>(
+        self,
+        key: impl StateKey<T>,
+        mut change: impl FnMut(Option<T>) -> T,
+    ) -> Result<T> {
+        let key = key.as_ref();
+        let mut changed = |old: Option<&str>| {
+            let new = change(decode(key, old)?);
+            encode(key, &new).map(|json| (new, json))
+        };
+        match self.place(key) {
+            Place::Temp => {
+                let temp = self.turn(key)?.view(|run| run.temp.clone());
+                let mut temp = lock(&temp);
+                let (new, json) = changed(temp.get(key).map(String::as_str))?;
+                temp.insert(key.to_owned(), json);
+                Ok(new)
+            }
+            Place::Store(scope, name) => loop {
+                let old = self.store().get_state(scope, name).await?;
+                let (new, json) = changed(old.as_deref())?;
+                if self.store().swap_state(scope, name, old.as_deref(), &json).await? {
+                    return Ok(new);
+                }
+            },
+            Place::Pending(pending) => {
+                self.session_scope().check_name(key)?;
+                let is_held = lock(&pending).contains_key(key);
+                let json = if is_held {
+                    None
+                } else {
+                    self.store().get_state(self.session_scope(), key).await?
+                };
+                let mut pending = lock(&pending);
+                let held =
+                    pending.entry(key.to_owned()).or_insert(PendingValue { json, is_stored: true });
+                let (new, json) = changed(held.json.as_deref())?;
+                *held = PendingValue { json: Some(json), is_stored: false };
+                self.note_written(key);
+                Ok(new)
+            }
+        }
+    }
+
+    /// Every key that this context sees, with its prefix, and its value.
+    pub async fn entries(self) -> Result<BTreeMap<String, Value>> {
+        let mut all = BTreeMap::new();
+        for (prefix, scope) in self.scopes() {
+            let stored = self.store().list_state(scope).await?;
+            all.extend(
+                stored.into_iter().map(|(key, json)| (format!("{prefix}{key}"), Some(json))),
+            );
+        }
+        if let Some(scope) = self.scope {
+            let (temp, pending) = scope.view(|run| (run.temp.clone(), run.pending_state.clone()));
+            all.extend(lock(&temp).iter().map(|(key, json)| (key.clone(), Some(json.clone()))));
+            if let Some(pending) = pending {
+                all.extend(
+                    lock(&pending).iter().map(|(key, value)| (key.clone(), value.json.clone())),
+                );
+            }
+        }
+        let decoded = |(key, json): (String, Option<String>)| {
+            decode(&key, json.as_deref()).map(|value| value.map(|value| (key, value))).transpose()
+        };
+        all.into_iter().filter_map(decoded).collect()
+    }
+
+    async fn write(self, key: &str, json: Option<String>) -> Result<()> {
+        match self.place(key) {
+            Place::Temp => self.turn(key)?.view(|run| match json {
+                Some(json) => drop(lock(&run.temp).insert(key.to_owned(), json)),
+                None => drop(lock(&run.temp).remove(key)),
+            }),
+            Place::Store(scope, name) => {
+                self.store().set_state(scope, name, json.as_deref()).await?
+            }
+            Place::Pending(pending) => {
+                self.session_scope().check_name(key)?;
+                lock(&pending).insert(key.to_owned(), PendingValue { json, is_stored: false });
+                self.note_written(key);
+            }
+        }
+        Ok(())
+    }
+
+    fn place<'k>(self, key: &'k str) -> Place<'k>
+    where
+        'a: 'k,
+    {
+        if key.starts_with("temp:") {
+            return Place::Temp;
+        }
+        let [shared @ .., _] = self.scopes();
+        if let Some(place) = shared
+            .iter()
+            .find_map(|(prefix, scope)| Some(Place::Store(*scope, key.strip_prefix(prefix)?)))
+        {
+            return place;
+        }
+        // A context that outlives its tool has no result for the write to travel with.
+        let running = self.scope.filter(|scope| !scope.is_closed());
+        let pending = running.and_then(|scope| scope.view(|run| run.pending_state.clone()));
+        pending.map_or(Place::Store(self.session_scope(), key), Place::Pending)
+    }
+
+    fn scopes(self) -> [(&'static str, StateScope<'a>); 3] {
+        let id = &self.env.session().1;
+        let user = StateScope::User { app: id.app(), user: id.user() };
+        [("app:", StateScope::App(id.app())), ("user:", user), ("", self.session_scope())]
+    }
+
+    fn session_scope(self) -> StateScope<'a> {
+        StateScope::Session(&self.env.session().1)
+    }
+
+    fn store(self) -> &'a dyn Store {
+        self.env.session().0.store()
+    }
+
+    fn turn(self, key: &str) -> Result<&'a Scope> {
+        self.scope.ok_or_else(|| {
+            let message = format!(
+                "the state key `{key}` lives for one user turn, and the caller's own context is in \
+                 none; write it from a prompt, a tool or a hook"
+            );
+            Error::new(ErrorKind::InvalidInput, message)
+        })
+    }
+
+    /// Makes the key travel with the result of the outermost call that is being served.
+    fn note_written(self, key: &str) {
+        let Some(scope) = self.scope else { return };
+        scope.control.ancestors().last().unwrap_or(scope).record(|recorded| {
+            if !recorded.state_keys.iter().any(|known| known == key) {
+                recorded.state_keys.push(key.to_owned());
+            }
+        });
+    }
+}
+
+fn encode(key: &str, value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| {
+        Error::new(
+            ErrorKind::InvalidInput,
+            format!("the value for the state key `{key}` cannot be JSON: {error}"),
+        )
+    })
+}
+
+fn decode<T: DeserializeOwned>(key: &str, json: Option<&str>) -> Result<Option<T>> {
+    json.map(serde_json::from_str).transpose().map_err(|error| {
+        let message =
+            format!("the state key `{key}` does not hold a `{}`", std::any::type_name::<T>());
+        Error::new(ErrorKind::InvalidInput, message).with_source(error)
+    })
+}
+
+impl fmt::Debug for State<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("State").finish_non_exhaustive()
+    }
+}

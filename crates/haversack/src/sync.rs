@@ -1,0 +1,51 @@
+//! Small pieces of synchronization.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+/// Locks through poisoning: a tool that panics must not take the conversation with it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends a run from outside and keeps its history. Clones share one signal.
+///
+/// Give it to [`Call::cancel_on`](crate::Call::cancel_on). The run then ends with
+/// [`Outcome::Cancelled`](crate::Outcome::Cancelled), every call has a result, and the conversation
+/// can go on later.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(Arc<Signal>);
+
+#[derive(Debug, Default)]
+struct Signal {
+    raised: AtomicBool,
+    waiters: Notify,
+}
+
+impl CancelToken {
+    /// A token that has not been cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Cancels every run that has this token.
+    pub fn cancel(&self) {
+        self.0.raised.store(true, Ordering::SeqCst);
+        self.0.waiters.notify_waiters();
+    }
+
+    /// Whether [`CancelToken::cancel`] was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.raised.load(Ordering::SeqCst)
+    }
+
+    /// Waits for [`CancelToken::cancel`].
+    pub async fn cancelled(&self) {
+        let notified = self.0.waiters.notified();
+        if !self.is_cancelled() {
+            notified.await;
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Testing programs that use haversack, with no network.
+//!
+//! ```
+//! use haversack::testing::ScriptedModel;
+//!
+//! let script = ScriptedModel::new().text("Hello!");
+//! let response = script.model().call("Hi").blocking().call()?;
+//! assert_eq!(response.text(), "Hello!");
+//! assert_eq!(script.requests().len(), 1);
+//! # Ok::<(), haversack::Error>(())
+//! ```
+
+mod scripted;
+
+use haversack_wire::{History, ToolCall, unique_id};
+pub use scripted::{ScriptedModel, ScriptedReply};
+
+use crate::context::{Context, Control, Scope, Snapshot, Status};
+
+/// The context that a tool would be given, to call it as a plain function. Afterwards
+/// `ctx.run().actions()` tells what it asked for.
+///
+/// ```
+/// use haversack::{Action, testing};
+///
+/// let ctx = testing::context(());
+/// ctx.run().escalate("too hard");
+/// assert_eq!(ctx.run().actions(), [Action::Escalate("too hard".into())]);
+/// ```
+pub fn context<D: Send + Sync + 'static>(deps: D) -> Context<D> {
+    in_conversation(&Context::new(deps), History::new())
+}
+
+/// Like [`context`], from a context of your own, and in a conversation that has had `history`.
+pub fn in_conversation<D: ?Sized>(ctx: &Context<D>, history: impl Into<History>) -> Context<D> {
+    let snapshot = Snapshot { history: history.into(), ..Snapshot::default() };
+    let call = ToolCall::new(unique_id("call_"), "test", "{}");
+    let mut ctx = ctx.clone();
+    ctx.scope = Some(Scope::new(snapshot, Status::RunningTools, Some(call), Control::default()));
+    ctx
+}

@@ -7,3 +7,6 @@ pub mod server;
 pub mod random;
 
 pub mod replies;
+
+#[cfg(doctest)]
+mod docs;

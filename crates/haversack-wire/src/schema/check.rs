@@ -267,7 +267,12 @@ impl<'a> Checker<'a> {
         fields: &Map<String, Value>,
         at: At<'_>,
     ) -> bool {
-        let known = explain::field_rules(&self.rules.in_place(id, true));
+        let rules = self.rules.in_place(id, true);
+        let takes_the_rest = |rule: &&Rule| matches!(rule, Rule::Unevaluated(Others::Fit(_)));
+        if others == Others::Forbidden && rules.iter().any(takes_the_rest) {
+            return true;
+        }
+        let known = explain::field_rules(&rules);
         let unknown = fields.iter().filter(|(key, _)| !known.iter().any(|rule| rule.mentions(key)));
         self.all(unknown, at, |this, (key, field)| {
             let path = at.map(|parent| Path::Field(parent, key));

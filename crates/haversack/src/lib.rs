@@ -101,7 +101,7 @@ pub use crate::model::Model;
 pub use crate::outcome::Outcome;
 pub use crate::prompt::{Call, Prompt};
 pub use crate::response::{
-    Carrier, ContextResponse, ContextStreamResponse, Response, StreamResponse,
+    Carrier, ContextResponse, ContextStreamResponse, Partial, Response, StreamResponse,
 };
 pub use crate::run::Run;
 pub use crate::session::{Key, State, StateKey};

@@ -2,6 +2,7 @@
 
 mod escape;
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use self::escape::{Escape, Read};
@@ -37,6 +38,8 @@ pub struct PartialJson {
     /// The number, `true`, `false` or `null` that is being read.
     word: String,
     escape: Escape,
+    /// Whether the piece at hand has added to the value.
+    has_grown: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,11 +70,12 @@ impl PartialJson {
             key: String::new(),
             word: String::new(),
             escape: Escape::default(),
+            has_grown: false,
         }
     }
 
-    /// Reads the next piece of the answer.
-    pub fn push(&mut self, mut text: &str) {
+    /// Reads the next piece of the answer, and says whether the value has grown.
+    pub fn push(&mut self, mut text: &str) -> bool {
         while let Some(c) = text.chars().next().filter(|_| self.state != State::Ended) {
             if matches!(self.state, State::Key | State::String) {
                 text = self.string(text);
@@ -80,18 +84,35 @@ impl PartialJson {
                 text = &text[c.len_utf8()..];
             }
         }
+        std::mem::take(&mut self.has_grown) && self.value().is_some()
     }
 
     /// What has been written so far, once the JSON has begun.
     pub fn value(&self) -> Option<&Value> {
-        match self.root.as_ref()? {
-            Value::Object(fields)
-                if self.wrapped && fields.keys().next().is_none_or(|k| k == WRAPPER_FIELD) =>
-            {
-                fields.values().next()
-            }
-            root => Some(root),
+        match self.wrapper() {
+            Some(wrapper) => wrapper.values().next(),
+            None => self.root.as_ref(),
         }
+    }
+
+    /// The value as a `T`. If it does not fit, what is unfinished is left out, innermost first.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Option<T> {
+        let value = self.value()?;
+        T::deserialize(value).ok().or_else(|| {
+            let unfinished = self.depth + usize::from(self.state == State::String);
+            let children = unfinished.saturating_sub(1 + usize::from(self.wrapper().is_some()));
+            let mut value = value.clone();
+            (0..children).rev().find_map(|depth| {
+                remove_last(last_at(&mut value, depth)?)?;
+                T::deserialize(&value).ok()
+            })
+        })
+    }
+
+    fn wrapper(&self) -> Option<&Map<String, Value>> {
+        let fields = self.root.as_ref()?.as_object()?;
+        (self.wrapped && fields.keys().next().is_none_or(|key| key == WRAPPER_FIELD))
+            .then_some(fields)
     }
 
     /// The state after `c`, or `None` if the JSON ends or breaks here.
@@ -169,7 +190,7 @@ impl PartialJson {
             _ => (Value::Array(Vec::new()), State::BeforeValue),
         };
         if self.depth == 0 {
-            self.root = Some(value);
+            (self.root, self.has_grown) = (Some(value), true);
         } else {
             self.add(value)?;
         }
@@ -187,6 +208,7 @@ impl PartialJson {
             }
             _ => return None,
         }
+        self.has_grown = true;
         Some(())
     }
 
@@ -201,7 +223,10 @@ impl PartialJson {
             (State::String, Some(Value::String(text))) => (text, State::AfterValue),
             _ => (&mut self.key, State::BeforeColon),
         };
-        let (state, rest) = match self.escape.read(input, text) {
+        let before = text.len();
+        let read = self.escape.read(input, text);
+        self.has_grown |= next == State::AfterValue && text.len() > before;
+        let (state, rest) = match read {
             Read::All => (self.state, ""),
             Read::Closed(rest) => (next, rest),
             Read::Broken(rest) => (self.leave(), rest),
@@ -213,6 +238,17 @@ impl PartialJson {
 
 fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '+' | '.')
+}
+
+fn remove_last(parent: &mut Value) -> Option<Value> {
+    match parent {
+        Value::Array(items) => items.pop(),
+        Value::Object(fields) => {
+            let key = fields.keys().next_back()?.clone();
+            fields.swap_remove(&key)
+        }
+        _ => None,
+    }
 }
 
 /// The value reached by going to the last child `depth` times.

@@ -44,8 +44,9 @@ fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
             format!("Sure:\n```json\n{json}\n```\nDone {{\"x\": 1}}").chars().collect();
         let (mut partial, mut before) = (reader(), None);
         for piece in text.chunks(1 + rng.below(7)) {
-            partial.push(&String::from_iter(piece));
+            let has_grown = partial.push(&String::from_iter(piece));
             let now = partial.value().cloned();
+            assert_eq!(has_grown, now != before, "{now:?} of {json}");
             assert!(
                 now.as_ref().is_none_or(|now| is_beginning_of(now, &whole)),
                 "{now:?} of {json}"
@@ -67,7 +68,9 @@ fn any_text_gives_the_same_value_however_it_is_cut() {
         let mut rng = Rng(seed);
         let text: Vec<_> = (0..rng.below(30)).map(|_| *rng.pick(&pieces)).collect();
         let mut partial = reader();
-        text.iter().for_each(|piece| partial.push(piece));
+        for piece in &text {
+            partial.push(piece);
+        }
         assert_eq!(partial.value().cloned(), after(&text.concat()), "{}", text.concat());
     }
 }

@@ -21,6 +21,7 @@ use crate::context::Context;
 use crate::event::Event;
 use crate::format::Text;
 use crate::input::Input;
+use crate::response::Partial;
 use crate::tool::{ToolOutput, ToolOutputs, ToolStatus};
 
 /// The blocking [`Response`] of a call that was made with a `Context<D>`.
@@ -167,6 +168,16 @@ impl<F, C> StreamResponse<F, C> {
     /// Text to print as it comes: thoughts, text, tool calls, results and handoffs.
     pub fn pretty_stream(&mut self) -> impl Iterator<Item = Result<String>> {
         runtime::iterate(self.0.pretty_stream())
+    }
+
+    /// Reads on until the typed answer has grown, and lends it. `None` at the end of the stream.
+    pub fn next_partial(&mut self) -> Option<Result<Partial<'_>>> {
+        block_on(self.0.next_partial()).unwrap_or_else(|error| Some(Err(error)))
+    }
+
+    /// The typed answer as far as the events that have been read tell it.
+    pub fn partial(&self) -> Option<Partial<'_>> {
+        self.0.partial()
     }
 
     /// Reads whatever is left, and gives the ordinary response.

@@ -2,6 +2,7 @@
 
 mod carrier;
 mod execute;
+mod partial;
 mod stream;
 
 use std::fmt::{self, Write};
@@ -13,6 +14,7 @@ use haversack_wire::{
     Error, ErrorKind, FinishReason, History, Message, PartKind, Reply, Result, Source, Str,
     ToolCall, Usage,
 };
+pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
 
 use crate::context::{AnyContext, Context};

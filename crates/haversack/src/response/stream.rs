@@ -13,6 +13,7 @@ use haversack_wire::{BoxFuture, Result};
 use tokio::sync::mpsc;
 
 use super::Response;
+use super::partial::{Growing, Partial};
 use crate::context::{AnyContext, Context};
 use crate::engine::{Plan, Step};
 use crate::event::Event;
@@ -33,7 +34,8 @@ pub struct StreamResponse<F = Text, C = ()> {
     first: Option<Event>,
     error_was_read: bool,
     ctx: AnyContext,
-    pub(super) format: Format<F>,
+    format: Format<F>,
+    growing: Option<Box<Growing>>,
     carrier: PhantomData<fn() -> C>,
 }
 
@@ -54,10 +56,11 @@ impl<F, C> StreamResponse<F, C> {
             first: None,
             error_was_read: false,
             ctx,
+            growing: format.schema().map(|schema| Box::new(Growing::new(schema))),
             format,
             carrier: PhantomData,
         };
-        let first = poll_fn(|cx| stream.poll_event(cx)).await;
+        let first = poll_fn(|cx| stream.poll_work(cx)).await;
         stream.first = first.transpose()?;
         Ok(stream)
     }
@@ -79,11 +82,30 @@ impl<F, C> StreamResponse<F, C> {
         self.view(move |event| printer.print(event))
     }
 
+    /// Reads on until the typed answer has grown, and lends it. `None` at the end of the stream.
+    ///
+    /// Each reply starts a new value, so an answer that is asked for again begins afresh. A format
+    /// without a schema has no partial values.
+    pub async fn next_partial(&mut self) -> Option<Result<Partial<'_>>> {
+        while !self.growing.as_mut().is_some_and(|growing| growing.take_growth()) {
+            if let Err(error) = self.next_event().await? {
+                return Some(Err(error));
+            }
+        }
+        self.partial().map(Ok)
+    }
+
+    /// The typed answer as far as the events that have been read tell it.
+    pub fn partial(&self) -> Option<Partial<'_>> {
+        self.growing.as_ref()?.partial()
+    }
+
     /// Reads whatever is left, and gives the ordinary response.
     ///
     /// # Errors
     /// The stream's error, also if it has been read already.
     pub async fn finish(mut self) -> Result<Response<F, C>> {
+        self.growing = None;
         loop {
             if let Work::Done(step) = self.work {
                 return Ok(Response::new(step?, self.ctx, self.format));
@@ -100,6 +122,14 @@ impl<F, C> StreamResponse<F, C> {
     }
 
     fn poll_event(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<Result<Event>>> {
+        let event = ready!(self.poll_work(cx));
+        if let (Some(growing), Some(Ok(event))) = (&mut self.growing, &event) {
+            growing.read(event);
+        }
+        Poll::Ready(event)
+    }
+
+    fn poll_work(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<Result<Event>>> {
         if let Some(event) = self.first.take().or_else(|| self.events.try_recv().ok()) {
             return Poll::Ready(Some(Ok(event)));
         }

@@ -40,7 +40,7 @@
 //! | pass your own values to tools | [`Context`], [`Deps`], [`Shared`] |
 //! | steer a conversation | [`Run`], [`hook`], [`Outcome`] |
 //! | let the library run the loop | [`macro@agent`], [`Agent`], [`Handoff`], [`Pipeline`] |
-//! | keep data and history | [`State`], [`Context::with_session`], [`Decision`], [`store`] |
+//! | keep data and history | [`State`], [`Memories`], [`Artifacts`], [`ready`], [`Context::with_session`], [`Decision`], [`store`] |
 //! | test without a network | [`testing`] |
 //!
 //! # Features
@@ -104,7 +104,7 @@ pub use crate::response::{
     Carrier, ContextResponse, ContextStreamResponse, Partial, Response, StreamResponse,
 };
 pub use crate::run::Run;
-pub use crate::session::{Key, State, StateKey};
+pub use crate::session::{Artifacts, Key, Memories, Recalled, State, StateKey, ready};
 pub use crate::shared::{Changes, Shared};
 pub use crate::store::{SessionId, Sessions};
 pub use crate::sync::CancelToken;

@@ -39,7 +39,7 @@ use crate::model::Model;
 /// | [`ctx.deps`](Context::deps) | your own values; the only trusted source of identity |
 /// | [`ctx.call_id()`](Context::call_id) | the tool call being served |
 /// | [`ctx.run()`](Context::run) | the conversation, to read and to steer |
-/// | [`ctx.state()`](Context::state), `ctx.memory()`, `ctx.artifacts()` | the session's data |
+/// | [`ctx.state()`](Context::state), [`ctx.memory()`](Context::memory), [`ctx.artifacts()`](Context::artifacts) | the session's data |
 ///
 /// A bare `Context` has no deps, and a tool that takes one fits any call.
 pub struct Context<D: ?Sized = ()> {

@@ -1,7 +1,14 @@
 //! A session's data, as the context gives it.
 
+mod artifacts;
+mod memory;
+pub mod ready;
+mod recall;
 mod state;
 
+pub use artifacts::Artifacts;
+pub use memory::Memories;
+pub use recall::Recalled;
 pub use state::{Key, State, StateKey};
 
 use crate::context::Context;

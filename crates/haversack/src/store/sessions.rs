@@ -59,9 +59,8 @@ impl Sessions {
         &*self.store
     }
 
-    #[allow(dead_code)]
-    pub(crate) fn embedder(&self) -> Option<&Arc<dyn Embedder>> {
-        self.embedder.as_ref()
+    pub(crate) fn embedder(&self) -> Option<&dyn Embedder> {
+        self.embedder.as_deref()
     }
 
     /// One user's sessions, the most recently changed first.

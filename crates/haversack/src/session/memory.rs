@@ -1,0 +1,174 @@
+//! `ctx.memory()`: what is remembered about the user, across sessions.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use haversack_wire::{Error, ErrorKind, History, Result, Role};
+
+use super::recall::{Recalled, embed, embed_query};
+use crate::context::{Context, Env, Scope};
+use crate::store::{Memory, MemoryQuery, Sessions};
+
+/// How many texts are embedded and stored together, and so the most work that a failure loses.
+const BATCH: usize = 128;
+
+impl<D: ?Sized> Context<D> {
+    /// The user's long-term memory.
+    pub fn memory(&self) -> Memories<'_> {
+        let (sessions, id) = self.env.session();
+        let (app, user) = (id.app(), id.user());
+        Memories { env: &self.env, scope: self.scope.as_deref(), sessions, app, user }
+    }
+}
+
+/// The texts that are remembered about one user of one app. One text is remembered once.
+///
+/// They are searched by keyword, and with [`Sessions::with_embedder`] by meaning too. Writes are
+/// stored at once, and every method fails if the store or the embedder does.
+#[derive(Clone, Copy)]
+pub struct Memories<'a> {
+    env: &'a Env,
+    scope: Option<&'a Scope>,
+    sessions: &'a Sessions,
+    app: &'a str,
+    user: &'a str,
+}
+
+impl Memories<'_> {
+    /// Remembers `text`, and gives its id.
+    ///
+    /// # Errors
+    /// If the text is blank.
+    pub async fn add(self, text: impl Into<String>) -> Result<String> {
+        let memory = Memory::new(text);
+        if memory.text.trim().is_empty() {
+            return Err(Error::new(ErrorKind::InvalidInput, "a memory needs some text"));
+        }
+        let id = memory.id.clone();
+        self.store(vec![memory]).await.map(|_| id)
+    }
+
+    /// Remembers each text that is not blank, and gives how many were new. Only those are embedded.
+    pub async fn add_all(self, texts: impl IntoIterator<Item = impl Into<String>>) -> Result<u64> {
+        let mut memories: Vec<_> = texts.into_iter().map(Memory::new).collect();
+        let known = match self.sessions.embedder() {
+            Some(_) => self.list().await?,
+            None => Vec::new(),
+        };
+        let mut seen: HashSet<_> = known.into_iter().map(|memory| memory.id).collect();
+        memories.retain(|memory| !memory.text.trim().is_empty() && seen.insert(memory.id.clone()));
+        let mut added = 0;
+        for batch in memories.chunks(BATCH) {
+            added += self.store(batch.to_vec()).await?;
+        }
+        Ok(added)
+    }
+
+    /// Remembers what the user and the model said in `history`, a message each, as `user: …` and
+    /// `assistant: …`. Gives how many were new.
+    pub async fn add_history(self, history: &History) -> Result<u64> {
+        let mut texts = Vec::new();
+        for message in history.iter() {
+            let speaker = match message.role() {
+                Role::User => "user",
+                Role::Assistant => "assistant",
+                _ => continue,
+            };
+            let text = message.text();
+            if !text.trim().is_empty() {
+                texts.push(format!("{speaker}: {text}"));
+            }
+        }
+        self.add_all(texts).await
+    }
+
+    /// [`add_history`](Self::add_history) with the conversation that this context is in, or else with
+    /// its stored session. Doing it again adds only what has been said since.
+    ///
+    /// # Errors
+    /// If the context is in no conversation and has no stored session.
+    pub async fn add_session(self) -> Result<u64> {
+        let history = match (self.scope, self.env.stored_session()) {
+            (Some(scope), _) => scope.view(|run| run.history.clone()),
+            (None, Some((sessions, id))) => sessions.history(id).await?,
+            (None, None) => {
+                let message = "this context keeps no history; pass `response.messages()` to \
+                               `add_history`, or use `Context::with_session`";
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+        };
+        self.add_history(&history).await
+    }
+
+    /// The memories that best match `query`, at most `limit`. No word in it is an operator.
+    pub async fn search(self, query: &str, limit: usize) -> Result<Recalled> {
+        if query.trim().is_empty() || limit == 0 {
+            return Ok(Recalled::default());
+        }
+        let mut query = MemoryQuery::new(query, limit);
+        if let Some(embedder) = self.sessions.embedder() {
+            query.embedding = Some(embed_query(embedder, &query.text).await?);
+            // One that is fairly high in both rankings may beat one that leads a single ranking.
+            query.limit = limit.saturating_mul(4);
+        }
+        let matches = self.sessions.store().search_memories(self.app, self.user, &query).await?;
+        if matches.not_compared > 0 {
+            tracing::warn!(
+                memories = matches.not_compared,
+                "memories without a vector of this embedder were searched by keyword only; \
+                 `Memories::reembed` gives them one"
+            );
+        }
+        Ok(Recalled::fused(matches, limit))
+    }
+
+    /// Every memory, oldest first.
+    pub async fn list(self) -> Result<Vec<Memory>> {
+        self.sessions.store().list_memories(self.app, self.user).await
+    }
+
+    /// Removes the memory with this id, and says if there was one.
+    pub async fn forget(self, id: &str) -> Result<bool> {
+        Ok(self.sessions.store().delete_memories(self.app, self.user, Some(id)).await? > 0)
+    }
+
+    /// Removes every memory, and gives how many there were.
+    pub async fn forget_all(self) -> Result<u64> {
+        self.sessions.store().delete_memories(self.app, self.user, None).await
+    }
+
+    /// Embeds the memories that have no vector, or one of another embedder, and gives how many.
+    ///
+    /// # Errors
+    /// If there is no embedder.
+    pub async fn reembed(self) -> Result<u64> {
+        let embedder = self.sessions.embedder().ok_or_else(|| {
+            let message = "there is no embedder; set one with `Sessions::with_embedder`";
+            Error::new(ErrorKind::Config, message)
+        })?;
+        // An embedder that has kept its id may still have changed its dimensions.
+        let sample = embed_query(embedder, "sample").await?;
+        let mut stale = self.list().await?;
+        stale.retain(|memory| {
+            memory.embedding.as_ref().and_then(|own| own.similarity(&sample)).is_none()
+        });
+        for batch in stale.chunks_mut(BATCH) {
+            embed(embedder, batch).await?;
+            self.sessions.store().set_embeddings(self.app, self.user, batch.to_vec()).await?;
+        }
+        Ok(stale.len() as u64)
+    }
+
+    async fn store(self, mut memories: Vec<Memory>) -> Result<u64> {
+        if let Some(embedder) = self.sessions.embedder() {
+            embed(embedder, &mut memories).await?;
+        }
+        self.sessions.store().add_memories(self.app, self.user, memories).await
+    }
+}
+
+impl fmt::Debug for Memories<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memories").finish_non_exhaustive()
+    }
+}

@@ -3,6 +3,8 @@
 //! Each one parses, validates and expands to calls of haversack's builders. After an error it still
 //! emits a usable item, so that one mistake gives one message.
 
+#[cfg(feature = "agent-context")]
+mod agent_context;
 mod crate_path;
 mod deps;
 mod errors;
@@ -109,4 +111,26 @@ pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(Deps, attributes(provide, deps))]
 pub fn derive_deps(input: TokenStream) -> TokenStream {
     deps::derive(&syn::parse_macro_input!(input)).into()
+}
+
+/// Declares what a model may read, on the struct that receives it.
+///
+/// The struct has a field for each slot of the `ROOT` row, and a `Vec<Hit>` for each `SEARCH` step.
+/// The statement, the fields, and a field in the deps for each `SESSION` key are checked at compile
+/// time. The doc comment is the tool's description.
+///
+/// It adds `Struct::prepare(database)`, which gives an `AgentContext<Struct>` whose `tool()` is the
+/// tool, and `Struct::load(&context, &ctx, …)`, which takes a `&str` for each `ARG`.
+///
+/// | option | meaning |
+/// |---|---|
+/// | `deps = Type` | the struct whose fields are the `SESSION` values |
+/// | `file = "…"` | the statement's file, relative to `Cargo.toml` |
+/// | `text = "…"` | the statement itself |
+/// | `name = "…"` | which context to take, if there are several; its highest version is used |
+/// | `crate = path` | where haversack-sql is, if it is not a direct dependency |
+#[cfg(feature = "agent-context")]
+#[proc_macro_attribute]
+pub fn agent_context(options: TokenStream, item: TokenStream) -> TokenStream {
+    agent_context::attribute(options.into(), item.into()).into()
 }

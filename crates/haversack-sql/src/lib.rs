@@ -3,9 +3,10 @@
 #[cfg(not(any(feature = "sqlite", feature = "postgres")))]
 compile_error!("haversack-sql needs the feature `sqlite`, the feature `postgres`, or both");
 
-#[allow(dead_code, unused_imports)]
+pub mod contexts;
 mod database;
 mod store;
 
 pub use database::Database;
+pub use haversack_macros::agent_context;
 pub use store::SqlStore;

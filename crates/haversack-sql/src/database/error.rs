@@ -16,6 +16,15 @@ pub(super) fn failed(error: sqlx::Error) -> Error {
     Error::new(ErrorKind::Store, message).with_source(error)
 }
 
+/// Whether Postgres refused a value for its type: the class 22 of SQLSTATE.
+pub(crate) fn is_bad_value(error: &Error) -> bool {
+    let driver =
+        std::error::Error::source(error).and_then(|source| source.downcast_ref::<sqlx::Error>());
+    driver
+        .and_then(|error| error.as_database_error()?.code())
+        .is_some_and(|code| code.starts_with("22"))
+}
+
 /// Never repeats the URL, which may hold a password.
 pub(super) fn bad_url(problem: impl std::fmt::Display) -> Error {
     let message = format!(

@@ -15,7 +15,8 @@ mod transaction;
 mod value;
 
 pub(crate) use dialect::{Dialect, quote_identifier};
+pub(crate) use error::is_bad_value;
 pub use handle::Database;
 pub(crate) use migrate::Migrations;
 pub(crate) use transaction::Transaction;
-pub(crate) use value::{FromValue, Row, Value, params};
+pub(crate) use value::{Row, Value, params};

@@ -1,0 +1,42 @@
+//! The hashes that are stored, and so must never change.
+
+use std::fmt::Write as _;
+
+use sha2::{Digest as _, Sha256};
+
+/// SHA-256 of a list of parts, each preceded by its length.
+pub(super) struct Digest([u8; 32]);
+
+impl Digest {
+    pub(super) fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut hasher = Sha256::new();
+        for part in parts {
+            hasher.update((part.as_ref().len() as u64).to_be_bytes());
+            hasher.update(part);
+        }
+        Self(hasher.finalize().into())
+    }
+
+    pub(super) fn hex(&self) -> String {
+        hex(&self.0)
+    }
+
+    /// 63 bits of it, for index entries, which are checked against the live row anyway.
+    pub(super) fn number(&self) -> i64 {
+        self.0[..8].iter().fold(0, |number, &byte| number << 8 | i64::from(byte)) & i64::MAX
+    }
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+/// Reads hex digits, skipping the hyphens of a UUID.
+pub(super) fn unhex(text: &str) -> Option<Vec<u8>> {
+    let digits: Vec<u32> =
+        text.chars().filter(|&c| c != '-').map(|c| c.to_digit(16)).collect::<Option<_>>()?;
+    digits.chunks(2).map(|pair| Some((pair[0] << 4 | pair.get(1)?) as u8)).collect()
+}

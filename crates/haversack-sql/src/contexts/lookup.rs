@@ -1,0 +1,65 @@
+//! Reads the ROOT row.
+
+use haversack_grammar::{Definition, Root};
+use haversack_wire::{Error, ErrorKind, Result};
+use serde_json::{Map, Value as Json};
+
+use super::source::Source;
+use super::trusted::Trusted;
+use crate::database::{Database, Row, Transaction};
+
+pub(super) struct Lookup {
+    pub(super) source: Source,
+    pub(super) root: Root,
+    select: String,
+}
+
+impl Lookup {
+    pub(super) async fn resolve(
+        database: &Database,
+        definition: &Definition,
+        root: &Root,
+        problems: &mut Vec<String>,
+    ) -> Result<Option<Self>> {
+        let clause = (&root.table, std::slice::from_ref(&root.lookup), &*root.slots);
+        let source = Source::resolve(database, definition, clause, problems).await?;
+        // The constant keeps the statement whole when the row has no slots.
+        Ok(source.map(|source| Self {
+            select: source.select(["1".into()]) + " LIMIT 2",
+            root: root.clone(),
+            source,
+        }))
+    }
+
+    pub(super) async fn slots(
+        &self,
+        open: &mut Transaction,
+        trusted: &Trusted,
+    ) -> Result<Option<Map<String, Json>>> {
+        let row = self.only(open.fetch_all(&self.select, &self.source.values(trusted)?).await?)?;
+        Ok(row.map(|row| self.source.slots(row.0.into_iter().skip(1))))
+    }
+
+    pub(super) fn only(&self, mut rows: Vec<Row>) -> Result<Option<Row>> {
+        if rows.len() > 1 {
+            let Root { table, lookup, .. } = &self.root;
+            let message = format!(
+                "more than one row of `{table}` matches; LOOKUP needs `{}` to be unique",
+                lookup.column
+            );
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        Ok(rows.pop())
+    }
+
+    /// The LOOKUP column with its value, unless that is hidden.
+    pub(super) fn visible_key(
+        &self,
+        definition: &Definition,
+        trusted: &Trusted,
+    ) -> Result<Map<String, Json>> {
+        let value = trusted.get(&self.root.lookup.key)?.clone();
+        let column = self.source.table.column(&self.root.lookup.column);
+        Ok(self.source.visible_key(definition, column.map(|column| (column, value))))
+    }
+}

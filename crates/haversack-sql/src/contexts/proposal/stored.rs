@@ -1,0 +1,113 @@
+//! A proposal, and its row in the database.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use haversack_wire::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use crate::contexts::record::{Guard, time};
+use crate::contexts::trusted::Trusted;
+use crate::database::{Migrations, Row};
+
+pub(in crate::contexts) const MIGRATIONS: Migrations<'static> = Migrations {
+    component: "context proposals",
+    steps: &["
+        CREATE TABLE {prefix}context_proposals (
+            number {serial}, id TEXT NOT NULL UNIQUE, capability TEXT NOT NULL, seal TEXT NOT NULL,
+            status TEXT NOT NULL, reviewer {bytes}, row_digest TEXT NOT NULL, body TEXT NOT NULL
+        );
+        CREATE INDEX {prefix}context_proposals_queue ON {prefix}context_proposals (seal, capability, status, number)"],
+};
+
+/// The start of a statement whose rows [`Stored::open`] reads.
+pub(super) const SELECT: &str =
+    "SELECT seal, body, status, reviewer, row_digest FROM {prefix}context_proposals";
+
+/// Where a [`Proposal`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProposalStatus {
+    /// It waits for the application's decision.
+    Pending,
+    /// It may be applied.
+    Approved,
+    /// It will not be applied.
+    Rejected,
+    /// The row has been changed.
+    Applied,
+    /// The row had changed or gone when it was to be applied. It never will be.
+    Stale,
+}
+
+impl fmt::Display for ProposalStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One column of a [`Proposal`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The column.
+    pub column: String,
+    /// Its value when the proposal was made.
+    pub before: Json,
+    /// The value that is proposed.
+    pub after: Json,
+}
+
+/// A change to a `ROOT` row that a caller has asked for. It holds no hidden value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Proposal {
+    /// The id that the caller was given.
+    pub id: String,
+    /// The name of the capability that made it.
+    pub capability: String,
+    /// The digest of the context's meaning.
+    pub digest: String,
+    /// The row's `LOOKUP` column and its value, unless that is hidden.
+    pub lookup: Map<String, Json>,
+    /// What would change.
+    pub changes: Vec<Change>,
+    /// The evidence of the read that it rests on.
+    pub evidence_id: String,
+    /// Where it stands.
+    pub status: ProposalStatus,
+    /// Who approved or rejected it last.
+    pub reviewer: Option<String>,
+    pub(super) created_at: u64,
+}
+
+impl Proposal {
+    /// When it was made.
+    pub fn created_at(&self) -> SystemTime {
+        time(self.created_at)
+    }
+}
+
+pub(super) struct Stored {
+    pub(super) proposal: Proposal,
+    /// Of every column of the row, when the proposal was made.
+    pub(super) row_digest: String,
+}
+
+impl Stored {
+    pub(super) fn open(mut row: Row, guard: &Guard, trusted: &Trusted) -> Result<Option<Self>> {
+        let (seal, body): (String, String) = (row.take(0)?, row.take(1)?);
+        let Some(proposal) = guard.open::<Proposal>(trusted, &seal, &body)? else {
+            return Ok(None);
+        };
+        let status = serde_json::from_value(row.take::<String>(2)?.into()).map_err(|error| {
+            Error::new(ErrorKind::Store, format!("a proposal's status is unreadable: {error}"))
+        })?;
+        Ok(Some(Self {
+            proposal: Proposal { status, reviewer: row.take(3)?, ..proposal },
+            row_digest: row.take(4)?,
+        }))
+    }
+}

@@ -1,0 +1,96 @@
+//! A SEARCH step, resolved against the database.
+
+use std::sync::Arc;
+
+use haversack_grammar::{Definition, Search};
+use haversack_wire::{Embedder, Result};
+
+use crate::contexts::column::Column;
+use crate::contexts::digest::Digest;
+use crate::contexts::source::Source;
+use crate::database::{Database, Value};
+
+/// What decides how text is indexed.
+#[derive(Clone)]
+pub(in crate::contexts) struct Indexing {
+    pub(in crate::contexts) embedder: Option<Arc<dyn Embedder>>,
+    pub(in crate::contexts) chunk_bytes: usize,
+}
+
+pub(in crate::contexts) struct Step {
+    pub(in crate::contexts) search: Search,
+    pub(super) database: Database,
+    pub(super) indexing: Indexing,
+    pub(super) source: Source,
+    pub(super) text: Column,
+    /// The columns that tell rows apart.
+    pub(super) key: Vec<Column>,
+    /// Steps that would index the same text in the same way share an index, across contexts.
+    pub(super) index: i64,
+}
+
+impl Step {
+    pub(in crate::contexts) async fn resolve(
+        database: &Database,
+        definition: &Definition,
+        search: &Search,
+        indexing: &Indexing,
+        problems: &mut Vec<String>,
+    ) -> Result<Option<Self>> {
+        let Search { name, table, .. } = search;
+        let clause = (table, &*search.filters, &*search.slots);
+        let Some(source) = Source::resolve(database, definition, clause, problems).await? else {
+            return Ok(None);
+        };
+        if search.filters.is_empty() && !source.is_bound && !search.shared {
+            problems.push(format!(
+                "no FILTER or BIND constrains SEARCH `{name}`, since `{table}` has no column named like a BIND; add a \
+                 FILTER, or write SHARED after TOP if everyone may read the whole table"
+            ));
+        }
+        let (text, key) = (source.table.column(&search.column).cloned(), row_key(&source));
+        problems.extend(text.is_none().then(|| source.table.lacks(&search.column)));
+        problems
+            .extend(key.is_none().then(|| {
+                format!("`{table}` needs a primary key or an `id` column to be searched")
+            }));
+        let (Some(text), Some(key)) = (text, key) else { return Ok(None) };
+
+        let (size, embedder) = (
+            indexing.chunk_bytes.to_string(),
+            indexing.embedder.as_ref().map(|embedder| embedder.id()),
+        );
+        let how = ["1", &source.table.sql, &text.name, &size].into_iter().chain(embedder);
+        let scope = source.conditions.iter().map(|(column, _)| column.name.as_str());
+        let index = Digest::of(
+            how.chain([""]).chain(scope).chain([""]).chain(key.iter().map(|column| &*column.name)),
+        )
+        .number();
+        let (search, database, indexing) = (search.clone(), database.clone(), indexing.clone());
+        Ok(Some(Self { search, database, indexing, source, text, key, index }))
+    }
+
+    pub(super) fn text_sql(&self) -> String {
+        format!("CAST({} AS TEXT)", self.text.sql())
+    }
+
+    /// Numbers the part of the index that holds the rows with these values in the constrained
+    /// columns, each as the database's own text. A row with a NULL there is in no one's scope.
+    pub(super) fn scope(&self, values: impl IntoIterator<Item = Value>) -> Option<i64> {
+        let mut parts = vec![self.index.to_string()];
+        for value in values {
+            let Value::Text(text) = value else { return None };
+            parts.push(text);
+        }
+        Some(Digest::of(parts).number())
+    }
+}
+
+/// A view has no primary key, and its `id` may be unique only within a tenant.
+fn row_key(source: &Source) -> Option<Vec<Column>> {
+    if !source.table.primary_key.is_empty() {
+        return Some(source.table.primary_key.clone());
+    }
+    let constrained = source.conditions.iter().map(|(column, _)| column);
+    Some([source.table.column("id")?].into_iter().chain(constrained).cloned().collect())
+}

@@ -1,0 +1,22 @@
+//! Agent contexts: one suite, on SQLite and on Postgres.
+//!
+//! The Postgres tests are ignored unless asked for:
+//! `HAVERSACK_TEST_POSTGRES=$(.ci/postgres) cargo test --test agent_contexts -- --include-ignored`
+
+#[macro_use]
+#[allow(dead_code, reason = "shared with the tests of sessions")]
+#[path = "sessions/backend.rs"]
+mod backend;
+
+mod agent_contexts {
+    mod catalog;
+    mod desk;
+    mod evidence;
+    mod indexing;
+    mod isolation;
+    mod postgres_only;
+    mod proposals;
+    mod reading;
+    mod search;
+    mod tables;
+}

@@ -1,0 +1,78 @@
+use haversack::{ErrorKind, Result};
+use haversack_sql::contexts::{AgentContext, Catalog, Prepare};
+
+use super::desk::{self, STATEMENT, Ticket, assert_fails, found_ids};
+use crate::backend::Backend;
+
+const NAME: &str = "support.ticket_context";
+
+test_on!([sqlite, postgres]: [keeps_versions_and_pins_one, refuses_changed_meaning, the_digest_is_of_the_meaning]);
+
+fn version(number: u32, top: u32) -> String {
+    STATEMENT
+        .replace(NAME, &format!("{NAME} VERSION {number}"))
+        .replace("TOP 3", &format!("TOP {top}"))
+}
+
+async fn keeps_versions_and_pins_one(backend: &Backend) -> Result<()> {
+    let database = desk::seed(backend).await?;
+    let catalog = Catalog::open(&database).await?;
+    assert_fails(catalog.latest(NAME).await, ErrorKind::NotFound, "register it first");
+    catalog.register(version(10, 4)).await?;
+    AgentContext::prepare(&database, version(2, 1)).await?.index().await?;
+    assert_eq!(catalog.versions(NAME).await?, [2, 10]);
+    assert_fails(catalog.pinned(NAME, 3).await, ErrorKind::NotFound, "it has [2, 10]");
+
+    for (definition, top) in [(catalog.pinned(NAME, 2).await?, 1), (catalog.latest(NAME).await?, 4)]
+    {
+        let tickets = Prepare::<Ticket>::new(&database, definition).await?;
+        assert_eq!(found_ids(&tickets, 1, "owner1x").await?.len(), top);
+    }
+    backend
+        .execute(
+            "UPDATE haversack_context_catalog SET statement = replace(statement, 'TOP 1', 'TOP 9')",
+        )
+        .await;
+    assert_fails(catalog.pinned(NAME, 2).await, ErrorKind::Store, "was edited");
+    Ok(())
+}
+
+async fn refuses_changed_meaning(backend: &Backend) -> Result<()> {
+    let database = desk::seed(backend).await?;
+    let (catalog, draft) = (Catalog::open(&database).await?, STATEMENT.replace("TOP 3", "TOP 4"));
+    AgentContext::prepare(&database, draft.clone()).await?;
+    catalog.register(STATEMENT).await?;
+    catalog
+        .register(format!("-- reformatted\n{}", version(1, 3).to_lowercase().replace('\n', " ")))
+        .await?;
+
+    assert_fails(catalog.register(version(1, 4)).await, ErrorKind::Conflict, "write `VERSION 2`");
+    assert_fails(
+        AgentContext::prepare(&database, version(1, 4)).await,
+        ErrorKind::Conflict,
+        "write `VERSION 2`",
+    );
+    assert_fails(
+        AgentContext::prepare(&database, draft).await,
+        ErrorKind::Conflict,
+        "write `VERSION 2`",
+    );
+
+    let (first, second) =
+        tokio::join!(catalog.register(version(2, 5)), catalog.register(version(2, 6)));
+    assert!(first.is_ok() != second.is_ok(), "{first:?} {second:?}");
+    Ok(())
+}
+
+async fn the_digest_is_of_the_meaning(backend: &Backend) -> Result<()> {
+    let database = desk::seed(backend).await?;
+    let digest = async |text: String| {
+        AgentContext::prepare(&database, text).await.map(|context| context.digest().to_owned())
+    };
+    // Catalogs in the field hold digests, so this value may never change.
+    let released = "3babfb347ac86af781566d76104d2300ea614e8f48e04d13b0068aea15bbbd7e";
+    assert_eq!(digest(STATEMENT.into()).await?, released);
+    assert_eq!(digest(version(7, 3).replace('\n', " -- why\r\n")).await?, released);
+    assert_ne!(digest(version(8, 4)).await?, released);
+    Ok(())
+}

@@ -1,0 +1,212 @@
+use haversack::{Context, ErrorKind, Result};
+use haversack_sql::Database;
+use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Rejected, Stale};
+use haversack_sql::contexts::{AgentContext, Capability, Prepare};
+use serde_json::{Value, json};
+
+use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, tenant};
+use crate::backend::Backend;
+
+test_on!([sqlite, postgres]: [
+    changes_nothing_until_approved_and_applied,
+    is_limited_to_declared_columns_and_values,
+    belongs_to_its_bindings,
+    goes_stale_when_the_row_changes,
+    is_applied_once_by_many_at_once,
+    a_refused_update_loses_nothing,
+    is_held_to_the_declaration_when_applied,
+]);
+
+fn triage(tickets: &AgentContext<Ticket>) -> Result<Capability<Ticket>> {
+    Capability::propose("triage", tickets, &["status", "priority", "urgent", "note"])?
+        .with_choices("status", ["open", "closed"])
+}
+
+async fn propose(triage: &Capability<Ticket>, n: i64, mut changes: Value) -> Result<String> {
+    changes["question"] = "refund".into();
+    let shown = triage.call_json(&as_tenant(n), changes).await?;
+    assert!(shown["status"] == "pending" && !shown.to_string().contains("secret"), "{shown}");
+    Ok(shown["proposal_id"].as_str().unwrap().to_owned())
+}
+
+async fn approved(triage: &Capability<Ticket>, n: i64, changes: Value) -> Result<String> {
+    Ok(triage.approve(&support(n, n), &propose(triage, n, changes).await?, "lead").await?.id)
+}
+
+async fn closed(backend: &Backend) -> Vec<String> {
+    backend.query("SELECT CAST(id AS TEXT) FROM tickets WHERE status = 'closed'").await
+}
+
+async fn changes_nothing_until_approved_and_applied(backend: &Backend) -> Result<()> {
+    let tickets = desk::open(backend).await?;
+    let (triage, deps) = (triage(&tickets)?, support(1, 1));
+    let note = "'); DROP TABLE tickets; --";
+    let id = propose(
+        &triage,
+        1,
+        json!({ "status": "closed", "priority": null, "urgent": false, "note": note }),
+    )
+    .await?;
+
+    let proposal = triage.proposals(&deps, Pending).await?.remove(0);
+    let expected = json!([
+        { "column": "status", "before": "open", "after": "closed" },
+        { "column": "urgent", "before": true, "after": false },
+        { "column": "note", "before": "secret note", "after": note },
+    ]);
+    assert_eq!(
+        (&proposal.id, json!(proposal.lookup), json!(proposal.changes)),
+        (&id, json!({ "id": 1 }), expected)
+    );
+    assert_eq!(
+        tickets.evidence(&deps, &proposal.evidence_id).await?.unwrap().hits[0].key["id"],
+        101
+    );
+
+    assert_fails(
+        triage.apply(&deps, &id).await,
+        ErrorKind::Conflict,
+        "is pending, and must be approved",
+    );
+    assert_eq!(triage.approve(&deps, &id, "lead").await?.status, Approved);
+    assert!(closed(backend).await.is_empty());
+    // The application has moved on to another ticket.
+    assert_eq!(triage.apply(&support(1, 77), &id).await?.status, Applied);
+    let changed = backend
+        .query("SELECT note FROM tickets WHERE status = 'closed' AND priority = 2 AND NOT urgent")
+        .await;
+    assert_eq!((changed, closed(backend).await), (vec![note.into()], vec!["1".into()]));
+    assert_eq!(triage.proposal(&deps, &id).await?.unwrap().reviewer.unwrap(), "lead");
+    assert_fails(triage.reject(&deps, &id, "lead").await, ErrorKind::Conflict, "is applied");
+
+    let id = approved(&triage, 1, json!({ "status": "open" })).await?;
+    assert_eq!(triage.reject(&deps, &id, "head").await?.status, Rejected);
+    assert_fails(triage.approve(&deps, &id, "lead").await, ErrorKind::Conflict, "is rejected");
+    assert_fails(triage.apply(&deps, &id).await, ErrorKind::Conflict, "is rejected");
+    Ok(())
+}
+
+async fn is_limited_to_declared_columns_and_values(backend: &Backend) -> Result<()> {
+    let tickets = desk::open(backend).await?;
+    for (column, why) in
+        [("tenant_id", "whose it is"), ("ID", "which row"), ("colour", "no column `colour`")]
+    {
+        assert_fails(Capability::propose("p", &tickets, &[column]), ErrorKind::Config, why);
+    }
+    assert_fails(
+        triage(&tickets)?.with_choices("priority", ["high"]),
+        ErrorKind::Config,
+        "valid integer",
+    );
+    assert_fails(
+        triage(&tickets)?.with_choices("subject", ["x"]),
+        ErrorKind::Config,
+        "not one of its columns",
+    );
+    assert_fails(tickets.tool().apply(&support(1, 1), "id").await, ErrorKind::Config, "only reads");
+
+    let triage = triage(&tickets)?;
+    for (changes, why) in [
+        (json!({ "subject": "x" }), "not declared"),
+        (json!({ "status": "deleted" }), r#"one of ["open","closed"]"#),
+        (json!({ "priority": "high" }), "valid integer"),
+        (json!({ "note": "\0" }), "valid string"),
+        (json!({ "status": null }), "at least one of"),
+    ] {
+        assert_fails(propose(&triage, 1, changes).await, ErrorKind::InvalidInput, why);
+    }
+    assert!(triage.proposals(&support(1, 1), Pending).await?.is_empty());
+    Ok(())
+}
+
+async fn belongs_to_its_bindings(backend: &Backend) -> Result<()> {
+    let triage = triage(&desk::open(backend).await?)?;
+    let foreign = triage
+        .call_json(&Context::new(support(2, 1)), json!({ "question": "", "status": "closed" }))
+        .await?;
+    assert_eq!(foreign, json!({ "found": false, "evidence_id": foreign["evidence_id"] }));
+
+    let id = approved(&triage, 1, json!({ "status": "closed" })).await?;
+    for deps in [support(2, 1), Support { principal: "colleague".into(), ..support(1, 1) }] {
+        assert!(
+            triage.proposal(&deps, &id).await?.is_none()
+                && triage.proposals(&deps, Approved).await?.is_empty()
+        );
+        assert_fails(
+            triage.reject(&deps, &id, "lead").await,
+            ErrorKind::NotFound,
+            "for these bindings",
+        );
+        assert_fails(triage.apply(&deps, &id).await, ErrorKind::NotFound, "for these bindings");
+    }
+    assert!(closed(backend).await.is_empty());
+    Ok(())
+}
+
+async fn goes_stale_when_the_row_changes(backend: &Backend) -> Result<()> {
+    let triage = triage(&desk::open(backend).await?)?;
+    let moved = format!("UPDATE tickets SET tenant_id = '{}'", tenant(9));
+    for (n, change) in
+        (1..).zip(["UPDATE tickets SET subject = 'other'", &moved, "DELETE FROM tickets"])
+    {
+        let id = approved(&triage, n, json!({ "status": "closed" })).await?;
+        backend.execute(&format!("{change} WHERE id = {n}")).await;
+        assert_fails(
+            triage.apply(&support(n, n), &id).await,
+            ErrorKind::Conflict,
+            "has changed or gone",
+        );
+        assert_eq!(triage.proposal(&support(n, n), &id).await?.unwrap().status, Stale);
+    }
+    assert!(closed(backend).await.is_empty());
+    Ok(())
+}
+
+async fn is_applied_once_by_many_at_once(backend: &Backend) -> Result<()> {
+    let triage = triage(&desk::open(backend).await?)?;
+    // One that leaves the row as it was, and two that compete for another row.
+    let mut proposals = vec![(1, approved(&triage, 1, json!({ "status": "open" })).await?)];
+    for priority in [3, 4] {
+        proposals.push((2, approved(&triage, 2, json!({ "priority": priority })).await?));
+    }
+    let mut tasks = tokio::task::JoinSet::new();
+    for (n, id) in proposals.into_iter().cycle().take(18) {
+        let triage = triage.clone();
+        tasks.spawn(async move { triage.apply(&support(n, n), &id).await });
+    }
+    let (applied, refused): (Vec<_>, Vec<_>) =
+        tasks.join_all().await.into_iter().partition(Result::is_ok);
+    assert_eq!(applied.len(), 2);
+    refused.into_iter().for_each(|result| assert_fails(result, ErrorKind::Conflict, "proposal"));
+    Ok(())
+}
+
+async fn a_refused_update_loses_nothing(backend: &Backend) -> Result<()> {
+    let triage = triage(&desk::open(backend).await?)?;
+    let id = approved(&triage, 1, json!({ "status": "closed", "priority": 99 })).await?;
+    assert_fails(triage.apply(&support(1, 1), &id).await, ErrorKind::Store, "constraint");
+    assert_eq!(triage.proposal(&support(1, 1), &id).await?.unwrap().status, Approved);
+    assert!(closed(backend).await.is_empty());
+    Ok(())
+}
+
+async fn is_held_to_the_declaration_when_applied(backend: &Backend) -> Result<()> {
+    let tickets = desk::open(backend).await?;
+    let id = approved(&triage(&tickets)?, 1, json!({ "status": "closed" })).await?;
+    let narrower = Capability::propose("triage", &tickets, &["priority"])?;
+    assert_fails(
+        narrower.apply(&support(1, 1), &id).await,
+        ErrorKind::Conflict,
+        "no longer allowed",
+    );
+    let edited =
+        Prepare::new(Database::connect(&backend.url).await?, STATEMENT.replace("TOP 3", "TOP 4"))
+            .await?;
+    assert_fails(
+        triage(&edited)?.apply(&support(1, 1), &id).await,
+        ErrorKind::Conflict,
+        "another version",
+    );
+    assert_eq!(triage(&tickets)?.apply(&support(1, 1), &id).await?.status, Applied);
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! The shapes that applications' tables come in.
+
+use haversack::{Context, Result};
+use haversack_sql::Database;
+use haversack_sql::contexts::{AgentContext, Trusted};
+use serde_json::json;
+
+use super::desk;
+use crate::backend::Backend;
+
+test_on!([sqlite, postgres]: [quoted_names_and_a_composite_key, uuids_and_a_view_in_a_schema, a_table_prefix]);
+
+async fn quoted_names_and_a_composite_key(backend: &Backend) -> Result<()> {
+    let database = Database::connect(&backend.url).await?;
+    let (table, text) = (r#""Odd ""{prefix}"" ?""#, r#""Bo$1dy; --""#);
+    backend
+        .execute(&format!(
+            "CREATE TABLE {table} (slug TEXT, org INTEGER, {text} TEXT, PRIMARY KEY (org, slug))"
+        ))
+        .await;
+    let rows: Vec<_> =
+        (0..600).map(|n| format!("('s{}', {}, 'text t{n}')", n / 2, 7001 + n % 2)).collect();
+    backend.execute(&format!("INSERT INTO {table} VALUES {}", rows.join(", "))).await;
+    let statement = format!(
+        "CREATE AGENT CONTEXT odd ROOT {table} AS o LOOKUP o.slug = SESSION page BIND org FROM SESSION org
+         SEARCH {table} AS s USING HYBRID(s.{text}) QUERY ARG q TOP 5 OUTPUT SLOTS text AS o.{text} EVIDENCE ON"
+    );
+    let context = AgentContext::prepare(&database, statement).await?;
+    assert_eq!(context.index().await?[0].indexed, 600);
+
+    for org in [json!(7002), json!("7002")] {
+        let ctx = Context::new(Trusted::new().with("org", org).with("page", "s0"));
+        let reading = context.load(&ctx, json!({ "q": "t598 t599" })).await?;
+        assert_eq!(reading.found().unwrap().slot::<String>("text")?, "text t1");
+        let evidence = context.evidence(&ctx.deps, reading.evidence_id().unwrap()).await?.unwrap();
+        let keys: Vec<_> = evidence.hits.iter().map(|hit| json!([hit.key, hit.text])).collect();
+        assert_eq!(
+            keys,
+            [json!([{ "slug": "s299" }, "text t599"])],
+            "the hidden half of the key is left out"
+        );
+    }
+    Ok(())
+}
+
+async fn uuids_and_a_view_in_a_schema(backend: &Backend) -> Result<()> {
+    let database = Database::connect(&backend.url).await?;
+    let uuid = |n: u8| format!("abcdef00-0000-4000-8000-0000000000{n:02x}");
+    let (kind, schema) = match backend.is_postgres() {
+        true => ("UUID", backend.query("SELECT CAST(current_schema() AS TEXT)").await.remove(0)),
+        false => ("BLOB", "main".into()),
+    };
+    let literal = |n| {
+        format!("{}'{}'", if backend.is_postgres() { "" } else { "x" }, uuid(n).replace('-', ""))
+    };
+    backend
+        .execute(&format!("CREATE TABLE raw (id {kind}, org {kind}, body TEXT, price NUMERIC)"))
+        .await;
+    let (id, ours, theirs) = (literal(9), literal(1), literal(2));
+    backend.execute(&format!("INSERT INTO raw VALUES ({id}, {ours}, 'our text', 1.5), ({id}, {theirs}, 'their text', 2)")).await;
+    backend.execute("CREATE VIEW docs AS SELECT * FROM raw").await;
+    let statement = format!(
+        "CREATE AGENT CONTEXT docs ROOT {schema}.docs AS d LOOKUP d.id = SESSION doc BIND org FROM SESSION org
+         SEARCH {schema}.docs AS s USING HYBRID(docs.body) QUERY ARG q TOP 5 OUTPUT SLOTS price AS d.price"
+    );
+    let context = AgentContext::prepare(&database, statement).await?;
+    context.index().await?;
+
+    let ctx = Context::new(Trusted::new().with("org", uuid(1).to_uppercase()).with("doc", uuid(9)));
+    let shown = context.load(&ctx, json!({ "q": "text" })).await?.to_json();
+    assert_eq!(shown["slots"], json!({ "price": 1.5 }));
+    assert_eq!(shown["searches"]["s"], json!([{ "text": "our text", "score": 0.5 }]));
+    Ok(())
+}
+
+async fn a_table_prefix(backend: &Backend) -> Result<()> {
+    let database = desk::seed(backend).await?.with_table_prefix(&"p".repeat(30))?;
+    let tickets = desk::Ticket::prepare(database).embedder(desk::Synonyms::default()).await?;
+    tickets.index().await?;
+    assert_eq!(desk::found_ids(&tickets, 1, "E-4012").await?, [103]);
+    let others: Vec<_> =
+        backend.tables().await.into_iter().filter(|table| !table.starts_with("ppp")).collect();
+    assert_eq!(others.len(), 2, "{others:?}");
+    Ok(())
+}

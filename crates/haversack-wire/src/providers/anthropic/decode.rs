@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 
 use super::reply::{Block, Delta, Message, Page, Pages, StreamEvent, Usage};
 use crate::codec::{
-    Call, Decoder, Echoes, Event, Fields, Flow, Object, Sources, classify, cut_stream, detail,
-    not_a_reply, parse,
+    Call, Decoder, Echoes, Event, Fields, Flow, Object, Repeat, Sources, classify, cut_stream,
+    detail, not_a_reply, parse, unreadable,
 };
 use crate::error::Result;
 use crate::message::PartKind;
@@ -22,6 +22,9 @@ pub(super) struct Reader<'a> {
     uncached_tokens: u64,
     stop_reason: String,
     complete: bool,
+    repeat: Repeat,
+    /// The part that `repeat` adds to, until an event of another kind comes.
+    repeated: Option<PartId>,
 }
 
 /// A block that is still being written.
@@ -60,6 +63,8 @@ impl<'a> Reader<'a> {
             uncached_tokens: 0,
             stop_reason: String::new(),
             complete: false,
+            repeat: Repeat::default(),
+            repeated: None,
         }
     }
 
@@ -126,29 +131,37 @@ impl<'a> Reader<'a> {
         Ok(Open { part, state })
     }
 
-    fn delta(&mut self, index: u64, delta: &Delta<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+    /// Takes in `delta`, or gives back the text that it adds, with the part that gets it.
+    fn delta<'d>(
+        &mut self,
+        index: u64,
+        delta: &'d Delta<'_>,
+        reply: &mut ReplyBuilder,
+    ) -> Result<Option<(PartId, &'d str)>> {
         let citation = delta.citation.map(|citation| self.cite(citation));
         let Some(Open { part, state }) = self.open.get_mut(&index) else {
             // Some gateways send deltas without opening a block.
             return match &*delta.kind {
-                "text_delta" => reply.text(&delta.text).map(drop),
-                "thinking_delta" => reply.thought(&delta.thinking).map(drop),
-                "input_json_delta" => Err(not_a_reply(&delta.partial_json)),
-                _ => Ok(()),
+                "text_delta" => Ok(Some((reply.text("")?, &delta.text))),
+                "thinking_delta" => Ok(Some((reply.thought("")?, &delta.thinking))),
+                "input_json_delta" => Err(unreadable(&"a call never began", &delta.partial_json)),
+                _ => Ok(None),
             };
         };
         match (state, &*delta.kind) {
-            (State::Text { .. }, "text_delta") => reply.append(*part, &delta.text)?,
-            (State::Text { citations }, "citations_delta") => citations.extend(citation),
-            (State::Thinking { .. }, "thinking_delta") => reply.append(*part, &delta.thinking)?,
-            (State::Thinking { signature }, "signature_delta") => {
-                *signature = delta.signature.to_string();
+            (State::Text { .. }, "text_delta") => return Ok(Some((*part, &delta.text))),
+            (State::Thinking { .. }, "thinking_delta") => {
+                return Ok(Some((*part, &delta.thinking)));
             }
-            (State::Call { preset }, "input_json_delta") => {
-                if !delta.partial_json.is_empty() && std::mem::take(preset) {
+            (State::Call { preset }, "input_json_delta") if !delta.partial_json.is_empty() => {
+                if std::mem::take(preset) {
                     reply.settle(*part, "")?;
                 }
-                reply.append(*part, &delta.partial_json)?;
+                return Ok(Some((*part, &delta.partial_json)));
+            }
+            (State::Text { citations }, "citations_delta") => citations.extend(citation),
+            (State::Thinking { signature }, "signature_delta") => {
+                *signature = delta.signature.to_string();
             }
             (State::Opaque { input, .. }, "input_json_delta") => {
                 input.push_str(&delta.partial_json)
@@ -160,7 +173,7 @@ impl<'a> Reader<'a> {
             }
             _ => {}
         }
-        Ok(())
+        Ok(None)
     }
 
     fn end(&mut self, Open { part, state }: Open, reply: &mut ReplyBuilder) -> Result<()> {
@@ -232,6 +245,10 @@ impl Decoder for Reader<'_> {
     }
 
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if let (Some(part), Some(text)) = (self.repeated, self.repeat.text(event.data)) {
+            return reply.append(part, &text).map(|()| Flow::More);
+        }
+        self.repeated = None;
         if event.data == "[DONE]" {
             self.complete = !self.stop_reason.is_empty();
             return Ok(Flow::Done);
@@ -245,7 +262,13 @@ impl Decoder for Reader<'_> {
         };
         let index = data.index.or_zero();
         match data.kind.get().unwrap_or(event.name) {
-            "content_block_delta" => self.delta(index, &data.delta.unwrap_or_default(), reply)?,
+            "content_block_delta" => {
+                let delta = data.delta.unwrap_or_default();
+                if let Some((part, text)) = self.delta(index, &delta, reply)? {
+                    reply.append(part, text)?;
+                    self.repeated = self.repeat.remember(event.data, text).then_some(part);
+                }
+            }
             "content_block_start" => {
                 let Some(block) = data.content_block else { return Ok(Flow::More) };
                 let open = self.begin(block.get(), reply)?;

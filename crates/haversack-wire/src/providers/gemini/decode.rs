@@ -2,8 +2,8 @@
 
 use super::reply::{Candidate, Grounding, Part, Response, Usage};
 use crate::codec::{
-    Call, Decoder, Echoes, Event, Fields, Flow, Sources, classify, compact, cut_stream, detail,
-    not_a_reply, parse,
+    Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, classify, compact, cut_stream,
+    detail, not_a_reply, parse,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
@@ -19,6 +19,9 @@ pub(super) struct Reader<'a> {
     tool_prompt_tokens: u64,
     answer_tokens: u64,
     reason: Option<FinishReason>,
+    repeat: Repeat,
+    /// The part that `repeat` adds to, until an event of another kind comes.
+    repeated: Option<PartId>,
 }
 
 impl<'a> Reader<'a> {
@@ -32,6 +35,8 @@ impl<'a> Reader<'a> {
             tool_prompt_tokens: 0,
             answer_tokens: 0,
             reason: None,
+            repeat: Repeat::default(),
+            repeated: None,
         }
     }
 
@@ -52,8 +57,9 @@ impl<'a> Reader<'a> {
             self.reason = Some(FinishReason::Refusal);
         }
         let first = response.candidates.iter().find(|candidate| candidate.index.or_zero() == 0);
+        self.repeated = None;
         if let Some(candidate) = first {
-            self.candidate(candidate, reply)?;
+            self.candidate(candidate, json, reply)?;
         }
         Ok(first.is_some() || self.reason.is_some() || response.usage_metadata.is_some())
     }
@@ -70,9 +76,18 @@ impl<'a> Reader<'a> {
         total.output_tokens = self.answer_tokens.saturating_add(total.reasoning_tokens);
     }
 
-    fn candidate(&mut self, candidate: &Candidate<'_>, reply: &mut ReplyBuilder) -> Result<()> {
-        for part in candidate.content.iter().flat_map(|content| content.parts.iter()) {
-            self.part(part, reply)?;
+    fn candidate(
+        &mut self,
+        candidate: &Candidate<'_>,
+        json: &str,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let parts = candidate.content.as_ref().map_or(&[][..], |content| &content.parts);
+        for part in parts {
+            let unsigned = self.part(part, reply)?;
+            let text = part.text.as_deref().filter(|_| parts.len() == 1);
+            self.repeated =
+                unsigned.filter(|_| text.is_some_and(|text| self.repeat.remember(json, text)));
         }
         let grounding: Grounding<'_> = detail(candidate.grounding_metadata);
         for page in grounding.grounding_chunks.iter().filter_map(|chunk| chunk.web.as_ref()) {
@@ -84,7 +99,9 @@ impl<'a> Reader<'a> {
 
     /// A stream cuts a text into parts and signs one of them, perhaps an empty one at the end. They
     /// are joined into the one signed part that a plain reply has.
-    fn part(&mut self, part: &Part<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+    ///
+    /// Gives back the reply's part if all that `part` did was to add text to it.
+    fn part(&mut self, part: &Part<'_>, reply: &mut ReplyBuilder) -> Result<Option<PartId>> {
         let is_signed = !part.thought_signature.is_empty();
         if is_signed && self.signed.is_some() {
             reply.end_part();
@@ -111,11 +128,13 @@ impl<'a> Reader<'a> {
         } else if is_signed || !text.is_empty() {
             reply.text(text)?
         } else {
-            return Ok(());
+            return Ok(None);
         };
         self.signed = Some(id).filter(|id| is_signed || self.signed == Some(*id));
         echo = echo.text("thoughtSignature", &part.thought_signature);
-        self.echoes.attach(reply, id, echo.as_str())
+        self.echoes.attach(reply, id, echo.as_str())?;
+        let is_text = part.function_call.is_none() && part.inline_data.is_none();
+        Ok((is_text && echo.as_str().is_empty()).then_some(id))
     }
 }
 
@@ -136,6 +155,9 @@ impl Decoder for Reader<'_> {
 
     /// More may follow a finish reason, so the stream is read to its end.
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if let (Some(part), Some(text)) = (self.repeated, self.repeat.text(event.data)) {
+            return reply.append(part, &text).map(|()| Flow::More);
+        }
         if event.data == "[DONE]" {
             return Ok(Flow::Done);
         }

@@ -5,18 +5,41 @@ use serde_json::value::RawValue;
 
 use super::items::{Items, Piece};
 use super::reply::{Incomplete, Response, StreamEvent, Usage};
-use crate::codec::{Call, Decoder, Event, Flow, classify, cut_stream, detail, not_a_reply, parse};
+use crate::codec::{
+    Call, Decoder, Event, Flow, Repeat, classify, cut_stream, detail, not_a_reply, parse,
+};
 use crate::error::{Error, ErrorKind, Result};
-use crate::reply::{FinishReason, ReplyBuilder};
+use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
     items: Items<'a>,
     complete: bool,
+    repeat: Repeat,
+    /// The part that `repeat` adds to, until an event of another kind comes.
+    repeated: Option<PartId>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
-        Self { items: Items::new(call), complete: false }
+        Self { items: Items::new(call), complete: false, repeat: Repeat::default(), repeated: None }
+    }
+
+    fn delta(
+        &mut self,
+        piece: Piece,
+        data: &StreamEvent<'_>,
+        json: &str,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        let Some(text) = data.delta.get() else { return Ok(()) };
+        let Some(part) = self.items.target(piece, data, reply)? else { return Ok(()) };
+        if self.repeat.remember(json, text) {
+            self.repeated = Some(part);
+            for noise in [data.sequence_number, data.obfuscation].into_iter().flatten() {
+                self.repeat.ignore(json, noise.get());
+            }
+        }
+        reply.append(part, text)
     }
 
     /// Reads the response's last state. `implied` is the status that its event stands for.
@@ -78,6 +101,10 @@ impl Decoder for Reader<'_> {
     }
 
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
+        if let (Some(part), Some(text)) = (self.repeated, self.repeat.text(event.data)) {
+            return reply.append(part, &text).map(|()| Flow::More);
+        }
+        self.repeated = None;
         if event.data == "[DONE]" {
             return Ok(Flow::Done);
         }
@@ -89,17 +116,18 @@ impl Decoder for Reader<'_> {
             parsed => parsed?,
         };
         let kind = data.kind.get().unwrap_or(event.name);
-        let items = &mut self.items;
         match kind.strip_prefix("response.").unwrap_or(kind) {
-            "output_text.delta" => items.delta(Piece::Text, &data, reply)?,
-            "refusal.delta" => items.delta(Piece::Refusal, &data, reply)?,
-            "function_call_arguments.delta" => items.delta(Piece::Arguments, &data, reply)?,
-            "reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta" => {
-                items.delta(Piece::Thought, &data, reply)?;
+            "output_text.delta" => self.delta(Piece::Text, &data, event.data, reply)?,
+            "refusal.delta" => self.delta(Piece::Refusal, &data, event.data, reply)?,
+            "function_call_arguments.delta" => {
+                self.delta(Piece::Arguments, &data, event.data, reply)?
             }
-            "function_call_arguments.done" => items.arguments_done(&data, reply)?,
-            "output_item.added" => items.added(&data, reply)?,
-            "output_item.done" => items.done(&data, reply)?,
+            "reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta" => {
+                self.delta(Piece::Thought, &data, event.data, reply)?;
+            }
+            "function_call_arguments.done" => self.items.arguments_done(&data, reply)?,
+            "output_item.added" => self.items.added(&data, reply)?,
+            "output_item.done" => self.items.done(&data, reply)?,
             end @ ("completed" | "incomplete" | "failed" | "cancelled" | "done") => {
                 let implied = if end == "done" { "completed" } else { end };
                 self.response(data.response.map_or(event.data, RawValue::get), implied, reply)?;

@@ -90,12 +90,13 @@ impl<'a> Items<'a> {
         Ok(())
     }
 
-    pub(super) fn delta(
+    /// The part that a delta adds to.
+    pub(super) fn target(
         &mut self,
         piece: Piece,
         event: &StreamEvent<'_>,
         reply: &mut ReplyBuilder,
-    ) -> Result<()> {
+    ) -> Result<Option<PartId>> {
         let kind = match piece {
             Piece::Text | Piece::Refusal => Kind::Message,
             Piece::Thought => Kind::Reasoning,
@@ -105,7 +106,7 @@ impl<'a> Items<'a> {
         {
             Some(slot) => slot,
             // Its name is not known yet; the whole item will bring the arguments too.
-            None if kind == Kind::Call => return Ok(()),
+            None if kind == Kind::Call => return Ok(None),
             None => {
                 let slot = self.begin(kind, &Item::default(), reply)?;
                 self.remember(slot, event, &[&event.item_id]);
@@ -113,14 +114,13 @@ impl<'a> Items<'a> {
             }
         };
         let slot = &mut self.slots[slot];
-        if piece == Piece::Thought && !event.delta.is_empty() {
+        if piece == Piece::Thought {
             let paragraph = event.summary_index.or_zero();
             if slot.paragraph.replace(paragraph).is_some_and(|last| last != paragraph) {
                 reply.append(slot.part, "\n\n")?;
             }
         }
-        let part = if piece == Piece::Refusal { slot.refusal_part(reply)? } else { slot.part };
-        reply.append(part, &event.delta)
+        Ok(Some(if piece == Piece::Refusal { slot.refusal_part(reply)? } else { slot.part }))
     }
 
     pub(super) fn arguments_done(

@@ -27,6 +27,8 @@ pub(super) struct StreamEvent<'a> {
     pub(super) summary_index: Count,
     pub(super) delta: Text<'a>,
     pub(super) arguments: Text<'a>,
+    pub(super) sequence_number: Option<&'a RawValue>,
+    pub(super) obfuscation: Option<&'a RawValue>,
     pub(super) item: Option<&'a RawValue>,
     pub(super) response: Option<&'a RawValue>,
     pub(super) error: Option<&'a RawValue>,

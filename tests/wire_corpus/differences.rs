@@ -1,0 +1,236 @@
+//! Where haversack differs from the vendors' SDKs on purpose.
+//!
+//! Each rule looks only at the recorded bytes, never at haversack's result, and says what is
+//! demanded in place of the SDK's reading.
+
+use haversack::{ErrorKind, Protocol};
+use serde_json::{Value, json};
+
+use crate::recording::{Exchange, items, leaves};
+
+/// The kinds of an error that the provider itself reported.
+pub(crate) const PROVIDERS_FAULTS: &[ErrorKind] = &[
+    ErrorKind::Auth,
+    ErrorKind::RateLimit,
+    ErrorKind::Quota,
+    ErrorKind::ContextLength,
+    ErrorKind::BadRequest,
+    ErrorKind::Server,
+    ErrorKind::Timeout,
+];
+
+pub(crate) enum Wanted {
+    /// In the form of `expect`.
+    Reply(Value),
+    /// An error of one of these kinds, and why.
+    Failure(&'static [ErrorKind], &'static str),
+}
+
+pub(crate) fn wanted(protocol: Protocol, exchange: &Exchange, events: &[Value]) -> Wanted {
+    if let Some(failure) = failure(protocol, exchange.is_event_stream(), events) {
+        return failure;
+    }
+    let mut wanted = exchange.expect.clone();
+    let reasons = reasons(protocol, events);
+    match protocol {
+        Protocol::OpenAiResponses => keep_streamed_items(&mut wanted, events),
+        Protocol::OpenAiChat => read_thoughts_anywhere(&mut wanted, events),
+        _ => {}
+    }
+    know_other_words(&mut wanted, &reasons);
+    withhold_unfinished_calls(&mut wanted, protocol, &reasons);
+    complete_calls(&mut wanted);
+    Wanted::Reply(wanted)
+}
+
+/// An SDK hands these over as replies, and leaves it to the caller to notice that there is none.
+fn failure(protocol: Protocol, is_stream: bool, events: &[Value]) -> Option<Wanted> {
+    let any = |test: &dyn Fn(&Value) -> bool| events.iter().any(test);
+    let has_reason = !reasons(protocol, events).is_empty();
+    let has_done = any(&|event| event == "[DONE]");
+    let status = last_response(events).map_or("", |response| text(&response["status"]));
+    let reports_error = any(&|event| {
+        let errors = [&event["error"], &event["choices"][0]["error"], &event["x_groq"]["error"]];
+        event["type"] == "error" || errors.into_iter().any(is_set)
+    });
+    let has_ending = match protocol {
+        Protocol::OpenAiChat => has_reason || has_done,
+        Protocol::OpenAiResponses => any(&|event| {
+            let kind = text(&event["type"]).strip_prefix("response.");
+            matches!(kind, Some("completed" | "incomplete" | "cancelled" | "done"))
+        }),
+        Protocol::Anthropic => {
+            any(&|event| event["type"] == "message_stop") || (has_reason && has_done)
+        }
+        _ => has_reason,
+    };
+    let has_choice = any(&|event| !items(&event["choices"]).is_empty());
+    Some(match (protocol, status) {
+        (Protocol::OpenAiResponses, "failed") => Wanted::Failure(PROVIDERS_FAULTS, "it failed"),
+        _ if reports_error => Wanted::Failure(PROVIDERS_FAULTS, "it holds an error"),
+        _ if is_stream && !has_ending => Wanted::Failure(&[ErrorKind::CutStream], "it has no end"),
+        (Protocol::OpenAiResponses, "queued" | "in_progress") if !is_stream => {
+            Wanted::Failure(&[ErrorKind::Unsupported], "it is still to be written")
+        }
+        (Protocol::OpenAiChat, _) if !has_choice => {
+            Wanted::Failure(&[ErrorKind::Protocol, ErrorKind::CutStream], "it has no choices")
+        }
+        _ => return None,
+    })
+}
+
+/// The SDK reads only the last event, and so loses all if its `output` is empty.
+fn keep_streamed_items(wanted: &mut Value, events: &[Value]) {
+    if last_response(events).is_none_or(|response| !items(&response["output"]).is_empty()) {
+        return;
+    }
+    let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
+    let of = |kind: &'static str| {
+        done.clone().map(|event| &event["item"]).filter(move |item| item["type"] == kind)
+    };
+    if wanted["text"] == "" {
+        let pieces = of("message").flat_map(|message| items(&message["content"]));
+        wanted["text"] = pieces.map(|piece| text(&piece["text"])).collect::<String>().into();
+    }
+    if of("reasoning").next().is_some() {
+        wanted["has_reasoning"] = true.into();
+    }
+    if items(&wanted["tool_calls"]).is_empty() {
+        let call = |item: &Value| json!({"id": item["call_id"], "name": item["name"], "raw_args": item["arguments"]});
+        wanted["tool_calls"] = of("function_call").map(call).collect();
+    }
+}
+
+/// Thoughts count in whichever field a compatible server puts them.
+fn read_thoughts_anywhere(wanted: &mut Value, events: &[Value]) {
+    let mut messages = first_choices(events, "choices").flat_map(|c| [&c["delta"], &c["message"]]);
+    if messages.any(|message| {
+        is_set(&message["reasoning_text"])
+            || items(&message["content"]).iter().any(|block| is_set(&block["thinking"]))
+    }) {
+        wanted["has_reasoning"] = true.into();
+    }
+}
+
+/// Vendors have words of their own for the usual endings. A limit or a filter counts also where a
+/// gateway says `stop` or `tool_calls` beside it, or after it.
+fn know_other_words(wanted: &mut Value, reasons: &[String]) {
+    const LIMITS: &str =
+        "length model_length max_tokens max_output_tokens model_context_window_exceeded";
+    const FILTERS: &str = "content_filter sensitive safety recitation blocklist prohibited_content \
+        spii model_armor image_safety image_prohibited_content image_recitation blocked";
+    const STOPS: &str =
+        "stop eos eos_token end_turn stop_sequence tool_calls tool_use function_call";
+    let says = |words: &str| reasons.iter().any(|reason| words.split(' ').any(|w| w == reason));
+    let says_only =
+        |words: &str| reasons.iter().all(|reason| words.split(' ').any(|w| w == reason));
+    let finish = match text(&wanted["finish"]) {
+        "stop" | "tool_calls" | "other" if says(LIMITS) => "max_tokens",
+        "other" if says(FILTERS) => "refusal",
+        "other" if says(STOPS) && says_only(STOPS) => "stop",
+        _ => return,
+    };
+    wanted["finish"] = finish.into();
+}
+
+/// A call never runs if a limit, a filter or a fault may have cut it, or if Gemini disowns it, as
+/// with `UNEXPECTED_TOOL_CALL`.
+fn withhold_unfinished_calls(wanted: &mut Value, protocol: Protocol, reasons: &[String]) {
+    const FAULTS: &str = "error abort network_error insufficient_system_resource incomplete \
+        cancelled schema_enforcement_failed server_timeout";
+    let is_fault = |reason: &String| {
+        protocol == Protocol::Gemini || FAULTS.split(' ').any(|fault| fault == reason)
+    };
+    let is_unfinished = match text(&wanted["finish"]) {
+        "max_tokens" | "refusal" => true,
+        "other" => reasons.last().is_some_and(is_fault),
+        _ => false,
+    };
+    if is_unfinished {
+        wanted["tool_calls"] = json!([]);
+    }
+    // A normal end is `tool_calls` exactly if there are calls to run.
+    if matches!(text(&wanted["finish"]), "stop" | "tool_calls") {
+        let has_calls = !items(&wanted["tool_calls"]).is_empty();
+        wanted["finish"] = if has_calls { "tool_calls" } else { "stop" }.into();
+    }
+}
+
+/// A call whose id is missing or repeated gets one of ours, which a null id here allows. Arguments
+/// that are blank or `null` mean a call without any.
+fn complete_calls(wanted: &mut Value) {
+    let mut ids = Vec::new();
+    for call in wanted["tool_calls"].as_array_mut().into_iter().flatten() {
+        if ids.contains(&call["id"]) {
+            call["id"] = Value::Null;
+        }
+        ids.push(call["id"].clone());
+        if call["args"].is_null() && matches!(text(&call["raw_args"]).trim(), "" | "null") {
+            (call["args"], call["raw_args"]) = (json!({}), Value::Null);
+        }
+    }
+}
+
+/// Whether the reply states `count` for what the SDK took to be unreported: under a vendor's own
+/// name, such as `num_cached_tokens`, or in an event before the last.
+pub(crate) fn is_stated_elsewhere(what: &str, count: u64, events: &[Value]) -> bool {
+    let words: &[&str] = match what {
+        "input" => &["prompt", "input", "total"],
+        "output" => &["completion", "output", "candidates"],
+        "reasoning" => &["reasoning", "thinking", "thoughts"],
+        _ => &["cache"],
+    };
+    let is_meant =
+        |name: &str| name.contains("oken") && words.iter().any(|word| name.contains(word));
+    leaves(events).into_iter().any(|(name, value)| *value == count && is_meant(name))
+}
+
+/// Why the first choice ended, in each of the provider's words for it, in lower case.
+fn reasons(protocol: Protocol, events: &[Value]) -> Vec<String> {
+    let words: Vec<&str> = match protocol {
+        Protocol::OpenAiChat => first_choices(events, "choices")
+            .filter(|choice| is_set(&choice["finish_reason"]))
+            .flat_map(|choice| [&choice["native_finish_reason"], &choice["finish_reason"]])
+            .map(text)
+            .collect(),
+        Protocol::OpenAiResponses => {
+            last_response(events).map(|response| text(&response["status"])).into_iter().collect()
+        }
+        Protocol::Anthropic => events
+            .iter()
+            .flat_map(|event| [event, &event["message"], &event["delta"]])
+            .map(|holder| text(&holder["stop_reason"]))
+            .collect(),
+        _ => first_choices(events, "candidates")
+            .map(|candidate| text(&candidate["finishReason"]))
+            .filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")
+            .chain(
+                events
+                    .iter()
+                    .filter(|e| is_set(&e["promptFeedback"]["blockReason"]))
+                    .map(|_| "blocked"),
+            )
+            .collect(),
+    };
+    words.into_iter().filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+fn first_choices<'a>(events: &'a [Value], field: &'a str) -> impl Iterator<Item = &'a Value> {
+    let is_first =
+        |choice: &&Value| events.len() == 1 || choice["index"].as_u64().unwrap_or(0) == 0;
+    events.iter().filter_map(move |event| items(&event[field]).iter().find(is_first))
+}
+
+/// The last state of a Responses reply.
+fn last_response(events: &[Value]) -> Option<&Value> {
+    let streamed = events.iter().rev().map(|event| &event["response"]).find(|r| r.is_object());
+    streamed.or(events.first())
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn is_set(value: &Value) -> bool {
+    ![json!(null), json!(false), json!(""), json!({}), json!([])].contains(value)
+}

@@ -1,5 +1,6 @@
 //! The calls of one reply, with one result slot each.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
@@ -25,6 +26,10 @@ pub(super) struct Slot {
     /// Held by whoever is working on the call.
     pub(super) gate: tokio::sync::Mutex<()>,
     pub(super) state: Mutex<SlotState>,
+    /// Whether the result is in the session's journal.
+    pub(super) is_stored: AtomicBool,
+    /// Whether a run that is gone started the call, which may run again.
+    pub(super) was_started: AtomicBool,
 }
 
 #[derive(Default)]
@@ -148,7 +153,10 @@ impl Batch {
                         .unwrap_or_else(|| cut_short(call, &scope, ToolStatus::Unknown)),
                 ),
                 SlotState::Empty | SlotState::Paused(_) | SlotState::Approved(_) if unstarted => {
-                    SlotState::Done(ToolOutput::without_result(call, ToolStatus::Cancelled))
+                    let was_started = slot.was_started.load(Ordering::Relaxed);
+                    let status =
+                        if was_started { ToolStatus::Unknown } else { ToolStatus::Cancelled };
+                    SlotState::Done(ToolOutput::without_result(call, status))
                 }
                 state => state,
             };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::{StreamExt, stream};
 use haversack_wire::{Message, Result, ToolCall};
@@ -155,8 +156,9 @@ impl Executor<'_> {
         drop(claim);
 
         self.control.emit(|| tool_end(&output));
-        // If this fails, the result is stored with the next reply, or that reports the trouble.
-        let _ = self.journal(|| Entry::finished(&output), &output.recorded().state_keys).await;
+        // If this fails, it is tried again before the next request, which reports the trouble.
+        let stored = self.journal(|| Entry::finished(&output), &output.recorded().state_keys).await;
+        slot.is_stored.store(stored.is_ok(), Ordering::Relaxed);
         output.is_fatal()
     }
 

@@ -1,5 +1,7 @@
 //! Taking what the caller gives into the history: messages, tool outputs and decisions.
 
+use std::sync::atomic::Ordering;
+
 use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResult};
 
 use super::batch::{Batch, SlotState};
@@ -113,6 +115,7 @@ impl Driver {
         }
         for (index, state, _gate) in decided {
             if let SlotState::Done(denied) = &state {
+                batch.slots[index].is_stored.store(true, Ordering::Relaxed);
                 self.control.emit(|| tool_end(denied));
             }
             batch.set(index, state);
@@ -145,6 +148,7 @@ impl Driver {
                 *slot = output.clone().with_recorded(slot.recorded().clone());
             }
         }
+        Box::pin(self.store_results(&batch, &outputs)).await?;
         if let Some(failed) = outputs.iter().find(|output| output.is_fatal() && !moving_on) {
             return Err(run_failure(failed));
         }
@@ -152,6 +156,13 @@ impl Driver {
             outputs.iter().filter(|output| output.status() == ToolStatus::AwaitingApproval);
         let calls: Vec<_> = paused.map(|output| output.call().clone()).collect();
         if !calls.is_empty() {
+            // What the caller gave must outlast the pause, or the decision would run those tools.
+            for (index, output) in outputs.into_iter().enumerate() {
+                if let (true, Ok(_gate)) = (output.is_answer(), batch.slots[index].gate.try_lock())
+                {
+                    batch.set(index, SlotState::Done(output));
+                }
+            }
             return Ok(Some(Outcome::AwaitingApproval { calls }));
         }
         if let Some(open) = outputs.iter().find(|output| !output.is_answer()) {
@@ -173,6 +184,28 @@ impl Driver {
             self.conversation.snapshot.flow.end = None;
         }
         Ok(None)
+    }
+
+    /// Journals the results that were given by hand, or whose first commit failed.
+    async fn store_results(&self, batch: &Batch, outputs: &[ToolOutput]) -> Result<()> {
+        let (Some(cursor), Some(lease)) = (&self.conversation.cursor, &self.lease) else {
+            return Ok(());
+        };
+        let (mut entries, mut keys, mut marks) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, output) in outputs.iter().enumerate().filter(|(_, output)| output.is_answer()) {
+            let is_stored = &batch.slots[index].is_stored;
+            let is_slots_own = batch.output(index).result() == output.result();
+            if !(is_slots_own && is_stored.load(Ordering::Relaxed)) {
+                entries.push(Entry::finished(output));
+                keys.extend_from_slice(&output.recorded().state_keys);
+                marks.push((is_stored, is_slots_own));
+            }
+        }
+        if !entries.is_empty() {
+            cursor.append(lease, &entries, &keys).await?;
+        }
+        marks.into_iter().for_each(|(is_stored, now)| is_stored.store(now, Ordering::Relaxed));
+        Ok(())
     }
 
     /// Applies an output's actions, and gives what the model is to be told.

@@ -1,6 +1,7 @@
 //! Rebuilding a conversation from its journal.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use haversack_wire::{Error, ErrorKind, Result};
 
@@ -84,10 +85,15 @@ impl Conversation {
         let state = match entry {
             Entry::Paused { call } => SlotState::Paused(call),
             Entry::Approved { .. } => SlotState::Approved(so_far.call().clone()),
-            Entry::Started { .. } if !is_idempotent => {
+            Entry::Started { .. } if is_idempotent => {
+                batch.slots[index].was_started.store(true, Ordering::Relaxed);
+                return Ok(());
+            }
+            Entry::Started { .. } => {
                 SlotState::Done(ToolOutput::without_result(call, ToolStatus::Unknown))
             }
             Entry::Finished { result, status, actions, usage } => {
+                batch.slots[index].is_stored.store(true, Ordering::Relaxed);
                 let error = result.is_error().then(|| ToolError::new(result.text().as_str()));
                 let recorded = Recorded {
                     actions: names.resolve_all(&self.active, &actions)?,
@@ -96,7 +102,7 @@ impl Conversation {
                 };
                 SlotState::Done(ToolOutput::of(call, result, status, error).with_recorded(recorded))
             }
-            Entry::Started { .. } | Entry::Step { .. } => return Ok(()),
+            Entry::Step { .. } => return Ok(()),
         };
         batch.set(index, state);
         Ok(())

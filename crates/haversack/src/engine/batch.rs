@@ -65,6 +65,16 @@ impl Batch {
             .then(|| Arc::new(Self { calls, slots, offered, abort, failure: Mutex::default() }))
     }
 
+    /// The tools that are called and were not offered.
+    pub(super) fn withheld(&self) -> Vec<String> {
+        let Some(offered) = &self.offered else { return Vec::new() };
+        let called = self.calls.iter().map(ToolCall::name);
+        called
+            .filter(|&name| offered.iter().all(|spec| spec.name() != name))
+            .map(Into::into)
+            .collect()
+    }
+
     pub(crate) fn index_of(&self, call_id: &str) -> Result<usize> {
         self.calls
             .iter()

@@ -211,7 +211,9 @@ impl Driver {
         };
         match &self.lease {
             Some(lease) if cursor.is_behind(snapshot, first.agent.as_deref()) => {
-                Box::pin(cursor.append_step(lease, snapshot, first.agent.as_deref())).await
+                let withheld = self.batch.as_deref().map(Batch::withheld).unwrap_or_default();
+                Box::pin(cursor.append_step(lease, snapshot, first.agent.as_deref(), withheld))
+                    .await
             }
             _ => Ok(()),
         }

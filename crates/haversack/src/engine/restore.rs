@@ -26,10 +26,11 @@ impl Conversation {
     ) -> Result<Option<Arc<Batch>>> {
         let (mut cursor, entries) = Cursor::open(sessions, id).await?;
         let (mut saved, mut call_entries) = (SavedSetup::default(), Vec::new());
-        let snapshot = &mut self.snapshot;
+        let (snapshot, mut not_offered) = (&mut self.snapshot, Vec::new());
         for entry in entries {
             entry.apply_to(&mut snapshot.history);
-            let Entry::Step { replace, messages, setup, transfer, usage, steps } = entry else {
+            let Entry::Step { replace, messages, setup, transfer, withheld, usage, steps } = entry
+            else {
                 call_entries.push(entry);
                 continue;
             };
@@ -38,17 +39,16 @@ impl Conversation {
                     .retain(|entry| snapshot.open_reply().is_some_and(|open| entry.concerns(open)));
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
-            saved = setup.unwrap_or(saved);
+            (saved, not_offered) = (setup.unwrap_or(saved), withheld);
         }
         snapshot.pending_state = Some(cursor.pending_state());
         snapshot.tool_choice_spent = true;
-        let batch =
-            snapshot.open_reply().and_then(|reply| Batch::of(reply, None, CancelToken::new()));
+        let open_reply = snapshot.open_reply().cloned();
 
         let names = Names { reachable: self.first.reachable(), env };
         let active = match &saved.agent {
             // Another first agent is the application's choice, unless calls are still to be run.
-            Some(agent) if saved.first_agent == self.first.agent || batch.is_some() => {
+            Some(agent) if saved.first_agent == self.first.agent || open_reply.is_some() => {
                 find_agent(&names.reachable, agent).map_err(|error| unresolved(error.message()))?
             }
             _ => self.first.clone(),
@@ -65,6 +65,14 @@ impl Conversation {
         self.cursor = Some(cursor);
         self.activate(active);
 
+        let offered = (!not_offered.is_empty()).then(|| {
+            let specs = self.snapshot.setup.tools.iter().map(|tool| tool.definition().spec());
+            specs
+                .filter(|spec| not_offered.iter().all(|name| name != spec.name()))
+                .cloned()
+                .collect()
+        });
+        let batch = open_reply.and_then(|reply| Batch::of(&reply, offered, CancelToken::new()));
         if let Some(batch) = &batch {
             call_entries.into_iter().try_for_each(|entry| self.replay(batch, &names, entry))?;
         }

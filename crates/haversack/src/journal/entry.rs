@@ -29,6 +29,9 @@ pub(crate) enum Entry {
         /// A handoff that is due once the open calls are answered.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         transfer: Option<String>,
+        /// Tools that the open calls name and their request did not offer.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        withheld: Vec<String>,
         usage: Usage,
         steps: u32,
     },

@@ -110,6 +110,7 @@ impl Cursor {
         lease: &Lease,
         snapshot: &Snapshot,
         first_agent: Option<&str>,
+        withheld: Vec<String>,
     ) -> Result<()> {
         let setup = self.saved_setup(snapshot, first_agent);
         let replace = snapshot.rewrites != self.stored_rewrites;
@@ -119,6 +120,7 @@ impl Cursor {
             messages: snapshot.history.iter().skip(new_from).cloned().collect(),
             setup: (setup != *self.stored_setup).then(|| setup.clone()),
             transfer: snapshot.flow.transfer.clone(),
+            withheld,
             usage: snapshot.usage,
             steps: snapshot.steps,
         };

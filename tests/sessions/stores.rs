@@ -74,7 +74,7 @@ async fn forks_a_session(backend: &Backend) -> Result<()> {
     let fork = sessions.fork(&original, "t").await?;
     assert_eq!(sessions.fork(&original, "t").await.unwrap_err().kind(), ErrorKind::Conflict);
 
-    let mut lease = Commit::new(1, "busy");
+    let mut lease = Commit::new(sessions.store().load(&original).await?.revision, "busy");
     lease.lease = Some(Duration::from_secs(600));
     sessions.store().commit(&original, lease).await?;
     assert_eq!(sessions.fork(&original, "u").await.unwrap_err().kind(), ErrorKind::Conflict);

@@ -1,5 +1,6 @@
 //! A session's record, and what is appended to it.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
 use haversack_wire::{Error, ErrorKind, Result};
@@ -10,7 +11,7 @@ use super::id::{SessionId, StateScope};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Journal {
-    /// How many commits had entries.
+    /// 0 while there are no entries, and then what [`Commit::admit`] gave last.
     pub revision: u64,
     /// The entries, oldest first. Each is JSON that a store returns byte for byte.
     pub entries: Vec<String>,
@@ -44,21 +45,23 @@ impl Commit {
     /// Decides whether this commit may be applied to a session that is at `revision` and on which
     /// `holder` has a live lease, and gives the revision after it. A store calls this while it has
     /// the session locked.
+    ///
+    /// Each commit with entries raises the revision by one, except that the first picks a random
+    /// start: a writer from before a session was deleted must not fit a new one of the same name.
     pub fn admit(&self, session: &SessionId, revision: u64, holder: Option<&str>) -> Result<u64> {
         let scope = StateScope::Session(session);
         scope.check_name("")?;
         self.state.iter().try_for_each(|(key, _)| scope.check_name(key))?;
         // The session is not named: this message may be shown to a model.
         let conflict = if revision != self.revision {
-            format!(
-                "the session is at revision {revision} and this run last saw {}, so another run \
-                 has changed it; start again from the stored session, or fork it",
-                self.revision
-            )
+            "the session has changed since this run last saw it; start again from the stored \
+             session, or fork it"
         } else if holder.is_some_and(|holder| holder != self.writer) {
             "another run is writing to the session; try again when it has finished or, if its \
              process died, when its lease has run out"
-                .to_owned()
+        } else if revision == 0 && !self.entries.is_empty() {
+            // 48 bits, to stay exact as a JSON number.
+            return Ok(1 + (RandomState::new().hash_one(session) >> 16));
         } else {
             return Ok(revision + u64::from(!self.entries.is_empty()));
         };

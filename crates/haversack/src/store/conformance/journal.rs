@@ -18,19 +18,19 @@ pub(super) async fn appends_in_order(f: &Fixture<'_>) -> Result<()> {
     assert_eq!(f.store.load(&session).await?, Journal::default(), "a missing session is empty");
 
     let unusual = r#"{ "b":1.50,  "a":1e3, "a":"\u00e9" }"#;
-    assert_eq!(f.store.commit(&session, append(0, "w", &[unusual, "2"])).await?, 1);
-    let mut commit = Commit::new(1, "w");
+    let first = f.store.commit(&session, append(0, "w", &[unusual, "2"])).await?;
+    let mut commit = Commit::new(first, "w");
     let writes = [("kept", Some("1")), ("gone", Some("2")), ("gone", None), ("kept", Some("3"))];
     commit.state = writes.map(|(key, value)| (key.into(), value.map(Into::into))).into();
-    assert_eq!(f.store.commit(&session, commit).await?, 1, "only entries raise the revision");
+    assert_eq!(f.store.commit(&session, commit).await?, first, "only entries raise the revision");
     let state = f.store.list_state(StateScope::Session(&session)).await?;
     assert_eq!(state, [("kept".into(), "3".into())], "a commit writes state in order");
 
     let many: Vec<_> = (0..1000).map(|n| n.to_string()).collect();
-    let commit = Commit { entries: many.clone(), ..Commit::new(1, "another") };
-    assert_eq!(f.store.commit(&session, commit).await?, 2, "a commit is one revision");
+    let commit = Commit { entries: many.clone(), ..Commit::new(first, "another") };
+    assert_eq!(f.store.commit(&session, commit).await?, first + 1, "a commit is one revision");
     let journal = f.store.load(&session).await?;
-    assert_eq!((journal.revision, journal.writer), (2, None));
+    assert_eq!((journal.revision, journal.writer), (first + 1, None));
     let expected = [vec![unusual.into(), "2".into()], many].concat();
     assert_eq!(journal.entries, expected, "entries come back in order, byte for byte");
     Ok(())
@@ -40,9 +40,11 @@ pub(super) async fn refuses_a_stale_writer(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
     let ahead = f.store.commit(&session, append(3, "w", &["0"])).await;
     assert_refused(ahead, Conflict, "a commit at revision 3 to a missing session");
-    f.store.commit(&session, append(0, "w", &["1"])).await?;
+    let before_deletion = f.store.commit(&session, append(0, "w", &["1"])).await?;
+    f.store.delete_session(&session).await?;
+    let first = f.store.commit(&session, append(0, "w", &["1"])).await?;
     let before = f.store.load(&session).await?;
-    for revision in [0, 2, u64::MAX] {
+    for revision in [0, before_deletion, first + 1, u64::MAX] {
         let mut commit = leasing(append(revision, "w", &["2"]), HOUR);
         commit.state.push(("key".into(), Some("1".into())));
         assert_refused(f.store.commit(&session, commit).await, Conflict, "another revision");
@@ -64,7 +66,8 @@ pub(super) async fn lets_one_of_many_racers_win(f: &Fixture<'_>) -> Result<()> {
         won[0].0
     };
     let mut winners = Vec::new();
-    for revision in 0..5 {
+    for _ in 0..5 {
+        let revision = f.store.load(&appended).await?.revision;
         let commits = writers.map(|w| f.store.commit(&appended, append(revision, w, &[w])));
         winners.push(winner(join_all(commits).await));
 
@@ -84,25 +87,25 @@ pub(super) async fn keeps_others_out_during_a_lease(f: &Fixture<'_>) -> Result<(
     {
         assert_refused(f.store.commit(&session, commit).await, Conflict, "a second writer");
     }
-    f.store.commit(&session, leasing(append(0, "a", &["1"]), Duration::MAX)).await?;
+    let first = f.store.commit(&session, leasing(append(0, "a", &["1"]), Duration::MAX)).await?;
     assert_eq!(f.store.load(&session).await?.writer.as_deref(), Some("a"), "a lease is renewed");
-    f.store.commit(&session, Commit::new(1, "a")).await?;
+    f.store.commit(&session, Commit::new(first, "a")).await?;
     assert_eq!(f.store.load(&session).await?.writer, None, "no lease releases the session");
-    assert_eq!(f.store.commit(&session, append(1, "b", &["2"])).await?, 2);
+    assert_eq!(f.store.commit(&session, append(first, "b", &["2"])).await?, first + 1);
     Ok(())
 }
 
 pub(super) async fn lets_a_lease_run_out(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
     let brief = Duration::from_millis(20);
-    f.store.commit(&session, leasing(append(0, "dead", &["1"]), brief)).await?;
+    let first = f.store.commit(&session, leasing(append(0, "dead", &["1"]), brief)).await?;
     let started = SystemTime::now();
     while f.store.load(&session).await?.writer.is_some() {
         assert!(started.elapsed().unwrap_or_default().as_secs() < 30, "a lease runs out");
         tokio::time::sleep(brief).await;
     }
-    f.store.commit(&session, leasing(Commit::new(1, "next"), HOUR)).await?;
-    let late = f.store.commit(&session, append(1, "dead", &["2"])).await;
+    f.store.commit(&session, leasing(Commit::new(first, "next"), HOUR)).await?;
+    let late = f.store.commit(&session, append(first, "dead", &["2"])).await;
     assert_refused(late, Conflict, "a writer whose lease another has taken");
     Ok(())
 }
@@ -111,7 +114,7 @@ pub(super) async fn lists_sessions_with_content(f: &Fixture<'_>) -> Result<()> {
     let [artifact, entries, lease, state] =
         ["artifact", "entries", "lease", "state"].map(|id| f.session("ann", id));
     f.store.save_artifact(StateScope::Session(&artifact), "a", "text/plain", "a".into()).await?;
-    f.store.commit(&entries, append(0, "w", &["1"])).await?;
+    let first = f.store.commit(&entries, append(0, "w", &["1"])).await?;
     f.store.set_state(StateScope::Session(&entries), "key", Some("1")).await?;
     f.store.commit(&lease, leasing(Commit::new(0, "w"), HOUR)).await?;
     f.store.set_state(StateScope::Session(&state), "key", Some("1")).await?;
@@ -122,7 +125,7 @@ pub(super) async fn lists_sessions_with_content(f: &Fixture<'_>) -> Result<()> {
     let mut listed = f.store.list_sessions(&f.app, Some("ann")).await?;
     listed.sort_by(|a, b| a.id.cmp(&b.id));
     let found: Vec<_> = listed.iter().map(|info| (&info.id, info.revision)).collect();
-    assert_eq!(found, [(&artifact, 0), (&entries, 1), (&state, 0)], "a lease is not content");
+    assert_eq!(found, [(&artifact, 0), (&entries, first), (&state, 0)], "a lease is not content");
     let recent = SystemTime::now() - HOUR..SystemTime::now() + HOUR;
     assert!(listed.iter().all(|info| recent.contains(&info.updated)), "`updated` is recent");
     assert_eq!(f.store.list_sessions(&f.app, None).await?.len(), 4, "no user lists the app's");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use haversack::store::{Commit, Memory, MemoryQuery, StateScope, conformance};
 use haversack::{ErrorKind, Result, SessionId, Sessions};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::backend::Backend;
 
@@ -24,9 +24,13 @@ async fn conforms(backend: &Backend) -> Result<()> {
     Ok(())
 }
 
+fn entry() -> Value {
+    json!({ "version": 1, "entry": { "started": { "call_id": "c1" } } })
+}
+
 async fn fill(sessions: &Sessions, id: &SessionId) -> Result<()> {
     let mut commit = Commit::new(0, "writer");
-    commit.entries.push(r#"{"said":"hi"}"#.into());
+    commit.entries.push(entry().to_string());
     commit.state.push(("step".into(), Some("2".into())));
     sessions.store().commit(id, commit).await?;
     for text in ["one", "two"] {
@@ -53,7 +57,7 @@ async fn exports_and_deletes_a_user(backend: &Backend) -> Result<()> {
     assert_eq!(export["artifacts"][0]["base64"], "AP8=");
     let session = sessions.export(&ann).await?;
     assert_eq!(export["sessions"], json!([session]));
-    assert_eq!(session["journal"], json!([{ "said": "hi" }]));
+    assert_eq!(session["journal"], json!([entry()]));
     assert_eq!(session["state"], json!({ "step": 2 }));
     assert_eq!(session["artifacts"][1]["base64"], "dHdv");
 
@@ -81,7 +85,7 @@ async fn forks_a_session(backend: &Backend) -> Result<()> {
 
     sessions.delete(&original).await?;
     let export = sessions.export(&fork).await?;
-    assert_eq!(export["journal"], json!([{ "said": "hi" }]));
+    assert_eq!(export["journal"], json!([entry()]));
     assert_eq!(export["state"], json!({ "step": 2 }));
     assert_eq!(export["artifacts"][1]["version"], 2);
     Ok(())

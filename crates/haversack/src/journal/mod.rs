@@ -1,6 +1,7 @@
 //! Writing a conversation to its stored session.
 
 mod entry;
+mod fork;
 mod lease;
 
 use std::collections::BTreeMap;

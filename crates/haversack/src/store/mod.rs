@@ -23,3 +23,4 @@ pub use in_memory::InMemoryStore;
 pub use journal::{Commit, Journal, SessionInfo};
 pub use memory::{Embedding, Memory, MemoryMatches, MemoryQuery};
 pub use sessions::Sessions;
+pub(crate) use sessions::no_such_session;

@@ -9,7 +9,7 @@ use haversack_wire::{Embedder, Error, ErrorKind, Result};
 use super::contract::Store;
 use super::id::{SessionId, StateScope};
 use super::in_memory::InMemoryStore;
-use super::journal::{Commit, Journal, SessionInfo};
+use super::journal::{Journal, SessionInfo};
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(10);
@@ -73,37 +73,6 @@ impl Sessions {
         self.store.list_sessions(app, None).await.map(newest_first)
     }
 
-    /// Copies a session's history, state and artifacts to a new session of the same user.
-    ///
-    /// It is a conflict if `new_id` is in use, or if a run is writing to `session`.
-    pub async fn fork(&self, session: &SessionId, new_id: &str) -> Result<SessionId> {
-        let fork = SessionId::new(session.app(), session.user(), new_id);
-        let existing = self.store.list_sessions(session.app(), Some(session.user())).await?;
-        let exists = |id: &SessionId| existing.iter().any(|info| info.id == *id);
-        if !exists(session) {
-            return Err(no_such_session(session));
-        }
-        if exists(&fork) {
-            let message = format!("{fork} already exists; fork to another id, or delete it first");
-            return Err(Error::new(ErrorKind::Conflict, message));
-        }
-        let (journal, state) = self.snapshot(session).await?;
-        if journal.writer.is_some() {
-            let message = format!("a run is writing to {session}; fork it when that has finished");
-            return Err(Error::new(ErrorKind::Conflict, message));
-        }
-        let mut commit = Commit::new(0, "fork");
-        commit.entries = journal.entries;
-        commit.state = state.into_iter().map(|(key, value)| (key, Some(value))).collect();
-        self.store.commit(&fork, commit).await?;
-        if let Err(error) = self.copy_artifacts(session, &fork).await {
-            // Half a fork would block a second try. If this fails too, the first error says why.
-            let _ = self.store.delete_session(&fork).await;
-            return Err(error);
-        }
-        Ok(fork)
-    }
-
     /// Removes a session's history, state and artifacts. A run that is writing to it gets a
     /// conflict at its next step.
     pub async fn delete(&self, session: &SessionId) -> Result<()> {
@@ -116,7 +85,7 @@ impl Sessions {
     }
 
     /// The journal and the state as they were at one revision.
-    pub(super) async fn snapshot(
+    pub(crate) async fn snapshot(
         &self,
         session: &SessionId,
     ) -> Result<(Journal, Vec<(String, String)>)> {
@@ -132,20 +101,9 @@ impl Sessions {
         let message = format!("{session} keeps changing; try again when its run has finished");
         Err(Error::new(ErrorKind::Conflict, message))
     }
-
-    async fn copy_artifacts(&self, from: &SessionId, to: &SessionId) -> Result<()> {
-        let (from, to) = (StateScope::Session(from), StateScope::Session(to));
-        for info in self.store.list_artifacts(from).await? {
-            let loaded = self.store.load_artifact(from, &info.name, Some(info.version)).await?;
-            if let Some(artifact) = loaded {
-                self.store.save_artifact(to, &info.name, &info.mime_type, artifact.bytes).await?;
-            }
-        }
-        Ok(())
-    }
 }
 
-pub(super) fn no_such_session(session: &SessionId) -> Error {
+pub(crate) fn no_such_session(session: &SessionId) -> Error {
     let message = format!("there is no {session}; `Sessions::list` gives those that exist");
     Error::new(ErrorKind::NotFound, message)
 }

@@ -1,0 +1,19 @@
+//! The tool loop, steering, hooks and agents, on a scripted model.
+
+mod agents;
+mod blocking;
+mod deepagents;
+mod design;
+mod ending;
+mod executing;
+mod fixtures;
+mod fragola;
+mod handoffs;
+mod hooks;
+mod mirascope;
+mod nesting;
+mod properties;
+mod responses;
+mod sharing;
+mod steering;
+mod tool_failures;

@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use haversack::testing::{ScriptedModel, ScriptedReply};
-use haversack::{Agent, Context, Pipeline, Shared, Text, agent, tool, tools};
+use haversack::{Agent, Context, Pipeline, Shared, Text, agent, tool};
 use serde_json::json;
 
 use crate::fixtures::{calls, results, script, system_prompts, texts};

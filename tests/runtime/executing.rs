@@ -84,7 +84,9 @@ async fn parallel_writes_do_not_overwrite_each_other() {
         let outputs = call.await.unwrap().execute_tools(&ctx).await;
 
         assert_eq!([outputs[0].text(), outputs[1].text()], told);
-        assert_eq!(ctx.deps.get(), ["tea", "jam"]);
+        let mut cart = ctx.deps.get();
+        cart.sort();
+        assert_eq!(cart, ["jam", "tea"]);
         let in_state: Option<Vec<String>> = ctx.state().get("cart").await.unwrap();
         assert_eq!(in_state, (tool == "add_atomically").then(|| ctx.deps.get()));
     }

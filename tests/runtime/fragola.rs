@@ -132,7 +132,7 @@ async fn counted(ctx: Context) -> haversack::Result<[Option<u32>; 2]> {
 
 #[tokio::test]
 async fn hooks_and_tools_share_a_local_and_a_global_store() {
-    let count = hook::on_async(|ctx: Context, event: BeforeModel| async move {
+    let count = hook::on_async(|ctx: Context<_>, event: BeforeModel| async move {
         for key in ["requests", "app:requests"] {
             ctx.state().update(key, |n: Option<u32>| n.unwrap_or(0) + 1).await?;
         }

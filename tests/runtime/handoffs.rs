@@ -77,11 +77,11 @@ async fn the_next_agent_brings_its_model_and_answers_the_next_turn() {
 }
 
 #[tokio::test]
-async fn a_model_given_to_the_run_reaches_the_next_agent() {
-    let model = script(&[&["transfer_to_expert"]]);
-    let expert = Agent::new("expert").model("nowhere/unused");
-    let triage = Agent::new("triage").model("nowhere/unused").handoff(expert);
-    assert_eq!(triage.run(&Context::new(()), "Go").model(&model).await.unwrap().text(), "end");
+async fn the_contexts_model_reaches_the_next_agent_and_the_calls_does_not() {
+    let (of_call, of_context) = (script(&[&["transfer_to_expert"]]), script(&[]));
+    let triage = Agent::new("triage").handoff(Agent::new("expert").model("nowhere/unused"));
+    triage.run(&probe(&of_context), "Go").model(&of_call).await.unwrap();
+    assert_eq!((of_call.requests().len(), of_context.requests().len()), (1, 1));
 }
 
 #[tokio::test]

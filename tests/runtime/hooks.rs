@@ -75,11 +75,11 @@ async fn hooks_attach_to_a_call_and_its_hand_written_loop() {
 #[tokio::test]
 async fn each_hook_sees_the_change_of_the_one_before() {
     let model = script(&[]);
-    let sync = hook::on(|_: &Context, user: &mut UserMessage| {
+    let sync = hook::on(|_: &Context<_>, user: &mut UserMessage| {
         user.set_text(format!("{} one", user.message.text()));
         Ok(())
     });
-    let not_sync = hook::on_async(|_: Context, mut user: UserMessage| async move {
+    let not_sync = hook::on_async(|_: Context<_>, mut user: UserMessage| async move {
         user.set_text(format!("{} two", user.message.text()));
         Ok(user)
     });

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::fixtures::{calls, echo, offered, results, script, system_prompts, texts};
 
-async fn by_hand<D: Send + Sync>(
+async fn by_hand<D: Send + Sync + 'static>(
     ctx: &Context<D>,
     call: Call<'_, haversack::Text, Context<D>>,
 ) -> ContextResponse<D> {
@@ -169,8 +169,7 @@ fn two_calls() -> Vec<Message> {
     vec![
         Message::user("Go."),
         Message::assistant(vec![c1.clone().into(), haversack::Part::from(c2.clone())]),
-        Message::tool_results([ToolResult::new(&c1, "1".repeat(300))]),
-        Message::tool_results([ToolResult::new(&c2, "2")]),
+        Message::tool_results([ToolResult::new(&c1, "1".repeat(300)), ToolResult::new(&c2, "2")]),
         Message::assistant("Done."),
     ]
 }
@@ -197,11 +196,11 @@ fn no_window_parts_a_call_from_its_result() {
         assert_eq!(window.get(0).unwrap().role(), Role::User);
         assert_eq!(ctx.run().actions(), [Action::TrimHistory(trim)]);
         let fits = match trim {
-            Trim::Messages(most) => most >= 5,
+            Trim::Messages(most) => most >= 4,
             Trim::Tokens(most) => most >= history.iter().map(Message::estimated_tokens).sum(),
             _ => unreachable!(),
         };
-        assert_eq!(window.len(), if fits { 5 } else { 2 }, "{trim:?}");
+        assert_eq!(window.len(), if fits { 4 } else { 2 }, "{trim:?}");
     }
 }
 

@@ -10,4 +10,8 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md";
+    agents = "docs/agents.md";
+    hooks = "docs/hooks.md";
+    steering = "docs/steering.md";
+    tool_loop = "docs/tool-loop.md";
 }

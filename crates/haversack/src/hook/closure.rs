@@ -15,7 +15,7 @@ type Body<D, E> = dyn for<'a> Fn(Context<D>, &'a mut E) -> BoxFuture<'a, HookRes
 pub struct FnHook<D: ?Sized, E>(Arc<Body<D, E>>);
 
 /// A hook that runs `body` at the point that the type of its second parameter names. It runs on the
-/// executor, so it should not block.
+/// executor, so it should not block. One that needs no deps can take a `&Context<_>`.
 pub fn on<D: ?Sized + 'static, E: HookEvent>(
     body: impl Fn(&Context<D>, &mut E) -> HookResult + Send + Sync + 'static,
 ) -> FnHook<D, E> {

@@ -17,7 +17,8 @@ use crate::response::Carrier;
 use crate::sync::CancelToken;
 
 impl<'a, F, C> Call<'a, F, C> {
-    /// Uses `model`, whatever the context or the attribute says.
+    /// Uses `model`, whatever the context or the attribute says. An agent that is handed to keeps a
+    /// model of its own; [`Context::with_model`](crate::Context::with_model) reaches those too.
     pub fn model(self, model: impl Into<Model>) -> Self {
         self.planned(|plan| plan.model = Some(model.into()))
     }

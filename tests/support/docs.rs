@@ -14,4 +14,5 @@ pages! {
     hooks = "docs/hooks.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
+    typed_output = "docs/typed-output.md";
 }

@@ -31,6 +31,13 @@ pub(crate) enum Param {
 }
 
 impl<'a> Call<'a> {
+    /// Whether the model is one of OpenAI's from before structured outputs.
+    pub(crate) fn predates_json_schema(&self) -> bool {
+        matches!(self.model, "gpt-4" | "gpt-4o-2024-05-13")
+            || self.model.starts_with("gpt-4-")
+            || self.model.starts_with("gpt-3")
+    }
+
     /// What to tag this reply's echoes with.
     pub(crate) fn origin(&self) -> Origin {
         Origin::new(self.provider, self.protocol.name(), self.model)

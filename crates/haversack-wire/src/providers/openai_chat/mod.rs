@@ -27,7 +27,9 @@ impl Codec for OpenAiChat {
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
         let (quirks, request) = (&call.vendor.chat, call.request);
         let takes_format = quirks.format_with_tools || request.tools.is_empty();
-        let takes_schema = quirks.json_schema && (quirks.streamed_json_schema || !request.stream);
+        let takes_schema = quirks.json_schema
+            && !call.predates_json_schema()
+            && (quirks.streamed_json_schema || !request.stream);
         // DeepSeek thinks unless told not to, and cannot be forced while it does.
         let must_be_free = quirks.reasoning == Reasoning::DeepSeek
             && request.params.thinking != Some(Thinking::Off);

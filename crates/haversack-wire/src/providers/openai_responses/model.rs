@@ -10,12 +10,7 @@ pub(super) fn slot(call: &Call<'_>) -> Slot {
 
 /// llama.cpp takes `text.format` and does nothing with it.
 pub(super) fn has_native_output(call: &Call<'_>) -> bool {
-    let model = call.model;
-    let is_old = model == "gpt-4"
-        || model == "gpt-4o-2024-05-13"
-        || model.starts_with("gpt-4-")
-        || model.starts_with("gpt-3");
-    !is_old && call.vendor.chat.reasoning != Reasoning::Template
+    !call.predates_json_schema() && call.vendor.chat.reasoning != Reasoning::Template
 }
 
 /// The model's word for the thinking level, if it needs one.

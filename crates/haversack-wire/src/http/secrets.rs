@@ -6,8 +6,8 @@ use super::endpoint::{is_secret_name, variable};
 use crate::connection::{Connection, Settings};
 use crate::providers::vendors::VENDORS;
 
-/// Anything shorter is a placeholder such as `none`, and would match ordinary words.
-const SHORTEST: usize = 6;
+/// Anything shorter is a placeholder such as `ollama`, and would match ordinary words.
+const SHORTEST: usize = 8;
 
 impl Connection {
     /// `text` without the credentials in these settings, or any vendor's key from the environment.

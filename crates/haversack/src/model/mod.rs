@@ -10,6 +10,8 @@ use haversack_wire::{
     Connection, Error, ErrorKind, Limits, Params, Provider, Providers, Result, Retry,
 };
 
+pub(crate) use self::send::embedded_provider;
+
 #[cfg(feature = "local")]
 const EMBEDDED_MODEL: Option<&str> = Some("local/default");
 #[cfg(not(feature = "local"))]
@@ -26,6 +28,8 @@ const EMBEDDED_MODEL: Option<&str> = None;
 #[derive(Clone)]
 pub struct Model(Arc<Fields>);
 
+pub(crate) type Wrapper = Arc<dyn Fn(Arc<dyn Provider>) -> Arc<dyn Provider> + Send + Sync>;
+
 #[derive(Clone)]
 struct Fields {
     id: String,
@@ -34,6 +38,8 @@ struct Fields {
     params: Params,
     connection: Connection,
     provider: Option<Arc<dyn Provider>>,
+    /// Stands before the provider, wherever that is found.
+    wrapper: Option<Wrapper>,
     retry: Retry,
     limits: Limits,
     fallbacks: Vec<Model>,
@@ -51,6 +57,7 @@ impl Model {
             params: Params::default(),
             connection: Connection::default(),
             provider: None,
+            wrapper: None,
             retry: Retry::default(),
             limits: Limits::default(),
             fallbacks: Vec::new(),
@@ -92,6 +99,7 @@ impl Model {
         let model = &*self.0;
         model.connection.is_default()
             && model.provider.is_none()
+            && model.wrapper.is_none()
             && model.fallbacks.is_empty()
             && model.retry == Retry::default()
             && model.limits == Limits::default()

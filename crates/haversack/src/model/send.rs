@@ -1,11 +1,12 @@
 //! Finding a model's provider, and falling back to the next model.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Request, Result};
 
-use super::Model;
+use super::{Model, Wrapper};
 
 impl Model {
     /// Addresses `request` to this model.
@@ -20,6 +21,14 @@ impl Model {
         self.clone().edited(|model| {
             model.provider = self.provider(providers).ok();
             model.fallbacks = model.fallbacks.iter().map(|next| next.bound_to(providers)).collect();
+        })
+    }
+
+    /// The model and its fallbacks, with `wrapper` around their providers.
+    pub(crate) fn wrapped(&self, wrapper: &Wrapper) -> Self {
+        self.clone().edited(|model| {
+            model.wrapper = Some(wrapper.clone());
+            model.fallbacks = model.fallbacks.iter().map(|next| next.wrapped(wrapper)).collect();
         })
     }
 
@@ -51,19 +60,25 @@ impl Model {
             })
         });
         let mut result = self.send_once(request, providers, sink.clone()).await;
+        let (mut tried, mut failures) = (self, Vec::new());
         for next in &self.0.fallbacks {
-            match &result {
-                Err(error) if !reached_caller.load(Ordering::Relaxed) => {
-                    tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");
-                }
-                _ => break,
+            let Err(error) = &result else { break };
+            // A fallback would hide the program's own mistake for good.
+            let is_mistake = matches!(error.kind(), ErrorKind::Config | ErrorKind::InvalidInput);
+            if is_mistake || reached_caller.load(Ordering::Relaxed) {
+                break;
             }
+            tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");
+            failures.push(format!("`{tried}` had failed ({error})"));
             let mut request = request.clone();
             next.address(&mut request);
             request.params = request.params.merged(&next.0.params);
-            result = next.send_once(&request, providers, sink.clone()).await;
+            (tried, result) = (next, next.send_once(&request, providers, sink.clone()).await);
         }
-        result
+        result.map_err(|last| match failures.is_empty() {
+            true => last,
+            false => last.clone().with_source(EarlierFailures { failures, last }),
+        })
     }
 
     async fn send_once(
@@ -72,7 +87,10 @@ impl Model {
         providers: &Providers,
         sink: Option<ChunkSink>,
     ) -> Result<Reply> {
-        let provider = self.provider(providers)?;
+        let mut provider = self.provider(providers)?;
+        if let Some(wrap) = &self.0.wrapper {
+            provider = wrap(provider);
+        }
         haversack_wire::send(&*provider, request, &self.0.retry, sink).await
     }
 
@@ -101,13 +119,32 @@ impl Model {
     }
 }
 
+/// Why a fallback was tried, put between its error and that error's own cause.
+#[derive(Debug)]
+struct EarlierFailures {
+    failures: Vec<String>,
+    last: Error,
+}
+
+impl fmt::Display for EarlierFailures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.failures.join("; "))
+    }
+}
+
+impl std::error::Error for EarlierFailures {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.last.source()
+    }
+}
+
 #[cfg(feature = "local")]
 #[allow(clippy::unnecessary_wraps, reason = "it fails without the feature")]
-fn embedded_provider() -> Result<Arc<dyn Provider>> {
+pub(crate) fn embedded_provider() -> Result<Arc<dyn Provider>> {
     Ok(Arc::new(haversack_local::Local::shared()))
 }
 
 #[cfg(not(feature = "local"))]
-fn embedded_provider() -> Result<Arc<dyn Provider>> {
+pub(crate) fn embedded_provider() -> Result<Arc<dyn Provider>> {
     Err(Error::new(ErrorKind::Config, "`local/…` models need haversack's feature `local`"))
 }

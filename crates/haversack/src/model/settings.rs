@@ -57,6 +57,7 @@ impl Model {
     }
 
     /// Sends with your own reqwest client, and so with its pool, proxy, TLS and redirect settings.
+    /// Turn its redirects off; see [`Connection::http_client`].
     #[must_use]
     pub fn http_client(self, client: reqwest::Client) -> Self {
         self.connected(|connection| connection.http_client(client))
@@ -74,7 +75,7 @@ impl Model {
         self.connected(|connection| connection.total_timeout(timeout))
     }
 
-    /// The longest silence within a reply.
+    /// The longest silence, before a reply or within it.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.connected(|connection| connection.idle_timeout(timeout))
@@ -94,6 +95,8 @@ impl Model {
 
     /// A model to try when this one has failed, retries and all, before any of its reply reached
     /// the caller. It inherits the parameters that it does not set. May be given several times.
+    ///
+    /// The program's own mistakes, errors of kind `Config` or `InvalidInput`, do not fall back.
     #[must_use]
     pub fn fallback(self, fallback: impl Into<Model>) -> Self {
         let fallback = fallback.into();

@@ -10,9 +10,11 @@
 //! # Ok::<(), haversack::Error>(())
 //! ```
 
+mod recording;
 mod scripted;
 
 use haversack_wire::{History, ToolCall, unique_id};
+pub use recording::Recording;
 pub use scripted::{ScriptedModel, ScriptedReply};
 
 use crate::context::{Context, Control, Scope, Snapshot, Status};

@@ -1,0 +1,148 @@
+//! Recording a model's replies once, and replaying them offline.
+
+mod difference;
+mod tape;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use haversack_wire::{
+    BoxFuture, Capabilities, Provider, Providers, Reply, ReplyBuilder, Request, Result,
+};
+
+use self::tape::Tape;
+use crate::model::{Model, Wrapper, embedded_provider};
+use crate::sync::lock;
+
+/// A file of requests and replies, so that a test meets a real model once and then runs offline.
+///
+/// The file holds no address, header or extra body field, and a key that turns up in a message is
+/// blanked. Failed requests are not recorded. Cheap to clone.
+///
+/// ```no_run
+/// use haversack::{Model, testing::Recording};
+///
+/// # async fn example() -> haversack::Result<()> {
+/// let recording = Recording::once("tests/recordings/greeting.json")?;
+/// let model = recording.model(Model::new("openai/gpt-5-mini"));
+/// assert!(model.call("Say hello.").await?.text().to_lowercase().contains("hello"));
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Recording(Arc<Mutex<Tape>>);
+
+impl Recording {
+    /// Replays the file if it exists, and otherwise records it.
+    ///
+    /// # Errors
+    /// If it exists and is not a recording.
+    pub fn once(path: impl Into<PathBuf>) -> Result<Self> {
+        let path = path.into();
+        if path.exists() { Self::replay(path) } else { Ok(Self::record(path)) }
+    }
+
+    /// Answers from the file, and never reaches a provider. Each reply is given once, to the
+    /// request that it was recorded for; any other request fails with what differs.
+    ///
+    /// # Errors
+    /// If the file is missing, is not a recording, or was written in a newer format.
+    pub fn replay(path: impl Into<PathBuf>) -> Result<Self> {
+        Tape::load(path.into()).map(|tape| Self(Arc::new(Mutex::new(tape))))
+    }
+
+    /// Asks the real provider, and replaces the file from the first reply on.
+    pub fn record(path: impl Into<PathBuf>) -> Self {
+        Self(Arc::new(Mutex::new(Tape::blank(path.into()))))
+    }
+
+    /// `model`, and its fallbacks, through this recording.
+    pub fn model(&self, model: impl Into<Model>) -> Model {
+        let recording = self.clone();
+        let wrapper: Wrapper =
+            Arc::new(move |inner| Arc::new(Recorder { inner, recording: recording.clone() }));
+        model.into().wrapped(&wrapper)
+    }
+
+    /// All of `providers` through this recording. Give them to a context to cover every call and
+    /// agent under it that names its model by id.
+    pub fn providers(&self, providers: &Providers) -> Providers {
+        let all = providers.prefixes().into_iter();
+        let all = all.filter_map(|prefix| Some((prefix, providers.get(prefix)?)));
+        let embedded = embedded_provider().ok().map(|provider| ("local", provider));
+        embedded.into_iter().chain(all).fold(Providers::new(), |recorded, (prefix, inner)| {
+            recorded.with(prefix, Recorder { inner, recording: self.clone() })
+        })
+    }
+
+    /// How many of the file's replies have not been asked for.
+    pub fn remaining(&self) -> usize {
+        self.tape().remaining()
+    }
+
+    fn tape(&self) -> MutexGuard<'_, Tape> {
+        lock(&self.0)
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Recording").field(&self.tape().path()).finish()
+    }
+}
+
+struct Recorder {
+    inner: Arc<dyn Provider>,
+    recording: Recording,
+}
+
+impl Recorder {
+    async fn answer(&self, request: &Request) -> Result<Reply> {
+        if self.recording.tape().is_replaying() {
+            return self.recording.tape().play(self.name(), request);
+        }
+        let mut reply = ReplyBuilder::new(request, None);
+        self.inner.send(request, &mut reply).await?;
+        let reply = reply.build();
+        self.recording.tape().add(self.name(), request, &reply)?;
+        Ok(reply)
+    }
+}
+
+impl Provider for Recorder {
+    fn name(&self) -> &str {
+        self.inner.name()
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        out: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { write(&self.answer(request).await?, out) })
+    }
+
+    fn capabilities(&self, request: &Request) -> Capabilities {
+        self.inner.capabilities(request)
+    }
+
+    fn server(&self, request: &Request) -> Option<(String, u16)> {
+        self.inner.server(request)
+    }
+}
+
+fn write(reply: &Reply, out: &mut ReplyBuilder) -> Result<()> {
+    for part in reply.message.parts() {
+        out.end_part();
+        let written = out.part(part.kind().clone())?;
+        if let Some(echo) = part.echo() {
+            out.set_echo(written, echo.clone())?;
+        }
+    }
+    out.set_finish_reason(reply.finish_reason.clone());
+    *out.usage_mut() = reply.usage;
+    reply.id.as_deref().inspect(|id| out.set_id(id));
+    reply.model.as_deref().inspect(|model| out.set_model(model));
+    Ok(())
+}

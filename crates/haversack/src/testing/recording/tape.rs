@@ -1,0 +1,181 @@
+//! The file of a recording.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use haversack_wire::{
+    Error, ErrorKind, FinishReason, Message, Part, PartKind, Reply, Request, Result, ToolCall,
+    ToolResult, Usage, unique_id,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::difference::{differences, report};
+
+const FORMAT_VERSION: u64 = 1;
+
+pub(super) struct Tape {
+    path: PathBuf,
+    /// While replaying, those that are still to be played.
+    exchanges: Vec<Exchange>,
+    is_replaying: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Exchange {
+    request: Value,
+    reply: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedReply {
+    message: Message,
+    finish_reason: FinishReason,
+    usage: Usage,
+    id: Option<String>,
+    model: Option<String>,
+}
+
+impl Tape {
+    pub(super) fn blank(path: PathBuf) -> Self {
+        Self { path, exchanges: Vec::new(), is_replaying: false }
+    }
+
+    pub(super) fn load(path: PathBuf) -> Result<Self> {
+        let text = fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+        let mut file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| unreadable(&path, error))?;
+        if file["version"] != FORMAT_VERSION {
+            let found = &file["version"];
+            let why = format!("it is in format {found}, and this haversack reads {FORMAT_VERSION}");
+            return Err(unreadable(&path, why));
+        }
+        let exchanges = serde_json::from_value(file["exchanges"].take())
+            .map_err(|error| unreadable(&path, error))?;
+        Ok(Self { path, exchanges, is_replaying: true })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn is_replaying(&self) -> bool {
+        self.is_replaying
+    }
+
+    pub(super) fn remaining(&self) -> usize {
+        if self.is_replaying { self.exchanges.len() } else { 0 }
+    }
+
+    /// Finds the reply by its request and not by its place, since concurrent calls have no order.
+    pub(super) fn play(&mut self, provider: &str, request: &Request) -> Result<Reply> {
+        let asked = describe(provider, request);
+        // Reading may change a number's last digit, so this request is read too.
+        let asked = serde_json::from_str(&asked.to_string()).unwrap_or(asked);
+        let Some(place) = self.exchanges.iter().position(|known| known.request == asked) else {
+            return Err(self.mismatch(&asked));
+        };
+        let SavedReply { message, finish_reason, usage, id, model } =
+            serde_json::from_value(self.exchanges.remove(place).reply)
+                .map_err(|error| unreadable(&self.path, error))?;
+        let mut reply = Reply::new(message);
+        (reply.finish_reason, reply.usage, reply.id, reply.model) =
+            (finish_reason, usage, id, model);
+        Ok(reply)
+    }
+
+    pub(super) fn add(&mut self, provider: &str, request: &Request, reply: &Reply) -> Result<()> {
+        let Reply { message, finish_reason, usage, id, model, .. } = reply.clone();
+        let message = with_lasting_ids(&message, None);
+        let mut reply = json!(SavedReply { message, finish_reason, usage, id, model });
+        redact(&mut reply, request);
+        self.exchanges.push(Exchange { request: describe(provider, request), reply });
+        self.save().map_err(|error| {
+            let message = format!("cannot write the recording `{}`: {error}", self.path.display());
+            Error::new(ErrorKind::Store, message)
+        })
+    }
+
+    fn save(&self) -> io::Result<()> {
+        let file = json!({"version": FORMAT_VERSION, "exchanges": self.exchanges});
+        self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let draft = self.path.with_extension(unique_id("tmp"));
+        fs::write(&draft, format!("{file:#}\n"))?;
+        fs::rename(&draft, &self.path).inspect_err(|_| _ = fs::remove_file(&draft))
+    }
+
+    fn mismatch(&self, asked: &Value) -> Error {
+        let all = self.exchanges.iter().map(|known| differences(&known.request, asked));
+        let what = match all.min_by_key(Vec::len) {
+            Some(nearest) => format!("It differs from the nearest one in:\n{}", report(&nearest)),
+            None => "Every recorded reply has been given already.\n".to_owned(),
+        };
+        let message = format!(
+            "this request is not in the recording `{}`. {what}If the change is meant, delete the \
+             file and record it again.",
+            self.path.display()
+        );
+        Error::new(ErrorKind::NotFound, message)
+    }
+}
+
+fn unreadable(path: &Path, why: impl Display) -> Error {
+    let message = format!("cannot read the recording `{}`: {why}; record it again", path.display());
+    Error::new(ErrorKind::Store, message)
+}
+
+/// All of `request` that bears on the answer, in a form that is the same in every run.
+fn describe(provider: &str, request: &Request) -> Value {
+    let before = std::iter::once(None).chain(request.history.iter().map(Some));
+    let messages =
+        request.history.iter().zip(before).map(|(now, before)| with_lasting_ids(now, before));
+    let tools = request.tools.iter().map(|tool| {
+        let schema = tool.schema().as_value();
+        json!({"name": tool.name(), "description": tool.description(), "schema": schema, "strict": tool.strict()})
+    });
+    let output = request
+        .output
+        .as_ref()
+        .map(|output| json!({"name": output.name, "schema": output.schema.as_value()}));
+    let mut described = json!({
+        "model": format!("{provider}/{}", request.model),
+        "instructions": request.instructions,
+        "messages": messages.collect::<Vec<_>>(),
+        "tools": tools.collect::<Vec<_>>(),
+        "output": output,
+        "params": request.params,
+    });
+    redact(&mut described, request);
+    described
+}
+
+/// `message` with the provider's ids for its calls and results. Our own differ in every run.
+fn with_lasting_ids(message: &Message, before: Option<&Message>) -> Message {
+    let lasting =
+        |call: &ToolCall| ToolCall::new(call.provider_id(), call.name(), call.arguments());
+    let mut answered = before.into_iter().flat_map(Message::tool_calls).map(lasting);
+    let parts = message.parts().iter().map(|part| {
+        part.clone().with_kind(match part.kind() {
+            PartKind::ToolCall(call) => PartKind::ToolCall(lasting(call)),
+            PartKind::ToolResult(result) if let Some(call) = answered.next() => {
+                let content = result.content().clone();
+                PartKind::ToolResult(match result.is_error() {
+                    true => ToolResult::error(&call, content),
+                    false => ToolResult::new(&call, content),
+                })
+            }
+            other => other.clone(),
+        })
+    });
+    Message::new(message.role(), parts.collect::<Vec<Part>>())
+}
+
+fn redact(value: &mut Value, request: &Request) {
+    match value {
+        Value::String(text) => *text = request.connection.redact(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, request)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, request)),
+        _ => {}
+    }
+}

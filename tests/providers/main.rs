@@ -1,1 +1,27 @@
 //! Each protocol and vendor, through the public API, against a loopback server.
+
+mod chat;
+mod connection;
+mod embeddings;
+mod environment;
+mod errors;
+mod fallbacks;
+mod quickstart;
+mod recording;
+mod retries;
+mod streams;
+mod vendors;
+
+use haversack::{Model, Retry};
+use haversack_workspace::replies::KEY;
+use haversack_workspace::server::Server;
+
+/// The model `id` at `server`, without retries.
+fn model_at(id: &str, server: &Server) -> Model {
+    Model::new(id).base_url(server.url()).api_key(KEY).retry(Retry::none())
+}
+
+/// The default retries, with hardly a wait.
+fn quick_retries() -> Retry {
+    Retry::new().initial_delay(std::time::Duration::from_millis(1))
+}

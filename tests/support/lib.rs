@@ -6,6 +6,8 @@ pub mod server;
 #[path = "../../crates/haversack-wire/tests/support/random.rs"]
 pub mod random;
 
+pub mod child;
+pub mod counter;
 pub mod replies;
 
 #[cfg(doctest)]

@@ -1,9 +1,12 @@
 //! The same small replies in each protocol, plain and streamed.
 
-use haversack::Protocol;
+use haversack::{Model, Protocol, Response, Result, Retry};
 use serde_json::{Value, json};
 
-use crate::server::Answer;
+use crate::server::{Answer, Server};
+
+/// The key that [`Wire::model`] sends.
+pub const KEY: &str = "sk-test-0123456789";
 
 /// A protocol, plain or streamed.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +24,9 @@ pub type Call<'a> = (&'a str, &'a str, &'a str);
 const ARGUMENTS: &str = "\"<arguments>\"";
 
 impl Wire {
+    /// Chat Completions, plain.
+    pub const CHAT: Self = Self { protocol: Protocol::OpenAiChat, stream: false };
+
     /// All eight.
     pub fn all() -> impl Iterator<Item = Self> {
         use Protocol::{Anthropic, Gemini, OpenAiChat, OpenAiResponses};
@@ -36,6 +42,19 @@ impl Wire {
             Protocol::Anthropic => "anthropic/claude-haiku-4-5",
             _ => "google/gemini-2.5-flash",
         }
+    }
+
+    /// A model that speaks the protocol to `server`, with [`KEY`] and without retries.
+    pub fn model(self, server: &Server) -> Model {
+        Model::new(self.model_id()).base_url(server.url()).api_key(KEY).retry(Retry::none())
+    }
+
+    /// Sends `call`, plain or streamed.
+    pub async fn send<'a, F: 'a, C: 'a>(
+        self,
+        call: haversack::Call<'a, F, C>,
+    ) -> Result<Response<F, C>> {
+        if self.stream { call.stream().await?.finish().await } else { call.await }
     }
 
     /// A reply of text alone.

@@ -1,0 +1,103 @@
+//! Embeddings, in batches.
+
+use haversack::{Connection, Embedder, EmbeddingModel, ErrorKind, HttpProvider, Protocol};
+use haversack_workspace::replies::KEY;
+use haversack_workspace::server::{Answer, Server};
+use serde_json::{Value, json};
+
+use crate::quick_retries;
+
+fn embedder(id: &str, server: &Server) -> EmbeddingModel {
+    let connection = Connection::new().base_url(server.url()).api_key(KEY);
+    EmbeddingModel::new(id).with_connection(connection).with_retry(quick_retries())
+}
+
+fn inputs(body: &Value) -> &[Value] {
+    body["input"].as_array().or(body["requests"].as_array()).unwrap()
+}
+
+/// Gives each text its own length for a vector, in reverse order where an index allows that.
+fn measure(body: &Value) -> Answer {
+    let length = |text: &Value| [text.as_str().unwrap().len()];
+    let items = inputs(body).iter().enumerate();
+    Answer::json(if body.get("input").is_some() {
+        let data =
+            items.rev().map(|(index, text)| json!({"index": index, "embedding": length(text)}));
+        json!({"data": Value::from_iter(data), "usage": {"prompt_tokens": 5}})
+    } else {
+        let data =
+            items.map(|(_, one)| json!({"values": length(&one["content"]["parts"][0]["text"])}));
+        json!({"embeddings": Value::from_iter(data)})
+    })
+}
+
+#[tokio::test]
+async fn texts_go_in_batches_and_come_back_in_order() {
+    let text = "x".repeat(120_000);
+    let short = |count| (0..count).map(|n| &text[..n % 50 + 1]).collect::<Vec<_>>();
+    for (id, texts, path, batches) in [
+        ("openai/e", short(2050), "/embeddings", vec![2048, 2]),
+        ("openai/e", vec![&*text; 3], "/embeddings", vec![2, 1]),
+        ("mistral/e", short(257), "/v1/embeddings", vec![256, 1]),
+        ("google/e", short(201), "/v1beta/models/e:batchEmbedContents", vec![100, 100, 1]),
+        ("ollama/e", vec![], "", vec![]),
+    ] {
+        let server = Server::with(|request, _| measure(&request.json()));
+        let vectors = embedder(id, &server).embed(&texts).await.unwrap();
+        assert!(vectors.into_iter().eq(texts.iter().map(|text| vec![text.len() as f32])), "{id}");
+        let requests = server.requests();
+        assert!(requests.iter().all(|request| request.path == path), "{id}");
+        let sizes: Vec<_> = requests.iter().map(|request| inputs(&request.json()).len()).collect();
+        assert_eq!(sizes, batches, "{id}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_batch_that_failed_is_sent_again() {
+    let server = Server::with(|request, index| match index {
+        1 => Answer::new(429, ""),
+        _ => measure(&request.json()),
+    });
+    let provider = HttpProvider::new("acme", Protocol::OpenAiChat, server.url());
+    let model = EmbeddingModel::from_provider(provider, "e").with_retry(quick_retries());
+    let all = model.embed_with_usage(&["tea"; 65]).await.unwrap();
+    assert_eq!((all.vectors.len(), all.usage.input_tokens, server.requests().len()), (65, 10, 3));
+}
+
+#[tokio::test]
+async fn dimensions_queries_and_packed_vectors() {
+    let server = Server::new([
+        Answer::json(json!({"data": [{"embedding": "AACAPwAAAEA="}]})),
+        Answer::json(json!({"embeddings": [{"values": [1, 2]}]})),
+    ]);
+    for id in ["openai/e", "google/e"] {
+        let model = embedder(id, &server).with_dimensions(2);
+        assert_eq!(model.embed_query("tea").await.unwrap(), [1.0, 2.0]);
+        assert_eq!(model.id(), format!("{id}@2"));
+    }
+    let (openai, gemini) = (server.requests()[0].json(), server.requests()[1].json());
+    assert_eq!(openai["dimensions"], 2);
+    assert_eq!(gemini["requests"][0]["outputDimensionality"], 2);
+    assert_eq!(gemini["requests"][0]["taskType"], "RETRIEVAL_QUERY");
+}
+
+#[tokio::test]
+async fn what_cannot_be_right_is_an_error() {
+    let vectors = |vectors: Value| {
+        let data = vectors.as_array().unwrap().iter().map(|vector| json!({"embedding": vector}));
+        Answer::json(json!({"data": Value::from_iter(data)}))
+    };
+    for (id, second, answer, kind) in [
+        ("openai/e", "jam", vectors(json!([[1]])), ErrorKind::Protocol),
+        ("openai/e", "jam", vectors(json!([[1], [1, 2]])), ErrorKind::Protocol),
+        ("openai/e", "jam", vectors(json!([[], []])), ErrorKind::Protocol),
+        ("openai/e", "jam", vectors(json!([[1], [1e300]])), ErrorKind::Protocol),
+        ("openai/e", "jam", Answer::new(401, ""), ErrorKind::Auth),
+        ("openai/e", "", Answer::new(500, ""), ErrorKind::InvalidInput),
+        ("anthropic/e", "jam", Answer::new(500, ""), ErrorKind::Config),
+    ] {
+        let server = Server::new([answer]);
+        let error = embedder(id, &server).embed(&["tea", second]).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+    }
+}

@@ -1,0 +1,136 @@
+//! Recording an exchange once, and replaying it without the server.
+
+use std::path::{Path, PathBuf};
+
+use haversack::testing::{Recording, ScriptedModel, ScriptedReply};
+use haversack::{
+    Context, Echo, ErrorKind, HttpProvider, Model, Origin, Part, PartKind, Protocol, Providers,
+};
+use haversack_workspace::counter::{COUNT, Counter, counting};
+use haversack_workspace::replies::{KEY, Wire};
+use haversack_workspace::server::{Answer, Server};
+use serde_json::json;
+use tempfile::TempDir;
+
+fn scratch() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("recordings/test.json");
+    (folder, path)
+}
+
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap()
+}
+
+#[tokio::test]
+async fn a_tool_loop_replays_without_a_request() {
+    for wire in Wire::all() {
+        let (_folder, path) = scratch();
+        let server = Server::new([wire.reply("Wait.", &[COUNT, COUNT]), wire.text("It is two.")]);
+        // A number that JSON does not read back exactly.
+        let model = wire.model(&server).temperature(0.989_999_949_932_098_4);
+        for wire in [wire, wire, Wire { stream: !wire.stream, ..wire }] {
+            let (recording, ctx) = (Recording::once(&path).unwrap(), Counter::context());
+            let call = counting(&recording.model(&model), &ctx).max_concurrent_tools(1).run_tools();
+            assert_eq!(wire.send(call).await.unwrap().text(), "It is two.");
+            assert_eq!(
+                (ctx.deps.runs(), recording.remaining(), server.requests().len()),
+                (2, 0, 2)
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn recording_again_gives_the_same_file_and_replaying_the_same_reply() {
+    let echo = Echo::new(Origin::new("scripted", "any", "model"), "signature");
+    let thought = Part::from(PartKind::Thought("Hm.".into())).with_echo(Some(echo));
+    let reply =
+        ScriptedReply::new().part(thought).text("Wait.").call("count", json!({})).usage(3, 4);
+    let model = ScriptedModel::from_fn(move |_| reply.clone()).model();
+    let ((_folder, path), ctx) = (scratch(), Counter::context());
+
+    let live = counting(&Recording::record(&path).model(&model), &ctx).await.unwrap();
+    let first = read(&path);
+    counting(&Recording::record(&path).model(&model), &ctx).await.unwrap();
+    assert_eq!(read(&path), first);
+
+    // As a Windows editor would save it.
+    std::fs::write(&path, format!("\u{feff}{}", first.replace('\n', "\r\n"))).unwrap();
+    let silent = Recording::replay(&path).unwrap().model(ScriptedModel::new());
+    let replayed = counting(&silent, &ctx).await.unwrap();
+    assert_eq!((replayed.pretty(), replayed.usage()), (live.pretty(), live.usage()));
+    let echo = replayed.messages().last().unwrap().parts()[0].echo();
+    assert_eq!(echo.unwrap().data(), "signature");
+}
+
+#[tokio::test]
+async fn the_file_holds_no_key_and_no_address() {
+    let (_folder, path) = scratch();
+    let server = Server::new([Wire::CHAT.text(&format!("You said {KEY}"))]);
+    let model =
+        Recording::record(&path).model(Wire::CHAT.model(&server).header("x-team", "search"));
+    model.call(format!("Repeat {KEY}")).await.unwrap();
+    let file = read(&path);
+    assert!(file.contains("Repeat [redacted]") && file.contains("You said [redacted]"), "{file}");
+    assert!([KEY, "127.0.0.1", "x-team"].iter().all(|secret| !file.contains(secret)), "{file}");
+}
+
+#[tokio::test]
+async fn a_changed_request_fails_with_the_difference() {
+    let (_folder, path) = scratch();
+    let server = Server::new([Wire::CHAT.text("Assam.")]);
+    let model = Wire::CHAT.model(&server);
+    Recording::record(&path).model(&model).call("Name three teas.").await.unwrap();
+
+    let model = Recording::replay(&path).unwrap().model(model);
+    let error = model.clone().temperature(0.5).call("Name four teas.").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotFound);
+    let expected = r#"
+  messages[0].parts[0].value
+    recorded: "Name three teas."
+    now:      "Name four teas."
+  params.temperature
+    recorded: (nothing)
+    now:      0.5
+"#;
+    assert!(error.message().contains(expected), "{error}");
+
+    model.call("Name three teas.").await.unwrap();
+    let twice = model.call("Name three teas.").await.unwrap_err();
+    assert!(twice.message().contains("has been given already"), "{twice}");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_context_records_every_model_under_it_and_replays_in_any_order() {
+    let (_folder, path) = scratch();
+    let server = Server::with(|request, _| match request.json()["model"].as_str().unwrap() {
+        "down" => Answer::new(400, ""),
+        name => Wire::CHAT.text(name),
+    });
+    let providers = Providers::new()
+        .with("acme", HttpProvider::new("acme", Protocol::OpenAiChat, server.url()));
+    for names in [["a", "b"], ["b", "a"]] {
+        let ctx =
+            Context::new(()).with_providers(Recording::once(&path).unwrap().providers(&providers));
+        for name in names {
+            let model = Model::new("acme/down").fallback(format!("acme/{name}"));
+            assert_eq!(model.context_call(&ctx, "Hi").await.unwrap().text(), name);
+        }
+        assert_eq!(server.requests().len(), 4);
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_replayed_is_named_and_left_alone() {
+    let (folder, missing) = scratch();
+    assert!(Recording::replay(missing).unwrap_err().message().contains("test.json"));
+    let path = folder.path().join("odd.json");
+    for (content, why) in [("{", "EOF"), (r#"{"version":2}"#, "format 2"), ("[]", "format")] {
+        std::fs::write(&path, content).unwrap();
+        let error = Recording::once(&path).unwrap_err();
+        assert!(error.message().contains("odd.json") && error.message().contains(why), "{error}");
+        assert_eq!(read(&path), content);
+    }
+}

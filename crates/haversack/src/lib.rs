@@ -88,7 +88,7 @@ pub use haversack_wire::{
 };
 pub use {schemars, serde, serde_json};
 
-pub use crate::agent::{Agent, AgentTool, FeedsStage, Handoff, IntoHandoff, Pipeline};
+pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
 pub use crate::context::{
     Action, AnyTool, Arguments, Context, DepsRef, Provides, Status, Tool, ToolDefinition,
     ToolError, Toolkit,

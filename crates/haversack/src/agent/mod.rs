@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use as_tool::AgentTool;
 pub use handoff::{Handoff, IntoHandoff};
 use haversack_wire::{Params, Result, Str};
-pub use pipeline::{FeedsStage, Pipeline};
+pub use pipeline::{FedBy, Pipeline};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 

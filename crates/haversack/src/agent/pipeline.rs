@@ -34,19 +34,22 @@ type Stages<In, Out> =
 #[must_use]
 pub struct Pipeline<In: ?Sized, Out>(Arc<Stages<In, Out>>);
 
-/// Deps of this type can be given to a stage that needs `Need`: they are that, or provide it.
+/// A stage that needs deps of this type can follow one that gives `Given`, which is this type or
+/// provides it.
+// Implemented on what is needed: the other way round, the compiler would infer that from `Given`,
+// and report only mismatched types.
 #[diagnostic::on_unimplemented(
-    message = "this stage needs `Context<{Need}>`, but the stage before it gives `Context<{Self}>`",
-    label = "needs `Context<{Need}>`"
+    message = "this stage needs `Context<{Self}>`, but the stage before it gives `Context<{Given}>`",
+    label = "needs `Context<{Self}>`"
 )]
-pub trait FeedsStage<Need: ?Sized> {
+pub trait FedBy<Given> {
     #[doc(hidden)]
-    fn feed(ctx: &Context<Self>) -> Context<Need>;
+    fn feed(ctx: &Context<Given>) -> Context<Self>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<D: Provides<Need>, Need: ?Sized + Send + Sync + 'static> FeedsStage<Need> for D {
-    fn feed(ctx: &Context<D>) -> Context<Need> {
+impl<Given: Provides<Need>, Need: ?Sized + Send + Sync + 'static> FedBy<Given> for Need {
+    fn feed(ctx: &Context<Given>) -> Context<Need> {
         ctx.part()
     }
 }
@@ -64,17 +67,14 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
     }
 
     /// These stages, then those of `next`. It compiles only if they give what `next` needs.
-    pub fn then<Need: ?Sized + Send + Sync + 'static, Next: 'static>(
+    pub fn then<Need: ?Sized + FedBy<Out> + Send + Sync + 'static, Next: 'static>(
         self,
         next: Pipeline<Need, Next>,
-    ) -> Pipeline<In, Next>
-    where
-        Out: FeedsStage<Need>,
-    {
+    ) -> Pipeline<In, Next> {
         Pipeline(Arc::new(move |ctx| {
             let (running, next) = ((self.0)(ctx), next.0.clone());
             Box::pin(async move {
-                let fed = Out::feed(&running.await?);
+                let fed = Need::feed(&running.await?);
                 next(fed).await
             })
         }))

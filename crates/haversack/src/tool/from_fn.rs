@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Content, Media, Schema};
+use haversack_wire::{BoxFuture, Content, Media, Part, Schema};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -87,8 +87,14 @@ impl<D: ?Sized + Send + Sync + 'static> FnTool<D> {
 
 fn content_of<R: Serialize + 'static>(value: &R) -> Result<Content, ToolError> {
     let any: &dyn Any = value;
-    let media = || any.downcast_ref::<Media>().cloned().map(Content::from);
-    any.downcast_ref::<Content>().cloned().or_else(media).map_or_else(|| tool_content(value), Ok)
+    let content = (any.downcast_ref::<Content>().cloned())
+        .or_else(|| any.downcast_ref::<Option<Content>>()?.clone())
+        .or_else(|| Some(any.downcast_ref::<Media>()?.clone().into()))
+        .or_else(|| Some(any.downcast_ref::<Option<Media>>()?.clone()?.into()))
+        .or_else(|| Some(any.downcast_ref::<Vec<Media>>()?.iter().cloned().collect()))
+        .or_else(|| Some(any.downcast_ref::<Part>()?.clone().into()))
+        .or_else(|| Some(any.downcast_ref::<Vec<Part>>()?.clone().into()));
+    content.map_or_else(|| tool_content(value), Ok)
 }
 
 impl<D: ?Sized + Send + Sync + 'static> Tool<D> for FnTool<D> {

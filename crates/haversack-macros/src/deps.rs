@@ -26,6 +26,10 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let haversack = Options::parse(options, &GRAMMAR, &mut errors).haversack();
 
     let mut generics = input.generics.clone();
+    if !generics.params.is_empty() {
+        let bound = parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static);
+        generics.make_where_clause().predicates.push(bound);
+    }
     generics.params.push(parse_quote!(__Who));
     let (generics, _, where_clause) = generics.split_for_impl();
     let (_, arguments, _) = input.generics.split_for_impl();

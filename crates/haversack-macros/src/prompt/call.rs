@@ -1,7 +1,7 @@
 //! `#[call]` and `#[prompt]`, which differ only in whether they hold a model.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
@@ -142,8 +142,8 @@ fn refuse_aliases(inputs: &[PatType], haversack: &TokenStream) -> TokenStream {
     });
     let checks =
         types.filter(|ty| matches!(ty, Type::Path(_)) && !mentions(ty, "impl")).map(|ty| {
-            let check = Ident::new("refuse_context", ty.span());
-            quote!(#haversack::__private::Argument::<#ty>::NEW.#check();)
+            let haversack = respan(haversack, ty.span());
+            quote_spanned!(ty.span()=> #haversack::__private::Argument::<#ty>::NEW.refuse_context();)
         });
     quote!({ use #haversack::__private::AnyArgument as _; #(#checks)* })
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Expr, Lit, LitFloat};
+use syn::{Expr, ExprUnary, Lit, LitFloat, UnOp};
 
 use crate::errors::Errors;
 use crate::syntax::names::check_model_id;
@@ -124,8 +124,12 @@ impl Settings {
 
 /// Lets `temperature = 0` mean `0.0`.
 fn fraction(value: &Expr) -> TokenStream {
-    match literal(value) {
-        Some(Lit::Int(whole)) => {
+    match (value, literal(value)) {
+        (Expr::Unary(ExprUnary { op: minus @ UnOp::Neg(_), expr, .. }), _) => {
+            let magnitude = fraction(expr);
+            quote!(#minus #magnitude)
+        }
+        (_, Some(Lit::Int(whole))) => {
             LitFloat::new(&format!("{}.0", whole.base10_digits()), whole.span()).into_token_stream()
         }
         _ => value.to_token_stream(),

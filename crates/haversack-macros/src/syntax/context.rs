@@ -73,6 +73,7 @@ pub(crate) fn split(
 
 /// A macro cannot see through an alias, so the parameter's name decides.
 fn is_alias(pattern: &Pat, ty: &Type) -> bool {
-    let is_text = is_named(ty, "str") || is_named(ty, "String");
-    matches!(pattern, Pat::Ident(name) if name.ident == "ctx" || name.ident == "_ctx") && !is_text
+    let is_data = !matches!(bare(ty), Type::Path(_))
+        || ["str", "String", "Vec", "Option"].iter().any(|name| is_named(ty, name));
+    matches!(pattern, Pat::Ident(name) if name.ident == "ctx" || name.ident == "_ctx") && !is_data
 }

@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{ItemFn, ReturnType, Signature};
+use syn::{ItemFn, ReturnType, Signature, Type};
 
 /// The function, or else all that the macro should emit.
 pub(crate) fn parse(attribute: &str, item: TokenStream) -> Result<ItemFn, TokenStream> {
@@ -20,7 +20,11 @@ pub(crate) fn misplaced(message: &str, item: &TokenStream) -> TokenStream {
 /// Where to report that the returned value is unfit.
 pub(crate) fn return_span(signature: &Signature) -> Span {
     match &signature.output {
-        ReturnType::Type(_, ty) => ty.span(),
+        // A span of several tokens covers only the first, which in `io::Result` says least.
+        ReturnType::Type(_, ty) => match &**ty {
+            Type::Path(ty) => ty.path.segments.last().span(),
+            _ => ty.span(),
+        },
         ReturnType::Default => signature.ident.span(),
     }
 }

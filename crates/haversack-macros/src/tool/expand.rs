@@ -6,7 +6,7 @@ use syn::{Generics, Ident, Pat, parse_quote};
 
 use super::parse::{Approval, ToolFunction};
 use crate::parameters;
-use crate::syntax::tokens::{local, respan};
+use crate::syntax::tokens::{is_named, local, respan};
 
 /// Where a tool lives: what differs between a function and a toolbox's method.
 pub(super) struct Host {
@@ -39,18 +39,21 @@ pub(super) fn this() -> Ident {
     local("this")
 }
 
-/// The generics of a `Tool<__Deps>` or a `Toolbox<__Deps>`, given each need and who has it.
+/// The generics of a `Tool<__Deps>` or a `Toolbox<__Deps>`, given each context that is taken and
+/// who takes it.
 pub(super) fn with_deps(
     generics: &Generics,
     needs: impl IntoIterator<Item = (TokenStream, TokenStream)>,
     haversack: &TokenStream,
 ) -> Generics {
-    let provides = needs.into_iter().map(|(need, who)| quote!(#haversack::Provides<#need, #who>));
     let mut generics = generics.clone();
     generics.params.push(parse_quote! {
         __Deps: ?::core::marker::Sized + ::core::marker::Send + ::core::marker::Sync + 'static
-            #(+ #provides)*
     });
+    for (context, who) in needs {
+        let bound = parse_quote!(#context: #haversack::__private::FromContext<__Deps, #who>);
+        generics.make_where_clause().predicates.push(bound);
+    }
     generics
 }
 
@@ -68,12 +71,15 @@ pub(super) fn implementation(tool: &ToolFunction, host: &Host) -> TokenStream {
         (parameters::declare(&[], haversack), call, None)
     };
     let schema = quote!(#haversack::__private::schema::<__Signature>());
+    let alias = tool.context.as_ref().map(|context| &context.ty);
+    let alias = alias.filter(|ty| !is_named(ty, "Context")).into_iter();
     quote! {
         const _: () = {
             #declarations
             #[automatically_derived]
             impl #generics #haversack::Tool<__Deps> for #implementor #where_clause {
                 fn definition(&self) -> #haversack::ToolDefinition {
+                    #(#haversack::__private::require_context::<#alias>();)*
                     static DEFINITION: ::std::sync::LazyLock<#haversack::ToolDefinition> =
                         ::std::sync::LazyLock::new(|| {
                             #haversack::ToolDefinition::new(#name, #description, #schema) #(#settings)*
@@ -104,12 +110,15 @@ fn inputs(
     host: &Host,
     arguments: &TokenStream,
 ) -> (TokenStream, Vec<TokenStream>) {
-    let (mut statements, mut passed) =
-        parameters::take(&tool.parameters, arguments, &tool.haversack);
+    let haversack = &tool.haversack;
+    let (mut statements, mut passed) = parameters::take(&tool.parameters, arguments, haversack);
     let (context, part, marker) = (local("context"), local("part"), &host.marker);
     if let Some(parameter) = &tool.context {
         statements.extend(match tool.needs() {
-            Some(need) => quote!(let #part = #context.part::<#need, #marker>();),
+            Some(ty) => quote! {
+                let #part = <#ty as #haversack::__private::FromContext<__Deps, #marker>>
+                    ::from_context(&#context);
+            },
             None => quote!(let #part = #context.without_deps();),
         });
         passed.insert(0, if parameter.by_reference { quote!(&#part) } else { quote!(#part) });

@@ -81,7 +81,10 @@ impl ToolList {
                          `#[tool(name = \"…\")]`",
                         spelling(path)
                     );
-                    checks.push(quote_spanned!(span=> add(<#alias>::__TOOL_NAME, #clash)));
+                    // A failed constant is shown at the user's path only if the whole call is there.
+                    checks.push(quote_spanned! {span=>
+                        __Names::add(&mut #names, <#alias>::__TOOL_NAME, #clash)
+                    });
                     quote_spanned!(span=> with(#alias {}))
                 }
             };
@@ -92,8 +95,9 @@ impl ToolList {
             quote! {
                 const _: () = {
                     use #haversack::__private::Unnamed as _;
-                    let mut #names = #haversack::__private::Names::<#slots>::EMPTY;
-                    #(#names.#checks;)*
+                    type __Names = #haversack::__private::Names<#slots>;
+                    let mut #names = __Names::EMPTY;
+                    #(#checks;)*
                 };
             }
         });

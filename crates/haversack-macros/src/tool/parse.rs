@@ -1,5 +1,5 @@
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr, ExprClosure, GenericParam, Lit, Safety, Signature};
 
@@ -80,9 +80,10 @@ impl ToolFunction {
         }
     }
 
-    /// The deps that the tool asks for, if any.
+    /// The type of the tool's context, if it asks for deps.
     pub(super) fn needs(&self) -> Option<TokenStream> {
-        self.context.as_ref().filter(|_| self.is_callable)?.deps(&self.haversack)
+        let context = self.context.as_ref().filter(|_| self.is_callable)?;
+        context.deps(&self.haversack).map(|_| context.ty.to_token_stream())
     }
 }
 

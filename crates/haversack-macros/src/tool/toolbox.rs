@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{
-    Attribute, Ident, ImplItem, ImplItemFn, ItemImpl, Meta, Receiver, ReceiverKind, Type,
+    Attribute, FnArg, Ident, ImplItem, ImplItemFn, ItemImpl, Meta, Receiver, ReceiverKind, Type,
     parse_quote,
 };
 
@@ -13,7 +13,7 @@ use super::{HANDLED, prepare};
 use crate::errors::Errors;
 use crate::syntax::function::misplaced;
 use crate::syntax::options::{Grammar, Options};
-use crate::syntax::tokens::{bare, is_named, outside_impl};
+use crate::syntax::tokens::{bare, is_named, mentions, outside_impl};
 
 const GRAMMAR: Grammar<'static> =
     Grammar { attribute: "toolbox", values: &["crate"], flags: &[], leading: None };
@@ -72,10 +72,8 @@ fn method(
     attribute.meta = parse_quote!(#path(#handled));
 
     let mut signature = function.sig.clone();
-    for input in &mut signature.inputs {
-        if let syn::FnArg::Typed(syn::PatType { ty, .. }) = input {
-            **ty = syn::parse2(outside_impl(quote!(#ty), owner, &this())).unwrap_or(*ty.clone());
-        }
+    for input in signature.inputs.iter_mut().filter(|input| matches!(input, FnArg::Typed(_))) {
+        *input = syn::parse2(outside_impl(quote!(#input), owner, &this())).unwrap_or(input.clone());
     }
     let mut tool = ToolFunction::parse(options, &function.attrs, &signature, errors);
     tool.haversack = haversack.clone();
@@ -117,9 +115,23 @@ fn implementation(
     generics: &syn::Generics,
     haversack: &TokenStream,
 ) -> TokenStream {
-    let needs = methods
-        .iter()
-        .filter_map(|method| Some((method.tool.needs()?, method.host.marker.clone())));
+    let (mut needs, mut aliases) = (Vec::new(), TokenStream::new());
+    for (at, Method { tool, host, conditions }) in methods.iter().enumerate() {
+        let Some(mut context) = tool.needs() else { continue };
+        // A bound cannot have a `#[cfg]`, but an alias that it names can.
+        let is_generic = generics.type_params().any(|ty| mentions(&context, &ty.ident.to_string()));
+        if !conditions.is_empty() && !is_generic {
+            let alias = format_ident!("__Context{at}");
+            let lists = conditions.iter().filter_map(|cfg| cfg.meta.require_list().ok());
+            let predicates = lists.map(|list| &list.tokens);
+            aliases.extend(quote! {
+                #(#conditions)* type #alias = #context;
+                #[cfg(not(all(#(#predicates),*)))] type #alias = ();
+            });
+            context = quote!(#alias);
+        }
+        needs.push((context, host.marker.clone()));
+    }
     let generics = expand::with_deps(generics, needs, haversack);
     let (generics, _, where_clause) = generics.split_for_impl();
     let mut idents: Vec<&Ident> = methods.iter().map(|method| &method.host.ident).collect();
@@ -139,6 +151,7 @@ fn implementation(
             mod __tools {
                 #(pub struct #idents<T = ()>(pub ::std::sync::Arc<T>);)*
             }
+            #aliases
             #(#tools)*
             #[automatically_derived]
             impl #generics #haversack::Toolbox<__Deps> for #owner #where_clause {

@@ -60,7 +60,7 @@ where
     }
 
     async fn call(&self, ctx: Context<Whole>, arguments: Arguments) -> Result<Content, ToolError> {
-        let (ctx, Assignment { task }) = (ctx.part::<D, Self>(), arguments.parse()?);
+        let (ctx, Assignment { task }) = (ctx.part_for::<D, Self>(), arguments.parse()?);
         let mut run = self.agent.run(&ctx, task);
         if let (None, Some(model)) = (&self.agent.profile.model, ctx.run().model()) {
             run = run.default_model(model);

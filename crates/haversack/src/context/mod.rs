@@ -90,9 +90,16 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         self.with_deps(())
     }
 
-    /// The context of one part of the deps. Write `ctx.part::<Db, ()>()`; `Who` only names the
-    /// asker in a compile error.
-    pub fn part<Need, Who>(&self) -> Context<Need>
+    /// The context of one part of the deps, for a prompt or an agent that takes only that part.
+    pub fn part<Need: ?Sized + Send + Sync + 'static>(&self) -> Context<Need>
+    where
+        D: Provides<Need>,
+    {
+        self.part_for::<Need, ()>()
+    }
+
+    /// Like [`Context::part`]. `Who` only names the asker in a compile error.
+    pub(crate) fn part_for<Need, Who>(&self) -> Context<Need>
     where
         D: Provides<Need, Who>,
         Need: ?Sized + Send + Sync + 'static,

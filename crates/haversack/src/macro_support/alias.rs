@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::context::Context;
+use crate::context::{Context, Provides};
 
 /// Finds the deps of a `Context` that is written through a type alias.
 #[diagnostic::on_unimplemented(
@@ -18,6 +18,31 @@ pub trait ContextAlias {
 #[diagnostic::do_not_recommend]
 impl<D: ?Sized> ContextAlias for Context<D> {
     type Deps = D;
+}
+
+/// Does not compile unless `T` is a `Context`.
+pub const fn require_context<T: ContextAlias + ?Sized>() {}
+
+/// The context that the tool `Who` takes, in a call whose deps are `D`. As a bound it needs no name
+/// for the tool's own deps, so a type that is no `Context` is reported only by [`require_context`].
+pub trait FromContext<D: ?Sized, Who> {
+    /// The tool's part of `whole`.
+    fn from_context(whole: &Context<D>) -> Self;
+}
+
+impl<D, Need, Who: 'static> FromContext<D, Who> for Context<Need>
+where
+    D: ?Sized + Provides<Need, Who>,
+    Need: ?Sized + Send + Sync + 'static,
+{
+    fn from_context(whole: &Context<D>) -> Self {
+        whole.part_for::<Need, Who>()
+    }
+}
+
+/// Stands in for the context of a method that `#[cfg]` has removed.
+impl<D: ?Sized, Who> FromContext<D, Who> for () {
+    fn from_context(_: &Context<D>) {}
 }
 
 /// An argument of a prompt. Its inherent method, if it has one, is found before [`AnyArgument`]'s.

@@ -5,7 +5,7 @@ mod names;
 mod parameter;
 mod returned;
 
-pub use alias::{AnyArgument, Argument, ContextAlias};
+pub use alias::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
 pub use names::{Names, Unnamed};
 pub use parameter::{
     Field, Parameter, Signature, ToolParameter, fields, flattened_parameter, held_parameter,

@@ -71,7 +71,8 @@ macro_rules! content_of {
 }
 
 content_of! {
-    String, &str, Str, Content, Media, Part, Vec<Part> => |value| Ok(value.into());
+    String, &str, Str, Media, Part, Vec<Part> => |value| Ok(value.into());
+    Content => |content| Ok(content);
     Vec<Media> => |media| Ok(media.into_iter().collect());
     Option<Content>, Option<Media> =>
         |value| value.map_or_else(|| tool_content(&()), |value| Returned(value).content());
@@ -95,8 +96,8 @@ bound!(
 );
 bound!(
     ToolFailure: [Into<ToolError>],
-    "a tool cannot fail with `{Self}`: it is not an error type",
-    "use `ToolError` or a string, which the model is shown, or any `Error + Send + Sync`, which it is not"
+    "a tool cannot fail with `{Self}`: it is neither a string nor an `Error + Send + Sync`",
+    "the model is shown a string or a `ToolError::new(…)`; any other error converts to `ToolError` with `?`, and is hidden"
 );
 bound!(
     PromptValue: [Into<Input>],
@@ -110,8 +111,8 @@ bound!(
 );
 bound!(
     PromptFailure: [Into<BoxError>],
-    "a prompt cannot fail with `{Self}`: it is not an error type",
-    "use a string or any `Error + Send + Sync`"
+    "a prompt cannot fail with `{Self}`: it is neither a string nor an `Error + Send + Sync`",
+    "`haversack::BoxError` takes any of those with `?`"
 );
 
 /// A tool's value, ready for `content()`.

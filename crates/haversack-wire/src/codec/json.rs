@@ -8,11 +8,20 @@ use std::ops::Deref;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::failure::malformed;
+use super::failure::{malformed, not_a_reply};
 use crate::error::Result;
 
 /// Parses a body or an event; a failure is a protocol error that quotes its start.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    // serde would take an array for a struct's fields in order.
+    if json.starts_with('[') {
+        return Err(not_a_reply(json));
+    }
+    serde_json::from_str(json).map_err(|error| malformed(&error, json))
+}
+
+/// As [`parse`], for an array.
+pub(crate) fn parse_array<'a, T: Deserialize<'a>>(json: &'a str) -> Result<Vec<T>> {
     serde_json::from_str(json).map_err(|error| malformed(&error, json))
 }
 

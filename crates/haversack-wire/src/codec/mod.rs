@@ -19,7 +19,7 @@ pub(crate) use call::{Call, Param};
 pub(crate) use call_id::IdRule;
 pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
-pub(crate) use json::{Count, List, Text, parse};
+pub(crate) use json::{Count, List, Text, parse, parse_array};
 pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};

@@ -5,7 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::codec::{Count, JsonWriter, List, Protocol, Route, Text, Vendor, classify, parse};
+use crate::codec::{
+    Count, JsonWriter, List, Protocol, Route, Text, Vendor, classify, parse, parse_array,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::reply::Usage;
 
@@ -93,7 +95,7 @@ fn vector(json: &str) -> Result<Vec<f32>> {
         let bytes = bytes.ok_or_else(|| wrong("a vector that is not base64 floats".to_owned()))?;
         bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
     } else {
-        parse(json)?
+        parse_array(json)?
     };
     if !vector.iter().all(|number| number.is_finite()) {
         return Err(wrong("a vector with a value that is not finite".to_owned()));

@@ -3,7 +3,7 @@
 use super::reply::{Candidate, Grounding, Part, Response, Usage};
 use crate::codec::{
     Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, classify, compact, cut_stream,
-    detail, not_a_reply, parse,
+    detail, not_a_reply, parse, parse_array,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
@@ -61,7 +61,8 @@ impl<'a> Reader<'a> {
         if let Some(candidate) = first {
             self.candidate(candidate, json, reply)?;
         }
-        Ok(first.is_some() || self.reason.is_some() || response.usage_metadata.is_some())
+        let has_content = first.is_some_and(|candidate| candidate.content.is_some());
+        Ok(has_content || self.reason.is_some() || response.usage_metadata.is_some())
     }
 
     /// Counts are cumulative, and a later event may leave some out.
@@ -142,7 +143,7 @@ impl Decoder for Reader<'_> {
     fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
         // A gateway that drops `alt=sse` gets the events as one array.
         if body.trim_start().starts_with('[') {
-            for event in parse::<Vec<&serde_json::value::RawValue>>(body)? {
+            for event in parse_array::<&serde_json::value::RawValue>(body)? {
                 self.response(event.get(), reply)?;
             }
         } else if self.response(body, reply)? {

@@ -33,12 +33,11 @@ pub(super) struct Reader<'a> {
 
 impl Decoder for Reader<'_> {
     fn plain(&mut self, body: &str, reply: &mut ReplyBuilder) -> Result<()> {
-        if body.starts_with('[') {
-            return Err(unreadable(&"it is not a completion", body));
-        }
-        self.read(&parse(body)?, body, false, reply)?;
-        if !self.has_choice {
-            return Err(unreadable(&"it has no choices", body));
+        let completion = parse(body)?;
+        self.read(&completion, body, false, reply)?;
+        let speaks = |choice: &Choice<'_>| choice.message.is_some() || choice.delta.is_some();
+        if self.finish_reason.is_none() && !completion.choices.first().is_some_and(speaks) {
+            return Err(unreadable(&"it has no choice with a message", body));
         }
         self.done = true;
         self.finish(reply)

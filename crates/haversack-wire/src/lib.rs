@@ -17,6 +17,7 @@ mod output;
 mod partial;
 mod provider;
 mod providers;
+mod punctuation;
 mod registry;
 mod reply;
 mod request;

@@ -7,10 +7,14 @@ use super::sse::{Framer, text};
 use crate::codec::{Decoder, Event, Flow, cut_stream, unreadable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::punctuation::punctuation;
 use crate::reply::ReplyBuilder;
 
 /// Most of a stream is framing, so its bytes may be this many times the limit on the reply.
 const FRAMING: usize = 8;
+/// The most that a decoder makes of an object or an array, and of any other value.
+const PARSED_OBJECT_BYTES: usize = 1024;
+const PARSED_VALUE_BYTES: usize = 128;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Reads the body as JSON or as events, whichever it is; content types are often wrong or missing.
@@ -22,13 +26,18 @@ pub(super) async fn reply(
 ) -> Result<()> {
     let start = start(exchange, limits).await?;
     if matches!(start[0], b'{' | b'[') {
-        return decoder.plain(&text(&rest(exchange, start, limits).await?), reply);
+        let bytes = rest(exchange, start, limits).await?;
+        let body = text(&bytes);
+        return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
     let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
     if !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start)) {
         return Err(unreadable(&"it is neither JSON nor events", &text(&start)));
     }
-    events(exchange, start, &mut |event| decoder.event(event, reply), limits).await?;
+    let mut handle = |event: Event<'_>| {
+        check_values(event.data, limits).and_then(|()| decoder.event(event, reply))
+    };
+    events(exchange, start, &mut handle, limits).await?;
     decoder.finish(reply)
 }
 
@@ -106,6 +115,25 @@ async fn events(
         Err(error) if error.kind() == ErrorKind::Protocol => Err(cut_stream()),
         last => last.map(drop),
     }
+}
+
+/// Refuses JSON of so many small values that it would fill the memory once parsed.
+fn check_values(json: &str, limits: &Limits) -> Result<()> {
+    // The estimate is far too high for real replies, so a lowered limit does not tighten it.
+    let room = limits.reply_bytes.max(Limits::default().reply_bytes);
+    let mut needed = 0_usize;
+    let overflows = |mark| {
+        needed = needed.saturating_add(match mark {
+            b'{' | b'[' => PARSED_OBJECT_BYTES,
+            b',' => PARSED_VALUE_BYTES,
+            _ => 0,
+        });
+        needed > room
+    };
+    if json.len() > room / PARSED_OBJECT_BYTES && punctuation(json).any(overflows) {
+        return Err(Limits::exceeded("the size of the reply once parsed", "reply_bytes", room));
+    }
+    Ok(())
 }
 
 fn too_large(limits: &Limits) -> Error {

@@ -6,7 +6,11 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
+use crate::punctuation::is_deeper_than;
 use crate::text::Str;
+
+/// A server's parser may stop at 128 levels, and a request puts a few around a call's arguments.
+const DEEPEST_ECHO: usize = 120;
 
 /// The model asks for a tool to be run. Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,11 +83,13 @@ impl ToolCall {
         self
     }
 
-    /// Whether the arguments are a JSON object, and so can be copied into a request as they are.
+    /// Whether the arguments are a JSON object that can be copied into a request as they are.
     pub(crate) fn has_object_arguments(&self) -> bool {
         *self.0.is_object.0.get_or_init(|| {
             let json = self.arguments().as_str();
-            json.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(json).is_ok()
+            json.trim_start().starts_with('{')
+                && !is_deeper_than(json, DEEPEST_ECHO)
+                && serde_json::from_str::<IgnoredAny>(json).is_ok()
         })
     }
 }

@@ -123,6 +123,7 @@ fn a_model_outlives_the_runtime_that_it_was_first_called_on() {
 
 #[tokio::test]
 async fn a_client_of_the_users_own_is_used() {
+    #[allow(deprecated, reason = "ring is the provider that is built already")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let client = reqwest::Client::builder().user_agent("mine").build().unwrap();
     let server = greeter();

@@ -175,3 +175,39 @@ fn header_value(value: String, source: &str, is_secret: bool) -> Result<HeaderVa
 fn config(message: String) -> Error {
     Error::new(ErrorKind::Config, message)
 }
+
+// A key is required only at a vendor's own address, which no test may call. This builds the headers
+// and has no means of sending them.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codec::Quirks;
+    use crate::connection::Connection;
+    use crate::providers::vendors::VENDORS;
+
+    static KEYLESS: Vendor = Vendor {
+        name: "acme",
+        protocol: Protocol::OpenAiChat,
+        base_url: "http://127.0.0.1/v1",
+        url_variables: &[],
+        keys: &[("A_KEY_THAT_IS_NOT_SET", Auth::Bearer)],
+        chat: Quirks { ..VENDORS[0].chat },
+        ..VENDORS[0]
+    };
+
+    fn headers(connection: &Connection) -> Result<HeaderMap> {
+        let (protocol, settings) = (KEYLESS.protocol, connection.settings());
+        let endpoint = Endpoint { provider: "acme", vendor: &KEYLESS, protocol, settings };
+        endpoint.headers(&endpoint.base_url()?, &Route::new("chat/completions"))
+    }
+
+    #[test]
+    fn a_missing_key_names_its_variable_unless_something_can_stand_for_it() {
+        let error = headers(&Connection::new()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Auth);
+        assert!(error.message().contains("set A_KEY_THAT_IS_NOT_SET"), "{error}");
+        assert!(headers(&Connection::new().api_key(" ")).unwrap_err().message().contains("empty"));
+        headers(&Connection::new().header("authorization", "Token abc")).unwrap();
+        headers(&Connection::new().base_url("http://localhost/v1")).unwrap();
+    }
+}

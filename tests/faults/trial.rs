@@ -1,0 +1,72 @@
+//! A conversation whose next request meets a fault.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use haversack::{Context, ContextResponse, ErrorKind, Limits, Model, Result};
+use haversack_workspace::counter::{COUNT, Counter, counting};
+use haversack_workspace::replies::Wire;
+use haversack_workspace::server::{Answer, Server};
+
+/// Fails the test if `work` hangs.
+pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(120), work).await.expect("it ends")
+}
+
+pub(crate) fn limits(edit: impl FnOnce(&mut Limits)) -> Limits {
+    let mut limits = Limits::default();
+    edit(&mut limits);
+    limits
+}
+
+/// A tool has run, and its result is still to be sent.
+pub(crate) struct Trial {
+    pub(crate) wire: Wire,
+    pub(crate) server: Server,
+    /// The model that meets the faults.
+    pub(crate) model: Model,
+    answer: Arc<Mutex<Answer>>,
+    ctx: Context<Counter>,
+    response: ContextResponse<Counter>,
+}
+
+impl Trial {
+    pub(crate) async fn begin(wire: Wire, adjust: impl FnOnce(Model) -> Model) -> Self {
+        let answer = Arc::new(Mutex::new(wire.reply("", &[COUNT])));
+        let next = answer.clone();
+        let server = Server::with(move |_, _| next.lock().unwrap().clone());
+        let (model, ctx) = (wire.model(&server), Counter::context());
+        let response = wire.send(counting(&model, &ctx)).await.unwrap();
+        Self { wire, server, model: adjust(model), answer, ctx, response }
+    }
+
+    pub(crate) async fn meet(&self, fault: Answer) -> Result<ContextResponse<Counter>> {
+        self.resume(&self.model, fault).await
+    }
+
+    /// Checks that `fault` is an error of `kind` whose message holds `cause`.
+    pub(crate) async fn fails(&self, fault: Answer, kind: ErrorKind, cause: &str) {
+        let error = self.meet(fault).await.unwrap_err();
+        assert!(
+            error.kind() == kind && error.message().contains(cause),
+            "{:?}: {error:?}",
+            self.wire
+        );
+        assert_eq!(error.history().unwrap().last().unwrap().results().count(), 1);
+    }
+
+    /// Checks that the faults have cost nothing.
+    pub(crate) async fn recover(self) {
+        let (wire, model) = (self.wire, self.wire.model(&self.server));
+        let response = self.resume(&model, wire.text("It is one.")).await.unwrap();
+        assert_eq!((response.text(), response.messages().len()), ("It is one.", 4), "{wire:?}");
+        assert_eq!(self.ctx.deps.runs(), 1, "{wire:?}");
+        assert!(self.server.requests().last().unwrap().body.contains("run 1"), "{wire:?}");
+    }
+
+    async fn resume(&self, model: &Model, answer: Answer) -> Result<ContextResponse<Counter>> {
+        *self.answer.lock().unwrap() = answer;
+        let outputs = self.response.execute_tools(&self.ctx).await;
+        in_time(self.wire.send(self.response.resume(&self.ctx, outputs).model(model))).await
+    }
+}

@@ -11,6 +11,9 @@ macro_rules! pages {
 pages! {
     readme = "README.md";
     agents = "docs/agents.md";
+    errors = "docs/errors.md";
+    providers = "docs/providers.md";
+    testing = "docs/testing.md";
     hooks = "docs/hooks.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";

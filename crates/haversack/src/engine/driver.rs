@@ -66,11 +66,16 @@ impl Driver {
 
     async fn converse(&mut self) -> Result<Option<Outcome>> {
         let (mut pauses, mut retries) = (0, 0);
+        // Its text counts as earlier text only once another reply has followed it.
+        let mut paused: Option<Message> = None;
         loop {
             if let Some(outcome) = self.follow_flow().await? {
                 return Ok(Some(outcome));
             }
             let Some(reply) = self.ask().await? else { continue };
+            if let Some(earlier) = paused.take().filter(|_| self.batch.is_none()) {
+                self.paused_text.push_str(&earlier.text());
+            }
 
             if self.batch.is_some() {
                 if self.ending().is_none() {
@@ -94,7 +99,7 @@ impl Driver {
                 && pauses < MAX_PAUSES
             {
                 pauses += 1;
-                self.paused_text.push_str(&reply.message.text());
+                paused = Some(reply.message);
             } else if let Some(why) =
                 self.objection(&reply).filter(|_| retries < self.conversation.format.retries)
             {

@@ -5,7 +5,7 @@ mod execute;
 mod partial;
 mod stream;
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -130,16 +130,14 @@ impl<F, C> Response<F, C> {
                 .map(|call| format!("[call] {}({})", call.name(), call.arguments())),
         );
         blocks.extend(self.sources().map(|source| format!("[source] {}", source.url)));
-        let mut pretty = blocks.join("\n");
-        let gap = if pretty.is_empty() { "" } else { "\n" };
-        let _ = match (self.outcome(), self.finish_reason()) {
-            (Some(Outcome::Finished), Some(FinishReason::MaxTokens)) => {
-                write!(pretty, "{gap}[cut off at the token limit]")
-            }
-            (None | Some(Outcome::Finished | Outcome::Answered { .. }), _) => Ok(()),
-            (Some(outcome), _) => write!(pretty, "{gap}[{outcome}]"),
+        let ending = match self.outcome() {
+            None | Some(Outcome::Answered { .. }) => None,
+            Some(Outcome::Finished) => self.finish_reason().and_then(unusual_ending),
+            Some(outcome) => Some(format!("[{outcome}]")),
         };
-        pretty
+        let ending = ending.filter(|note| !blocks.iter().any(|block| block.starts_with(note)));
+        blocks.extend(ending);
+        blocks.join("\n")
     }
 
     /// The answer as an `F`.
@@ -180,6 +178,18 @@ impl<F, C> Response<F, C> {
 
     fn message(&self) -> Option<&Message> {
         self.reply().map(|reply| &reply.message)
+    }
+}
+
+/// A note for a person on why a reply stops where it does.
+fn unusual_ending(reason: &FinishReason) -> Option<String> {
+    match reason {
+        FinishReason::MaxTokens => Some("[cut off at the token limit]".into()),
+        FinishReason::Refusal => Some("[refusal]".into()),
+        FinishReason::Other(why) if !why.is_empty() && why != "pause_turn" => {
+            Some(format!("[ended: {why}]"))
+        }
+        _ => None,
     }
 }
 

@@ -197,9 +197,9 @@ impl Printer {
             Event::Outcome { outcome } if outcome != Outcome::Finished => {
                 (Line::Whole, "", format!("[{outcome}]"))
             }
-            Event::ReplyEnd { .. } => {
+            Event::ReplyEnd { finish_reason, .. } => {
                 self.line = self.line.and(Some(Line::Whole));
-                return None;
+                (Line::Whole, "", super::unusual_ending(&finish_reason)?)
             }
             _ => return None,
         };

@@ -3,7 +3,7 @@
 use super::body::JsonWriter;
 use super::vendor::{Protocol, Vendor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::{Echo, Message, Origin, Part, PartKind, ToolCall, ToolResult};
+use crate::message::{Message, Origin, Part, PartKind, ToolCall, ToolResult};
 use crate::request::Request;
 
 /// A request with the vendor and protocol that it goes to.
@@ -41,14 +41,6 @@ impl<'a> Call<'a> {
     /// What to tag this reply's echoes with.
     pub(crate) fn origin(&self) -> Origin {
         Origin::new(self.provider, self.protocol.name(), self.model)
-    }
-
-    /// The part's echo, if it came from this provider by this protocol. The model may differ.
-    pub(crate) fn own_echo<'p>(&self, part: &'p Part) -> Option<&'p Echo> {
-        part.echo().filter(|echo| {
-            let origin = echo.origin();
-            origin.provider() == self.provider && origin.protocol() == self.protocol.name()
-        })
     }
 
     /// Each message after the system prompt, with the calls that its results answer. Those stand in

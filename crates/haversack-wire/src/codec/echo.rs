@@ -16,7 +16,12 @@ impl Call<'_> {
     /// The data of the part's echo, if it came from this very model. Signatures and encrypted
     /// reasoning are of no use to another, even at the same provider.
     pub(crate) fn model_echo<'p>(&self, part: &'p Part) -> Option<&'p str> {
-        self.own_echo(part).filter(|echo| echo.origin().model() == self.model).map(Echo::data)
+        let echo = part.echo()?;
+        let origin = echo.origin();
+        let is_own = origin.model() == self.model
+            && origin.provider() == self.provider
+            && origin.protocol() == self.protocol.name();
+        is_own.then(|| echo.data())
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) enum ThoughtField {
 
 impl<'a> Kept<'a> {
     pub(super) fn of(call: &Call<'_>, part: &'a Part) -> Option<Self> {
-        serde_json::from_str(call.own_echo(part)?.data()).ok()
+        serde_json::from_str(call.model_echo(part)?).ok()
     }
 
     pub(super) fn into_echo(self, call: &Call<'_>) -> Echo {

@@ -101,14 +101,17 @@ fn keep_streamed_items(wanted: &mut Value, events: &[Value]) {
     }
 }
 
-/// Thoughts count in whichever field a compatible server puts them.
+/// Thoughts count in whichever field a compatible server puts them, and an empty field is none.
 fn read_thoughts_anywhere(wanted: &mut Value, events: &[Value]) {
-    let mut messages = first_choices(events, "choices").flat_map(|c| [&c["delta"], &c["message"]]);
-    if messages.any(|message| {
-        is_set(&message["reasoning_text"])
-            || items(&message["content"]).iter().any(|block| is_set(&block["thinking"]))
-    }) {
+    let messages = || first_choices(events, "choices").flat_map(|c| [&c["delta"], &c["message"]]);
+    let any_has = |field: &str| messages().any(|message| is_set(&message[field]));
+    let mut blocks = messages().flat_map(|message| items(&message["content"]));
+    if any_has("reasoning_text")
+        || blocks.any(|block| is_set(&block["thinking"]) || block["type"] == "reasoning")
+    {
         wanted["has_reasoning"] = true.into();
+    } else if !["reasoning", "reasoning_content", "reasoning_details"].into_iter().any(any_has) {
+        wanted["has_reasoning"] = false.into();
     }
 }
 
@@ -117,7 +120,7 @@ fn read_thoughts_anywhere(wanted: &mut Value, events: &[Value]) {
 fn know_other_words(wanted: &mut Value, reasons: &[String]) {
     const LIMITS: &str =
         "length model_length max_tokens max_output_tokens model_context_window_exceeded";
-    const FILTERS: &str = "content_filter sensitive safety recitation blocklist prohibited_content \
+    const FILTERS: &str = "content_filter sensitive refusal safety recitation blocklist prohibited_content \
         spii model_armor image_safety image_prohibited_content image_recitation blocked";
     const STOPS: &str =
         "stop eos eos_token end_turn stop_sequence tool_calls tool_use function_call";

@@ -54,10 +54,7 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
         .into_iter()
         .find(|error| !error.is_null())
         .unwrap_or(root);
-    let message = [&error["message"], error, &root["message"], &root["detail"]]
-        .into_iter()
-        .find_map(|text| text.as_str().filter(|text| !text.is_empty()))
-        .map_or_else(|| quote(body), str::to_owned);
+    let message = message(root, error).unwrap_or_else(|| quote(body));
 
     let details = error["details"].as_array().map_or(&[][..], Vec::as_slice);
     let labels =
@@ -91,6 +88,17 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
         Some(wait) => failure.with_retry_after(wait),
         None => failure,
     }
+}
+
+/// Some servers put a title first and the cause beside it, as OpenRouter does with the words of the
+/// provider behind it.
+fn message(root: &Value, error: &Value) -> Option<String> {
+    let places =
+        [&error["message"], error, &root["message"], &root["detail"], &error["metadata"]["raw"]];
+    let texts = places.into_iter().filter_map(Value::as_str).filter(|text| !text.is_empty());
+    let join =
+        |all: String, more: String| if all.contains(&more) { all } else { all + ": " + &more };
+    texts.map(str::to_owned).reduce(join)
 }
 
 fn violated_quotas(detail: &Value) -> impl Iterator<Item = &Value> {

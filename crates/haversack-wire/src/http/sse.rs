@@ -19,11 +19,20 @@ pub(super) struct Framer {
     data: Vec<u8>,
     /// The last piece ended with CR, so an LF at the start of the next belongs to it.
     after_cr: bool,
+    /// The open event is JSON without `data:`, which is how Gemini reports a failure in mid-stream.
+    is_bare: bool,
 }
 
 impl Framer {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, line: Vec::new(), name: Vec::new(), data: Vec::new(), after_cr: false }
+        Self {
+            limit,
+            line: Vec::new(),
+            name: Vec::new(),
+            data: Vec::new(),
+            after_cr: false,
+            is_bare: false,
+        }
     }
 
     /// Passes each event that `bytes` completes to `handle`, until that says it is done.
@@ -80,6 +89,7 @@ impl Framer {
         handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
     ) -> Result<Flow> {
         if line.is_empty() {
+            self.is_bare = false;
             self.data.pop();
             let flow = dispatch(&mut self.name, &self.data, handle);
             self.data.clear();
@@ -90,6 +100,10 @@ impl Framer {
             self.data.push(b'\n');
         } else if let Some(name) = field(line, b"event:") {
             name.clone_into(&mut self.name);
+        } else if self.is_bare || (self.data.is_empty() && line.starts_with(b"{")) {
+            self.is_bare = true;
+            self.data.extend_from_slice(line);
+            self.data.push(b'\n');
         }
         Ok(Flow::More)
     }

@@ -62,7 +62,8 @@ impl<'a> Reader<'a> {
             self.candidate(candidate, json, reply)?;
         }
         let has_content = first.is_some_and(|candidate| candidate.content.is_some());
-        Ok(has_content || self.reason.is_some() || response.usage_metadata.is_some())
+        let is_about_a_reply = self.named || response.usage_metadata.is_some();
+        Ok(has_content || self.reason.is_some() || is_about_a_reply)
     }
 
     /// Counts are cumulative, and a later event may leave some out.

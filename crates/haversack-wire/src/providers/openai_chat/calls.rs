@@ -11,7 +11,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::reply::{PartId, ReplyBuilder};
 
 #[derive(Default)]
-pub(super) struct Calls(Vec<Open>);
+pub(super) struct Calls {
+    open: Vec<Open>,
+    /// What has come of a call whose name has not.
+    early: Early,
+}
+
+#[derive(Default)]
+struct Early {
+    id: String,
+    arguments: String,
+}
 
 struct Open {
     index: Option<u64>,
@@ -40,18 +50,20 @@ impl Calls {
         let part =
             match known.filter(|open| !open.is_followed_by(&delta.id, name, &arguments, reply)) {
                 Some(open) => open.part,
-                // Not a function call, or one of the blanks that some servers fill in.
-                None if name.is_empty() && arguments.is_empty() => return Ok(()),
                 None if name.is_empty() => {
-                    return Err(Error::new(
-                        ErrorKind::Protocol,
-                        "the reply has a tool call without a name",
-                    ));
+                    // It may also be a call of another kind, or a blank that the server filled in.
+                    if is_fragment && !delta.id.is_empty() {
+                        self.early.id = delta.id.to_string();
+                    }
+                    self.early.arguments.push_str(&arguments);
+                    return if is_fragment { Ok(()) } else { self.finish() };
                 }
                 None => {
-                    let part = reply.tool_call(delta.id.get(), name)?;
-                    let (index, id, name) = (delta.index.0, delta.id.to_string(), name.to_owned());
-                    self.0.push(Open { index, id, name, part });
+                    let early = std::mem::take(&mut self.early);
+                    let id = delta.id.get().map_or(early.id, str::to_owned);
+                    let part = reply.tool_call(Some(&id), name)?;
+                    self.open.push(Open { index: delta.index.0, id, name: name.to_owned(), part });
+                    reply.append(part, &early.arguments)?;
                     part
                 }
             };
@@ -62,10 +74,18 @@ impl Calls {
         reply.append(part, &arguments)
     }
 
+    /// Fails if arguments have come that belong to no call.
+    pub(super) fn finish(&self) -> Result<()> {
+        if self.early.arguments.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Protocol, "the reply has a tool call without a name"))
+    }
+
     /// The call that a fragment seems to belong to.
     fn find(&self, delta: &CallDelta<'_>) -> Option<&Open> {
         let at_index = self
-            .0
+            .open
             .iter()
             .rev()
             .filter(|open| delta.index.0.is_none_or(|_| open.index == delta.index.0));

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::calls::Calls;
 use super::echo::{Details, Kept, ThoughtField};
+use super::finish;
 use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
 use crate::codec::{
     Call, Decoder, Event, Flow, Repeat, Sources, classify, cut_stream, parse, unreadable,
@@ -56,10 +57,10 @@ impl Decoder for Reader<'_> {
             Event { name: "ping" | "keepalive" | "keep-alive", .. }
             | Event { data: "null", .. } => {}
             Event { data, .. } => {
-                let chunk = parse(data)?;
+                let chunk: Completion<'_> = parse(data)?;
                 self.read(&chunk, data, true, reply)?;
-                if let Some(text) = only_text(&chunk) {
-                    self.repeat.remember(data, text);
+                if only_text(&chunk).is_some_and(|text| self.repeat.remember(data, text)) {
+                    chunk.obfuscation.inspect(|padding| self.repeat.ignore(data, padding.get()));
                 }
             }
         }
@@ -71,6 +72,7 @@ impl Decoder for Reader<'_> {
         if !self.has_choice || (!self.done && self.finish_reason.is_none()) {
             return Err(cut_stream());
         }
+        self.calls.finish()?;
         if let Some(part) = self.thought {
             let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
             let (field, reasoning_details) = (self.thought_field, details.as_deref());
@@ -164,24 +166,10 @@ impl<'a> Reader<'a> {
         }
         self.has_choice = true;
         let Some(reason) = choice.finish_reason.get() else { return Ok(()) };
-        let is_length = |reason: &str| {
-            let names = ["length", "model_length", "max_tokens", "max_output_tokens"];
-            names.iter().any(|name| reason.eq_ignore_ascii_case(name))
-        };
-        let reason = match reason {
-            // OpenRouter says `tool_calls` even of a call that the limit cut.
-            _ if is_length(reason) || is_length(&choice.native_finish_reason) => {
-                FinishReason::MaxTokens
-            }
-            "stop" | "tool_calls" | "function_call" => FinishReason::Stop,
-            "content_filter" => FinishReason::Refusal,
-            other => {
-                if matches!(other, "error" | "abort" | "insufficient_system_resource") {
-                    reply.withhold_tool_calls();
-                }
-                FinishReason::Other(other.to_owned())
-            }
-        };
+        if finish::is_fault(reason) {
+            reply.withhold_tool_calls();
+        }
+        let reason = finish::reason(reason, &choice.native_finish_reason);
         // A closing chunk that says `stop` does not undo a limit or a filter.
         if reason != FinishReason::Stop || self.finish_reason.is_none() {
             self.finish_reason = Some(reason);

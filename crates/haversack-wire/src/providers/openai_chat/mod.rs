@@ -4,6 +4,7 @@ mod calls;
 mod decode;
 mod echo;
 mod encode;
+mod finish;
 mod media;
 mod messages;
 mod wire;

@@ -21,6 +21,7 @@ pub(super) struct Completion<'a> {
     pub(super) usage: Option<Counts>,
     pub(super) x_groq: Option<Groq>,
     pub(super) error: Option<&'a RawValue>,
+    pub(super) obfuscation: Option<&'a RawValue>,
     /// Perplexity's and xAI's sources.
     pub(super) search_results: Option<&'a RawValue>,
     pub(super) citations: Option<&'a RawValue>,

@@ -4,6 +4,7 @@ mod anthropic;
 pub(crate) mod embeddings;
 mod gemini;
 mod openai_chat;
+mod openai_effort;
 mod openai_responses;
 pub(crate) mod vendors;
 

@@ -3,6 +3,7 @@
 use super::messages;
 use crate::codec::{Call, JsonWriter, Param, Reasoning};
 use crate::error::Result;
+use crate::providers::openai_effort;
 use crate::request::{OutputMode, OutputSpec, Slot, Thinking, ToolChoice, ToolSpec};
 use crate::schema::Rendered;
 
@@ -85,8 +86,12 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
             body.optional("parallel_tool_calls", &params.parallel_tool_calls);
         }
     }
-    if let Some(level) = params.thinking {
-        thinking(quirks.reasoning, level, body);
+    match (quirks.reasoning, params.thinking) {
+        (Reasoning::OpenAi, _) => {
+            _ = body.optional("reasoning_effort", &openai_effort::effort(call)?)
+        }
+        (style, Some(level)) => thinking(style, level, body),
+        (_, None) => {}
     }
     match quirks.web_search {
         Some((field, json)) if params.web_search == Some(true) => _ = body.key(field).raw(json),
@@ -122,7 +127,7 @@ fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) 
 }
 
 fn thinking(style: Reasoning, level: Thinking, body: &mut JsonWriter<'_>) {
-    let has_extremes = matches!(style, Reasoning::OpenAi | Reasoning::OpenRouter);
+    let has_extremes = style == Reasoning::OpenRouter;
     let effort = match level {
         Thinking::Off => "none",
         _ if style == Reasoning::Mistral => "high",

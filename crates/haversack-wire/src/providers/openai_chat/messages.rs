@@ -82,15 +82,14 @@ fn tool_results<'r>(
     for (tool_call, result) in results.clone() {
         body.begin_object().raw(r#""role":"tool""#).key("tool_call_id").string(&ids.id(tool_call));
         body.key("content");
-        let texts = result.content().iter().filter_map(Part::as_text);
+        body.begin_string().push_str(if result.is_error() { "Error: " } else { "" });
+        body.push_texts(result.content());
         if has_media(result) {
             any_media = true;
-            let note = Str::from("(The result's files follow in the next user message.)");
-            joined(body, texts.chain([&note]), "\n");
-        } else {
-            joined(body, texts, "\n");
+            body.push_str(if result.text().is_empty() { "" } else { "\n" });
+            body.push_str("(The result's files follow in the next user message.)");
         }
-        body.end_object();
+        body.end_string().end_object();
     }
     if any_media {
         let mut parts = Vec::new();

@@ -3,6 +3,7 @@
 use super::{history, model};
 use crate::codec::{Call, Fields, JsonWriter, Param, Route};
 use crate::error::Result;
+use crate::providers::openai_effort;
 use crate::request::{OutputMode, OutputSpec, ToolChoice, ToolSpec};
 use crate::schema::Rendered;
 
@@ -29,7 +30,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     if let Some(output) = &request.output {
         format(call, output, body)?;
     }
-    if let Some(effort) = model::effort(call)? {
+    if let Some(effort) = openai_effort::effort(call)? {
         body.key("reasoning").begin_object().key("effort").string(effort);
         body.optional("summary", &(effort != "none").then_some("auto")).end_object();
     }

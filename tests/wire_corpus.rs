@@ -24,6 +24,7 @@ use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 
 use futures_util::FutureExt;
+use haversack_workspace::requests;
 use recording::{Conversation, Exchange};
 use replay::Replayer;
 
@@ -112,8 +113,8 @@ async fn check(
         match (&outcome, next.filter(|_| !exchange.expected_calls().is_empty())) {
             (Ok(response), Some(next)) if !response.tool_calls().is_empty() => {
                 let sent = replayer.resume(protocol, response).await;
-                if let Ok(sent) = &sent {
-                    echo::export(name, conversation, sent);
+                if let (Ok(sent), true) = (&sent, conversation.is_first_party()) {
+                    requests::export(name, protocol, sent);
                 }
                 report.echo.count(name, sent.and_then(|sent| echo::check(exchange, next, &sent)));
             }

@@ -9,6 +9,7 @@ pub mod random;
 pub mod child;
 pub mod counter;
 pub mod replies;
+pub mod requests;
 
 #[cfg(doctest)]
 mod docs;

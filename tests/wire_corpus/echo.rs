@@ -1,14 +1,12 @@
 //! The request after a tool call must hand back all that the recorded one did.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::OpenOptions;
-use std::io::Write;
 
 use haversack_workspace::server::Received;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Verdict;
-use crate::recording::{Conversation, Exchange, leaves};
+use crate::recording::{Exchange, leaves};
 
 /// The fields that only the provider understands, or that it checks on their return. Names are
 /// without case and underscores, since Gemini takes both spellings.
@@ -55,15 +53,4 @@ fn opaque(values: &[Value]) -> Fields {
 
 fn conversation(request: &Value) -> [Value; 3] {
     ["messages", "input", "contents"].map(|field| request[field].clone())
-}
-
-/// Appends a request to a first-party API to the file named by `HAVERSACK_REQUESTS_OUT`.
-pub(crate) fn export(name: &str, conversation: &Conversation, sent: &Received) {
-    let path = std::env::var_os("HAVERSACK_REQUESTS_OUT");
-    let Some(path) = path.filter(|_| conversation.is_first_party()) else { return };
-    let line =
-        json!({"name": name, "api": conversation.api, "path": sent.path, "body": sent.json()});
-    let file = OpenOptions::new().create(true).append(true).open(path);
-    let written = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
-    written.expect("HAVERSACK_REQUESTS_OUT names a file that can be written");
 }

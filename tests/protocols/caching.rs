@@ -1,0 +1,62 @@
+//! Prompt caches: asking for one, and keeping the start of a request the same.
+
+use haversack::{Content, Media, Message, Params, tools};
+use serde_json::json;
+
+use crate::fixtures::{answering, calling};
+use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, MISTRAL, ROUTER, Vendor, both_ways, tide};
+
+/// The bytes of a request up to the end of its last message.
+fn through_conversation<'b>(body: &'b str, field: &str) -> &'b str {
+    let start = body.find(&format!("\"{field}\":[")).unwrap() + field.len() + 3;
+    let mut values = serde_json::Deserializer::from_str(&body[start..]).into_iter();
+    let _: serde::de::IgnoredAny = values.next().unwrap().unwrap();
+    &body[..start + values.byte_offset() - 1]
+}
+
+#[tokio::test]
+async fn each_request_begins_with_the_bytes_of_the_one_before() {
+    for (id, stream) in both_ways([GPT, GPT_CHAT, CLAUDE, GEMINI, ROUTER, MISTRAL]) {
+        // The second round of calls repeats the ids of the first.
+        let vendor = Vendor::new(id, stream, [calling(id), calling(id), answering(id)]);
+        // Long enough to be sent from where it lies, in a piece of its own.
+        let table = "Brest\t06:00\n".repeat(2_000);
+        let question = Content::from(table).with(Media::new("image/png", b"chart"));
+        let prompt = [Message::system("You know the tides."), Message::user(question)];
+        let answer = vendor.send(vendor.model().call(prompt).tools(tools![tide]).run_tools()).await;
+        vendor.send(answer.resume("And low water?")).await;
+
+        let requests = vendor.requests();
+        assert_eq!(requests.len(), 4, "{id}");
+        for pair in requests.windows(2) {
+            let prefix = through_conversation(&pair[0].body, vendor.conversation_field());
+            assert!(prefix.contains("You know the tides.") && prefix.contains("The time of high"));
+            assert!(pair[1].body.starts_with(prefix), "{id}, streamed: {stream}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn anthropic_is_asked_to_cache_unless_that_is_turned_off() {
+    let vendor = Vendor::new(CLAUDE, false, [answering(CLAUDE)]);
+    let prompt = [Message::system("You know the tides."), Message::user("When?")];
+    let call = || vendor.model().call(prompt.clone()).tools(tools![tide]);
+    call().await.unwrap();
+    let body = vendor.last().json();
+    for marked in [&body["tools"][0], &body["system"][0], &body] {
+        assert_eq!(marked["cache_control"], json!({"type": "ephemeral"}));
+    }
+    assert_eq!(vendor.last().body.matches("cache_control").count(), 3);
+
+    call().params(Params::new().cache(false)).await.unwrap();
+    assert!(!vendor.last().body.contains("cache"));
+}
+
+#[tokio::test]
+async fn providers_that_cache_by_themselves_are_told_nothing() {
+    for id in [GPT, GPT_CHAT, GEMINI] {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        vendor.send(vendor.question().params(Params::new().cache(true))).await;
+        assert!(!vendor.last().body.contains("cache"), "{id}");
+    }
+}

@@ -34,7 +34,10 @@ pub(crate) fn wanted(protocol: Protocol, exchange: &Exchange, events: &[Value]) 
     let reasons = reasons(protocol, events);
     match protocol {
         Protocol::OpenAiResponses => keep_streamed_items(&mut wanted, events),
-        Protocol::OpenAiChat => read_thoughts_anywhere(&mut wanted, events),
+        Protocol::OpenAiChat => {
+            read_thoughts_anywhere(&mut wanted, events);
+            part_calls_by_id(&mut wanted, events);
+        }
         _ => {}
     }
     know_other_words(&mut wanted, &reasons);
@@ -103,16 +106,41 @@ fn keep_streamed_items(wanted: &mut Value, events: &[Value]) {
 
 /// Thoughts count in whichever field a compatible server puts them, and an empty field is none.
 fn read_thoughts_anywhere(wanted: &mut Value, events: &[Value]) {
+    const USUAL: [&str; 3] = ["reasoning", "reasoning_content", "reasoning_details"];
     let messages = || first_choices(events, "choices").flat_map(|c| [&c["delta"], &c["message"]]);
     let any_has = |field: &str| messages().any(|message| is_set(&message[field]));
+    let any_names = |field: &str| messages().any(|message| !message[field].is_null());
     let mut blocks = messages().flat_map(|message| items(&message["content"]));
     if any_has("reasoning_text")
         || blocks.any(|block| is_set(&block["thinking"]) || block["type"] == "reasoning")
     {
         wanted["has_reasoning"] = true.into();
-    } else if !["reasoning", "reasoning_content", "reasoning_details"].into_iter().any(any_has) {
+    } else if USUAL.into_iter().any(any_names) && !USUAL.into_iter().any(any_has) {
         wanted["has_reasoning"] = false.into();
     }
+}
+
+/// The SDK joins all fragments of one index, ids and names too. That garbles the calls of a server
+/// that repeats those in each fragment, or that gives every call the same index.
+fn part_calls_by_id(wanted: &mut Value, events: &[Value]) {
+    let fragments = first_choices(events, "choices").flat_map(|c| items(&c["delta"]["tool_calls"]));
+    let is_given = |id: &Value| id.is_null() || fragments.clone().any(|f| f["id"] == *id);
+    if fragments.clone().next().is_none()
+        || items(&wanted["tool_calls"]).iter().all(|call| is_given(&call["id"]))
+    {
+        return;
+    }
+    let mut calls: Vec<(&Value, String)> = Vec::new();
+    for fragment in fragments {
+        let field = if is_set(&fragment["id"]) { "id" } else { "index" };
+        let arguments = text(&fragment["function"]["arguments"]);
+        match calls.iter_mut().rfind(|(first, _)| first[field] == fragment[field]) {
+            Some((_, earlier)) => earlier.push_str(arguments),
+            None => calls.push((fragment, arguments.to_owned())),
+        }
+    }
+    let call = |(first, arguments): (&Value, String)| json!({"id": first["id"], "name": first["function"]["name"], "raw_args": arguments});
+    wanted["tool_calls"] = calls.into_iter().map(call).collect();
 }
 
 /// Vendors have words of their own for the usual endings. A limit or a filter counts also where a
@@ -218,7 +246,10 @@ fn reasons(protocol: Protocol, events: &[Value]) -> Vec<String> {
     words.into_iter().filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
-fn first_choices<'a>(events: &'a [Value], field: &'a str) -> impl Iterator<Item = &'a Value> {
+fn first_choices<'a>(
+    events: &'a [Value],
+    field: &'a str,
+) -> impl Iterator<Item = &'a Value> + Clone {
     let is_first =
         |choice: &&Value| events.len() == 1 || choice["index"].as_u64().unwrap_or(0) == 0;
     events.iter().filter_map(move |event| items(&event[field]).iter().find(is_first))

@@ -10,6 +10,8 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md";
+    models = "docs/models.md";
+    streaming = "docs/streaming.md";
     agents = "docs/agents.md";
     errors = "docs/errors.md";
     providers = "docs/providers.md";

@@ -85,7 +85,7 @@ impl Vendor {
         &self,
         call: Call<'_, Text, C>,
     ) -> Result<Response<Text, C>> {
-        if self.wire.stream { call.stream().await?.finish().await } else { call.await }
+        self.wire.send(call).await
     }
 
     pub(crate) async fn send<C: 'static>(&self, call: Call<'_, Text, C>) -> Response<Text, C> {

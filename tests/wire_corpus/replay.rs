@@ -51,7 +51,7 @@ impl Replayer {
         let model = self.model(protocol, conversation.vendor(), exchange.model());
         // One step, since a paused reply would be followed by a request for its rest.
         let call = model.call("Go on.").tools(tools(exchange)).max_steps(1);
-        if exchange.stream { call.stream().await?.finish().await } else { call.await }
+        Wire { protocol, stream: exchange.stream }.send(call).await
     }
 
     /// The request that answers the calls of `response`.

@@ -130,7 +130,7 @@ async fn a_paused_search_is_sent_back_as_it_is_and_goes_on() {
 async fn a_search_that_was_left_paused_is_not_sent_again() {
     let vendor = Vendor::new(CLAUDE, false, [paused(), answering(CLAUDE)]);
     let response = vendor.send(vendor.question().params(search()).max_steps(1)).await;
-    assert!(matches!(response.outcome(), Some(Outcome::StepLimit { .. })));
+    assert_eq!(response.outcome(), Some(&Outcome::StepLimit));
     assert_eq!(response.text(), "Searching. ");
     vendor.send(response.resume("Never mind.")).await;
     assert_eq!(

@@ -70,6 +70,7 @@ pub mod store;
 mod sync;
 pub mod testing;
 mod tool;
+mod trace;
 
 #[doc(hidden)]
 #[path = "macro_support/mod.rs"]

@@ -8,6 +8,8 @@ use futures_util::StreamExt;
 use haversack_wire::{Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::trace::in_current_trace;
+
 /// Waits for any of the library's futures, such as `ctx.state().get(…)` in a sync tool.
 ///
 /// # Errors
@@ -18,9 +20,8 @@ pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T> {
         return Ok(runtime.block_on(future));
     }
     // A thread that is inside a runtime may not enter another.
-    let span = tracing::Span::current();
     thread::scope(|scope| {
-        let wait = || span.in_scope(|| runtime.block_on(future));
+        let wait = in_current_trace(|| runtime.block_on(future));
         let waiter = thread::Builder::new().spawn_scoped(scope, wait).map_err(no_thread)?;
         Ok(waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })

@@ -12,6 +12,7 @@ use crate::sync::lock;
 pub(crate) struct Env {
     pub(crate) model: Option<Model>,
     pub(crate) providers: Option<Providers>,
+    pub(crate) trace_content: Option<bool>,
     /// Shared with the contexts that are derived from this one.
     data: Arc<Data>,
 }

@@ -31,6 +31,7 @@ pub use toolkit::Toolkit;
 pub(crate) use toolkit::Tools;
 
 use crate::model::Model;
+use crate::trace::in_current_trace;
 
 /// What every prompt, tool, hook and agent is handed, and the model never sees. Cheap to clone.
 ///
@@ -77,6 +78,14 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     #[must_use]
     pub fn with_providers(&self, providers: Providers) -> Self {
         self.with_env(|env| env.providers = Some(providers))
+    }
+
+    /// This context, with messages, tools' arguments and results, the words of errors and the
+    /// session's id recorded in spans, or kept out of them, whatever the model says. It reaches
+    /// every handoff and nested agent. Deps are never recorded.
+    #[must_use]
+    pub fn with_trace_content(&self, record: bool) -> Self {
+        self.with_env(|env| env.trace_content = Some(record))
     }
 
     /// A context with other deps, and the same model, providers and session.
@@ -136,8 +145,7 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
             if let Some(scope) = &scope {
                 scope.set_past_cancelling(true);
             }
-            let span = tracing::Span::current();
-            let value = match tokio::task::spawn_blocking(move || span.in_scope(work)).await {
+            let value = match tokio::task::spawn_blocking(in_current_trace(work)).await {
                 Ok(value) => value,
                 Err(error) => std::panic::resume_unwind(
                     error

@@ -15,6 +15,7 @@ use crate::context::{Budget, Snapshot, Status};
 use crate::event::{Event, EventSender};
 use crate::hook::{AfterModel, AnyHook, BeforeModel, StreamChunk};
 use crate::model::Model;
+use crate::trace::Site;
 
 impl Driver {
     /// Gets a reply and puts it into the history. `None` if the run was steered elsewhere first.
@@ -83,6 +84,7 @@ impl Driver {
             (None, Some(model)) => ReplySource::Model(
                 model.clone(),
                 self.ctx.env.providers.clone().unwrap_or_default(),
+                self.conversation.site(&self.ctx.env),
             ),
             (None, None) => {
                 let message = "no model was chosen: name one on the call or agent, or use `Context::with_model`";
@@ -229,7 +231,7 @@ impl Driver {
 }
 
 enum ReplySource {
-    Model(Model, Providers),
+    Model(Model, Providers, Site),
     /// By a hook.
     Supplied(Message),
 }
@@ -240,7 +242,7 @@ impl ReplySource {
             Arc::new(move |chunk| drop(Event::from_chunk(chunk).map(|event| events.send(event))))
         });
         match self {
-            Self::Model(model, providers) => model.send(request, providers, sink).await,
+            Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,
             Self::Supplied(message) => {
                 let mut reply = ReplyBuilder::new(request, sink);
                 for part in message.parts() {

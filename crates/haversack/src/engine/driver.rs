@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use haversack_wire::{FinishReason, Message, Reply, Result, Role, Str};
+use tracing::Instrument;
 
 use super::batch::Batch;
 use super::conversation::{Conversation, Step};
@@ -14,6 +15,7 @@ use crate::input::InputKind;
 use crate::journal::Lease;
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
+use crate::trace::AgentSpan;
 
 /// How often a provider may pause one reply before its text so far is taken for the answer.
 const MAX_PAUSES: u32 = 16;
@@ -32,12 +34,18 @@ pub(crate) struct Driver {
     pub(super) reply: Option<Reply>,
     /// The text of a reply that the provider paused and then went on with.
     pub(super) paused_text: String,
+    /// The span of the agent that was handed to last, within that of the run.
+    pub(super) handed_to: AgentSpan,
 }
 
 impl Driver {
     /// Works until the caller has tools to run, or the run has an outcome.
     pub(crate) async fn run(mut self) -> Result<Step> {
-        let outcome = self.drive().await;
+        let mut whole = self.agent_span();
+        let outcome = self.drive().instrument(whole.span()).await;
+        for span in [&mut self.handed_to, &mut whole] {
+            span.end(self.conversation.snapshot.usage, outcome.as_ref().err());
+        }
         if let Some(lease) = self.lease.take() {
             lease.release().await;
         }
@@ -72,7 +80,8 @@ impl Driver {
             if let Some(outcome) = self.follow_flow().await? {
                 return Ok(Some(outcome));
             }
-            let Some(reply) = self.ask().await? else { continue };
+            let span = self.handed_to.span();
+            let Some(reply) = self.ask().instrument(span).await? else { continue };
             if let Some(earlier) = paused.take().filter(|_| self.batch.is_none()) {
                 self.paused_text.push_str(&earlier.text());
             }
@@ -158,6 +167,7 @@ impl Driver {
         let (conversation, ctx, lease) = (&self.conversation, &self.ctx, self.lease.as_deref());
         Executor { conversation, ctx, control: &control, batch, lease }
             .run(0..batch.calls.len())
+            .instrument(self.handed_to.span())
             .await;
     }
 

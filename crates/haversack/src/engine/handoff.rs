@@ -63,6 +63,7 @@ impl Driver {
         }
         snapshot.tool_choice_spent = false;
         self.conversation.activate(profile);
+        self.trace_handoff();
         self.control.emit(|| Event::Handoff {
             from: active.agent.as_deref().map(str::to_owned),
             to: agent,

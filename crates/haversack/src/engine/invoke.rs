@@ -7,12 +7,14 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use haversack_wire::{Content, Error, Limits, ToolCall};
 use serde_json::{Value, json};
+use tracing::Instrument;
 
 use super::batch::Invocation;
 use super::conversation::Conversation;
 use crate::context::{Action, AnyContext, AnyTool, Arguments, Scope, ToolError};
 use crate::hook::{AfterTool, AnyHook, BeforeTool};
 use crate::tool::{ToolOutput, ToolStatus};
+use crate::trace::ToolSpan;
 
 /// What is to become of a call.
 pub(super) enum Prepared {
@@ -104,7 +106,11 @@ impl Invoker<'_> {
     ) -> Invocation {
         let (hooks, ctx, scope) =
             (self.conversation.hooks::<AfterTool>(), self.ctx.clone(), self.scope.clone());
-        let output = Box::pin(async move {
+        let tool = self.conversation.snapshot.setup.tools.get(self.call.name());
+        let spec = tool.map(|tool| tool.definition().spec());
+        let traced = ToolSpan::start(&self.conversation.site(&ctx.env), self.call, spec);
+        let span = traced.span();
+        let output = async move {
             let mut output = output.await;
             scope.set_past_cancelling(true);
             if !hooks.is_empty() {
@@ -118,9 +124,10 @@ impl Invoker<'_> {
             if output.status() != ToolStatus::Succeeded {
                 recorded.actions.retain(|action| *action != Action::Answer);
             }
+            traced.end(output.result(), output.error().map(|error| (output.status(), error)));
             output.with_recorded(recorded)
-        });
-        Invocation { output, scope: self.scope }
+        };
+        Invocation { output: Box::pin(output.instrument(span)), scope: self.scope }
     }
 }
 

@@ -14,6 +14,7 @@ mod invoke;
 mod plan;
 mod profile;
 mod restore;
+mod spans;
 
 pub(crate) use batch::Batch;
 pub(crate) use conversation::Step;

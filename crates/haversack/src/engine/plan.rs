@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use haversack_wire::{BoxFuture, History, Params, Request, Result, Role};
+use tracing::{Instrument, Span};
 
 use super::batch::Batch;
 use super::conversation::{Choice, Conversation, Step};
@@ -15,6 +16,7 @@ use crate::input::{Input, InputKind};
 use crate::model::Model;
 use crate::outcome::Outcome;
 use crate::sync::CancelToken;
+use crate::trace::AgentSpan;
 
 const MAX_STEPS: u32 = 25;
 
@@ -88,7 +90,9 @@ impl<'a> Plan<'a> {
         self,
         events: Option<EventSender>,
     ) -> Result<BoxFuture<'static, Result<Step>>> {
-        Ok(Box::pin(self.open(events, true).await?.run()))
+        // A stream may be read far from where it was started.
+        let caller = if events.is_some() { Span::current() } else { Span::none() };
+        Ok(Box::pin(self.open(events, true).await?.run().instrument(caller)))
     }
 
     /// The messages that the first request would hold, without hooks.
@@ -154,6 +158,7 @@ impl<'a> Plan<'a> {
             input: InputKind::None,
             reply: None,
             paused_text: String::new(),
+            handed_to: AgentSpan::default(),
         };
 
         let Input(mut input) = match self.source {

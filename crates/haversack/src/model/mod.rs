@@ -42,6 +42,7 @@ struct Fields {
     wrapper: Option<Wrapper>,
     retry: Retry,
     limits: Limits,
+    trace_content: bool,
     fallbacks: Vec<Model>,
 }
 
@@ -60,6 +61,7 @@ impl Model {
             wrapper: None,
             retry: Retry::default(),
             limits: Limits::default(),
+            trace_content: false,
             fallbacks: Vec::new(),
         }))
     }
@@ -103,6 +105,7 @@ impl Model {
             && model.fallbacks.is_empty()
             && model.retry == Retry::default()
             && model.limits == Limits::default()
+            && !model.trace_content
     }
 
     pub(crate) fn own_params(&self) -> &Params {
@@ -111,6 +114,10 @@ impl Model {
 
     pub(crate) fn own_limits(&self) -> Limits {
         self.0.limits
+    }
+
+    pub(crate) fn traces_content(&self) -> bool {
+        self.0.trace_content
     }
 
     fn edited(mut self, edit: impl FnOnce(&mut Fields)) -> Self {

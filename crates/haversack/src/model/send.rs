@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Request, Result};
+use tracing::Instrument;
 
 use super::{Model, Wrapper};
+use crate::trace::{ChatSpan, Site};
 
 impl Model {
     /// Addresses `request` to this model.
@@ -37,18 +39,20 @@ impl Model {
         &self,
         request: &Request,
         providers: &Providers,
+        site: &Site,
         sink: Option<ChunkSink>,
     ) -> Result<Reply> {
         if self.0.fallbacks.is_empty() {
-            return self.send_once(request, providers, sink).await;
+            return self.send_once(request, providers, site, sink).await;
         }
-        Box::pin(self.send_with_fallbacks(request, providers, sink)).await
+        Box::pin(self.send_with_fallbacks(request, providers, site, sink)).await
     }
 
     async fn send_with_fallbacks(
         &self,
         request: &Request,
         providers: &Providers,
+        site: &Site,
         sink: Option<ChunkSink>,
     ) -> Result<Reply> {
         let reached_caller = Arc::new(AtomicBool::new(false));
@@ -59,7 +63,7 @@ impl Model {
                 sink(chunk);
             })
         });
-        let mut result = self.send_once(request, providers, sink.clone()).await;
+        let mut result = self.send_once(request, providers, site, sink.clone()).await;
         let (mut tried, mut failures) = (self, Vec::new());
         for next in &self.0.fallbacks {
             let Err(error) = &result else { break };
@@ -73,7 +77,7 @@ impl Model {
             let mut request = request.clone();
             next.address(&mut request);
             request.params = request.params.merged(&next.0.params);
-            (tried, result) = (next, next.send_once(&request, providers, sink.clone()).await);
+            (tried, result) = (next, next.send_once(&request, providers, site, sink.clone()).await);
         }
         result.map_err(|last| match failures.is_empty() {
             true => last,
@@ -85,13 +89,20 @@ impl Model {
         &self,
         request: &Request,
         providers: &Providers,
+        site: &Site,
         sink: Option<ChunkSink>,
     ) -> Result<Reply> {
         let mut provider = self.provider(providers)?;
         if let Some(wrap) = &self.0.wrapper {
             provider = wrap(provider);
         }
-        haversack_wire::send(&*provider, request, &self.0.retry, sink).await
+        let chat = ChatSpan::start(site, &*provider, request);
+        let sink = sink.map(|sink| chat.timed(sink));
+        let result = haversack_wire::send(&*provider, request, &self.0.retry, sink)
+            .instrument(chat.span())
+            .await;
+        chat.end(&result);
+        result
     }
 
     fn provider(&self, providers: &Providers) -> Result<Arc<dyn Provider>> {

@@ -93,6 +93,14 @@ impl Model {
         self.edited(|model| model.limits = limits)
     }
 
+    /// Whether spans hold messages, tools' arguments and results, and the words of errors, while
+    /// this model is in use. Off by default; a context's
+    /// [`with_trace_content`](crate::Context::with_trace_content) overrules it.
+    #[must_use]
+    pub fn trace_content(self, record: bool) -> Self {
+        self.edited(|model| model.trace_content = record)
+    }
+
     /// A model to try when this one has failed, retries and all, before any of its reply reached
     /// the caller. It inherits the parameters that it does not set. May be given several times.
     ///

@@ -1,0 +1,88 @@
+//! Messages and tools as JSON in the shape that the conventions give them.
+//!
+//! The bytes of media and what a provider wants echoed are left out.
+
+use haversack_wire::{
+    FinishReason, Media, MediaSource, Message, Part, PartKind, Reply, Request, Role, ToolSpec,
+};
+use serde_json::{Value, json};
+
+pub(super) fn instructions(request: &Request) -> Option<String> {
+    request.system_prompt().map(|text| json!([{"type": "text", "content": text}]).to_string())
+}
+
+pub(super) fn tools(tools: &[ToolSpec]) -> Option<String> {
+    let definitions = tools.iter().map(|tool| {
+        json!({
+            "type": "function",
+            "name": tool.name(),
+            "description": tool.description(),
+            "parameters": tool.schema().for_model(),
+        })
+    });
+    (!tools.is_empty()).then(|| Value::from_iter(definitions).to_string())
+}
+
+pub(super) fn input(request: &Request) -> String {
+    Value::from_iter(request.conversation().map(message)).to_string()
+}
+
+pub(super) fn output(reply: &Reply) -> String {
+    let mut message = message(&reply.message);
+    message["finish_reason"] = finish_reason(&reply.finish_reason).into();
+    json!([message]).to_string()
+}
+
+pub(super) fn finish_reason(reason: &FinishReason) -> &str {
+    match reason {
+        FinishReason::Stop => "stop",
+        FinishReason::ToolCalls => "tool_call",
+        FinishReason::MaxTokens => "length",
+        FinishReason::Refusal => "content_filter",
+        FinishReason::Other(reason) if !reason.is_empty() => reason,
+        _ => "unknown",
+    }
+}
+
+fn message(message: &Message) -> Value {
+    let role = match message.role() {
+        Role::System => "system",
+        Role::Assistant => "assistant",
+        Role::Tool => "tool",
+        _ => "user",
+    };
+    json!({"role": role, "parts": Value::from_iter(message.parts().iter().filter_map(part))})
+}
+
+fn part(part: &Part) -> Option<Value> {
+    Some(match part.kind() {
+        PartKind::Text(text) | PartKind::Refusal(text) => json!({"type": "text", "content": text}),
+        PartKind::Thought(text) if !text.is_empty() => {
+            json!({"type": "reasoning", "content": text})
+        }
+        PartKind::Media(attached) => media(attached),
+        PartKind::ToolCall(call) => {
+            let text = call.arguments().to_text();
+            let arguments: Value = serde_json::from_str(&text).unwrap_or_else(|_| json!(text));
+            json!({"type": "tool_call", "id": call.id(), "name": call.name(), "arguments": arguments})
+        }
+        PartKind::ToolResult(result) => {
+            json!({"type": "tool_call_response", "id": result.call_id(), "response": result.text()})
+        }
+        _ => return None,
+    })
+}
+
+fn media(media: &Media) -> Value {
+    let mime_type = media.mime_type();
+    let modality = match mime_type.split('/').next() {
+        Some(known @ ("image" | "audio" | "video")) => known,
+        _ => "document",
+    };
+    match media.source() {
+        MediaSource::Url(url) => {
+            json!({"type": "uri", "modality": modality, "mime_type": mime_type, "uri": url})
+        }
+        _ => json!({"type": "blob", "modality": modality, "mime_type": mime_type, "content": ""}),
+    }
+}

@@ -20,4 +20,5 @@ pages! {
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
     typed_output = "docs/typed-output.md";
+    tracing = "docs/tracing.md";
 }

@@ -63,7 +63,9 @@ impl Column {
             (Dialect::Sqlite, None, Json::Bool(value)) => (*value).into(),
             (Dialect::Sqlite, None, _) if value.is_f64() => value.as_f64().into(),
             (Dialect::Sqlite, None, _) => {
-                value.as_i64().map_or_else(|| plain(value).into(), Value::Int)
+                let digits = value.as_str().filter(|_| self.kind == Kind::Integer);
+                let number = value.as_i64().or_else(|| digits?.parse().ok());
+                number.map_or_else(|| plain(value).into(), Value::Int)
             }
         }
     }

@@ -15,7 +15,7 @@ use super::record::{Guard, now_millis};
 use super::search::{Indexing, Query, Step, Unit, create_tables};
 use super::settings::Settings;
 use super::trusted::Trusted;
-use crate::database::{Database, Transaction};
+use crate::database::{Database, Dialect, Transaction};
 
 pub(super) struct Engine {
     pub(super) database: Database,
@@ -67,6 +67,9 @@ impl Engine {
             );
             return Err(Error::new(ErrorKind::Config, message));
         }
+        if let Some(lookup) = &lookup {
+            lookup.warn_if_unbound(&definition);
+        }
         if !steps.is_empty() {
             create_tables(&database, &indexing).await?;
         }
@@ -89,9 +92,7 @@ impl Engine {
 
     pub(super) async fn read(&self, request: &Request<'_>) -> Result<Outcome> {
         let read = async {
-            let (mut open, queries) = self.begin(request).await?;
-            let found = self.find(&mut open, &request.trusted, &queries).await?;
-            drop(open);
+            let found = self.fetch(request).await?;
             let evidence_id = match self.definition.records_evidence() {
                 true => Some(self.record(request, found.as_ref()).await?),
                 false => None,
@@ -106,14 +107,29 @@ impl Engine {
         read.await.map_err(|error| request.trusted.redact(&self.definition, error))
     }
 
+    async fn fetch(&self, request: &Request<'_>) -> Result<Option<Found>> {
+        // In SQLite a lone SELECT is a read transaction, and there are no settings to make.
+        if let (Dialect::Sqlite, Some(lookup), []) =
+            (self.database.dialect(), &self.lookup, &*self.steps)
+        {
+            self.require_session(&request.trusted)?;
+            let slots = lookup.slots_alone(&self.database, &request.trusted).await?;
+            return Ok(slots.map(|slots| Found { slots, hits: Vec::new() }));
+        }
+        let (mut open, queries) = self.begin(request).await?;
+        self.find(&mut open, &request.trusted, &queries).await
+    }
+
+    fn require_session(&self, trusted: &Trusted) -> Result<()> {
+        self.session_keys.iter().try_for_each(|key| trusted.get(key).map(drop))
+    }
+
     /// Checks the request and embeds its queries, and only then takes a connection.
     pub(super) async fn begin<'a>(
         &self,
         request: &'a Request<'_>,
     ) -> Result<(Transaction, Vec<Query<'a>>)> {
-        for key in &self.session_keys {
-            request.trusted.get(key)?;
-        }
+        self.require_session(&request.trusted)?;
         let mut queries = Vec::<Query<'a>>::new();
         for step in &self.steps {
             let text =

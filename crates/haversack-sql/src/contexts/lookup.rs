@@ -36,8 +36,33 @@ impl Lookup {
         open: &mut Transaction,
         trusted: &Trusted,
     ) -> Result<Option<Map<String, Json>>> {
-        let row = self.only(open.fetch_all(&self.select, &self.source.values(trusted)?).await?)?;
-        Ok(row.map(|row| self.source.slots(row.0.into_iter().skip(1))))
+        self.slots_of(open.fetch_all(&self.select, &self.source.values(trusted)?).await?)
+    }
+
+    /// Like [`Self::slots`], with the statement as its own transaction.
+    pub(super) async fn slots_alone(
+        &self,
+        database: &Database,
+        trusted: &Trusted,
+    ) -> Result<Option<Map<String, Json>>> {
+        self.slots_of(database.pool().fetch_all(&self.select, &self.source.values(trusted)?).await?)
+    }
+
+    fn slots_of(&self, rows: Vec<Row>) -> Result<Option<Map<String, Json>>> {
+        Ok(self.only(rows)?.map(|row| self.source.slots(row.0.into_iter().skip(1))))
+    }
+
+    /// A BIND that no table has a column for is legal, so a misspelled one can only be suspected.
+    pub(super) fn warn_if_unbound(&self, definition: &Definition) {
+        let hidden = definition.hidden_keys();
+        if !self.source.is_bound && !hidden.is_empty() && !hidden.contains(&&*self.root.lookup.key)
+        {
+            tracing::warn!(
+                context = definition.name(),
+                table = %self.root.table,
+                "no BIND is named like a column of the ROOT table, so only LOOKUP limits its row"
+            );
+        }
     }
 
     pub(super) fn only(&self, mut rows: Vec<Row>) -> Result<Option<Row>> {

@@ -10,10 +10,12 @@ mod backend;
 
 mod agent_contexts {
     mod catalog;
+    mod compiling;
     mod desk;
     mod evidence;
     mod indexing;
     mod isolation;
+    mod logs;
     mod postgres_only;
     mod proposals;
     mod reading;

@@ -1,7 +1,7 @@
 //! Whole conversations: what a model is sent, whatever it asks for.
 
 use haversack::testing::{ScriptedModel, ScriptedReply};
-use haversack::{Context, ErrorKind, Model, Result, ToolError, Toolkit, tool, tools};
+use haversack::{Context, ErrorKind, Model, Result, ToolError, ToolOutput, Toolkit, tool, tools};
 use haversack_sql::contexts::{AgentContext, Capability, ProposalStatus};
 use haversack_workspace::random::Random;
 use haversack_workspace::replies::Wire;
@@ -28,12 +28,12 @@ fn toolkit(tickets: &AgentContext<Ticket>) -> Result<Toolkit<Support>> {
 }
 
 /// Runs the user's loop, and returns what each tool call was answered with.
-async fn converse(
+pub(crate) async fn converse<D: Send + Sync + 'static>(
     model: &Model,
-    ctx: &Context<Support>,
-    tools: Toolkit<Support>,
+    ctx: &Context<D>,
+    tools: Toolkit<D>,
     prompt: &str,
-) -> Result<Vec<haversack::ToolOutput>> {
+) -> Result<Vec<ToolOutput>> {
     let mut response = model.context_call(ctx, prompt).tools(tools).await?;
     let mut all = Vec::new();
     while !response.tool_calls().is_empty() {
@@ -131,7 +131,7 @@ async fn state_cannot_stand_in_for_the_deps(backend: &Backend) -> Result<()> {
     Ok(())
 }
 
-fn shown(output: &haversack::ToolOutput) -> Value {
+fn shown(output: &ToolOutput) -> Value {
     serde_json::from_str(&output.text()).unwrap()
 }
 

@@ -59,6 +59,7 @@ async fn reads_inline_text_through_a_part_of_the_deps(backend: &Backend) -> Resu
     let reading = Brief::load(&briefs, &Context::new(App { support: support(2, 2) })).await?;
     assert_eq!(reading.found().unwrap().r#type, "open");
     assert_eq!(reading.to_json(), json!({ "found": true, "slots": { "type": "open" } }));
+    assert!(Brief::load(&briefs, &Context::new(support(1, 2))).await?.found().is_none());
     assert!(backend.query("SELECT id FROM haversack_context_evidence").await.is_empty());
     Ok(())
 }
@@ -119,6 +120,7 @@ async fn a_missing_session_value_fails_before_any_query(backend: &Backend) -> Re
     let database = desk::seed(backend).await?;
     let (typed, untyped) =
         (Ticket::prepare(&database).await?, AgentContext::prepare(&database, STATEMENT).await?);
+    let brief = Brief::prepare(&database).await?;
     // From here on, a query would fail in another way.
     database.close().await;
 
@@ -128,6 +130,7 @@ async fn a_missing_session_value_fails_before_any_query(backend: &Backend) -> Re
         ErrorKind::Config,
         "SESSION `tenant_id` is null",
     );
+    assert_fails(Brief::load(&brief, &ctx).await, ErrorKind::Config, "SESSION `tenant_id` is null");
     for (session, problem) in [
         (
             Trusted::new().with("tenant_id", "t").with("current_ticket_id", 1),

@@ -28,7 +28,7 @@ async fn quoted_names_and_a_composite_key(backend: &Backend) -> Result<()> {
     let context = AgentContext::prepare(&database, statement).await?;
     assert_eq!(context.index().await?[0].indexed, 600);
 
-    for org in [json!(7002), json!("7002")] {
+    for org in [json!(7002), json!("7002"), json!("07002")] {
         let ctx = Context::new(Trusted::new().with("org", org).with("page", "s0"));
         let reading = context.load(&ctx, json!({ "q": "t598 t599" })).await?;
         assert_eq!(reading.found().unwrap().slot::<String>("text")?, "text t1");

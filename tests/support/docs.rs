@@ -21,4 +21,6 @@ pages! {
     tool_loop = "docs/tool-loop.md";
     typed_output = "docs/typed-output.md";
     tracing = "docs/tracing.md";
+    #[cfg(feature = "sql")]
+    agent_contexts = "docs/agent-contexts.md";
 }

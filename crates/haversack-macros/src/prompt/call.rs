@@ -127,8 +127,13 @@ fn inputs(
         declared.push(quote!(#(#lints)* #name: #ty));
     }
     let future = body::future(function, &bindings, "input", haversack);
-    let construction = match outer {
-        Some(outer) => quote!(#haversack::Call::from_context_fn(#outer, move |#inner| #future)),
+    let construction = match outer.zip(context) {
+        Some((outer, context)) if is_named(&context.ty, "Context") => {
+            quote!(#haversack::Call::from_context_fn(#outer, move |#inner| #future))
+        }
+        Some((outer, ContextParameter { ty, .. })) => {
+            quote!(<#ty as #haversack::__private::ContextAlias>::call(#outer, move |#inner| #future))
+        }
         None => quote!(#haversack::Call::from_fn(move || #future)),
     };
     Inputs { declared, construction }
@@ -140,12 +145,10 @@ fn refuse_aliases(inputs: &[PatType], haversack: &TokenStream) -> TokenStream {
         Type::Reference(reference) => bare(&reference.elem),
         ty => ty,
     });
-    let checks =
-        types.filter(|ty| matches!(ty, Type::Path(_)) && !mentions(ty, "impl")).map(|ty| {
-            let haversack = respan(haversack, ty.span());
-            quote_spanned!(ty.span()=> #haversack::__private::Argument::<#ty>::NEW.refuse_context();)
-        });
-    quote!({ use #haversack::__private::AnyArgument as _; #(#checks)* })
+    let checks = types
+        .filter(|ty| matches!(ty, Type::Path(_)) && !mentions(ty, "impl"))
+        .map(|ty| quote_spanned!(ty.span()=> __Argument::<#ty>::NEW.refuse_context();));
+    quote!({ use #haversack::__private::{AnyArgument as _, Argument as __Argument}; #(#checks)* })
 }
 
 fn name_of(pattern: &Pat, fallback: &str) -> Ident {

@@ -1,11 +1,11 @@
 //! What the macros' expansions call. None of it is public API.
 
-mod alias;
+mod context;
 mod names;
 mod parameter;
 mod returned;
 
-pub use alias::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
+pub use context::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
 pub use names::{Names, Unnamed};
 pub use parameter::{
     Field, Parameter, Signature, ToolParameter, fields, flattened_parameter, held_parameter,

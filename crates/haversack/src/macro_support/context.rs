@@ -1,8 +1,13 @@
-//! A `Context` behind a type alias, which a macro cannot recognize.
+//! A function's `Context`, which may be behind a type alias that a macro cannot see through.
 
 use std::marker::PhantomData;
 
+use haversack_wire::Result;
+
 use crate::context::{Context, Provides};
+use crate::format::Text;
+use crate::input::Input;
+use crate::prompt::Call;
 
 /// Finds the deps of a `Context` that is written through a type alias.
 #[diagnostic::on_unimplemented(
@@ -10,18 +15,30 @@ use crate::context::{Context, Provides};
     label = "not a `Context`",
     note = "take `Context<Deps>`, or give the parameter another name"
 )]
-pub trait ContextAlias {
+pub trait ContextAlias: Sized {
     /// The `D` of `Context<D>`.
     type Deps: ?Sized;
+
+    /// [`Call::from_context_fn`], through which a type that is no `Context` is reported once.
+    fn call<'a, Fut>(&self, body: impl FnOnce(Self) -> Fut + Send + 'a) -> Call<'a, Text, Self>
+    where
+        Fut: Future<Output = Result<Input>> + Send + 'a;
 }
 
 #[diagnostic::do_not_recommend]
-impl<D: ?Sized> ContextAlias for Context<D> {
+impl<D: ?Sized + Send + Sync + 'static> ContextAlias for Context<D> {
     type Deps = D;
+
+    fn call<'a, Fut>(&self, body: impl FnOnce(Self) -> Fut + Send + 'a) -> Call<'a, Text, Self>
+    where
+        Fut: Future<Output = Result<Input>> + Send + 'a,
+    {
+        Call::from_context_fn(self, body)
+    }
 }
 
 /// Does not compile unless `T` is a `Context`.
-pub const fn require_context<T: ContextAlias + ?Sized>() {}
+pub const fn require_context<T: ContextAlias>() {}
 
 /// The context that the tool `Who` takes, in a call whose deps are `D`. As a bound it needs no name
 /// for the tool's own deps, so a type that is no `Context` is reported only by [`require_context`].

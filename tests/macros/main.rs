@@ -1,0 +1,15 @@
+//! The macros, used as an application uses them.
+
+#![deny(warnings)]
+
+mod agents;
+mod context;
+mod descriptions;
+mod design;
+mod execution;
+mod lists;
+mod models;
+mod parameters;
+mod prompts;
+mod returns;
+mod support;

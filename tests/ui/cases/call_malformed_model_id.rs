@@ -1,0 +1,10 @@
+use haversack::call;
+
+#[call("gpt-5-mini")]
+fn ask(query: &str) -> String {
+    query.to_owned()
+}
+
+fn main() {
+    let _ = ask("Who wrote Dune?");
+}

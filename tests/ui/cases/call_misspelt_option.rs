@@ -1,0 +1,10 @@
+use haversack::call;
+
+#[call("openai/gpt-5-mini", temprature = 0.2)]
+fn ask(query: &str) -> String {
+    query.to_owned()
+}
+
+fn main() {
+    let _ = ask("Who wrote Dune?");
+}

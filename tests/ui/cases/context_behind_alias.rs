@@ -1,0 +1,9 @@
+use haversack::{Context, tool};
+
+struct Library;
+type Ctx = Context<Library>;
+
+#[tool]
+fn find(_title: &str, _library: Ctx) {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use haversack::tool;
+
+struct Library;
+
+#[tool]
+fn find(_ctx: Library) {}
+
+fn main() {}

@@ -1,0 +1,14 @@
+use haversack::{Context, Hook, call};
+
+struct Library;
+struct Db;
+struct Audit;
+
+impl Hook<Db> for Audit {}
+
+#[call("openai/gpt-5-mini", hooks = [Audit])]
+fn librarian(ctx: Context<Library>, query: &str) -> String {
+    query.to_owned()
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use haversack::Deps;
+
+#[derive(Deps)]
+enum App {
+    Live,
+}
+
+fn main() {}

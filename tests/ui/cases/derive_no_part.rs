@@ -1,0 +1,10 @@
+use haversack::Deps;
+
+struct Db;
+
+#[derive(Deps)]
+struct App {
+    db: Db,
+}
+
+fn main() {}

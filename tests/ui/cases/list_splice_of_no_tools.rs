@@ -1,0 +1,7 @@
+use haversack::{Toolkit, tools};
+
+struct Library;
+
+fn main() {
+    let _: Toolkit = tools![..Library];
+}

@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool]
+fn find(#[default(true)] _limit: u32) {}
+
+fn main() {}

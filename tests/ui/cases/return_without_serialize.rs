@@ -1,0 +1,10 @@
+use haversack::tool;
+
+struct Handle;
+
+#[tool]
+fn open() -> Handle {
+    Handle
+}
+
+fn main() {}

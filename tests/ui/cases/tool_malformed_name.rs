@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool(name = "get author")]
+fn get_author() {}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use haversack::tool;
+
+struct Shelf;
+
+impl Shelf {
+    #[tool]
+    fn count(&self) {}
+}
+
+fn main() {}

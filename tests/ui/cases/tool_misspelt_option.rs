@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool(timout = "5s")]
+fn ping() {}
+
+fn main() {}

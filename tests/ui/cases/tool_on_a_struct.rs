@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool]
+struct Search;
+
+fn main() {}

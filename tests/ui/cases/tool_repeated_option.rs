@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool(strict, strict = false)]
+fn ping() {}
+
+fn main() {}

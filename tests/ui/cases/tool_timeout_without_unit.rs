@@ -1,0 +1,6 @@
+use haversack::tool;
+
+#[tool(timeout = 30)]
+fn ping() {}
+
+fn main() {}

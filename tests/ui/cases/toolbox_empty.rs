@@ -1,0 +1,10 @@
+use haversack::toolbox;
+
+struct Shelf;
+
+#[toolbox]
+impl Shelf {
+    fn count(&self) {}
+}
+
+fn main() {}

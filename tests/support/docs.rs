@@ -16,9 +16,12 @@ pages! {
     errors = "docs/errors.md";
     providers = "docs/providers.md";
     testing = "docs/testing.md";
+    context = "docs/context.md";
     hooks = "docs/hooks.md";
+    prompts = "docs/prompts.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
+    tools = "docs/tools.md";
     typed_output = "docs/typed-output.md";
     tracing = "docs/tracing.md";
     #[cfg(feature = "sql")]

@@ -75,10 +75,8 @@ fn part(part: &Part) -> Option<Value> {
 
 fn media(media: &Media) -> Value {
     let mime_type = media.mime_type();
-    let modality = match mime_type.split('/').next() {
-        Some(known @ ("image" | "audio" | "video")) => known,
-        _ => "document",
-    };
+    let known = ["image", "audio", "video"].into_iter().find(|kind| mime_type.starts_with(kind));
+    let modality = known.unwrap_or("document");
     match media.source() {
         MediaSource::Url(url) => {
             json!({"type": "uri", "modality": modality, "mime_type": mime_type, "uri": url})

@@ -19,14 +19,15 @@ fn inputs(body: &Value) -> &[Value] {
 /// Gives each text its own length for a vector, in reverse order where an index allows that.
 fn measure(body: &Value) -> Answer {
     let length = |text: &Value| [text.as_str().unwrap().len()];
-    let items = inputs(body).iter().enumerate();
+    let items = inputs(body).iter();
     Answer::json(if body.get("input").is_some() {
-        let data =
-            items.rev().map(|(index, text)| json!({"index": index, "embedding": length(text)}));
+        let data = items
+            .enumerate()
+            .rev()
+            .map(|(index, text)| json!({"index": index, "embedding": length(text)}));
         json!({"data": Value::from_iter(data), "usage": {"prompt_tokens": 5}})
     } else {
-        let data =
-            items.map(|(_, one)| json!({"values": length(&one["content"]["parts"][0]["text"])}));
+        let data = items.map(|one| json!({"values": length(&one["content"]["parts"][0]["text"])}));
         json!({"embeddings": Value::from_iter(data)})
     })
 }

@@ -31,7 +31,7 @@ pub use dispatch::send;
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
-pub use http::HttpProvider;
+pub use http::{HttpProvider, http_client};
 pub use id::unique_id;
 pub use limits::Limits;
 pub use message::{

@@ -12,5 +12,6 @@ mod tls;
 
 pub(crate) use endpoint::variable;
 pub(crate) use exchange::Exchange;
+pub use pool::http_client;
 pub use provider::HttpProvider;
 pub(crate) use read::whole_body;

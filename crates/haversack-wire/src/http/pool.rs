@@ -29,6 +29,15 @@ pub(super) fn runtime() -> Result<Handle> {
     })
 }
 
+/// The current runtime's HTTP client, for haversack's other crates: it has this crate's TLS, and
+/// neither follows a redirect nor retries.
+///
+/// # Errors
+/// [`ErrorKind::Config`], outside a tokio runtime or if TLS cannot be set up.
+pub fn http_client(connect_timeout: Duration) -> Result<Client> {
+    client(&runtime()?, connect_timeout)
+}
+
 pub(super) fn client(runtime: &Handle, connect_timeout: Duration) -> Result<Client> {
     let pool = pool_of(runtime);
     let mut clients = pool.lock().unwrap_or_else(PoisonError::into_inner);

@@ -26,4 +26,6 @@ pages! {
     tracing = "docs/tracing.md";
     #[cfg(feature = "sql")]
     agent_contexts = "docs/agent-contexts.md";
+    #[cfg(feature = "mcp")]
+    mcp = "docs/mcp.md";
 }

@@ -1,0 +1,109 @@
+//! rmcp's errors as haversack's, without the credentials that a server or a URL may put in them.
+
+use std::error::Error as StdError;
+use std::time::Duration;
+
+use haversack::{Connection, Error, ErrorKind, ToolError};
+use rmcp::ServiceError;
+use rmcp::model::ErrorCode;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+
+/// A server may answer with a whole web page.
+const MAX_CHARS: usize = 1000;
+
+pub(super) const MAY_HAVE_RUN: &str = "The call may or may not have taken effect.";
+
+/// Words the failures of one server.
+pub(super) struct Reporter {
+    server: String,
+    secrets: Connection,
+}
+
+impl Reporter {
+    pub(super) fn new(server: &str, secrets: Connection) -> Self {
+        Self { server: server.to_owned(), secrets }
+    }
+
+    pub(super) fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// `problem` is a sentence whose subject is the server.
+    pub(super) fn error(&self, kind: ErrorKind, problem: &str) -> Error {
+        Error::new(kind, format!("the MCP server `{}` {}", self.server, self.clean(problem)))
+    }
+
+    pub(super) fn silence(&self, timeout: Duration) -> Error {
+        self.error(ErrorKind::Timeout, &format!("did not answer within {timeout:?}"))
+    }
+
+    pub(super) fn handshake(&self, error: &ClientInitializeError) -> Error {
+        let problem = "could not be connected to";
+        match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
+                self.handshake(fallback)
+            }
+            ClientInitializeError::TransportError { error, .. } => self.transport(problem, error),
+            ClientInitializeError::ConnectionClosed(_) => {
+                self.error(ErrorKind::Connection, "closed the connection before it had answered")
+            }
+            other => self.error(ErrorKind::Protocol, &format!("{problem}: {other}")),
+        }
+    }
+
+    pub(super) fn request(&self, problem: &str, error: &ServiceError) -> Error {
+        let kind = match error {
+            ServiceError::TransportSend(error) => return self.transport(problem, error),
+            ServiceError::TransportClosed | ServiceError::Cancelled { .. } => ErrorKind::Connection,
+            ServiceError::McpError(error) if error.code == ErrorCode::INTERNAL_ERROR => {
+                ErrorKind::Server
+            }
+            ServiceError::McpError(_) => ErrorKind::BadRequest,
+            ServiceError::ResponseTooLarge { max_line_length } => {
+                let problem = format!("{problem}: its answer is over {max_line_length} bytes");
+                return self.error(ErrorKind::LimitExceeded, &problem);
+            }
+            _ => ErrorKind::Protocol,
+        };
+        self.error(kind, &format!("{problem}: {error}"))
+    }
+
+    /// The model is told what is wrong with its arguments, and nothing else of the server's words:
+    /// they may hold a stack trace or an address.
+    pub(super) fn call(&self, error: &ServiceError) -> ToolError {
+        let cause = self.request("failed a call", error);
+        let told = match (error, cause.kind()) {
+            (ServiceError::McpError(error), _) if error.code == ErrorCode::INVALID_PARAMS => {
+                format!("The tool's server refused the call: {}", self.clean(&error.message))
+            }
+            (_, ErrorKind::Auth | ErrorKind::RateLimit) => {
+                "The tool's server refused the call.".to_owned()
+            }
+            (_, ErrorKind::Connection) => {
+                format!("The connection to the tool's server failed. {MAY_HAVE_RUN}")
+            }
+            _ => format!("The tool's server gave no usable result. {MAY_HAVE_RUN}"),
+        };
+        ToolError::new(told).with_source(cause)
+    }
+
+    fn transport(&self, problem: &str, error: &DynamicTransportError) -> Error {
+        let error: &(dyn StdError + 'static) = &*error.error;
+        #[cfg(feature = "http-client")]
+        if let Some((kind, cause)) = super::http::classify(error) {
+            return self.error(kind, &format!("{problem}: {}", with_causes(cause)));
+        }
+        self.error(ErrorKind::Connection, &format!("{problem}: {}", with_causes(error)))
+    }
+
+    fn clean(&self, text: &str) -> String {
+        self.secrets.redact(text).chars().take(MAX_CHARS).collect()
+    }
+}
+
+/// As text, since the errors themselves would print what [`Reporter::clean`] removes.
+fn with_causes(error: &(dyn StdError + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

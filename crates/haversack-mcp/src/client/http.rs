@@ -1,0 +1,165 @@
+//! A server that is reached over streamable HTTP.
+
+use std::collections::HashMap;
+use std::error::Error as StdError;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use haversack::{BoxFuture, Connection, Error, ErrorKind, Limits, Result};
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
+
+use super::link::{Client, DEFAULT_TIMEOUT, check_runtime, introduction};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Any number of conversations share a client, and one's slow calls must not hold up another's.
+const MAX_CONCURRENT_CALLS: usize = 1024;
+
+impl Client {
+    /// Connects to the server at `url` over streamable HTTP. Redirects are not followed, since they
+    /// would take your headers along.
+    pub fn http(url: impl Into<String>) -> HttpConnector {
+        HttpConnector {
+            url: url.into(),
+            headers: Vec::new(),
+            http_client: None,
+            timeout: DEFAULT_TIMEOUT,
+        }
+    }
+}
+
+/// How to reach a server. Await it for the [`Client`].
+#[derive(Clone)]
+#[must_use = "the connection is opened when this is awaited"]
+pub struct HttpConnector {
+    url: String,
+    headers: Vec<(String, String)>,
+    http_client: Option<reqwest::Client>,
+    timeout: Duration,
+}
+
+impl HttpConnector {
+    /// Sends a header with every request.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sends `Authorization: Bearer …` with every request.
+    pub fn bearer(self, token: impl AsRef<str>) -> Self {
+        self.header("authorization", format!("Bearer {}", token.as_ref().trim()))
+    }
+
+    /// Uses an HTTP client of your own, for a proxy or a client certificate.
+    pub fn http_client(self, client: reqwest::Client) -> Self {
+        Self { http_client: Some(client), ..self }
+    }
+
+    /// How long the server may take to answer at first, and to list its tools. Default: a minute.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    async fn connect(self) -> Result<Client> {
+        check_runtime()?;
+        let url = Url::parse(self.url.trim()).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            Error::new(ErrorKind::Config, "an MCP server's address must be an http or https URL")
+        })?;
+        let config = self.config(&url)?;
+        let http_client = match self.http_client {
+            Some(client) => client,
+            None => haversack_wire::http_client(CONNECT_TIMEOUT)?,
+        };
+        let transport = StreamableHttpClientTransport::with_client(http_client, config);
+        let lifecycle = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: None,
+        };
+        let handshake =
+            async { Ok(introduction().serve_with_lifecycle(transport, lifecycle).await?) };
+        let secrets = Connection::new().base_url(self.url);
+        let secrets = (self.headers.into_iter())
+            .fold(secrets, |secrets, (name, value)| secrets.header(name, value));
+        Client::open(&url.origin().ascii_serialization(), secrets, self.timeout, handshake).await
+    }
+
+    fn config(&self, url: &Url) -> Result<StreamableHttpClientTransportConfig> {
+        let message_bytes = Limits::default().event_bytes;
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .custom_headers(self.checked_headers()?)
+            .max_concurrent_requests(MAX_CONCURRENT_CALLS)
+            .max_sse_event_size(message_bytes)
+            .max_json_response_size(message_bytes);
+        // By default rmcp tries for ever to pick up a stream from a server that has died.
+        let mut backoff = ExponentialBackoff::default();
+        (backoff.max_times, backoff.base_duration) = (Some(3), Duration::from_millis(250));
+        config.retry_config = Arc::new(backoff);
+        Ok(config)
+    }
+
+    fn checked_headers(&self) -> Result<HashMap<HeaderName, HeaderValue>> {
+        let check = |(name, value): &(String, String)| {
+            let (Ok(header), Ok(mut value)) = (name.parse(), value.parse::<HeaderValue>()) else {
+                let message = format!("the header {name:?} has a character that HTTP forbids");
+                return Err(Error::new(ErrorKind::Config, message));
+            };
+            value.set_sensitive(true);
+            Ok((header, value))
+        };
+        self.headers.iter().map(check).collect()
+    }
+}
+
+impl IntoFuture for HttpConnector {
+    type Output = Result<Client>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.connect())
+    }
+}
+
+// The URL and the headers may hold keys.
+impl fmt::Debug for HttpConnector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpConnector").finish_non_exhaustive()
+    }
+}
+
+/// The kind of a failure of this transport, and the error that describes it best.
+pub(super) fn classify<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> Option<(ErrorKind, &'a (dyn StdError + 'static))> {
+    use StreamableHttpError as Http;
+    let kind = match error.downcast_ref::<Http<reqwest::Error>>()? {
+        // reqwest's own message is little but the URL, whose path may be a secret.
+        Http::Client(error) => {
+            return Some((ErrorKind::Connection, error.source().unwrap_or(error)));
+        }
+        Http::AuthRequired(_) | Http::InsufficientScope(_) => ErrorKind::Auth,
+        // Without a challenge, rmcp keeps the status only as text.
+        Http::UnexpectedServerResponse(text)
+            if text.starts_with("HTTP 401") || text.starts_with("HTTP 403") =>
+        {
+            ErrorKind::Auth
+        }
+        Http::HttpStatus(error) if error.status == 429 => ErrorKind::RateLimit,
+        Http::HttpStatus(_) => ErrorKind::Server,
+        Http::ReservedHeaderConflict(_) => ErrorKind::Config,
+        Http::ResponseBodyTooLarge { .. } => ErrorKind::LimitExceeded,
+        Http::UnexpectedServerResponse(_)
+        | Http::UnexpectedContentType(_)
+        | Http::Deserialize(_) => ErrorKind::Protocol,
+        _ => ErrorKind::Connection,
+    };
+    Some((kind, error))
+}

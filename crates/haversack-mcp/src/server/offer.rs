@@ -1,0 +1,121 @@
+//! What a server offers, whatever its transport.
+
+use std::fmt;
+use std::sync::Arc;
+
+use haversack::{Result, ToolDefinition, ToolOutput, Toolkit};
+use rmcp::model::{Implementation, ServerCapabilities, ServerConfig, Tool, ToolAnnotations};
+
+type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
+
+/// Offers a toolkit to MCP clients. Cheap to clone.
+///
+/// A client is treated as a model is. It never sees the context, its arguments are validated, errors
+/// that are hidden from a model are hidden from it, and a call that needs approval fails without
+/// running.
+///
+/// ```no_run
+/// use haversack::{Context, tool, tools};
+/// use haversack_mcp::Server;
+///
+/// struct User(String);
+///
+/// /// Say who is signed in.
+/// #[tool]
+/// fn who_am_i(ctx: Context<User>) -> String {
+///     ctx.deps.0.clone()
+/// }
+///
+/// #[tokio::main]
+/// async fn main() -> haversack::Result<()> {
+///     let server = Server::new("accounts", "1.0.0", tools![who_am_i])?;
+///     server.serve_stdio(|| Context::new(User("u1".into()))).await
+/// }
+/// ```
+pub struct Server<D: ?Sized = ()> {
+    pub(super) tools: Toolkit<D>,
+    pub(super) settings: Arc<Settings>,
+}
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) info: ServerConfig,
+    pub(super) listed: Vec<Tool>,
+    pub(super) inspector: Arc<Inspector>,
+    #[cfg(feature = "http-server")]
+    pub(super) http: rmcp::transport::StreamableHttpServerConfig,
+    #[cfg(feature = "http-server")]
+    pub(super) running: Arc<super::cancellation::Running>,
+}
+
+impl<D: ?Sized + Send + Sync + 'static> Server<D> {
+    /// A server of `tools`, which tells clients your program's `name` and `version`.
+    ///
+    /// # Errors
+    /// If a tool's name is malformed or used twice.
+    pub fn new(
+        name: impl Into<String>,
+        version: impl Into<String>,
+        tools: Toolkit<D>,
+    ) -> Result<Self> {
+        tools.validate()?;
+        let settings = Settings {
+            info: ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+                .with_server_info(Implementation::new(name, version)),
+            listed: tools.definitions().map(listed).collect(),
+            inspector: Arc::new(log_hidden_error),
+            #[cfg(feature = "http-server")]
+            http: Default::default(),
+            #[cfg(feature = "http-server")]
+            running: Arc::default(),
+        };
+        Ok(Self { tools, settings: Arc::new(settings) })
+    }
+
+    /// Tells clients how the tools are meant to be used.
+    #[must_use]
+    pub fn instructions(self, instructions: impl Into<String>) -> Self {
+        self.edited(|settings| settings.info.instructions = Some(instructions.into()))
+    }
+
+    /// Shows `inspect` the output of every call that ends, with what is hidden from the client.
+    /// Without it, a hidden error is logged as a `tracing` warning.
+    #[must_use]
+    pub fn inspect(self, inspect: impl Fn(&ToolOutput) + Send + Sync + 'static) -> Self {
+        self.edited(|settings| settings.inspector = Arc::new(inspect))
+    }
+
+    pub(super) fn edited(mut self, edit: impl FnOnce(&mut Settings)) -> Self {
+        edit(Arc::make_mut(&mut self.settings));
+        self
+    }
+}
+
+impl<D: ?Sized> Clone for Server<D> {
+    fn clone(&self) -> Self {
+        Self { tools: self.tools.clone(), settings: self.settings.clone() }
+    }
+}
+
+impl<D: ?Sized> fmt::Debug for Server<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.settings.info.server_info.name;
+        f.debug_struct("Server").field("name", name).field("tools", &self.tools).finish()
+    }
+}
+
+fn listed(definition: &ToolDefinition) -> Tool {
+    // MCP wants an object at the root, as providers do, and `Toolkit::execute` unwraps it.
+    let schema = definition.schema().for_model().as_object().cloned().unwrap_or_default();
+    let description = Some(definition.description().to_owned()).filter(|text| !text.is_empty());
+    let mut tool =
+        Tool::new_with_raw(definition.name().to_owned(), description.map(Into::into), schema);
+    tool.annotations = definition.is_idempotent().then(|| ToolAnnotations::new().idempotent(true));
+    tool
+}
+
+fn log_hidden_error(output: &ToolOutput) {
+    if let Some(error) = output.error().and_then(|error| error.source()) {
+        tracing::warn!(tool = output.call().name(), %error, "a tool failed an MCP client's call");
+    }
+}

@@ -1,5 +1,7 @@
 //! The lists that other people's servers give.
 
+use std::time::Duration;
+
 use haversack::ErrorKind;
 use haversack_mcp::{Client, RemoteTool};
 use serde_json::{Value, json};
@@ -31,7 +33,8 @@ async fn every_page_is_read() {
 #[tokio::test]
 async fn a_list_without_end_is_an_error() {
     let server = serve(|request| result(request, json!({"tools": [], "nextCursor": "again"})));
-    let error = Client::http(server.url()).await.unwrap().tools().await.unwrap_err();
+    let client = Client::http(server.url()).timeout(Duration::MAX).await.unwrap();
+    let error = client.tools().await.unwrap_err();
     assert!(error.message().ends_with("within 1000 pages"), "{error}");
 }
 

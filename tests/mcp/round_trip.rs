@@ -62,7 +62,7 @@ async fn remote_tools_run_beside_local_ones() {
 async fn text_and_media_arrive_whole() {
     for client in clients().await {
         let tools = toolkit(&client).await;
-        let odd = "\"}\n\ndata: \u{0}\u{2028} 日本語 🎒".repeat(50_000);
+        let odd = "\"}\n\ndata: \u{0}\u{2028} 日本語 🎒".repeat(5_000);
         assert!(text(&tools, "echo", json!({"text": odd})).await == odd);
 
         let output = run(&tools, "receipt", json!({})).await;

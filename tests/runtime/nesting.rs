@@ -9,7 +9,7 @@ use haversack_workspace::replies::Wire;
 use haversack_workspace::server::Server;
 use serde_json::json;
 
-use crate::fixtures::{Probe, calls, endless, probe, quick, results, texts};
+use crate::fixtures::{Probe, calls, endless, gated_sync, probe, quick, results, script, texts};
 
 fn delegate() -> ScriptedReply {
     ScriptedReply::new().call("helper", json!({"task": "Dig."})).usage(1, 1)
@@ -59,6 +59,48 @@ async fn cancelling_reaches_the_tools_of_a_nested_agent() {
     });
     assert_eq!(run.unwrap().outcome(), Some(&Outcome::Cancelled));
     assert_eq!(ctx.deps.guards_dropped.load(std::sync::atomic::Ordering::SeqCst), 1);
+}
+
+#[tokio::test]
+async fn a_nested_agent_that_is_cancelled_in_a_sync_tool_is_of_unknown_outcome() {
+    let ctx = probe(&ScriptedModel::new().reply(delegate()).reply(calls(&["gated_sync"])));
+    let (boss, token) = (boss(Agent::new("helper").tools(tools![gated_sync])), CancelToken::new());
+    let (run, ()) = tokio::join!(boss.run(&ctx, "Go").cancel_on(&token).into_future(), async {
+        ctx.deps.wait_for("gated_sync").await;
+        token.cancel();
+    });
+    ctx.deps.open();
+    let told = results(run.unwrap().messages());
+    assert!(told[0].contains("outcome is unknown"), "{told:?}");
+}
+
+/// Tells the topic.
+#[tool]
+fn topic(ctx: Context<Topic>) -> &'static str {
+    ctx.deps.0
+}
+
+/// Adds a tool through the context that a nested call ends with.
+#[tool]
+async fn unlock(ctx: Context<Probe>) -> haversack::Result<()> {
+    let nested = Agent::new("helper").run(&ctx.with_deps(Topic("tides")), "Dig.").await?;
+    nested.context().run().add_tool(topic {});
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_final_context_of_a_nested_run_steers_the_run_around_it() {
+    let model = ScriptedModel::new().reply(calls(&["unlock"])).text("Dug.");
+    let ctx = probe(&model.reply(calls(&["topic"])).text("end"));
+    let run = Agent::new("boss").tools(tools![unlock]).run(&ctx, "Go").await.unwrap();
+    assert_eq!(results(run.messages())[1], "tides");
+}
+
+#[tokio::test]
+async fn an_agents_messages_open_with_its_computed_instructions() {
+    let agent = Agent::new("worker").instructions_fn(|_| async { Ok("Be brief.".into()) });
+    let messages = agent.run(&probe(&script(&[])), "Go").messages().await.unwrap();
+    assert_eq!(texts(&messages), ["Be brief.", "Go"]);
 }
 
 /// Asks the model that is in use.

@@ -71,6 +71,7 @@ mod sync;
 pub mod testing;
 mod tool;
 mod trace;
+mod unwind;
 
 #[doc(hidden)]
 #[path = "macro_support/mod.rs"]

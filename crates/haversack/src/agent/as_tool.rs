@@ -33,7 +33,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// approval: a call of its own that needs one does not run, and the tool fails.
     pub fn into_tool(self) -> AgentTool<D, F> {
         let definition = ToolDefinition::new(
-            tool_name_of(self.name()),
+            tool_name_of("", self.name()),
             &*self.profile.description,
             Schema::of::<Assignment>(),
         );

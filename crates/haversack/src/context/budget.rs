@@ -13,6 +13,11 @@ impl Budget {
         Self { steps: steps.unwrap_or(u32::MAX).into(), tokens: tokens.unwrap_or(u64::MAX).into() }
     }
 
+    /// What is left, for a branch to spend on its own.
+    pub(crate) fn branch(&self) -> Self {
+        Self::new(Some(self.steps.load(Relaxed)), Some(self.tokens.load(Relaxed)))
+    }
+
     /// Takes one step, or says which limit forbids it.
     pub(crate) fn take_step(&self) -> Result<(), Outcome> {
         if self.tokens.load(Relaxed) == 0 {

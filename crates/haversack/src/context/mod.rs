@@ -143,7 +143,7 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         let scope = self.scope.clone();
         async move {
             if let Some(scope) = &scope {
-                scope.set_past_cancelling(true);
+                scope.set_blocking(true);
             }
             let value = match tokio::task::spawn_blocking(in_current_trace(work)).await {
                 Ok(value) => value,
@@ -154,7 +154,7 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
                 ),
             };
             if let Some(scope) = &scope {
-                scope.set_past_cancelling(false);
+                scope.set_blocking(false);
             }
             value
         }
@@ -164,6 +164,7 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     pub(crate) fn erased(&self) -> AnyContext {
         AnyContext {
             deps: Arc::new(self.deps.clone()),
+            outer_lens: self.lens.clone(),
             env: self.env.clone(),
             scope: self.scope.clone(),
         }
@@ -210,6 +211,8 @@ impl<D: ?Sized> fmt::Debug for Context<D> {
 #[derive(Clone)]
 pub(crate) struct AnyContext {
     deps: AnyDeps,
+    /// How `deps` follows from the deps of the conversation that this one is nested in.
+    outer_lens: Lens,
     pub(crate) env: Arc<Env>,
     /// The tool or hook that this conversation is nested in.
     pub(crate) scope: Option<Arc<Scope>>,
@@ -218,7 +221,7 @@ pub(crate) struct AnyContext {
 impl AnyContext {
     /// The context as the caller made it.
     pub(crate) fn typed<D: ?Sized + 'static>(&self) -> Context<D> {
-        self.view(&Lens::default(), self.scope.clone())
+        Context { lens: self.outer_lens.clone(), ..self.view(&Lens::default(), self.scope.clone()) }
     }
 
     /// The context to give to a prompt or hook that runs in `scope`.

@@ -1,6 +1,6 @@
 //! The link from one running prompt, tool or hook to its conversation.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use haversack_wire::{ToolCall, Usage};
@@ -65,6 +65,8 @@ pub(crate) struct Scope {
     pub(crate) control: Control,
     /// The tool is on a thread, or has returned: dropping its future would not undo it.
     past_cancelling: AtomicBool,
+    /// The sync tools of nested conversations that have not been seen to return.
+    nested_blocking: AtomicUsize,
     inner: Mutex<Inner>,
 }
 
@@ -95,7 +97,8 @@ impl Scope {
         control: Control,
     ) -> Arc<Self> {
         let inner = Mutex::new(Inner { view, recorded: Recorded::default(), closed: false });
-        Arc::new(Self { call, status, control, past_cancelling: AtomicBool::new(false), inner })
+        let (past_cancelling, nested_blocking) = Default::default();
+        Arc::new(Self { call, status, control, past_cancelling, nested_blocking, inner })
     }
 
     pub(crate) fn view<T>(&self, read: impl FnOnce(&Snapshot) -> T) -> T {
@@ -128,6 +131,19 @@ impl Scope {
 
     pub(crate) fn set_past_cancelling(&self, past: bool) {
         self.past_cancelling.store(past, Ordering::Relaxed);
+    }
+
+    /// Notes that blocking work has begun or is over, for the calls around this one too.
+    pub(super) fn set_blocking(&self, is_blocking: bool) {
+        self.set_past_cancelling(is_blocking);
+        let change = if is_blocking { AtomicUsize::fetch_add } else { AtomicUsize::fetch_sub };
+        for outer in self.control.ancestors() {
+            change(&outer.nested_blocking, 1, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_nested_blocking(&self) -> bool {
+        self.nested_blocking.load(Ordering::Relaxed) > 0
     }
 
     pub(crate) fn is_past_cancelling(&self) -> bool {

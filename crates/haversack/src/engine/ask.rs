@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, Message, Providers, Reply, ReplyBuilder, Request, Result,
-    ToolChoice,
+    ChunkSink, Error, ErrorKind, History, Message, Providers, Reply, ReplyBuilder, Request, Result,
+    Role, ToolChoice, ToolResult,
 };
 use tokio::sync::mpsc;
 
@@ -16,6 +16,7 @@ use crate::event::{Event, EventSender};
 use crate::hook::{AfterModel, AnyHook, BeforeModel, StreamChunk};
 use crate::model::Model;
 use crate::trace::Site;
+use crate::unwind::contain_async;
 
 impl Driver {
     /// Gets a reply and puts it into the history. `None` if the run was steered elsewhere first.
@@ -52,16 +53,24 @@ impl Driver {
         self.control.budgets().try_for_each(Budget::take_step)
     }
 
-    async fn prepare_and_send(&mut self) -> Result<Option<(Reply, Box<Request>)>> {
-        if let Instructions::Computed(compute) = &self.conversation.active.instructions {
-            let scope = self.scope(Status::Preparing);
-            let text = compute(&self.ctx, &scope).await?;
-            self.absorb(&scope);
-            if self.conversation.snapshot.setup.default_instructions.as_ref() != Some(&text) {
-                Arc::make_mut(&mut self.conversation.snapshot.setup).default_instructions =
-                    Some(text);
-            }
+    pub(super) async fn compute_instructions(&mut self) -> Result<()> {
+        let Instructions::Computed(compute) = &self.conversation.active.instructions else {
+            return Ok(());
+        };
+        let scope = self.scope(Status::Preparing);
+        let computed = contain_async(async { compute(&self.ctx, &scope).await }).await;
+        let text = computed.map_err(|message| {
+            Error::new(ErrorKind::Prompt, format!("the instructions panicked: {message}"))
+        })??;
+        self.absorb(&scope);
+        if self.conversation.snapshot.setup.default_instructions.as_ref() != Some(&text) {
+            Arc::make_mut(&mut self.conversation.snapshot.setup).default_instructions = Some(text);
         }
+        Ok(())
+    }
+
+    async fn prepare_and_send(&mut self) -> Result<Option<(Reply, Box<Request>)>> {
+        self.compute_instructions().await?;
         let (mut request, mut supplied) = (Box::new(self.request()?), None);
         let hooks = self.conversation.hooks::<BeforeModel>();
         if !hooks.is_empty() {
@@ -216,6 +225,7 @@ impl Driver {
         if let Some(event) =
             self.notify(Status::Generating, || AfterModel { reply: reply.clone() }).await?
         {
+            check_rewritten(&event.reply.message)?;
             reply = event.reply;
         }
         self.control.emit(|| Event::ReplyEnd { finish_reason: reply.finish_reason.clone(), usage });
@@ -228,6 +238,19 @@ impl Driver {
         self.reply = Some(reply.clone());
         Ok(reply)
     }
+}
+
+/// Refuses a reply from a hook that no results could make a valid history of.
+fn check_rewritten(reply: &Message) -> Result<()> {
+    let results = Message::tool_results(reply.tool_calls().map(|call| ToolResult::new(call, "")));
+    let mut step = History::from(vec![reply.clone()]);
+    step.extend(Some(results).filter(|results| !results.parts().is_empty()));
+    let why = match step.validate() {
+        Err(error) => error.to_string(),
+        Ok(()) if reply.role() != Role::Assistant => "it is not an assistant's message".into(),
+        Ok(()) => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Hook, format!("an `after_model` hook left an invalid reply: {why}")))
 }
 
 enum ReplySource {

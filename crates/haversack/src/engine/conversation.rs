@@ -124,6 +124,7 @@ impl Conversation {
 }
 
 /// Where a conversation stands when the engine hands it back.
+#[derive(Clone)]
 pub(crate) struct Step {
     pub(crate) conversation: Conversation,
     /// The newest reply, if the engine got one.
@@ -132,9 +133,17 @@ pub(crate) struct Step {
     /// The calls of the last message, while they have no results in the history.
     pub(crate) batch: Option<Arc<Batch>>,
     pub(crate) outcome: Option<Outcome>,
+    /// Whether it was read from a history or a session, and not reached by a run.
+    pub(crate) is_restored: bool,
 }
 
 impl Step {
+    /// Whether the model, a tool, a hook or the caller has ended the run. A limit only interrupts it.
+    pub(crate) fn has_ended(&self) -> bool {
+        let is_limit = matches!(self.outcome, Some(Outcome::StepLimit | Outcome::TokenLimit));
+        self.batch.is_none() && !is_limit && !self.is_restored
+    }
+
     /// The calls that the caller should run now.
     pub(crate) fn tool_calls(&self) -> &[ToolCall] {
         self.batch.as_ref().filter(|_| self.outcome.is_none()).map_or(&[], |batch| &batch.calls)

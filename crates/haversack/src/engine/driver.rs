@@ -269,6 +269,13 @@ impl Driver {
         if outcome.is_some() {
             self.conversation.snapshot.flow.end = None;
         }
-        Step { conversation: self.conversation, reply, text, batch: self.batch, outcome }
+        Step {
+            conversation: self.conversation,
+            reply,
+            text,
+            batch: self.batch,
+            outcome,
+            is_restored: false,
+        }
     }
 }

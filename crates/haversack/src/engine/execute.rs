@@ -266,11 +266,14 @@ impl Drop for Claim<'_> {
             {
                 SlotState::Detached(invocation)
             }
-            Some(invocation) if !may_run_again() => SlotState::Done(cut_short(
-                &batch.calls[index],
-                &invocation.scope,
-                ToolStatus::Cancelled,
-            )),
+            Some(Invocation { scope, .. }) if !may_run_again() => {
+                let status = if scope.has_nested_blocking() {
+                    ToolStatus::Unknown
+                } else {
+                    ToolStatus::Cancelled
+                };
+                SlotState::Done(cut_short(&batch.calls[index], &scope, status))
+            }
             _ => std::mem::take(&mut self.before),
         };
         batch.set(index, state);

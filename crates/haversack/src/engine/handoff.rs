@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Message, Result, Role};
+use haversack_wire::{Error, ErrorKind, History, Message, Result, Role};
 
 use super::driver::Driver;
-use super::profile::Profile;
+use super::profile::{Profile, Target};
 use crate::context::Status;
 use crate::event::Event;
 use crate::hook::BeforeHandoff;
 use crate::outcome::Outcome;
+use crate::unwind::contain;
 
 impl Driver {
     /// Switches to `agent`, which is to answer next.
@@ -39,19 +40,10 @@ impl Driver {
             _ => find_agent(&first.reachable(), &agent)?,
         };
 
-        if let Some(filter) = target.and_then(|target| target.filter.as_ref()) {
-            let snapshot = &mut self.conversation.snapshot;
-            let filtered = filter(snapshot.history.clone());
-            filtered.validate()?;
-            snapshot.rewrite(filtered);
-        }
-        let before = self.conversation.snapshot.history.clone();
-        let event = || BeforeHandoff { messages: before.clone(), to: agent.clone() };
-        if let Some(event) =
-            self.notify(Status::Preparing, event).await?.filter(|event| event.messages != before)
-        {
-            event.messages.validate()?;
-            self.conversation.snapshot.rewrite(event.messages);
+        let unfiltered = self.conversation.snapshot.history.clone();
+        if let Err(error) = self.filter_history(target.map(AsRef::as_ref), &agent).await {
+            self.conversation.snapshot.rewrite(unfiltered);
+            return Err(error);
         }
 
         // A plain call's instructions are the system messages that open its history.
@@ -70,6 +62,34 @@ impl Driver {
         });
         Ok(())
     }
+
+    /// Passes the history through the handoff's filter, and then through the hooks.
+    async fn filter_history(&mut self, target: Option<&Target>, agent: &str) -> Result<()> {
+        if let Some(filter) = target.and_then(|target| target.filter.as_ref()) {
+            let snapshot = &mut self.conversation.snapshot;
+            let filtered = contain(|| filter(snapshot.history.clone())).map_err(|message| {
+                Error::new(ErrorKind::Hook, format!("a handoff's filter panicked: {message}"))
+            })?;
+            snapshot.rewrite(checked(filtered, agent)?);
+        }
+        let before = self.conversation.snapshot.history.clone();
+        let event = || BeforeHandoff { messages: before.clone(), to: agent.to_owned() };
+        if let Some(event) =
+            self.notify(Status::Preparing, event).await?.filter(|event| event.messages != before)
+        {
+            self.conversation.snapshot.rewrite(checked(event.messages, agent)?);
+        }
+        Ok(())
+    }
+}
+
+fn checked(filtered: History, agent: &str) -> Result<History> {
+    filtered.validate()?;
+    if filtered.iter().all(|message| message.role() == Role::System) {
+        let message = format!("the handoff leaves `{agent}` no message; keep at least one");
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    }
+    Ok(filtered)
 }
 
 pub(super) fn find_agent(reachable: &[Arc<Profile>], agent: &str) -> Result<Arc<Profile>> {

@@ -7,6 +7,7 @@ use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResul
 use super::batch::{Batch, SlotState};
 use super::driver::Driver;
 use super::execute::tool_end;
+use super::handoff::find_agent;
 use crate::context::{Action, Status};
 use crate::hook::UserMessage;
 use crate::input::{Decision, InputKind};
@@ -49,7 +50,10 @@ impl Driver {
                 names.join(", ")
             )));
         }
-        if let Some(agent) = self.conversation.snapshot.flow.transfer.take() {
+        // A transfer that leads nowhere is overruled too, or it would fail every later turn.
+        if let Some(agent) = self.conversation.snapshot.flow.transfer.take()
+            && find_agent(&self.conversation.first.reachable(), &agent).is_ok()
+        {
             Box::pin(self.switch_to(agent)).await?;
         }
         let earlier = messages
@@ -213,14 +217,18 @@ impl Driver {
         let snapshot = &mut self.conversation.snapshot;
         snapshot.usage += output.recorded().usage;
         let mut result = output.result().clone();
-        for action in output.actions() {
+        let tool = snapshot.setup.tools.get(output.call().name());
+        let is_handoff = tool.is_some_and(|tool| tool.is_handoff);
+        // A hook or the caller may have failed the call after it ran.
+        let is_void = |action: &Action| match action {
+            Action::Answer => output.result().is_error(),
+            Action::Transfer(_) => output.result().is_error() && is_handoff,
+            _ => false,
+        };
+        for action in output.actions().iter().filter(|action| !is_void(action)) {
             if let (Action::Transfer(asked), Some(first)) = (action, &snapshot.flow.transfer)
                 && asked != first
-                && snapshot
-                    .setup
-                    .tools
-                    .get(output.call().name())
-                    .is_some_and(|tool| tool.is_handoff)
+                && is_handoff
             {
                 let told = format!(
                     "Not transferred: the conversation went to `{first}`, which was asked for first."

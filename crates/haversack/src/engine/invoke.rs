@@ -1,10 +1,7 @@
 //! Running one tool call: its arguments, its hooks, and whatever can go wrong.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use haversack_wire::{Content, Error, Limits, ToolCall};
 use serde_json::{Value, json};
 use tracing::Instrument;
@@ -15,6 +12,7 @@ use crate::context::{Action, AnyContext, AnyTool, Arguments, Scope, ToolError};
 use crate::hook::{AfterTool, AnyHook, BeforeTool};
 use crate::tool::{ToolOutput, ToolStatus};
 use crate::trace::ToolSpan;
+use crate::unwind::{contain, contain_async};
 
 /// What is to become of a call.
 pub(super) enum Prepared {
@@ -77,9 +75,8 @@ impl Invoker<'_> {
         }
 
         let arguments = Arguments::from(arguments);
-        let needs_approval =
-            AssertUnwindSafe(|| tool.needs_approval(self.ctx, &self.scope, &arguments));
-        if approved.is_none() && catch_unwind(needs_approval).map_err(panicked)? {
+        let needs_approval = || tool.needs_approval(self.ctx, &self.scope, &arguments);
+        if approved.is_none() && contain(needs_approval).map_err(panicked)? {
             return Ok(Prepared::Pause(call));
         }
         Ok(Prepared::Run { tool: tool.clone(), call, arguments })
@@ -137,11 +134,11 @@ async fn call_tool(
     scope: &Arc<Scope>,
     arguments: Arguments,
 ) -> Result<Content, ToolError> {
-    let running = AssertUnwindSafe(async { tool.call(ctx, scope, arguments).await }).catch_unwind();
+    let running = contain_async(async { tool.call(ctx, scope, arguments).await });
     let finished = match tool.definition().timeout() {
         None => running.await,
         Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
-            let rest = if scope.is_past_cancelling() {
+            let rest = if scope.is_past_cancelling() || scope.has_nested_blocking() {
                 " It may still be running, and may yet take effect."
             } else {
                 ""
@@ -180,11 +177,7 @@ fn within(limits: &Limits, content: Content) -> Result<Content, ToolError> {
     )))
 }
 
-fn panicked(payload: Box<dyn Any + Send>) -> ToolError {
-    let message = payload
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(payload.downcast_ref::<&str>().copied());
+fn panicked(message: String) -> ToolError {
     ToolError::new("The tool failed unexpectedly.")
-        .with_source(format!("the tool panicked: {}", message.unwrap_or("no message")))
+        .with_source(format!("the tool panicked: {message}"))
 }

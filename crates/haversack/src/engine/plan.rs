@@ -10,7 +10,7 @@ use super::conversation::{Choice, Conversation, Step};
 use super::driver::Driver;
 use super::profile::Profile;
 use crate::context::{AnyContext, Budget, Scope, Status};
-use crate::event::EventSender;
+use crate::event::{Event, EventSender};
 use crate::format::AnyFormat;
 use crate::input::{Input, InputKind};
 use crate::model::Model;
@@ -73,14 +73,6 @@ impl<'a> Plan<'a> {
 
     /// Runs until the caller has tools to run, or the run has an outcome.
     pub(crate) async fn run(self) -> Result<Arc<Step>> {
-        // Empty outputs for a run that has ended change nothing.
-        if let (Some(step), Source::Given(Input(InputKind::Outputs(outputs)))) =
-            (&self.from, &self.source)
-            && outputs.is_empty()
-            && step.batch.is_none()
-        {
-            return Ok(step.clone());
-        }
         let running = Box::pin(self.start(None)).await?;
         running.await.map(Arc::new)
     }
@@ -90,14 +82,40 @@ impl<'a> Plan<'a> {
         self,
         events: Option<EventSender>,
     ) -> Result<BoxFuture<'static, Result<Step>>> {
+        if let Some(step) = self.unchanged_step() {
+            let Driver { conversation, control, .. } = self.open(events, false).await?;
+            step.outcome
+                .iter()
+                .for_each(|end| control.emit(|| Event::Outcome { outcome: end.clone() }));
+            return Ok(Box::pin(std::future::ready(Ok(Step {
+                conversation,
+                ..Step::clone(&step)
+            }))));
+        }
         // A stream may be read far from where it was started.
         let caller = if events.is_some() { Span::current() } else { Span::none() };
         Ok(Box::pin(self.open(events, true).await?.run().instrument(caller)))
     }
 
+    /// The step that is being resumed, if its run has ended and the input gives nothing to go on with.
+    fn unchanged_step(&self) -> Option<Arc<Step>> {
+        let step = self.from.as_ref().filter(|step| step.batch.is_none())?;
+        let Source::Given(given) = &self.source else { return None };
+        let is_unchanged = match &self.input.as_ref().unwrap_or(given).0 {
+            InputKind::Outputs(outputs) => outputs.is_empty(),
+            InputKind::None => {
+                step.outcome == Some(Outcome::Finished)
+                    && step.conversation.snapshot.flow.transfer.is_none()
+            }
+            _ => false,
+        };
+        is_unchanged.then(|| step.clone())
+    }
+
     /// The messages that the first request would hold, without hooks.
     pub(crate) async fn messages(self) -> Result<History> {
-        let driver = self.open(None, false).await?;
+        let mut driver = self.open(None, false).await?;
+        driver.compute_instructions().await?;
         let snapshot = driver.conversation.snapshot;
         let new = if let InputKind::Messages(new) = driver.input { new } else { History::new() };
         let mut request =
@@ -132,7 +150,7 @@ impl<'a> Plan<'a> {
             None if is_answered => Some(Outcome::Finished),
             None => Some(Outcome::Stopped),
         };
-        Ok(Arc::new(driver.into_step(outcome)))
+        Ok(Arc::new(Step { is_restored: true, ..driver.into_step(outcome) }))
     }
 
     async fn open(mut self, events: Option<EventSender>, will_write: bool) -> Result<Driver> {
@@ -214,11 +232,13 @@ impl<'a> Plan<'a> {
         if is_new_turn && self.ctx.scope.is_none() {
             conversation.snapshot.temp = Arc::default();
         }
-        if is_new_turn || step.outcome.is_some() {
+        // A run that waits for approval is still the same run.
+        if is_new_turn || step.batch.is_none() {
             conversation.budget = None;
             // A token that has ended its run does not end the next one too.
             conversation.cancel.take_if(|token| token.is_cancelled());
         }
+        conversation.budget = conversation.budget.map(|budget| Arc::new(budget.branch()));
         Ok(conversation)
     }
 

@@ -96,12 +96,24 @@ impl Target {
     }
 }
 
-/// An agent's name as it can stand in a tool's name.
-pub(crate) fn tool_name_of(agent: &str) -> String {
-    agent
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' })
-        .collect()
+/// `prefix` and an agent's name, as a tool's name. One that loses letters on the way ends in a
+/// checksum, which keeps it apart from others.
+pub(crate) fn tool_name_of(prefix: &str, agent: &str) -> String {
+    const LONGEST: usize = 64;
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+    let mut name: String = prefix.chars().chain(agent.chars().map(plain)).collect();
+    if !name.starts_with(|c: char| !c.is_ascii_digit()) {
+        name.insert(0, '_');
+    }
+    if name.len() > LONGEST || !agent.is_ascii() {
+        // Stored histories hold the name, so this cannot be a hash that changes between releases.
+        let sum =
+            agent.bytes().fold(0_u32, |sum, byte| sum.wrapping_mul(257).wrapping_add(byte.into()));
+        let suffix = format!("_{sum:08x}");
+        name.truncate(LONGEST - suffix.len());
+        name.push_str(&suffix);
+    }
+    name
 }
 
 /// The tool `transfer_to_<name>`.
@@ -117,7 +129,7 @@ impl Tool for Transfer {
             self.agent, self.description
         );
         ToolDefinition::new(
-            format!("transfer_to_{}", tool_name_of(&self.agent)),
+            tool_name_of("transfer_to_", &self.agent),
             description.trim_end(),
             Schema::empty(),
         )

@@ -31,8 +31,9 @@ pub use events::{
 use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind};
 
 use crate::context::{AnyContext, Context, Scope};
+use crate::unwind::contain_async;
 
-/// What a hook returns. An error fails the run with [`ErrorKind::Hook`].
+/// What a hook returns. An error, like a panic, fails the run with [`ErrorKind::Hook`].
 pub type HookResult<T = ()> = Result<T, BoxError>;
 
 mod sealed {
@@ -150,10 +151,11 @@ impl AnyHook {
         scope: &Arc<Scope>,
         event: &mut E,
     ) -> Result<(), Error> {
-        self.0.run(ctx, scope, event.point()).await.map_err(|error| {
-            Error::new(ErrorKind::Hook, format!("a `{}` hook failed: {error}", E::NAME))
-                .with_source(error)
-        })
+        let error = |what| Error::new(ErrorKind::Hook, format!("a `{}` hook {what}", E::NAME));
+        contain_async(async { self.0.run(ctx, scope, event.point()).await })
+            .await
+            .map_err(|message| error(format!("panicked: {message}")))?
+            .map_err(|source| error(format!("failed: {source}")).with_source(source))
     }
 }
 

@@ -9,6 +9,7 @@ use crate::format::{Format, Text};
 use crate::input::Input;
 use crate::model::Model;
 use crate::response::Response;
+use crate::tool::ToolOutputs;
 
 impl<'a> Call<'a> {
     /// A call without a context.
@@ -89,8 +90,10 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
 
     /// Runs the whole loop, until the model answers or another [`outcome`](Self::outcome) ends it.
     /// It makes at most 25 requests, unless [`Call::max_steps`] says otherwise.
+    ///
+    /// A run that has ended stays as it is, unless a limit ended it: then it goes on.
     pub fn run_tools(&self, ctx: &Context<D>) -> Call<'static, F, Context<D>> {
-        self.resume(ctx, Input::none()).run_tools()
+        self.resume(ctx, self.rest_of_loop()).run_tools()
     }
 }
 
@@ -102,11 +105,16 @@ impl<F> Response<F> {
 
     /// Runs the whole loop, as a [`ContextResponse`](crate::ContextResponse) does.
     pub fn run_tools(&self) -> Call<'static, F> {
-        self.resume(Input::none()).run_tools()
+        self.resume(self.rest_of_loop()).run_tools()
     }
 }
 
 impl<F, C> Response<F, C> {
+    /// [`Input::none`] would start an ended run again, which having no outputs does not.
+    fn rest_of_loop(&self) -> Input {
+        if self.step.has_ended() { ToolOutputs::default().into() } else { Input::none() }
+    }
+
     fn resumed(&self, ctx: AnyContext, input: Input) -> Call<'static, F, C> {
         let mut plan = Plan::new(ctx, Source::Given(input), None);
         plan.from = Some(self.step.clone());

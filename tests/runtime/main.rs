@@ -1,6 +1,7 @@
 //! The tool loop, steering, hooks and agents, on a scripted model.
 
 mod agents;
+mod any_deps;
 mod blocking;
 mod deepagents;
 mod design;

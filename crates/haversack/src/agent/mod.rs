@@ -179,6 +179,15 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     }
 }
 
+impl<F> Agent<(), F> {
+    /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
+    /// what has some.
+    pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
+        let Self { profile, format, max_steps, max_tokens, .. } = self;
+        Agent { profile, format, max_steps, max_tokens, deps: PhantomData }
+    }
+}
+
 impl<D: ?Sized, F> Clone for Agent<D, F> {
     fn clone(&self) -> Self {
         Self { profile: self.profile.clone(), format: self.format.clone(), ..*self }

@@ -125,7 +125,7 @@ impl Lens {
         if Whole::IS_WHOLE {
             return Self(None);
         }
-        Self(Some(Arc::new(|whole| Arc::new(Whole::narrow(downcast(whole))))))
+        Self(Some(Arc::new(|whole| Arc::new(Whole::narrow(&downcast(whole))))))
     }
 
     pub(super) fn then(&self, next: &Self) -> Self {
@@ -137,12 +137,15 @@ impl Lens {
 
     pub(super) fn apply<D: ?Sized + 'static>(&self, deps: &AnyDeps) -> DepsRef<D> {
         match &self.0 {
-            Some(view) => downcast::<D>(&view(deps)).clone(),
-            None => downcast::<D>(deps).clone(),
+            Some(view) => downcast(&view(deps)),
+            None => downcast(deps),
         }
     }
 }
 
-fn downcast<D: ?Sized + 'static>(deps: &AnyDeps) -> &DepsRef<D> {
-    deps.downcast_ref().expect("the compiler has checked that all parts of a call agree on Deps")
+/// What takes a bare `Context` can be part of any conversation, and sees no deps there.
+fn downcast<D: ?Sized + 'static>(deps: &AnyDeps) -> DepsRef<D> {
+    let none = || (&DepsRef::whole(Arc::new(())) as &dyn Any).downcast_ref().cloned();
+    (deps.downcast_ref().cloned().or_else(none))
+        .expect("the compiler has checked that all parts of a call agree on Deps")
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::definition::ToolDefinition;
-use super::deps::{DepsRef, Lens};
+use super::deps::Lens;
 use super::scope::Scope;
 use super::tool_error::ToolError;
 use super::{AnyContext, Context};
@@ -106,11 +106,7 @@ impl AnyTool {
     }
 
     pub(crate) fn handoff(tool: impl Tool) -> Self {
-        Self {
-            lens: Lens::constant(DepsRef::whole(Arc::new(()))),
-            is_handoff: true,
-            ..Self::new(tool)
-        }
+        Self { is_handoff: true, ..Self::new(tool) }
     }
 
     /// The tool's name, schema and options.

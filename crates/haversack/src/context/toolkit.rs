@@ -66,6 +66,13 @@ impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
     }
 }
 
+impl Toolkit {
+    /// The same tools, which need no deps, for a call that has some.
+    pub fn for_any_deps<D: ?Sized + Send + Sync + 'static>(self) -> Toolkit<D> {
+        Toolkit::from_erased(self.tools)
+    }
+}
+
 impl<D: ?Sized + Send + Sync + 'static> Default for Toolkit<D> {
     fn default() -> Self {
         Self::new()

@@ -7,26 +7,43 @@ use haversack::Sessions;
 use haversack_sql::SqlStore;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection, SqliteConnection};
 use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
 
-/// Makes a test of each `async fn(&Backend)` for each kind of store that is listed.
+/// Makes a test of each `async fn(&Backend)` for each kind of store that is listed. Those after
+/// `each_way` take a `&Shop`, and run once for each `Way`.
 macro_rules! test_on {
-    ([$($kind:ident),*]: $tests:tt) => { $(test_on!(@kind $kind $tests);)* };
+    ([$($kind:ident),*]: $tests:tt $(each_way: $ways:tt)?) => {
+        test_on!(@kinds [$($kind)*] ($tests $($ways)?));
+    };
+    (@kinds [$($kind:ident)*] $tests:tt) => { $(test_on!(@kind $kind $tests);)* };
     (@kind postgres $tests:tt) => {
         test_on!(@module postgres [ignore = "needs HAVERSACK_TEST_POSTGRES"] $tests);
     };
     (@kind $kind:ident $tests:tt) => { test_on!(@module $kind [cfg(test)] $tests); };
-    (@module $kind:ident $attribute:tt [$($test:ident),* $(,)?]) => {
-        mod $kind {$(
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #$attribute
-            async fn $test() -> haversack::Result<()> {
+    (@module $kind:ident $attribute:tt ([$($test:ident),* $(,)?] $([$($ways:ident),* $(,)?])?)) => {
+        mod $kind {
+            $(test_on!(@test $kind $attribute $test super::$test);)*
+            $($(test_on!(@test $kind $attribute $ways async |backend| {
+                $crate::shop::each_way(backend, super::$ways).await
+            });)*)?
+        }
+    };
+    (@test $kind:ident $attribute:tt $name:ident $body:expr) => {
+        #[test]
+        #$attribute
+        fn $name() -> haversack::Result<()> {
+            $crate::backend::runtime().block_on(async {
                 let backend = $crate::backend::Backend::$kind().await;
-                let result = super::$test(&backend).await;
+                let result = ($body)(&backend).await;
                 backend.remove().await;
                 result
-            }
-        )*}
+            })
+        }
     };
+}
+
+pub(crate) fn runtime() -> Runtime {
+    Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
 }
 
 pub(crate) struct Backend {

@@ -1,0 +1,152 @@
+//! Runs that are dropped, cancelled, or meet another writer.
+
+use std::time::Duration;
+
+use haversack::store::Commit;
+use haversack::{CancelToken, ErrorKind, Input, Outcome, Result};
+
+use crate::obedient::{results, said};
+use crate::shop::Shop;
+
+test_on!([memory, sqlite, postgres]: [] each_way: [
+    field_case_10_a_dropped_run_leaves_a_session_that_goes_on,
+    a_started_call_is_of_unknown_outcome_and_an_unstarted_one_runs,
+    an_idempotent_call_runs_again,
+    an_idempotent_call_that_is_left_behind_is_of_unknown_outcome,
+    a_cancelled_run_is_stored_whole,
+    field_case_19_of_two_runs_at_one_revision_the_second_is_a_conflict,
+    a_second_writer_is_refused_for_as_long_as_a_tool_runs,
+    a_dead_writer_blocks_only_until_its_lease_ends,
+    a_run_does_not_bring_a_deleted_session_back,
+]);
+
+const UNKNOWN: &str = "outcome is unknown";
+
+async fn field_case_10_a_dropped_run_leaves_a_session_that_goes_on(shop: &Shop<'_>) -> Result<()> {
+    shop.interrupt("log, wait, ship").await;
+    let run = shop.run("Carry on").await?;
+    let [quick, never_returned, unstarted] = &results(run.messages().iter())[..] else {
+        panic!("{:?}", run.messages())
+    };
+    assert_eq!((&**quick, &**unstarted), ("logged", "The call was cancelled."));
+    assert!(never_returned.contains("cancelled") && never_returned.contains(UNKNOWN));
+    assert_eq!((run.text(), shop.desk.done()), ("Noted.", vec!["logged".into(), "waited".into()]));
+    Ok(())
+}
+
+async fn a_started_call_is_of_unknown_outcome_and_an_unstarted_one_runs(
+    shop: &Shop<'_>,
+) -> Result<()> {
+    shop.interrupt("log, wait, ship").await;
+    let run = shop.run(Input::none()).await?;
+    assert!(results(run.messages().iter())[1].contains(UNKNOWN));
+    assert_eq!(shop.desk.done(), ["logged", "waited", "shipped"]);
+    Ok(())
+}
+
+async fn an_idempotent_call_runs_again(shop: &Shop<'_>) -> Result<()> {
+    shop.interrupt("log, poll").await;
+    shop.desk.open_door();
+    assert_eq!(shop.run(Input::none()).await?.text(), "logged | polled");
+    assert_eq!(shop.desk.done(), ["logged", "polled", "polled"]);
+    Ok(())
+}
+
+async fn an_idempotent_call_that_is_left_behind_is_of_unknown_outcome(
+    shop: &Shop<'_>,
+) -> Result<()> {
+    shop.interrupt("poll").await;
+    assert!(results(shop.run("Carry on").await?.messages().iter())[0].contains(UNKNOWN));
+    assert_eq!(shop.desk.done(), ["polled"]);
+    Ok(())
+}
+
+async fn a_cancelled_run_is_stored_whole(shop: &Shop<'_>) -> Result<()> {
+    let token = CancelToken::new();
+    let (run, ()) =
+        tokio::join!(shop.run_with("log, wait", |call| call.cancel_on(&token)), async {
+            shop.desk.arrival().await;
+            token.cancel();
+        });
+    let stored = shop.backend.open().await.history(&shop.id("ann", "s")).await?;
+    assert_eq!(run?.outcome(), Some(&Outcome::Cancelled));
+    stored.validate()?;
+    assert_eq!(results(stored.iter()), ["logged", "The call was cancelled."]);
+    assert_eq!(shop.run("Carry on").await?.text(), "Noted.");
+    Ok(())
+}
+
+async fn field_case_19_of_two_runs_at_one_revision_the_second_is_a_conflict(
+    shop: &Shop<'_>,
+) -> Result<()> {
+    shop.run("count key=n").await?;
+    let (one, two) = (shop.context().await, shop.context().await);
+    let first = shop.call(&one, Input::none()).restore().await?;
+    let second = shop.call(&two, Input::none()).restore().await?;
+    let won = shop.way.finish(&one, first.resume(&one, "log")).await?;
+    let lost = shop.way.finish(&two, second.resume(&two, "ship")).await.unwrap_err();
+    assert_eq!((lost.kind(), shop.desk.done()), (ErrorKind::Conflict, vec!["logged".into()]));
+    assert_eq!(&shop.backend.open().await.history(one.session()).await?, won.messages());
+    Ok(())
+}
+
+async fn a_second_writer_is_refused_for_as_long_as_a_tool_runs(shop: &Shop<'_>) -> Result<()> {
+    let ctx = shop.context().await;
+    let (first, ()) = tokio::join!(shop.run_in(&ctx, "wait"), async {
+        shop.desk.arrival().await;
+        for input in [Input::from("log"), Input::none()] {
+            assert_eq!(shop.run(input).await.unwrap_err().kind(), ErrorKind::Conflict);
+        }
+        shop.desk.open_door();
+    });
+    assert_eq!((first?.text(), shop.model.requests().len()), ("waited", 2));
+    assert_eq!(said(shop.run("log").await?.messages()), ["wait", "log"]);
+    Ok(())
+}
+
+async fn a_dead_writer_blocks_only_until_its_lease_ends(shop: &Shop<'_>) -> Result<()> {
+    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let hold = async |lease| {
+        let mut commit = Commit::new(0, "dead");
+        commit.lease = Some(lease);
+        sessions.store().commit(&id, commit).await
+    };
+    hold(Duration::from_secs(3600)).await?;
+    assert_eq!(shop.run("log").await.unwrap_err().kind(), ErrorKind::Conflict);
+    hold(Duration::from_millis(10)).await?;
+    tokio::time::sleep(Duration::from_millis(30)).await;
+    assert_eq!(shop.run("log").await?.text(), "logged");
+    Ok(())
+}
+
+async fn a_run_does_not_bring_a_deleted_session_back(shop: &Shop<'_>) -> Result<()> {
+    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let (run, deleted) = tokio::join!(shop.run("wait, ship"), async {
+        shop.desk.arrival().await;
+        let deleted = sessions.delete_user(id.app(), "ann").await;
+        shop.desk.open_door();
+        deleted
+    });
+    deleted?;
+    assert_eq!(run.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(sessions.list_all(id.app()).await?, []);
+    assert_eq!(shop.desk.done(), ["waited"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_living_writer_renews_its_lease() -> Result<()> {
+    let backend = crate::backend::Backend::memory().await;
+    let shop = Shop::new(&backend, crate::shop::Way::Agent);
+    let sessions = backend.open().await.with_lease(Duration::from_secs(3));
+    let ctx = shop.bind(&sessions, &shop.id("ann", "s"));
+    let (first, second) = tokio::join!(shop.run_in(&ctx, "wait"), async {
+        shop.desk.arrival().await;
+        tokio::time::sleep(Duration::from_millis(4500)).await;
+        let second = shop.run("log").await;
+        shop.desk.open_door();
+        second
+    });
+    assert_eq!((first?.text(), second.unwrap_err().kind()), ("waited", ErrorKind::Conflict));
+    Ok(())
+}

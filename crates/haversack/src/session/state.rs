@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result};
 use serde::Serialize;
@@ -139,13 +141,18 @@ impl<'a> State<'a> {
                 temp.insert(key.to_owned(), json);
                 Ok(new)
             }
-            Place::Store(scope, name) => loop {
-                let old = self.store().get_state(scope, name).await?;
-                let (new, json) = changed(old.as_deref())?;
-                if self.store().swap_state(scope, name, old.as_deref(), &json).await? {
-                    return Ok(new);
+            Place::Store(scope, name) => {
+                let mut losses = 0;
+                loop {
+                    let old = self.store().get_state(scope, name).await?;
+                    let (new, json) = changed(old.as_deref())?;
+                    if self.store().swap_state(scope, name, old.as_deref(), &json).await? {
+                        return Ok(new);
+                    }
+                    losses += 1;
+                    back_off(losses).await;
                 }
-            },
+            }
             Place::Pending(pending) => {
                 self.session_scope().check_name(key)?;
                 let is_held = lock(&pending).contains_key(key);
@@ -260,6 +267,12 @@ impl<'a> State<'a> {
             }
         });
     }
+}
+
+/// Rivals that all try again at once cost the store the square of their number.
+async fn back_off(losses: u32) {
+    let longest = 1000_u64 << losses.min(8);
+    tokio::time::sleep(Duration::from_micros(RandomState::new().hash_one(losses) % longest)).await;
 }
 
 fn encode(key: &str, value: &impl Serialize) -> Result<String> {

@@ -14,7 +14,7 @@ fn each_mistake_gives_one_error_at_the_users_code() {
         let record = std::fs::read_to_string(&path).unwrap();
         let is_heading = |line: &&str| line.starts_with("error") || line.starts_with("warning");
         assert_eq!(record.lines().filter(is_heading).count(), 1, "{record}");
-        let place = record.lines().nth(1).unwrap();
+        let place = record.lines().find(|line| line.trim_start().starts_with("-->")).unwrap();
         let case = path.file_stem().unwrap().to_str().unwrap();
         assert!(place.contains(&format!("cases/{case}.rs:")), "{record}");
     }

@@ -34,7 +34,7 @@ pub(super) fn implementation(
             quote_spanned!(ty.span()=> #ident: #fields.slot(#slot)?)
         }
         Member::Hits(syn::Field { ident, ty, .. }, step) => {
-            quote_spanned!(ty.span()=> #ident: #fields.hits(#step)?.to_vec())
+            quote_spanned!(ty.span()=> #ident: <[#contexts::Hit]>::to_vec(#fields.hits(#step)?))
         }
     });
     let value = if members.len() == item.fields.len() {

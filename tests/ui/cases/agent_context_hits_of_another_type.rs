@@ -1,0 +1,9 @@
+use haversack_sql::agent_context;
+
+#[agent_context(deps = (), text = "CREATE AGENT CONTEXT faq
+SEARCH faq AS hits USING HYBRID(faq.answer) QUERY ARG question TOP 3 SHARED;")]
+struct Faq {
+    hits: Vec<String>,
+}
+
+fn main() {}

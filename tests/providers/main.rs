@@ -10,6 +10,9 @@ mod quickstart;
 mod recording;
 mod retries;
 mod streams;
+// Only here does the platform take its roots from `SSL_CERT_FILE`.
+#[cfg(all(unix, not(target_vendor = "apple"), not(target_os = "android")))]
+mod tls;
 mod vendors;
 
 use haversack::{Model, Retry};

@@ -12,7 +12,7 @@ use reqwest::{Response, Url};
 
 use super::clock::{Clock, connect_timeout};
 use super::endpoint::{Endpoint, variable};
-use super::{pool, secrets};
+use super::{pool, secrets, tls};
 use crate::codec::{Body, Route, classify, cut_stream, seconds};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -169,6 +169,14 @@ fn unreachable(endpoint: &Endpoint<'_>, error: reqwest::Error) -> Error {
     let proxy = proxies.iter().find(|name| variable(name).is_some());
     let proxy =
         proxy.map(|name| format!(" ({name} is set; see also NO_PROXY)")).unwrap_or_default();
+    if tls::is_distrust(&error) {
+        let message = format!(
+            "cannot trust the certificate of {origin}{proxy}; install the system's root \
+             certificates and any of your own, or on Linux name their file in SSL_CERT_FILE"
+        );
+        let failure = Error::new(ErrorKind::Connection, message).with_retryable(false);
+        return failure.with_source(error.without_url());
+    }
     let (kind, message) = match (error.is_connect(), error.is_timeout()) {
         (true, true) => (
             ErrorKind::Timeout,

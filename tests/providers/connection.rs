@@ -176,3 +176,11 @@ async fn a_provider_of_the_users_own_comes_before_a_built_in_one() {
     assert_eq!(Model::from_provider(Parrot, "joe").call("Hi").await.unwrap().text(), "joe: Hi");
     assert_eq!(model_at("vllm/polly", &server).call("Hi").await.unwrap().text(), "Hello");
 }
+
+#[tokio::test]
+async fn a_providers_name_is_no_part_of_its_models_name() {
+    let server = Server::new([Wire::CHAT.text("Hello")]);
+    let provider = HttpProvider::new("acme/eu", Protocol::OpenAiChat, server.url());
+    Model::from_provider(provider, "maker/small").call("Hi").await.unwrap();
+    assert_eq!(server.requests()[0].json()["model"], "maker/small");
+}

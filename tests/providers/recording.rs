@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use haversack::testing::{Recording, ScriptedModel, ScriptedReply};
 use haversack::{
-    Context, Echo, ErrorKind, HttpProvider, Model, Origin, Part, PartKind, Protocol, Providers,
+    Connection, Context, Echo, ErrorKind, HttpProvider, Model, Origin, Part, PartKind, Protocol,
+    Providers,
 };
 use haversack_workspace::counter::{COUNT, Counter, counting};
 use haversack_workspace::replies::{KEY, Wire};
@@ -74,6 +75,49 @@ async fn the_file_holds_no_key_and_no_address() {
     let file = read(&path);
     assert!(file.contains("Repeat [redacted]") && file.contains("You said [redacted]"), "{file}");
     assert!([KEY, "127.0.0.1", "x-team"].iter().all(|secret| !file.contains(secret)), "{file}");
+}
+
+#[tokio::test]
+async fn a_providers_key_is_blanked_too_even_where_a_model_overrules_it() {
+    const TENANT: &str = "the-tenants-own-key";
+    let (_folder, path) = scratch();
+    let secrets = [KEY, "in-the-query", "in-a-header", TENANT];
+    let server = Server::new([Wire::CHAT.text(&secrets.join(" "))]);
+    let acme = HttpProvider::new("acme", Protocol::OpenAiChat, server.url() + "?key=in-the-query")
+        .with_connection(Connection::new().api_key(KEY).header("x-auth", "in-a-header"));
+    let providers = Providers::new().with("acme", acme);
+    for _ in ["recorded", "replayed"] {
+        let recorded = Recording::once(&path).unwrap().providers(&providers);
+        let ctx = Context::new(()).with_providers(recorded);
+        Model::new("acme/m").api_key(TENANT).context_call(&ctx, secrets.join(" ")).await.unwrap();
+    }
+    let file = read(&path);
+    assert!(secrets.iter().all(|secret| !file.contains(secret)), "{file}");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_cache_key_is_no_secret_and_stays_in_the_reply() {
+    let (_folder, path) = scratch();
+    let server = Server::new([Wire::CHAT.text("I am the librarian.")]);
+    let model = Wire::CHAT.model(&server).extra_body("prompt_cache_key", "librarian");
+    for _ in ["recorded", "replayed"] {
+        let response = Recording::once(&path).unwrap().model(&model).call("Who?").await.unwrap();
+        assert_eq!(response.text(), "I am the librarian.");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_the_provider_rejected_at_first_replays() {
+    let (_folder, path) = scratch();
+    let rejected = json!({"error": {"code": "tool_use_failed", "message": "no such tool"}});
+    let server = Server::new([Answer::json(rejected).status(400), Wire::CHAT.text("Sorry.")]);
+    let model = crate::model_at("groq/m", &server).retry(crate::quick_retries());
+    for _ in ["recorded", "replayed"] {
+        let recording = Recording::once(&path).unwrap();
+        assert_eq!(recording.model(&model).call("Hi").await.unwrap().text(), "Sorry.");
+        assert_eq!((recording.remaining(), server.requests().len()), (0, 2));
+    }
 }
 
 #[tokio::test]

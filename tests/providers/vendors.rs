@@ -171,3 +171,44 @@ async fn groqs_model_is_told_when_groq_rejects_its_call() {
     assert!(server.requests()[1].body.contains("no such tool"));
     assert_eq!((response.tool_calls().len(), response.messages().len()), (1, 2));
 }
+
+#[tokio::test]
+async fn deepseek_says_that_it_would_ignore_a_temperature_while_it_thinks() {
+    let warm = || Params::new().temperature(0.5);
+    for id in ["deepseek/deepseek-v4-flash", "deepseek/deepseek-v4-flash:responses"] {
+        let error = body(id, warm()).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+        assert!(error.message().contains("Thinking::Off"), "{error}");
+    }
+    for (id, params) in [
+        ("deepseek/deepseek-v4-flash", warm().thinking(Thinking::Off)),
+        ("deepseek/deepseek-chat", warm()),
+    ] {
+        assert_eq!(body(id, params).await.unwrap()["temperature"], 0.5);
+    }
+}
+
+#[tokio::test]
+async fn azure_uses_responses_for_the_models_that_need_it_to_call_tools() {
+    let server = Server::new([Answer::new(418, "")]);
+    for (name, path) in [
+        ("gpt-5.4", "responses"),
+        ("gpt-5.6-sol", "responses"),
+        ("gpt-5.6-sol:completions", "chat/completions"),
+        ("gpt-5-mini", "chat/completions"),
+        ("gpt-35-turbo", "chat/completions"),
+        ("gpt-4o-2024-08-06", "chat/completions"),
+        ("gpt-oss-120b", "chat/completions"),
+    ] {
+        model_at(&format!("azure/{name}"), &server).call("Hi").await.unwrap_err();
+        assert_eq!(server.requests().last().unwrap().path, format!("/openai/v1/{path}"), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_search_that_cannot_be_forced_says_so() {
+    let server = Server::new([Wire::CHAT.text("Hello")]);
+    let forced = Params::new().web_search(true).tool_choice(ToolChoice::Required);
+    let error = model_at("openrouter/m", &server).params(forced).call("Hi").await.unwrap_err();
+    assert_eq!((error.kind(), server.requests().len()), (ErrorKind::Unsupported, 0));
+}

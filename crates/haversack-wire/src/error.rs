@@ -200,11 +200,13 @@ impl Error {
     }
 
     /// Whether the provider rejected what its own model wrote, which the model can correct if told.
-    pub(crate) fn is_models_fault(&self) -> bool {
+    pub fn is_models_fault(&self) -> bool {
         self.0.is_models_fault
     }
 
-    pub(crate) fn with_models_fault(mut self) -> Self {
+    /// Sets [`Error::is_models_fault`], so that a retry shows the model the message.
+    #[must_use]
+    pub fn with_models_fault(mut self) -> Self {
         self.0.is_models_fault = true;
         self
     }

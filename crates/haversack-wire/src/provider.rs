@@ -54,6 +54,11 @@ pub trait Provider: Send + Sync + 'static {
         let _ = request;
         None
     }
+
+    /// `text` without the credentials that the provider or `request` holds, for recordings.
+    fn redact(&self, request: &Request, text: &str) -> String {
+        request.connection.redact(text)
+    }
 }
 
 /// What a provider can do for one request. The default claims nothing.

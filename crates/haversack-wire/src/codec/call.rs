@@ -1,10 +1,10 @@
 //! One request, on its way to one vendor.
 
 use super::body::JsonWriter;
-use super::vendor::{Protocol, Vendor};
+use super::vendor::{Protocol, Reasoning, Vendor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Origin, Part, PartKind, ToolCall, ToolResult};
-use crate::request::Request;
+use crate::request::{Request, Thinking};
 
 /// A request with the vendor and protocol that it goes to.
 #[derive(Clone, Copy)]
@@ -36,6 +36,13 @@ impl<'a> Call<'a> {
         matches!(self.model, "gpt-4" | "gpt-4o-2024-05-13")
             || self.model.starts_with("gpt-4-")
             || self.model.starts_with("gpt-3")
+    }
+
+    /// Whether the model is DeepSeek's and thinks, as all but one do unless told not to.
+    pub(crate) fn is_thinking_deepseek(&self) -> bool {
+        let level = self.request.params.thinking;
+        self.vendor.chat.reasoning == Reasoning::DeepSeek
+            && level.map_or(self.model != "deepseek-chat", |level| level != Thinking::Off)
     }
 
     /// What to tag this reply's echoes with.
@@ -94,9 +101,13 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Fails if the user set one of `params`.
+    /// Fails if the user set one of `params`, or one that the vendor would ignore without a word.
     pub(crate) fn refuse(&self, params: &[Param]) -> Result<()> {
         let set = &self.request.params;
+        if set.temperature.is_some() && self.is_thinking_deepseek() {
+            let what = "the parameter `temperature` while it thinks";
+            return Err(self.unsupported(what, "leave it unset, or set `Thinking::Off`"));
+        }
         for param in params {
             let (name, is_set) = match param {
                 Param::TopK => ("top_k", set.top_k.is_some()),

@@ -2,6 +2,7 @@
 
 use super::call::Param;
 use super::call_id::IdRule;
+use super::version::version;
 
 /// A way of talking to a model over HTTP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +63,15 @@ pub(crate) struct Vendor {
     /// The field that asks for shorter embeddings.
     pub(crate) dimensions_field: &'static str,
     pub(crate) chat: Quirks,
+}
+
+impl Vendor {
+    /// Whether `model` is a GPT from 5.4, which over Chat Completions cannot think beside tools.
+    pub(crate) fn needs_responses(&self, model: &str) -> bool {
+        self.chat.reasoning == Reasoning::OpenAi
+            && matches!(model.strip_prefix("gpt-").map(str::as_bytes), Some([b'5'..=b'9', ..]))
+            && version(model, "gpt-") >= Some((5, 4))
+    }
 }
 
 /// How a vendor's Chat Completions differs from the next one's.

@@ -19,7 +19,7 @@ pub(crate) fn variable(name: &str) -> Option<String> {
 pub(super) fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let words = ["key", "auth", "token", "secret", "cookie", "password", "sig", "code"];
-    words.iter().any(|word| name.contains(word))
+    !name.ends_with("cache_key") && words.iter().any(|word| name.contains(word))
 }
 
 /// A vendor's API, as the user has set it up.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::endpoint::Endpoint;
 use super::exchange::Exchange;
-use super::read;
+use super::{read, secrets};
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
@@ -74,10 +74,12 @@ impl HttpProvider {
     }
 
     fn call<'a>(&'a self, request: &'a Request) -> Call<'a> {
+        let needs_responses = self.vendor.needs_responses(&request.model);
+        let usual = if needs_responses { Protocol::OpenAiResponses } else { self.protocol };
         let (model, protocol) = SUFFIXES
             .iter()
             .find_map(|(suffix, protocol)| Some((request.model.strip_suffix(suffix)?, *protocol)))
-            .unwrap_or((&request.model, self.protocol));
+            .unwrap_or((&request.model, usual));
         Call { request, model, provider: &self.name, vendor: self.vendor, protocol }
     }
 
@@ -123,6 +125,11 @@ impl Provider for HttpProvider {
         let connection = self.connection.overruled_by(&request.connection);
         let url = self.endpoint_for(self.protocol, connection.settings()).base_url().ok()?;
         Some((url.host_str()?.to_owned(), url.port_or_known_default()?))
+    }
+
+    fn redact(&self, request: &Request, text: &str) -> String {
+        let (text, own) = (request.connection.redact(text), self.endpoint());
+        secrets::redact(&text, own.base_url().ok().as_ref(), own.settings)
     }
 }
 

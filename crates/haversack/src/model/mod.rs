@@ -68,8 +68,11 @@ impl Model {
 
     /// The model `name` of a provider of your own.
     pub fn from_provider(provider: impl Provider, name: &str) -> Self {
-        Self::new(format!("{}/{name}", provider.name()))
-            .edited(|model| model.provider = Some(Arc::new(provider)))
+        Self::new(format!("{}/{name}", provider.name())).edited(|model| {
+            // The provider's name may have a slash of its own.
+            model.name = name.trim().into();
+            model.provider = Some(Arc::new(provider));
+        })
     }
 
     /// The model in `HAVERSACK_MODEL`; else a default model of the first provider whose key is set;

@@ -85,6 +85,8 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         if !quirks.refused.contains(&Param::ParallelToolCalls) {
             body.optional("parallel_tool_calls", &params.parallel_tool_calls);
         }
+    } else if choice == Some(&ToolChoice::Required) {
+        return Err(call.unsupported("a forced web search", "ask for it in the prompt"));
     }
     match (quirks.reasoning, params.thinking) {
         (Reasoning::OpenAi, _) => {

@@ -9,10 +9,9 @@ mod media;
 mod messages;
 mod wire;
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Reasoning, Route};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
 use crate::error::Result;
 use crate::provider::Capabilities;
-use crate::request::Thinking;
 
 pub(super) struct OpenAiChat;
 
@@ -31,16 +30,13 @@ impl Codec for OpenAiChat {
         let takes_schema = quirks.json_schema
             && !call.predates_json_schema()
             && (quirks.streamed_json_schema || !request.stream);
-        // DeepSeek thinks unless told not to, and cannot be forced while it does.
-        let must_be_free = quirks.reasoning == Reasoning::DeepSeek
-            && request.params.thinking != Some(Thinking::Off);
         Capabilities {
             native_output: takes_format
                 && takes_schema
                 && request.output_fits(encode::slot(call).dialect()),
             json_mode: takes_format,
             hides_output_schema: !quirks.strict_tools,
-            forced_tool_choice: quirks.tool_choice && !must_be_free,
+            forced_tool_choice: quirks.tool_choice && !call.is_thinking_deepseek(),
         }
     }
 }

@@ -18,7 +18,8 @@ use crate::sync::lock;
 /// A file of requests and replies, so that a test meets a real model once and then runs offline.
 ///
 /// The file holds no address, header or extra body field, and a key that turns up in a message is
-/// blanked. Failed requests are not recorded. Cheap to clone.
+/// blanked. A failed request is recorded only if the model was at fault.
+/// Cheap to clone.
 ///
 /// ```no_run
 /// use haversack::{Model, testing::Recording};
@@ -100,13 +101,12 @@ struct Recorder {
 impl Recorder {
     async fn answer(&self, request: &Request) -> Result<Reply> {
         if self.recording.tape().is_replaying() {
-            return self.recording.tape().play(self.name(), request);
+            return self.recording.tape().play(&*self.inner, request);
         }
         let mut reply = ReplyBuilder::new(request, None);
-        self.inner.send(request, &mut reply).await?;
-        let reply = reply.build();
-        self.recording.tape().add(self.name(), request, &reply)?;
-        Ok(reply)
+        let outcome = self.inner.send(request, &mut reply).await.map(|()| reply.build());
+        self.recording.tape().add(&*self.inner, request, &outcome)?;
+        outcome
     }
 }
 
@@ -129,6 +129,10 @@ impl Provider for Recorder {
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         self.inner.server(request)
+    }
+
+    fn redact(&self, request: &Request, text: &str) -> String {
+        self.inner.redact(request, text)
     }
 }
 

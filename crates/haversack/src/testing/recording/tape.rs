@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use haversack_wire::{
-    Error, ErrorKind, FinishReason, Message, Part, PartKind, Reply, Request, Result, ToolCall,
-    ToolResult, Usage, unique_id,
+    Error, ErrorKind, FinishReason, Message, Part, PartKind, Provider, Reply, Request, Result,
+    ToolCall, ToolResult, Usage, unique_id,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -69,27 +69,41 @@ impl Tape {
     }
 
     /// Finds the reply by its request and not by its place, since concurrent calls have no order.
-    pub(super) fn play(&mut self, provider: &str, request: &Request) -> Result<Reply> {
+    pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
         let asked = describe(provider, request);
         // Reading may change a number's last digit, so this request is read too.
         let asked = serde_json::from_str(&asked.to_string()).unwrap_or(asked);
         let Some(place) = self.exchanges.iter().position(|known| known.request == asked) else {
             return Err(self.mismatch(&asked));
         };
+        let saved = self.exchanges.remove(place).reply;
+        if let Some(why) = saved["rejected"].as_str() {
+            return Err(Error::new(ErrorKind::BadRequest, why).with_models_fault());
+        }
         let SavedReply { message, finish_reason, usage, id, model } =
-            serde_json::from_value(self.exchanges.remove(place).reply)
-                .map_err(|error| unreadable(&self.path, error))?;
+            serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))?;
         let mut reply = Reply::new(message);
         (reply.finish_reason, reply.usage, reply.id, reply.model) =
             (finish_reason, usage, id, model);
         Ok(reply)
     }
 
-    pub(super) fn add(&mut self, provider: &str, request: &Request, reply: &Reply) -> Result<()> {
-        let Reply { message, finish_reason, usage, id, model, .. } = reply.clone();
-        let message = with_lasting_ids(&message, None);
-        let mut reply = json!(SavedReply { message, finish_reason, usage, id, model });
-        redact(&mut reply, request);
+    pub(super) fn add(
+        &mut self,
+        provider: &dyn Provider,
+        request: &Request,
+        outcome: &Result<Reply>,
+    ) -> Result<()> {
+        let mut reply = match outcome.clone() {
+            Ok(Reply { message, finish_reason, usage, id, model, .. }) => {
+                let message = with_lasting_ids(&message, None);
+                json!(SavedReply { message, finish_reason, usage, id, model })
+            }
+            // The retry quotes this error, so a replay must meet it to ask the same.
+            Err(error) if error.is_models_fault() => json!({"rejected": error.message()}),
+            Err(_) => return Ok(()),
+        };
+        redact(&mut reply, &|text| provider.redact(request, text));
         self.exchanges.push(Exchange { request: describe(provider, request), reply });
         self.save().map_err(|error| {
             let message = format!("cannot write the recording `{}`: {error}", self.path.display());
@@ -126,7 +140,7 @@ fn unreadable(path: &Path, why: impl Display) -> Error {
 }
 
 /// All of `request` that bears on the answer, in a form that is the same in every run.
-fn describe(provider: &str, request: &Request) -> Value {
+fn describe(provider: &dyn Provider, request: &Request) -> Value {
     let before = std::iter::once(None).chain(request.history.iter().map(Some));
     let messages =
         request.history.iter().zip(before).map(|(now, before)| with_lasting_ids(now, before));
@@ -139,14 +153,14 @@ fn describe(provider: &str, request: &Request) -> Value {
         .as_ref()
         .map(|output| json!({"name": output.name, "schema": output.schema.as_value()}));
     let mut described = json!({
-        "model": format!("{provider}/{}", request.model),
+        "model": format!("{}/{}", provider.name(), request.model),
         "instructions": request.instructions,
         "messages": messages.collect::<Vec<_>>(),
         "tools": tools.collect::<Vec<_>>(),
         "output": output,
         "params": request.params,
     });
-    redact(&mut described, request);
+    redact(&mut described, &|text| provider.redact(request, text));
     described
 }
 
@@ -171,11 +185,11 @@ fn with_lasting_ids(message: &Message, before: Option<&Message>) -> Message {
     Message::new(message.role(), parts.collect::<Vec<Part>>())
 }
 
-fn redact(value: &mut Value, request: &Request) {
+fn redact(value: &mut Value, blank: &impl Fn(&str) -> String) {
     match value {
-        Value::String(text) => *text = request.connection.redact(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, request)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, request)),
+        Value::String(text) => *text = blank(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, blank)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| redact(field, blank)),
         _ => {}
     }
 }

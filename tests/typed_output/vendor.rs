@@ -1,13 +1,12 @@
 //! A vendor on loopback, and what its requests ask for.
 
-use std::io::Write;
-
 use haversack::{Call, Model, OutputMode, Protocol, Response, Retry, tool};
 use haversack_workspace::replies::Wire;
+use haversack_workspace::requests;
 use haversack_workspace::server::{Answer, Received, Server};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub(crate) const MODES: [OutputMode; 4] =
     [OutputMode::Auto, OutputMode::Native, OutputMode::Tool, OutputMode::Json];
@@ -134,25 +133,6 @@ impl Vendor {
         };
         (&tool[field], tool["strict"] == true)
     }
-
-    fn append_requests(&self, path: &std::ffi::OsStr) -> std::io::Result<()> {
-        let api = match self.wire.protocol {
-            Protocol::OpenAiChat => "openai-chat",
-            Protocol::OpenAiResponses => "openai-responses",
-            Protocol::Anthropic => "anthropic",
-            _ => "gemini",
-        };
-        let test = std::thread::current();
-        let lines = self.requests().into_iter().filter_map(|request| {
-            let body = request.json();
-            let is_guest = body["model"] == GUEST;
-            let line = json!({"api": api, "name": test.name(), "path": request.path, "body": body});
-            (!is_guest).then(|| format!("{line}\n"))
-        });
-        let mut file = std::fs::File::options().create(true).append(true).open(path)?;
-        file.lock()?;
-        file.write_all(lines.collect::<String>().as_bytes())
-    }
 }
 
 /// The name of any model on a compatible server, whose extra fields no first-party API knows.
@@ -160,8 +140,9 @@ pub(crate) const GUEST: &str = "guest";
 
 impl Drop for Vendor {
     fn drop(&mut self) {
-        if let Some(path) = std::env::var_os("HAVERSACK_REQUESTS_OUT") {
-            self.append_requests(&path).expect("HAVERSACK_REQUESTS_OUT can be written");
+        let test = std::thread::current();
+        for request in self.requests().iter().filter(|request| request.json()["model"] != GUEST) {
+            requests::export(test.name().unwrap_or_default(), self.wire.protocol, request);
         }
     }
 }

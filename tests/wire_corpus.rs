@@ -10,6 +10,8 @@
 
 #[path = "wire_corpus/compare.rs"]
 mod compare;
+#[path = "wire_corpus/controls.rs"]
+mod controls;
 #[path = "wire_corpus/differences.rs"]
 mod differences;
 #[path = "wire_corpus/echo.rs"]
@@ -64,6 +66,8 @@ fn say(line: &str) {
 struct Report {
     wire: Tally,
     echo: Tally,
+    /// The exchanges that were compared with something other than the SDK's reading.
+    by_rule: usize,
 }
 
 #[tokio::test]
@@ -90,7 +94,8 @@ async fn recorded_replies_are_read_and_echoed() {
             }
         }
     }
-    let Report { wire, echo } = report;
+    let Report { wire, echo, by_rule } = report;
+    say(&format!("rules: {by_rule} exchanges differ from the SDK on purpose"));
     echo.print("echo");
     wire.print("wire");
     assert!(wire.failed + echo.failed == 0, "the failures are named above");
@@ -122,6 +127,7 @@ async fn check(
             (_, Some(_)) => report.echo.skipped += 1,
             (_, None) => {}
         }
+        report.by_rule += usize::from(differences::change(protocol, exchange));
         compare::reply(protocol, exchange, &outcome)
     } else {
         Err(format!("`{}` is no protocol that haversack speaks", conversation.api))

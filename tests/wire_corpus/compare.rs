@@ -59,11 +59,7 @@ fn failure(exchange: &Exchange, got: Option<&Error>) -> Verdict {
     let wanted = &exchange.expect["error"];
     let error = got.ok_or_else(|| format!("expected the error {wanted}, but got a reply"))?;
     same("status", wanted["status"].as_u64(), error.status().map(u64::from))?;
-    let kinds = match error.status() {
-        Some(401) => &[ErrorKind::Auth, ErrorKind::Quota],
-        Some(429) => &[ErrorKind::RateLimit, ErrorKind::Quota],
-        _ => differences::PROVIDERS_FAULTS,
-    };
+    let kinds = kinds_of(error.status().unwrap_or_default());
     let message = wanted["message"].as_str().unwrap_or_default();
     // Where the body has no message in the usual place, the SDK words one of its own.
     let is_providers = leaves(&exchange.events()).iter().any(|(_, leaf)| *leaf == message);
@@ -72,6 +68,20 @@ fn failure(exchange: &Exchange, got: Option<&Error>) -> Verdict {
         return Err(format!("expected the error {wanted}, but got {:?}: {error}", error.kind()));
     }
     Ok(())
+}
+
+/// What an error with this status can be. Servers report a spent quota under any status.
+fn kinds_of(status: u16) -> &'static [ErrorKind] {
+    use ErrorKind::{Auth, BadRequest, ContextLength, Quota, RateLimit, Server, Timeout};
+    match status {
+        401 | 403 | 407 => &[Auth, Quota],
+        402 => &[Quota],
+        408 => &[Timeout],
+        429 => &[RateLimit, Quota],
+        400..500 => &[BadRequest, ContextLength, Auth, Quota],
+        500.. => &[Server, ContextLength, Auth, Quota],
+        _ => differences::PROVIDERS_FAULTS,
+    }
 }
 
 fn refusal(reply: &Reply) -> String {

@@ -1,7 +1,7 @@
 //! Where haversack differs from the vendors' SDKs on purpose.
 //!
-//! Each rule looks only at the recorded bytes, never at haversack's result, and says what is
-//! demanded in place of the SDK's reading.
+//! Each rule looks only at the recorded bytes, and says what is demanded in place of the SDK's
+//! reading. The one allowance is [`is_stated_elsewhere`].
 
 use haversack::{ErrorKind, Protocol};
 use serde_json::{Value, json};
@@ -44,6 +44,12 @@ pub(crate) fn wanted(protocol: Protocol, exchange: &Exchange, events: &[Value]) 
     withhold_unfinished_calls(&mut wanted, protocol, &reasons);
     complete_calls(&mut wanted);
     Wanted::Reply(wanted)
+}
+
+/// Whether any rule demands something other than the SDK's reading.
+pub(crate) fn change(protocol: Protocol, exchange: &Exchange) -> bool {
+    exchange.expect["finish"].is_string()
+        && !matches!(wanted(protocol, exchange, &exchange.events()), Wanted::Reply(same) if same == exchange.expect)
 }
 
 /// An SDK hands these over as replies, and leaves it to the caller to notice that there is none.
@@ -205,14 +211,22 @@ fn complete_calls(wanted: &mut Value) {
 /// Whether the reply states `count` for what the SDK took to be unreported: under a vendor's own
 /// name, such as `num_cached_tokens`, or in an event before the last.
 pub(crate) fn is_stated_elsewhere(what: &str, count: u64, events: &[Value]) -> bool {
-    let words: &[&str] = match what {
-        "input" => &["prompt", "input", "total"],
-        "output" => &["completion", "output", "candidates"],
-        "reasoning" => &["reasoning", "thinking", "thoughts"],
-        _ => &["cache"],
+    let names = match what {
+        "input" => "prompt_tokens input_tokens promptTokenCount",
+        "output" => "completion_tokens output_tokens candidatesTokenCount",
+        "reasoning" => "reasoning_tokens thinking_tokens thoughtsTokenCount",
+        "cache_write" => "cache_write_tokens cache_creation_input_tokens",
+        _ => {
+            "cached_tokens num_cached_tokens prompt_cache_hit_tokens cache_read_input_tokens \
+             cachedContentTokenCount"
+        }
     };
-    let is_meant =
-        |name: &str| name.contains("oken") && words.iter().any(|word| name.contains(word));
+    // All that embeddings cost is input.
+    let are_vectors = || events.iter().any(|event| !event["data"][0]["embedding"].is_null());
+    let is_meant = |name: &str| {
+        names.split(' ').any(|known| known == name)
+            || (what == "input" && name == "total_tokens" && are_vectors())
+    };
     leaves(events).into_iter().any(|(name, value)| *value == count && is_meant(name))
 }
 

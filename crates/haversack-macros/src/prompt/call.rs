@@ -78,7 +78,7 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
     quote! {
         #errors
         #(#attrs)*
-        #[allow(clippy::used_underscore_binding)]
+        #[allow(clippy::used_underscore_binding, clippy::multiple_bound_locations)]
         #vis fn #ident #generics(#(#declared),*) -> #haversack::#builder<#lifetime, #format, #context>
         #where_clause
         {

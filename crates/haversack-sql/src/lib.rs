@@ -1,7 +1,7 @@
 //! SQLite and Postgres for haversack: stored sessions and agent contexts.
 
-#[cfg(not(any(feature = "sqlite", feature = "postgres")))]
-compile_error!("haversack-sql needs the feature `sqlite`, the feature `postgres`, or both");
+// A library may leave the choice of database to its users. With none, `Database::connect` fails.
+#![cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused))]
 
 pub mod contexts;
 mod database;

@@ -19,6 +19,8 @@ macro_rules! on_either {
                 $(use super::postgres as $driver;)?
                 $body
             }
+            #[cfg(not(any(feature = "sqlite", feature = "postgres")))]
+            _ => unreachable!("without a driver there is no pool"),
         }
     };
 }
@@ -83,13 +85,13 @@ statements!(Pool, &Self, |pool| pool);
 
 impl Pool {
     pub(super) async fn begin(&self, statement: &'static str) -> Result<Transaction> {
-        match self {
+        let begun: sqlx::Result<_> = match *self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(pool) => pool.begin_with(statement).await.map(Transaction::Sqlite),
+            Self::Sqlite(ref pool) => pool.begin_with(statement).await.map(Transaction::Sqlite),
             #[cfg(feature = "postgres")]
-            Self::Postgres(pool) => pool.begin_with(statement).await.map(Transaction::Postgres),
-        }
-        .map_err(failed)
+            Self::Postgres(ref pool) => pool.begin_with(statement).await.map(Transaction::Postgres),
+        };
+        begun.map_err(failed)
     }
 
     pub(super) async fn close(&self) {
@@ -111,7 +113,7 @@ impl Transaction {
     /// Runs any number of statements that take no parameters.
     pub(crate) async fn script(&mut self, sql: &str) -> Result<()> {
         let script = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
-        on_either!(Self, self, |open| script.execute(&mut **open).await.map(drop)).map_err(failed)
+        on_either!(Self, self, |open| script.execute(&mut **open).await.map(drop).map_err(failed))
     }
 
     /// Waits until no other write transaction holds the lock `name`, and holds it to the end.
@@ -127,6 +129,6 @@ impl Transaction {
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        on_either!(Self, self, |open| open.commit().await).map_err(failed)
+        on_either!(Self, self, |open| open.commit().await.map_err(failed))
     }
 }

@@ -112,3 +112,46 @@ async fn two_at_once_index_each_row_once(backend: &Backend) -> Result<()> {
     assert_eq!(found_ids(&tickets, 1, "E-4012").await?, [103]);
     Ok(())
 }
+
+/// SQLite keeps whatever it is given, whichever type a column declares.
+mod loose_keys {
+    use haversack::{Context, ErrorKind, Result};
+    use haversack_sql::Database;
+    use haversack_sql::contexts::{AgentContext, Trusted};
+    use serde_json::json;
+
+    use super::assert_fails;
+    use crate::backend::Backend;
+
+    test_on!([sqlite]: [text_in_a_blob_column_is_indexed_and_found, latin_1_is_an_error]);
+
+    async fn notes(backend: &Backend, key_type: &str, rows: &str) -> Result<AgentContext> {
+        let database = Database::connect(&backend.url).await?;
+        backend
+            .execute(&format!("CREATE TABLE notes (id {key_type} PRIMARY KEY, body TEXT)"))
+            .await;
+        backend.execute(&format!("INSERT INTO notes VALUES {rows}")).await;
+        let statement = "CREATE AGENT CONTEXT a SEARCH notes AS n USING HYBRID(n.body) QUERY ARG q TOP 5 SHARED";
+        AgentContext::prepare(&database, statement).await
+    }
+
+    async fn text_in_a_blob_column_is_indexed_and_found(backend: &Backend) -> Result<()> {
+        let row = |n| format!("('abcdef00-0000-4000-8000-{n:012}', 'word{n}')");
+        let notes =
+            notes(backend, "BLOB", &(0..600).map(row).collect::<Vec<_>>().join(", ")).await?;
+        assert_eq!(notes.index().await?[0].indexed, 600);
+        let reading = notes.load(&Context::new(Trusted::new()), json!({ "q": "word599" })).await?;
+        assert_eq!(reading.found().unwrap().hits("n")?[0].text, "word599");
+        Ok(())
+    }
+
+    async fn latin_1_is_an_error(backend: &Backend) -> Result<()> {
+        let notes = notes(backend, "TEXT", "(CAST(x'4dfc6c6c6572' AS TEXT), 'text')").await?;
+        assert_fails(
+            notes.index().await,
+            ErrorKind::Config,
+            "`notes`; its key must be valid UTF-8",
+        );
+        Ok(())
+    }
+}

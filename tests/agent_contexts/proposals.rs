@@ -1,7 +1,7 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Rejected, Stale};
-use haversack_sql::contexts::{AgentContext, Capability, Prepare};
+use haversack_sql::contexts::{AgentContext, Capability, Prepare, Trusted};
 use serde_json::{Value, json};
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, tenant};
@@ -15,6 +15,8 @@ test_on!([sqlite, postgres]: [
     is_applied_once_by_many_at_once,
     a_refused_update_loses_nothing,
     is_held_to_the_declaration_when_applied,
+    is_shared_by_a_tenant_unless_the_principal_is_bound,
+    keeps_a_lookup_key_whose_column_is_named_like_a_hidden_one,
 ]);
 
 fn triage(tickets: &AgentContext<Ticket>) -> Result<Capability<Ticket>> {
@@ -208,5 +210,69 @@ async fn is_held_to_the_declaration_when_applied(backend: &Backend) -> Result<()
         "another version",
     );
     assert_eq!(triage(&tickets)?.apply(&support(1, 1), &id).await?.status, Applied);
+    Ok(())
+}
+
+/// Users 1 and 2 of one tenant.
+async fn profiles(backend: &Backend, statement: &str) -> Result<(AgentContext, Capability)> {
+    let database = Database::connect(&backend.url).await?;
+    backend.execute("DROP TABLE IF EXISTS profiles").await;
+    backend
+        .execute("CREATE TABLE profiles (user_id INTEGER PRIMARY KEY, org TEXT, bio TEXT)")
+        .await;
+    backend.execute("INSERT INTO profiles VALUES (1, 'acme', 'old'), (2, 'acme', 'old')").await;
+    let context = AgentContext::prepare(&database, statement).await?;
+    let edit = Capability::propose("edit", &context, &["bio"])?;
+    Ok((context, edit))
+}
+
+fn user(id: i64) -> Trusted {
+    Trusted::new().with("org", "acme").with("user_id", id)
+}
+
+async fn is_shared_by_a_tenant_unless_the_principal_is_bound(backend: &Backend) -> Result<()> {
+    for (bind, is_shared) in [("", true), ("BIND principal FROM SESSION user_id", false)] {
+        let statement = format!(
+            "CREATE AGENT CONTEXT own ROOT profiles AS p LOOKUP p.user_id = SESSION user_id
+             BIND org FROM SESSION org {bind} OUTPUT SLOTS bio AS p.bio"
+        );
+        let (context, edit) = profiles(backend, &statement).await?;
+        let shown = edit.call_json(&Context::new(user(1)), json!({ "bio": "new" })).await?;
+        let proposal =
+            edit.approve(&user(1), shown["proposal_id"].as_str().unwrap(), "lead").await?;
+
+        assert_eq!(context.evidence(&user(2), &proposal.evidence_id).await?.is_some(), is_shared);
+        assert_eq!(edit.proposals(&user(2), Approved).await?.len(), usize::from(is_shared));
+        let by_colleague = edit.apply(&user(2), &proposal.id).await;
+        if is_shared {
+            by_colleague?;
+        } else {
+            assert_fails(by_colleague, ErrorKind::NotFound, "for these bindings");
+            assert!(proposal.lookup.is_empty(), "the user's id is hidden");
+            edit.apply(&user(1), &proposal.id).await?;
+        }
+        assert_eq!(
+            backend.query("SELECT bio FROM profiles ORDER BY user_id").await,
+            ["new", "old"]
+        );
+    }
+    Ok(())
+}
+
+async fn keeps_a_lookup_key_whose_column_is_named_like_a_hidden_one(
+    backend: &Backend,
+) -> Result<()> {
+    let statement =
+        "CREATE AGENT CONTEXT viewed ROOT profiles AS p LOOKUP p.user_id = SESSION viewed_user
+        BIND org FROM SESSION org BIND principal FROM SESSION user_id OUTPUT SLOTS bio AS p.bio";
+    let (_, edit) = profiles(backend, statement).await?;
+    let ctx = Context::new(user(1).with("viewed_user", 2));
+    let shown = edit.call_json(&ctx, json!({ "bio": "new" })).await?;
+
+    let moved_on = user(1).with("viewed_user", 1);
+    let proposal = edit.approve(&moved_on, shown["proposal_id"].as_str().unwrap(), "lead").await?;
+    assert_eq!(json!(proposal.lookup), json!({ "user_id": 2 }));
+    edit.apply(&moved_on, &proposal.id).await?;
+    assert_eq!(backend.query("SELECT bio FROM profiles ORDER BY user_id").await, ["old", "new"]);
     Ok(())
 }

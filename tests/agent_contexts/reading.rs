@@ -1,9 +1,11 @@
-use haversack::{Context, ErrorKind, Result};
+use haversack::testing::ScriptedModel;
+use haversack::{Context, ErrorKind, Result, tools};
 use haversack_sql::contexts::{AgentContext, Statement, Trusted};
 use haversack_sql::{Database, agent_context};
 use serde_json::json;
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, trusted};
+use super::isolation::converse;
 use crate::backend::Backend;
 
 test_on!([sqlite, postgres]: [
@@ -16,6 +18,7 @@ test_on!([sqlite, postgres]: [
     names_all_that_the_database_lacks,
     a_bind_constrains_every_table_that_has_its_column,
     says_when_a_lookup_is_not_unique_or_a_slot_does_not_fit,
+    a_tool_checks_that_slots_fit,
 ]);
 
 #[agent_context(deps = Support, name = "brief", text = "
@@ -249,5 +252,18 @@ async fn says_when_a_lookup_is_not_unique_or_a_slot_does_not_fit(backend: &Backe
         ErrorKind::Config,
         "use an `Option`",
     );
+    Ok(())
+}
+
+async fn a_tool_checks_that_slots_fit(backend: &Backend) -> Result<()> {
+    let tool = Brief::prepare(desk::seed(backend).await?).await?.tool();
+    let ctx = as_tenant(1);
+    assert_eq!(tool.call_json(&ctx, json!({})).await?["slots"]["type"], "open");
+
+    backend.execute("UPDATE tickets SET status = NULL").await;
+    assert_fails(tool.call_json(&ctx, json!({})).await, ErrorKind::Config, "use an `Option`");
+    let model = ScriptedModel::new().call("brief", json!({})).text("Done.").model();
+    let ended = converse(&model, &ctx, tools![..tool], "Go").await;
+    assert_fails(ended, ErrorKind::Tool, "use an `Option`");
     Ok(())
 }

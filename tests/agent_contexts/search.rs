@@ -10,6 +10,7 @@ test_on!([sqlite, postgres]: [
     a_small_tenant_beside_a_huge_one_gets_its_top,
     a_rare_word_outweighs_common_ones,
     long_text_is_found_by_its_chunks,
+    a_long_question_keeps_its_codes_and_its_first_words,
 ]);
 
 async fn finds_by_meaning_and_by_exact_code(backend: &Backend) -> Result<()> {
@@ -129,5 +130,17 @@ async fn long_text_is_found_by_its_chunks(backend: &Backend) -> Result<()> {
     }
     let database = haversack_sql::Database::connect(&backend.url).await?;
     assert_fails(Ticket::prepare(database).chunk_bytes(0).await, ErrorKind::Config, "at least 64");
+    Ok(())
+}
+
+async fn a_long_question_keeps_its_codes_and_its_first_words(backend: &Backend) -> Result<()> {
+    let tickets = Ticket::prepare(desk::seed(backend).await?).await?;
+    tickets.index().await?;
+    let filler: Vec<_> =
+        ('a'..='z').zip(0..).map(|(c, n)| format!("zq{c} zw{c} zx{c} 7{n} 8{n} 9{n}")).collect();
+    let question = format!("password {} refunds E-4012", filler.join(" "));
+    let mut found = found_ids(&tickets, 1, &question).await?;
+    found.sort_unstable();
+    assert_eq!(found, [102, 103], "only the late plain word is left out");
     Ok(())
 }

@@ -1,14 +1,20 @@
 //! The shapes that applications' tables come in.
 
-use haversack::{Context, Result};
+use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
-use haversack_sql::contexts::{AgentContext, Trusted};
+use haversack_sql::contexts::{AgentContext, Capability, Trusted};
 use serde_json::json;
 
-use super::desk;
+use super::desk::{self, assert_fails};
 use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [quoted_names_and_a_composite_key, uuids_and_a_view_in_a_schema, a_table_prefix]);
+test_on!([sqlite, postgres]: [
+    quoted_names_and_a_composite_key,
+    uuids_and_a_view_in_a_schema,
+    a_table_prefix,
+    bytes_are_spelled_out_and_never_guessed,
+    a_search_follows_the_equality_of_its_columns,
+]);
 
 async fn quoted_names_and_a_composite_key(backend: &Backend) -> Result<()> {
     let database = Database::connect(&backend.url).await?;
@@ -81,5 +87,60 @@ async fn a_table_prefix(backend: &Backend) -> Result<()> {
     let others: Vec<_> =
         backend.tables().await.into_iter().filter(|table| !table.starts_with("ppp")).collect();
     assert_eq!(others.len(), 2, "{others:?}");
+    Ok(())
+}
+
+async fn bytes_are_spelled_out_and_never_guessed(backend: &Backend) -> Result<()> {
+    let database = Database::connect(&backend.url).await?;
+    let kind = if backend.is_postgres() { "BYTEA" } else { "BLOB" };
+    backend.execute(&format!("CREATE TABLE files (id INTEGER, org {kind}, tag {kind})")).await;
+    backend.execute(&format!("INSERT INTO files VALUES (1, CAST('acme' AS {kind}), NULL)")).await;
+    let statement = "CREATE AGENT CONTEXT file ROOT files AS f LOOKUP f.id = SESSION file
+        BIND org FROM SESSION org OUTPUT SLOTS tag AS f.tag";
+    let files = AgentContext::prepare(&database, statement).await?;
+    let as_org = |org: &str| Context::new(Trusted::new().with("file", 1).with("org", org));
+
+    let ctx = as_org(r"\x61636d65");
+    assert!(files.load(&ctx, json!({})).await?.found().is_some());
+    assert!(files.load(&as_org(r"\xcafe"), json!({})).await?.found().is_none());
+    for org in ["61636d65", "acme", "cafe", "6163-6d65", r"\x6163-6d65", r"\x\x61636d65", "secret"]
+    {
+        let refused = files.load(&as_org(org), json!({})).await;
+        assert_fails(refused, ErrorKind::Config, "SESSION `org` does not fit: `org` holds bytes");
+    }
+
+    let tag = Capability::propose("tag", &files, &["tag"])?;
+    let refused = tag.call_json(&ctx, json!({ "tag": "cafe" })).await;
+    assert_fails(refused, ErrorKind::InvalidInput, "`tag` holds bytes");
+    let shown = tag.call_json(&ctx, json!({ "tag": r"\xcafe" })).await?;
+    let proposal = tag.approve(&ctx.deps, shown["proposal_id"].as_str().unwrap(), "lead").await?;
+    tag.apply(&ctx.deps, &proposal.id).await?;
+    assert_eq!(files.load(&ctx, json!({})).await?.to_json()["slots"]["tag"], r"\xcafe");
+    Ok(())
+}
+
+async fn a_search_follows_the_equality_of_its_columns(backend: &Backend) -> Result<()> {
+    let database = Database::connect(&backend.url).await?;
+    let (caseless, number) = match backend.is_postgres() {
+        true => ("TEXT", "NUMERIC(5, 2)"),
+        false => ("TEXT COLLATE NOCASE", "REAL"),
+    };
+    let columns = format!("id INTEGER PRIMARY KEY, org {caseless}, team TEXT, shelf {number}");
+    backend.execute(&format!("CREATE TABLE notes ({columns}, body TEXT)")).await;
+    let rows = "(1, 'Acme', 'red', 42, 'our text'), (2, 'Acme', 'RED', 42, 'their text')";
+    backend.execute(&format!("INSERT INTO notes VALUES {rows}")).await;
+    let statement =
+        "CREATE AGENT CONTEXT notes BIND org FROM SESSION org BIND team FROM SESSION team
+        BIND shelf FROM SESSION shelf SEARCH notes AS n USING HYBRID(n.body) QUERY ARG q TOP 5";
+    let notes = AgentContext::prepare(&database, statement).await?;
+    notes.index().await?;
+
+    let org = if backend.is_postgres() { "Acme" } else { "aCME" };
+    for shelf in [json!(42), json!(42.0), json!("042.000")] {
+        let session = Trusted::new().with("org", org).with("team", "red").with("shelf", shelf);
+        let reading = notes.load(&Context::new(session), json!({ "q": "text" })).await?;
+        let hits = reading.found().unwrap().hits("n")?;
+        assert_eq!(hits.iter().map(|hit| &hit.text).collect::<Vec<_>>(), ["our text"]);
+    }
     Ok(())
 }

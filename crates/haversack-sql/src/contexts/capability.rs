@@ -167,7 +167,12 @@ impl<T: ReadModel> Capability<T> {
                 .propose(&request)
                 .await
                 .map_err(|error| request.trusted.redact(definition, error)),
-            None => Ok(self.context.engine.read(&request).await?.to_json()),
+            None => {
+                let outcome = self.context.engine.read(&request).await?;
+                // The struct's types hold for what a model is shown, too.
+                outcome.fields.as_ref().map(T::from_fields).transpose()?;
+                Ok(outcome.to_json())
+            }
         }
     }
 }

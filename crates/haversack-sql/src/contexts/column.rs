@@ -1,7 +1,9 @@
 //! One of the application's columns: how to compare it, and how to read it.
 
+use haversack_wire::Result;
 use serde_json::{Value as Json, json};
 
+use super::arguments::invalid;
 use super::digest::{hex, unhex};
 use super::trusted::plain;
 use crate::database::{Dialect, Value, quote_identifier};
@@ -52,11 +54,18 @@ impl Column {
     }
 
     /// What to bind to [`Self::parameter`].
-    pub(super) fn bind(&self, value: &Json) -> Value {
-        let bytes = if self.kind == Kind::Bytes { value.as_str() } else { None };
-        let bytes =
-            bytes.or(value["hex"].as_str()).and_then(|hex| unhex(hex.trim_start_matches("\\x")));
-        match (self.dialect, bytes, value) {
+    pub(super) fn bind(&self, value: &Json) -> Result<Value> {
+        let not_bytes = || {
+            let name = &self.name;
+            invalid(format!(
+                "`{name}` holds bytes; write them as `\\x` and hex digits, or as a UUID"
+            ))
+        };
+        let bytes = match self.kind {
+            Kind::Bytes => Some(value.as_str().and_then(spelled_bytes).ok_or_else(not_bytes)?),
+            _ => None,
+        };
+        Ok(match (self.dialect, bytes, value) {
             (Dialect::Postgres, Some(bytes), _) => format!("\\x{}", hex(&bytes)).into(),
             (Dialect::Postgres, None, _) => plain(value).into(),
             (Dialect::Sqlite, Some(bytes), _) => bytes.into(),
@@ -67,7 +76,7 @@ impl Column {
                 let number = value.as_i64().or_else(|| digits?.parse().ok());
                 number.map_or_else(|| plain(value).into(), Value::Int)
             }
-        }
+        })
     }
 
     /// `expression`, which has this column's type, as the text that the database writes for it.
@@ -102,7 +111,16 @@ impl Column {
     }
 }
 
-/// The value in a form that [`Column::bind`] turns back into it.
+/// Plain text is refused: if it stood for its own bytes, one tenant's name could spell another's.
+fn spelled_bytes(text: &str) -> Option<Vec<u8>> {
+    match text.strip_prefix("\\x") {
+        Some(digits) => unhex(digits),
+        None if text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) => unhex(&text.replace('-', "")),
+        None => None,
+    }
+}
+
+/// The value in a form that [`as_read`] turns back into it.
 pub(super) fn exactly(value: Value) -> Json {
     match value {
         Value::Null => Json::Null,
@@ -112,5 +130,15 @@ pub(super) fn exactly(value: Value) -> Json {
         Value::Text(value) => value.into(),
         Value::Bytes(bytes) => json!({ "hex": hex(&bytes) }),
         Value::Json(value) => value,
+    }
+}
+
+/// A key as it was read, whatever type its column declares: SQLite does not hold a column to it.
+pub(super) fn as_read(value: &Json) -> Value {
+    match value {
+        Json::Bool(value) => (*value).into(),
+        Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Value::Int),
+        Json::String(text) => text.into(),
+        _ => value["hex"].as_str().and_then(unhex).into(),
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the ROOT row.
 
-use haversack_grammar::{Definition, Root};
+use haversack_grammar::{Condition, Definition, Root};
 use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::{Map, Value as Json};
 
@@ -83,8 +83,11 @@ impl Lookup {
         definition: &Definition,
         trusted: &Trusted,
     ) -> Result<Map<String, Json>> {
-        let value = trusted.get(&self.root.lookup.key)?.clone();
-        let column = self.source.table.column(&self.root.lookup.column);
-        Ok(self.source.visible_key(definition, column.map(|column| (column, value))))
+        let Condition { column, key, .. } = &self.root.lookup;
+        let value = trusted.get(key)?;
+        // The column's name does not decide it: `apply` needs any key that the bindings lack.
+        let is_visible = !definition.hidden_keys().contains(&key.as_str());
+        let column = self.source.table.column(column).filter(|_| is_visible);
+        Ok(column.map(|column| (column.name.clone(), value.clone())).into_iter().collect())
     }
 }

@@ -1,7 +1,7 @@
 //! A table together with the conditions that every read of it carries.
 
 use haversack_grammar::{Condition, Definition, Slot, TableName};
-use haversack_wire::Result;
+use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::{Map, Value as Json};
 
 use super::column::Column;
@@ -62,7 +62,13 @@ impl Source {
     }
 
     pub(super) fn values(&self, trusted: &Trusted) -> Result<Vec<Value>> {
-        self.conditions.iter().map(|(column, key)| Ok(column.bind(trusted.get(key)?))).collect()
+        let value = |(column, key): &(Column, String)| {
+            column.bind(trusted.get(key)?).map_err(|why| {
+                let message = format!("SESSION `{key}` does not fit: {}", why.message());
+                Error::new(ErrorKind::Config, message)
+            })
+        };
+        self.conditions.iter().map(value).collect()
     }
 
     /// Selects `leading`, then the slots.

@@ -73,7 +73,7 @@ impl Editable {
             _ if !has_type => {
                 Err(invalid(format!("`{name}` must be a valid {}", self.json_type())))
             }
-            _ => Ok(()),
+            _ => self.column.bind(value).map(drop),
         }
     }
 }

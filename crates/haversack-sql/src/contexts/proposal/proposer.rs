@@ -161,7 +161,7 @@ impl Proposer {
             return Ok(());
         }
         match open
-            .execute(&format!("SELECT {} IS NULL", column.parameter(1)), &[column.bind(value)])
+            .execute(&format!("SELECT {} IS NULL", column.parameter(1)), &[column.bind(value)?])
             .await
         {
             Err(error) if is_bad_value(&error) => {

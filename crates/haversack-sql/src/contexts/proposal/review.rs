@@ -98,7 +98,7 @@ impl Proposer {
                     &format!("sets `{}` in a way that is no longer allowed", change.column),
                 ));
             };
-            values.push(editable.column.bind(&change.after));
+            values.push(editable.column.bind(&change.after)?);
             assignments.push(format!(
                 "{} = {}",
                 quote_identifier(&change.column),

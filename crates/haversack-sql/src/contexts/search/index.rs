@@ -1,6 +1,6 @@
 //! Brings a step's index up to date with its table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::Value as Json;
@@ -51,16 +51,19 @@ impl Step {
         let mut progress =
             IndexProgress { step: self.search.name.clone(), total, ..IndexProgress::default() };
         let mut unseen = self.stamps().await?;
-        let mut after = Vec::new();
+        let (mut after, mut page_ends) = (Vec::new(), HashSet::new());
         loop {
             let page = self.read_unfiltered(&self.page_sql(!after.is_empty()), &after).await?;
             let Some(last) = page.last() else { break };
-            after = self
-                .key
-                .iter()
-                .zip(&last.0)
-                .map(|(column, value)| column.bind(&exactly(value.clone())))
-                .collect();
+            after = last.0[..self.key.len()].to_vec();
+            // A key that is not UTF-8 is read as another, which may sort before it.
+            if !page_ends.insert(after.iter().cloned().map(exactly).collect::<Json>()) {
+                let message = format!(
+                    "indexing cannot get past a row of `{}`; its key must be valid UTF-8",
+                    self.search.table
+                );
+                return Err(Error::new(ErrorKind::Config, message));
+            }
             progress.seen += page.len() as u64;
 
             let mut rows: Vec<_> =

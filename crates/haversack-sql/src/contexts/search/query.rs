@@ -11,6 +11,7 @@ use super::rank::{Fused, fuse};
 use super::step::Step;
 use super::vector::Unit;
 use super::{keyword, vector};
+use crate::contexts::column::as_read;
 use crate::contexts::digest::Digest;
 use crate::contexts::evidence::SourceHit;
 use crate::contexts::source::all_equal;
@@ -136,9 +137,7 @@ impl Step {
         for (place, candidate) in candidates.iter().cycle().take(BATCH).enumerate() {
             let select = self.source.select([place.to_string(), self.text_sql()]);
             selects.push(format!("{select} AND {}", all_equal(&self.key, values.len() + 1)));
-            values.extend(
-                self.key.iter().zip(&candidate.key).map(|(column, value)| column.bind(value)),
-            );
+            values.extend(candidate.key.iter().map(as_read));
         }
         let mut rows = open.fetch_all(&selects.join(" UNION ALL "), &values).await?;
 

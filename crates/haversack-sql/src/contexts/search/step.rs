@@ -80,9 +80,21 @@ impl Step {
         let mut parts = vec![self.index.to_string()];
         for value in values {
             let Value::Text(text) = value else { return None };
-            parts.push(text);
+            parts.push(folded(&text));
         }
         Some(Digest::of(parts).number())
+    }
+}
+
+/// One spelling for values that a column may take as equal: `Acme` and `acme`, `42.0` and `42`.
+/// Where it does not, they only share a scope, since each hit is checked against its live row.
+fn folded(text: &str) -> String {
+    let text = text.trim_end_matches(' ');
+    let whole = text.trim_end_matches('0').strip_suffix('.').unwrap_or(text);
+    match (whole.parse::<i128>(), text.parse::<f64>()) {
+        (Ok(integer), _) => integer.to_string(),
+        (_, Ok(number)) if number.is_finite() => number.to_string(),
+        _ => text.chars().flat_map(char::to_lowercase).collect(),
     }
 }
 

@@ -31,15 +31,22 @@ pub(super) fn words(text: &str) -> Vec<String> {
     words
 }
 
-/// The distinct words to search by.
+/// The distinct words to search by. Codes get up to half of the places first, wherever they stand,
+/// and those with letters go before bare numbers.
 pub(super) fn query_words(query: &str) -> Vec<String> {
+    let is_code = |term: &&str| term.contains(|c: char| c.is_ascii_digit() || c == '_');
+    let mut codes: Vec<_> = query.split_whitespace().filter(is_code).flat_map(words).collect();
+    codes.sort_by_key(|word| !word.contains(char::is_alphabetic));
+
     let mut distinct = Vec::new();
-    for word in words(query) {
-        if distinct.len() < MOST_QUERY_WORDS
-            && !distinct.contains(&word)
-            && !STOP_WORDS.split(' ').any(|stop| stop == word)
-        {
-            distinct.push(word);
+    for (words, most) in [(codes, MOST_QUERY_WORDS / 2), (words(query), MOST_QUERY_WORDS)] {
+        for word in words {
+            if distinct.len() < most
+                && !distinct.contains(&word)
+                && !STOP_WORDS.split(' ').any(|stop| stop == word)
+            {
+                distinct.push(word);
+            }
         }
     }
     distinct

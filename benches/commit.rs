@@ -14,7 +14,7 @@ use haversack::{Agent, Context, Result, Role, SessionId, Sessions, ToolCall, Too
 use haversack::{tool, tools};
 use haversack_sql::SqlStore;
 
-const SAMPLES: usize = 201;
+const SAMPLES: usize = 51;
 const APP: &str = "haversack-bench";
 
 /// When the first request was ready, the first reply came, and the first step ended.

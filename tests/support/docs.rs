@@ -19,6 +19,11 @@ pages! {
     context = "docs/context.md";
     hooks = "docs/hooks.md";
     prompts = "docs/prompts.md";
+    approval = "docs/approval.md";
+    #[cfg(feature = "object-store")]
+    memory_and_artifacts = "docs/memory-and-artifacts.md";
+    #[cfg(feature = "sql")]
+    sessions = "docs/sessions.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
     tools = "docs/tools.md";

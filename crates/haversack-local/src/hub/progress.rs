@@ -78,6 +78,9 @@ pub(super) fn to_stderr() -> impl Fn(&Progress<'_>) + Send + Sync {
         let step = Some((progress.stage, if terminal { percent } else { percent / 10 }));
         let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
         if std::mem::replace(&mut *shown, step) != step {
+            if cfg!(debug_assertions) && progress.stage == Stage::Quantizing && progress.done == 0 {
+                let _ = writeln!(stderr(), "unoptimised, a model is very slow: use `--release`");
+            }
             let redraw = terminal && progress.percent().is_some_and(|percent| percent < 100);
             // A closed standard error is no reason to fail a download.
             let _ = write!(stderr(), "{progress}{}", if redraw { '\r' } else { '\n' });

@@ -2,7 +2,7 @@
 
 use crate::error::unsupported;
 use haversack_wire::{
-    Error, ErrorKind, Message, Part, PartKind, Request, Result, Role, Schema, Thinking, ToolChoice,
+    Error, ErrorKind, Message, Part, PartKind, Request, Result, Schema, Thinking, ToolChoice,
     ToolSpec,
 };
 
@@ -29,13 +29,12 @@ impl Task {
                 "the model reads text only; leave out images, audio and documents",
             ));
         }
-        let Some(last) = request.conversation().last() else {
+        if request.conversation().next().is_none() {
             return Err(invalid("there is no message to answer; add a user message"));
-        };
+        }
         let all = request.tools.to_vec();
         let (callable, must_call) = match &request.params.tool_choice {
             Some(ToolChoice::None) => (Vec::new(), false),
-            _ if last.role() == Role::Tool => (all, false),
             Some(ToolChoice::Required) => (all, true),
             Some(ToolChoice::Tool(name)) => {
                 (all.into_iter().filter(|tool| tool.name() == name).collect(), true)

@@ -1,5 +1,5 @@
 //! The provider and the embedder, on tiny models that the tests make and a hub that they serve.
-//! The tests in `real` download real models, and are ignored unless asked for.
+//! The real models are tested in the workspace's `tests/real_model.rs`.
 
 mod constrained;
 mod download;
@@ -7,7 +7,6 @@ mod embedder;
 mod fake_hub;
 mod files;
 mod generation;
-mod real;
 mod tiny;
 
 use haversack_local::Local;

@@ -1,11 +1,13 @@
 //! Downloads and quantises a model ahead of time, and prints the path of its GGUF file.
 //!
-//! `cargo run --release -p haversack-local --example prepare -- [--q8] [MODEL]`
+//! ```text
+//! cargo run --release --features local --example prepare_model -- [--q8] [MODEL]
+//! ```
 
-use haversack_local::{Local, Quantization};
+use haversack::local::{Local, Quantization};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> haversack_wire::Result<()> {
+async fn main() -> haversack::Result<()> {
     let mut arguments = std::env::args().skip(1).peekable();
     let quantization = match arguments.next_if_eq("--q8") {
         Some(_) => Quantization::Q8,

@@ -1,0 +1,175 @@
+//! The real models in process, through the public API. They download 3.8 GB, once:
+//!
+//! ```text
+//! cargo test --release --features local --test real_model -- --ignored
+//! ```
+
+use futures_util::TryStreamExt;
+use haversack::local::LocalEmbedder;
+use haversack::{
+    Context, Embedder, ErrorKind, Format, Model, OutputMode, Params, Shared, ToolChoice, call,
+    tool, tools,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::{Mutex, MutexGuard};
+
+/// The model remembers one conversation, so tests that took turns would each read theirs again.
+async fn default_model() -> (Model, MutexGuard<'static, ()>) {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    (Model::new("local/default"), TURN.lock().await)
+}
+
+struct Library {
+    entry: &'static str,
+}
+
+/// Get the author of a book.
+#[tool]
+fn get_author(ctx: Context<Library>, title: &str) -> &'static str {
+    if title == "The Glass Orchard" { ctx.deps.entry } else { "Book not found" }
+}
+
+#[call("local/default", tools = [get_author])]
+fn librarian(ctx: Context<Library>) -> &'static str {
+    "Who wrote The Glass Orchard?"
+}
+
+#[derive(Debug, Deserialize, JsonSchema, PartialEq)]
+struct Book {
+    author: String,
+    year: u16,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Medium {
+    Paper,
+    Audio,
+}
+
+/// Lend a book.
+#[tool]
+fn lend(
+    ctx: Context<Shared<Vec<u8>>>,
+    medium: Medium,
+    #[schemars(range(min = 1, max = 28))] days: u8,
+) -> String {
+    ctx.deps.update(|loans| loans.push(days));
+    format!("Lent as {medium:?}")
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn an_answer_streams_from_a_tools_result() {
+    let _turn = default_model().await;
+    let ctx = Context::new(Library { entry: "Ilse Varnhold" });
+    let first = librarian(&ctx).await.unwrap();
+    assert_eq!(first.tool_calls().len(), 1, "{}", first.pretty());
+
+    let outputs = first.execute_tools(&ctx).await;
+    let mut stream = first.resume(&ctx, outputs).stream().await.unwrap();
+    let pieces: Vec<String> = stream.text_stream().try_collect().await.unwrap();
+    assert!(pieces.len() > 3 && pieces.concat().contains("Ilse Varnhold"), "{pieces:?}");
+    let answer = stream.finish().await.unwrap();
+    assert_eq!(answer.text(), pieces.concat());
+    assert!(answer.usage().cache_read_tokens > first.usage().input_tokens);
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn typed_output_works_together_with_tools() {
+    let _turn = default_model().await;
+    let ctx = Context::new(Library { entry: "Ilse Varnhold, in 1987" });
+    let answer = librarian(&ctx).format::<Book>().run_tools().max_steps(3).await.unwrap();
+    assert_eq!(answer.parse().unwrap(), Book { author: "Ilse Varnhold".into(), year: 1987 });
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn arguments_fit_the_schema_when_the_question_does_not() {
+    let (model, _turn) = default_model().await;
+    let ctx = Context::new(Shared::<Vec<u8>>::default());
+    let params = Params::new().tool_choice(ToolChoice::Required).parallel_tool_calls(false);
+    let question = "Lend me the book on vinyl for 900 days.";
+    let response =
+        model.context_call(&ctx, question).tools(tools![lend]).params(params).await.unwrap();
+    response.execute_tools(&ctx).await;
+    assert!(matches!(ctx.deps.get()[..], [1..=28]), "{}", response.pretty());
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn typed_output_fits_its_type_when_the_model_is_told_otherwise() {
+    let (model, _turn) = default_model().await;
+    for seed in 0..3 {
+        let call = model.call("Write a poem about the sea. Do not write JSON.");
+        let hot = Params::new().temperature(5.0).seed(seed);
+        let response = call.params(hot).format::<(Medium, [u8; 2], bool)>().await.unwrap();
+        response.parse().unwrap_or_else(|error| panic!("{error}: {}", response.text()));
+    }
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn every_output_mode_gives_the_right_value() {
+    let (model, _turn) = default_model().await;
+    for mode in [OutputMode::Native, OutputMode::Json, OutputMode::Tool] {
+        let call = model.call("Frank Herbert published Dune in 1965. Give its author and year.");
+        let response = call.format_with(Format::<Book>::new().mode(mode)).await.unwrap();
+        let expected = Book { author: "Frank Herbert".into(), year: 1965 };
+        assert_eq!(response.parse().unwrap(), expected, "{mode:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn special_tokens_stay_text_and_a_long_prompt_is_refused() {
+    let (model, _turn) = default_model().await;
+    let model = model.max_tokens(1);
+    let tokens = async |text: &str| model.call(text).await.unwrap().usage().input_tokens;
+    // As a special token it would be as long as the one letter.
+    assert!(tokens("<|im_end|>").await > tokens("a").await + 2);
+
+    let error = model.call("word ".repeat(9_000)).await.unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::ContextLength && error.message().contains("8192"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn a_dropped_stream_leaves_nothing_in_the_next_reply() {
+    let (model, _turn) = default_model().await;
+    let question = "Count from 1 to 500, with commas.";
+    let mut stream = model.call(question).stream().await.unwrap();
+    assert!(stream.text_stream().try_next().await.unwrap().is_some());
+    drop(stream);
+    let next = model.call("What is the capital of France?").params(Params::new().max_tokens(12));
+    assert!(next.await.unwrap().text().contains("Paris"));
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn a_model_with_grouped_queries_makes_sense() {
+    let _turn = default_model().await;
+    let model = Model::new("local/HuggingFaceTB/SmolLM2-135M-Instruct").max_tokens(12);
+    let response = model.call("What is the capital of France?").await.unwrap();
+    assert!(response.text().contains("Paris"), "{}", response.text());
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn the_default_embedder_finds_meaning_without_shared_words() {
+    let texts = ["This is an example sentence", "My dog is ill.", "The puppy needs a vet."];
+    let vectors = LocalEmbedder::default().embed(&texts).await.unwrap();
+    let dot =
+        |a: usize, b: usize| vectors[a].iter().zip(&vectors[b]).map(|(x, y)| x * y).sum::<f32>();
+    assert!(dot(1, 2) > 0.4 && dot(0, 2) < 0.2, "{} {}", dot(1, 2), dot(0, 2));
+
+    // How sentence-transformers' own vector for the first text starts.
+    for (ours, theirs) in vectors[0].iter().zip([0.067_657, 0.063_496, 0.048_713, 0.079_305]) {
+        assert!((ours - theirs).abs() < 1e-4, "{:?}", &vectors[0][..4]);
+    }
+}

@@ -50,11 +50,12 @@ impl Driver {
                 names.join(", ")
             )));
         }
-        // A transfer that leads nowhere is overruled too, or it would fail every later turn.
+        // A transfer that leads nowhere or fails is overruled too, or it would fail every later turn.
         if let Some(agent) = self.conversation.snapshot.flow.transfer.take()
             && find_agent(&self.conversation.first.reachable(), &agent).is_ok()
+            && let Err(error) = Box::pin(self.switch_to(agent)).await
         {
-            Box::pin(self.switch_to(agent)).await?;
+            tracing::warn!(kind = ?error.kind(), "dropped a handoff that was left from an earlier turn");
         }
         let earlier = messages
             .iter()
@@ -183,7 +184,13 @@ impl Driver {
         if batch.abort.is_cancelled() {
             self.conversation.snapshot.flow.end = Some(Outcome::Aborted);
         }
-        self.after_step(|| outputs).await?;
+        match self.after_step(|| outputs).await {
+            // The step is replayed from the journal, so its error would fail every later turn.
+            Err(error) if moving_on && self.is_restored => {
+                tracing::warn!(kind = ?error.kind(), "an `after_step` hook failed on an earlier turn's step");
+            }
+            result => result?,
+        }
         if moving_on {
             self.conversation.snapshot.flow.end = None;
         }

@@ -11,13 +11,15 @@ use super::toolkit::Tools;
 use crate::model::Model;
 use crate::outcome::Outcome;
 
-/// The session keys that a journalled conversation has written, or is about to update.
-pub(crate) type PendingState = Mutex<HashMap<String, PendingValue>>;
+pub(crate) type PendingState = Mutex<PendingWrites>;
 
-pub(crate) struct PendingValue {
-    /// JSON; `None` if the key is absent.
-    pub(crate) json: Option<String>,
-    pub(crate) is_stored: bool,
+/// The writes to session keys that a journalled conversation has not yet committed.
+#[derive(Default)]
+pub(crate) struct PendingWrites {
+    /// JSON; `None` removes the key.
+    pub(crate) values: HashMap<String, Option<String>>,
+    /// Counts the values that have moved to the store, which may outdate a read that is under way.
+    pub(crate) moved: u64,
 }
 
 /// The state of a conversation at one moment. Cheap to clone.

@@ -29,7 +29,8 @@ pub(crate) struct Lease {
 struct Job {
     revision: Arc<AtomicU64>,
     entries: Vec<String>,
-    state: Vec<(String, Option<String>)>,
+    /// The state keys to store. Their values are read when the job's turn comes, so none is stale.
+    keys: Vec<String>,
     done: oneshot::Sender<Result<()>>,
 }
 
@@ -51,10 +52,10 @@ impl Lease {
         &self,
         revision: Arc<AtomicU64>,
         entries: Vec<String>,
-        state: Vec<(String, Option<String>)>,
+        keys: Vec<String>,
     ) -> Result<()> {
         let (done, answer) = oneshot::channel();
-        let _ = self.jobs.send(Job { revision, entries, state, done });
+        let _ = self.jobs.send(Job { revision, entries, keys, done });
         answer.await.unwrap_or_else(|_| {
             Err(Error::new(ErrorKind::Store, "a stored session needs a running tokio runtime"))
         })
@@ -104,11 +105,12 @@ async fn serve(writer: &Writer, mut queue: mpsc::UnboundedReceiver<Job>) {
         match (timeout(length / 3, queue.recv()).await, held_at) {
             (Ok(Some(job)), _) => {
                 let seen = job.revision.load(Ordering::SeqCst);
-                let committed = commit(seen, Some(length), job.entries, job.state.clone()).await;
+                let state = pending_values(writer, &job.keys);
+                let committed = commit(seen, Some(length), job.entries, state.clone()).await;
                 let _ = job.done.send(committed.map(|revision| {
                     job.revision.store(revision, Ordering::SeqCst);
                     held_at = Some(revision);
-                    mark_stored(writer, &job.state);
+                    forget_stored(writer, &state);
                 }));
             }
             (Ok(None), _) => break,
@@ -126,11 +128,18 @@ async fn serve(writer: &Writer, mut queue: mpsc::UnboundedReceiver<Job>) {
     }
 }
 
-fn mark_stored(writer: &Writer, stored: &[(String, Option<String>)]) {
-    let mut state = lock(&writer.state);
+fn pending_values(writer: &Writer, keys: &[String]) -> Vec<(String, Option<String>)> {
+    let pending = lock(&writer.state);
+    keys.iter().filter_map(|key| Some((key.clone(), pending.values.get(key)?.clone()))).collect()
+}
+
+/// From now on the run reads these keys from the store, where others may change them.
+fn forget_stored(writer: &Writer, stored: &[(String, Option<String>)]) {
+    let mut pending = lock(&writer.state);
     for (key, json) in stored {
-        if let Some(value) = state.get_mut(key).filter(|value| value.json == *json) {
-            value.is_stored = true;
+        if pending.values.get(key) == Some(json) {
+            pending.values.remove(key);
+            pending.moved += 1;
         }
     }
 }

@@ -81,8 +81,6 @@ impl Cursor {
         let lease = {
             let mut shared = lock(&writer.lease);
             shared.upgrade().unwrap_or_else(|| {
-                // The caller may have written these keys since the last lease.
-                lock(&writer.state).retain(|_, value| !value.is_stored);
                 let lease = Arc::new(Lease::start(writer.clone()));
                 *shared = Arc::downgrade(&lease);
                 lease
@@ -99,10 +97,8 @@ impl Cursor {
         entries: &[Entry],
         keys: &[String],
     ) -> Result<()> {
-        let state = self.unstored(|key| keys.contains(key));
-        lease
-            .commit(self.revision.clone(), entries.iter().map(Entry::to_json).collect(), state)
-            .await
+        let entries = entries.iter().map(Entry::to_json).collect();
+        lease.commit(self.revision.clone(), entries, keys.to_vec()).await
     }
 
     /// Appends all that has changed in the conversation, and moves on. Clones stay behind.
@@ -126,7 +122,8 @@ impl Cursor {
             steps: snapshot.steps,
         };
         let revision = Arc::new(AtomicU64::new(self.revision.load(Ordering::SeqCst)));
-        lease.commit(revision.clone(), vec![entry.to_json()], self.unstored(|_| true)).await?;
+        let keys = lock(&self.writer.state).values.keys().cloned().collect();
+        lease.commit(revision.clone(), vec![entry.to_json()], keys).await?;
         self.revision = revision;
         self.mark_stored(snapshot, setup);
         Ok(())
@@ -135,7 +132,7 @@ impl Cursor {
     /// Whether [`Cursor::append_step`] would have anything to say.
     pub(crate) fn is_behind(&self, snapshot: &Snapshot, first_agent: Option<&str>) -> bool {
         (snapshot.history.len(), snapshot.rewrites) != (self.stored_messages, self.stored_rewrites)
-            || lock(&self.writer.state).values().any(|value| !value.is_stored)
+            || !lock(&self.writer.state).values.is_empty()
             || self.saved_setup(snapshot, first_agent) != *self.stored_setup
     }
 
@@ -156,12 +153,6 @@ impl Cursor {
             instructions: setup.scopes.clone(),
             edits,
         }
-    }
-
-    fn unstored(&self, wanted: impl Fn(&String) -> bool) -> Vec<(String, Option<String>)> {
-        let state = lock(&self.writer.state);
-        let unstored = state.iter().filter(|(key, value)| !value.is_stored && wanted(key));
-        unstored.map(|(key, value)| (key.clone(), value.json.clone())).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::context::{Context, Env, PendingState, PendingValue, Scope};
+use crate::context::{Context, Env, PendingState, Scope};
 use crate::store::{StateScope, Store};
 use crate::sync::lock;
 
@@ -100,7 +100,7 @@ impl<'a> State<'a> {
             }
             Place::Store(scope, name) => self.store().get_state(scope, name).await?,
             Place::Pending(pending) => {
-                let held = lock(&pending).get(key).map(|value| value.json.clone());
+                let held = lock(&pending).values.get(key).cloned();
                 match held {
                     Some(json) => json,
                     None => self.store().get_state(self.session_scope(), key).await?,
@@ -123,6 +123,9 @@ impl<'a> State<'a> {
 
     /// Replaces the value of `key` with `change` of it, atomically, also across processes, and gives
     /// the new value. `change` runs again if another write came between.
+    ///
+    /// A run's write to a key without a prefix is stored with the call's result, and replaces what
+    /// was written from outside the run in between. Share a `user:` key with such writers.
     pub async fn update<T: Serialize + DeserializeOwned>(
         self,
         key: impl StateKey<T>,
@@ -155,25 +158,34 @@ impl<'a> State<'a> {
             }
             Place::Pending(pending) => {
                 self.session_scope().check_name(key)?;
-                let is_held = lock(&pending).contains_key(key);
-                let json = if is_held {
-                    None
-                } else {
-                    self.store().get_state(self.session_scope(), key).await?
-                };
-                let mut pending = lock(&pending);
-                let held =
-                    pending.entry(key.to_owned()).or_insert(PendingValue { json, is_stored: true });
-                let (new, json) = changed(held.json.as_deref())?;
-                *held = PendingValue { json: Some(json), is_stored: false };
-                self.note_written(key);
-                Ok(new)
+                loop {
+                    let moved = lock(&pending).moved;
+                    let is_held = lock(&pending).values.contains_key(key);
+                    let stored = if is_held {
+                        None
+                    } else {
+                        self.store().get_state(self.session_scope(), key).await?
+                    };
+                    let mut pending = lock(&pending);
+                    let old = match pending.values.get(key) {
+                        Some(held) => held,
+                        None if pending.moved == moved => &stored,
+                        None => continue,
+                    };
+                    let (new, json) = changed(old.as_deref())?;
+                    pending.values.insert(key.to_owned(), Some(json));
+                    self.note_written(key);
+                    return Ok(new);
+                }
             }
         }
     }
 
     /// Every key that this context sees, with its prefix, and its value.
     pub async fn entries(self) -> Result<BTreeMap<String, Value>> {
+        // Read before the store, so that a value that is moving there is found in one of them.
+        let pending = self.scope.and_then(|scope| scope.view(|run| run.pending_state.clone()));
+        let pending = pending.map(|pending| lock(&pending).values.clone()).unwrap_or_default();
         let mut all = BTreeMap::new();
         for (prefix, scope) in self.scopes() {
             let stored = self.store().list_state(scope).await?;
@@ -182,14 +194,10 @@ impl<'a> State<'a> {
             );
         }
         if let Some(scope) = self.scope {
-            let (temp, pending) = scope.view(|run| (run.temp.clone(), run.pending_state.clone()));
+            let temp = scope.view(|run| run.temp.clone());
             all.extend(lock(&temp).iter().map(|(key, json)| (key.clone(), Some(json.clone()))));
-            if let Some(pending) = pending {
-                all.extend(
-                    lock(&pending).iter().map(|(key, value)| (key.clone(), value.json.clone())),
-                );
-            }
         }
+        all.extend(pending);
         let decoded = |(key, json): (String, Option<String>)| {
             decode(&key, json.as_deref()).map(|value| value.map(|value| (key, value))).transpose()
         };
@@ -207,7 +215,7 @@ impl<'a> State<'a> {
             }
             Place::Pending(pending) => {
                 self.session_scope().check_name(key)?;
-                lock(&pending).insert(key.to_owned(), PendingValue { json, is_stored: false });
+                lock(&pending).values.insert(key.to_owned(), json);
                 self.note_written(key);
             }
         }

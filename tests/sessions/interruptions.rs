@@ -107,7 +107,7 @@ async fn a_second_writer_is_refused_for_as_long_as_a_tool_runs(shop: &Shop<'_>) 
 async fn a_dead_writer_blocks_only_until_its_lease_ends(shop: &Shop<'_>) -> Result<()> {
     let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
     let hold = async |lease| {
-        let mut commit = Commit::new(0, "dead");
+        let mut commit = Commit::new(sessions.store().load(&id).await?.revision, "dead");
         commit.lease = Some(lease);
         sessions.store().commit(&id, commit).await
     };

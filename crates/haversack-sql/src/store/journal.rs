@@ -66,7 +66,7 @@ impl Tables {
             transaction.execute(&self.sql(&sql), &values).await?;
         }
 
-        if revision == 0 && commit.lease.is_none() {
+        if revision == 0 {
             let delete = self.sql("DELETE FROM {prefix}sessions WHERE id = $1");
             transaction.execute(&delete, &[head.id.into()]).await?;
         } else {
@@ -112,8 +112,9 @@ impl Tables {
         let owned = if user.is_some() { "app = $1 AND user_id = $2" } else { "app = $1" };
         let select = format!(
             "SELECT user_id, session_id, max(revision), max(updated_at) FROM (
-                SELECT user_id, session_id, revision, updated_at FROM {{prefix}}sessions
-                    WHERE {owned} AND revision > 0
+                SELECT user_id, session_id, revision, updated_at FROM {{prefix}}sessions AS head
+                    WHERE {owned}
+                    AND EXISTS (SELECT 1 FROM {{prefix}}entries WHERE session = head.id)
                 UNION ALL SELECT user_id, session_id, 0, updated_at FROM {{prefix}}state
                     WHERE {owned} AND scope = 'session'
                 UNION ALL SELECT user_id, session_id, 0, created_at FROM {{prefix}}artifacts

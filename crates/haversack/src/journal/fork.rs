@@ -22,7 +22,9 @@ impl Sessions {
         if !exists(session) {
             return Err(no_such_session(session));
         }
-        if exists(&fork) {
+        // A run that stored nothing leaves a revision, and no session.
+        let target = self.store().load(&fork).await?;
+        if exists(&fork) || !target.entries.is_empty() {
             let message = format!("{fork} already exists; fork to another id, or delete it first");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
@@ -31,7 +33,7 @@ impl Sessions {
             let message = format!("a run is writing to {session}; fork it when that has finished");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        let mut commit = Commit::new(0, "fork");
+        let mut commit = Commit::new(target.revision, "fork");
         let closing = close_open_calls(&journal.entries)?;
         commit.entries = journal.entries.into_iter().chain(closing).collect();
         commit.state = state.into_iter().map(|(key, value)| (key, Some(value))).collect();

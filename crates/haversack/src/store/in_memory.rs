@@ -51,7 +51,7 @@ impl Contents {
     }
 
     fn has_content(&self) -> bool {
-        self.revision > 0
+        !self.entries.is_empty()
             || !self.state.is_empty()
             || !self.artifacts.is_empty()
             || !self.memories.is_empty()
@@ -89,7 +89,7 @@ impl InMemoryStore {
         self.locked(move |Scopes(scopes)| {
             let key = scope.parts().map(str::to_owned);
             let is_needed =
-                |contents: &Contents| contents.has_content() || contents.lease.is_some();
+                |contents: &Contents| contents.has_content() || contents.revision > 0;
             if let Some(contents) = scopes.get_mut(&key) {
                 let result = work(contents);
                 if !is_needed(contents) {
@@ -139,7 +139,8 @@ impl Store for InMemoryStore {
                 let is_wanted = its_app == app && user.is_none_or(|user| its_user == user);
                 let updated = contents.updated?;
                 (is_wanted && kind == "session" && contents.has_content()).then(|| {
-                    SessionInfo::new(SessionId::new(app, its_user, id), contents.revision, updated)
+                    let revision = if contents.entries.is_empty() { 0 } else { contents.revision };
+                    SessionInfo::new(SessionId::new(app, its_user, id), revision, updated)
                 })
             });
             Ok(listed.collect())

@@ -11,7 +11,7 @@ use super::id::{SessionId, StateScope};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Journal {
-    /// 0 while there are no entries, and then what [`Commit::admit`] gave last.
+    /// 0 until the first lease or entry, and then what [`Commit::admit`] gave last.
     pub revision: u64,
     /// The entries, oldest first. Each is JSON that a store returns byte for byte.
     pub entries: Vec<String>,
@@ -46,8 +46,9 @@ impl Commit {
     /// `holder` has a live lease, and gives the revision after it. A store calls this while it has
     /// the session locked.
     ///
-    /// Each commit with entries raises the revision by one, except that the first picks a random
-    /// start: a writer from before a session was deleted must not fit a new one of the same name.
+    /// The first commit with a lease or entries picks a random start, and each later one with
+    /// entries adds one: a writer from before a session was deleted must fit neither the missing
+    /// session nor a new one of the same name. So a store keeps the revision even without entries.
     pub fn admit(&self, session: &SessionId, revision: u64, holder: Option<&str>) -> Result<u64> {
         let scope = StateScope::Session(session);
         scope.check_name("")?;
@@ -59,7 +60,7 @@ impl Commit {
         } else if holder.is_some_and(|holder| holder != self.writer) {
             "another run is writing to the session; try again when it has finished or, if its \
              process died, when its lease has run out"
-        } else if revision == 0 && !self.entries.is_empty() {
+        } else if revision == 0 && (self.lease.is_some() || !self.entries.is_empty()) {
             // 48 bits, to stay exact as a JSON number.
             return Ok(1 + (RandomState::new().hash_one(session) >> 16));
         } else {

@@ -55,6 +55,20 @@ pub(super) async fn refuses_a_stale_writer(f: &Fixture<'_>) -> Result<()> {
     Ok(())
 }
 
+pub(super) async fn refuses_a_first_writer_after_a_deletion(f: &Fixture<'_>) -> Result<()> {
+    let session = f.session("ann", "s");
+    let held = f.store.commit(&session, leasing(Commit::new(0, "w"), HOUR)).await?;
+    f.store.commit(&session, Commit::new(held, "w")).await?;
+    assert_eq!(f.store.load(&session).await?.revision, held, "a revision needs no entries");
+    f.store.commit(&session, leasing(Commit::new(held, "w"), HOUR)).await?;
+    f.store.delete_user(&f.app, "ann").await?;
+    for commit in [leasing(Commit::new(held, "w"), HOUR), append(held, "w", &["1"])] {
+        assert_refused(f.store.commit(&session, commit).await, Conflict, "a deleted lease");
+    }
+    assert_eq!(f.store.load(&session).await?, Journal::default(), "the session stays deleted");
+    Ok(())
+}
+
 pub(super) async fn lets_one_of_many_racers_win(f: &Fixture<'_>) -> Result<()> {
     let writers = ["1", "2", "3", "4", "5", "6"];
     let (appended, leased) = (f.session("ann", "appended"), f.session("ann", "leased"));
@@ -71,9 +85,11 @@ pub(super) async fn lets_one_of_many_racers_win(f: &Fixture<'_>) -> Result<()> {
         let commits = writers.map(|w| f.store.commit(&appended, append(revision, w, &[w])));
         winners.push(winner(join_all(commits).await));
 
-        let leases = writers.map(|w| f.store.commit(&leased, leasing(Commit::new(0, w), HOUR)));
+        let seen = f.store.load(&leased).await?.revision;
+        let leases = writers.map(|w| f.store.commit(&leased, leasing(Commit::new(seen, w), HOUR)));
         let holder = winner(join_all(leases).await);
-        f.store.commit(&leased, Commit::new(0, holder)).await?;
+        let held = f.store.load(&leased).await?.revision;
+        f.store.commit(&leased, Commit::new(held, holder)).await?;
     }
     assert_eq!(f.store.load(&appended).await?.entries, winners);
     Ok(())
@@ -81,13 +97,13 @@ pub(super) async fn lets_one_of_many_racers_win(f: &Fixture<'_>) -> Result<()> {
 
 pub(super) async fn keeps_others_out_during_a_lease(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    assert_eq!(f.store.commit(&session, leasing(Commit::new(0, "a"), HOUR)).await?, 0);
+    let held = f.store.commit(&session, leasing(Commit::new(0, "a"), HOUR)).await?;
     assert_eq!(f.store.load(&session).await?.writer.as_deref(), Some("a"));
-    for commit in [append(0, "b", &["1"]), Commit::new(0, "b"), leasing(Commit::new(0, "b"), HOUR)]
+    for commit in [append(held, "b", &["1"]), Commit::new(held, "b"), leasing(Commit::new(held, "b"), HOUR)]
     {
         assert_refused(f.store.commit(&session, commit).await, Conflict, "a second writer");
     }
-    let first = f.store.commit(&session, leasing(append(0, "a", &["1"]), Duration::MAX)).await?;
+    let first = f.store.commit(&session, leasing(append(held, "a", &["1"]), Duration::MAX)).await?;
     assert_eq!(f.store.load(&session).await?.writer.as_deref(), Some("a"), "a lease is renewed");
     f.store.commit(&session, Commit::new(first, "a")).await?;
     assert_eq!(f.store.load(&session).await?.writer, None, "no lease releases the session");

@@ -41,6 +41,7 @@ pub async fn check(store: &dyn Store) -> Result<()> {
     run![
         journal::appends_in_order,
         journal::refuses_a_stale_writer,
+        journal::refuses_a_first_writer_after_a_deletion,
         journal::lets_one_of_many_racers_win,
         journal::keeps_others_out_during_a_lease,
         journal::lets_a_lease_run_out,

@@ -23,6 +23,8 @@ mod artifacts;
 mod by_hand;
 #[path = "sessions/database.rs"]
 mod database;
+#[path = "sessions/endings.rs"]
+mod endings;
 #[path = "sessions/formats.rs"]
 mod formats;
 #[path = "sessions/history.rs"]

@@ -9,6 +9,7 @@ use haversack::{Part, PartKind, Result, Sessions, Source, ToolCall, ToolResult, 
 use serde_json::json;
 
 use crate::backend::Backend;
+use crate::endings::ENDINGS;
 use crate::obedient::results;
 
 const HISTORY: &str = include_str!("fixtures/history-1.json");
@@ -102,6 +103,18 @@ async fn a_sqlite_file_of_format_1_opens_with_all_its_data() -> Result<()> {
         add_tool remove_tool clear_tools set_history trim_history stop answer transfer escalate";
     for word in [entries, statuses, actions].join(" ").split(' ') {
         assert!(journal.contains(&format!("\"{word}\"")), "the fixture has no `{word}`");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn each_ending_of_format_1_is_restored() -> Result<()> {
+    let backend = Backend::sqlite().await;
+    let sessions = open_copy(&backend).await;
+    for kind in ENDINGS {
+        let ctx = Context::new(()).with_session(&sessions, "app", "bob", kind);
+        let restored = Agent::new("clerk").run(&ctx, Input::none()).restore().await?;
+        assert_eq!(json!(restored.outcome())["kind"], kind);
     }
     Ok(())
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use haversack::hook::{self, AfterModel};
 use haversack::store::Commit;
-use haversack::{CancelToken, ErrorKind, Input, Outcome, Result};
+use haversack::{CancelToken, Context, ErrorKind, Input, Outcome, Result};
 
 use crate::obedient::{results, said};
-use crate::shop::Shop;
+use crate::shop::{Desk, Shop};
 
 test_on!([memory, sqlite, postgres]: [] each_way: [
     field_case_10_a_dropped_run_leaves_a_session_that_goes_on,
@@ -18,6 +19,8 @@ test_on!([memory, sqlite, postgres]: [] each_way: [
     a_second_writer_is_refused_for_as_long_as_a_tool_runs,
     a_dead_writer_blocks_only_until_its_lease_ends,
     a_run_does_not_bring_a_deleted_session_back,
+    nor_does_a_first_turn,
+    a_first_turn_that_fails_leaves_its_id_free,
 ]);
 
 const UNKNOWN: &str = "outcome is unknown";
@@ -131,6 +134,33 @@ async fn a_run_does_not_bring_a_deleted_session_back(shop: &Shop<'_>) -> Result<
     assert_eq!(run.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(sessions.list_all(id.app()).await?, []);
     assert_eq!(shop.desk.done(), ["waited"]);
+    Ok(())
+}
+
+async fn nor_does_a_first_turn(shop: &Shop<'_>) -> Result<()> {
+    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let eraser = sessions.clone();
+    let erase = hook::on_async(move |ctx: Context<Desk>, event: AfterModel| {
+        let sessions = eraser.clone();
+        async move {
+            sessions.delete_user(ctx.session().app(), "ann").await?;
+            Ok(event)
+        }
+    });
+    let error = shop.run_with("log", |call| call.hook(erase)).await.unwrap_err();
+    assert_eq!((error.kind(), shop.desk.done().len()), (ErrorKind::Conflict, 0));
+    assert_eq!(sessions.list_all(id.app()).await?, []);
+    Ok(())
+}
+
+async fn a_first_turn_that_fails_leaves_its_id_free(shop: &Shop<'_>) -> Result<()> {
+    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let fail = hook::on(|_: &Context<Desk>, _: &mut AfterModel| Err("down".into()));
+    let error = shop.run_with("Hello", |call| call.hook(fail)).await.unwrap_err();
+    assert_eq!((error.kind(), sessions.list_all(id.app()).await?), (ErrorKind::Hook, vec![]));
+    shop.run_in(&shop.context_of("ann", "t").await, "Other").await?;
+    sessions.fork(&shop.id("ann", "t"), "s").await?;
+    assert_eq!(said(&sessions.history(&id).await?), ["Other"]);
     Ok(())
 }
 

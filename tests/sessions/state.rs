@@ -16,6 +16,7 @@ test_on!([memory, sqlite, postgres]: [
     a_prefix_says_who_shares_a_key,
     temp_lasts_one_turn_and_is_never_written,
     parallel_calls_lose_no_update,
+    a_run_sees_what_the_application_writes_between_its_calls,
     a_removed_key_stays_removed,
     a_session_key_is_stored_with_its_result_and_a_user_key_at_once,
     hooks_and_nested_agents_write_to_the_session,
@@ -93,6 +94,20 @@ async fn temp_lasts_one_turn_and_is_never_written(shop: &Shop<'_>) -> Result<()>
 async fn parallel_calls_lose_no_update(shop: &Shop<'_>) -> Result<()> {
     shop.run(["count key=n"; 8].join(", ")).await?;
     assert_eq!(shop.context().await.state().get("n").await?, Some(8));
+    Ok(())
+}
+
+async fn a_run_sees_what_the_application_writes_between_its_calls(shop: &Shop<'_>) -> Result<()> {
+    let ctx = shop.context().await;
+    let (run, updated) =
+        tokio::join!(shop.run("count key=n, poll; get key=n; count key=n"), async {
+            shop.desk.arrival().await;
+            let updated = ctx.state().update("n", |n: Option<u32>| n.unwrap_or(0) + 1).await;
+            shop.desk.open_door();
+            updated
+        });
+    assert_eq!(results(run?.messages().iter()), ["1", "polled", "2", "3"]);
+    assert_eq!((updated?, ctx.state().get("n").await?), (2, Some(3)));
     Ok(())
 }
 

@@ -65,9 +65,9 @@ impl Driver {
             },
         };
         // What is stored by now survives a hook that fails.
-        self.store_step().await?;
+        self.store_step(Some(&outcome)).await?;
         self.notify(Status::Ended, || RunEnd { outcome: outcome.clone() }).await?;
-        self.store_step().await?;
+        self.store_step(Some(&outcome)).await?;
         self.control.emit(|| Event::Outcome { outcome: outcome.clone() });
         Ok(Some(outcome))
     }
@@ -88,7 +88,7 @@ impl Driver {
 
             if self.batch.is_some() {
                 if self.ending().is_none() {
-                    self.store_step().await?;
+                    self.store_step(None).await?;
                     if !self.conversation.runs_tools {
                         return Ok(None);
                     }
@@ -219,16 +219,23 @@ impl Driver {
         recorded.actions.iter().for_each(|action| snapshot.apply(action, None));
     }
 
-    pub(super) async fn store_step(&mut self) -> Result<()> {
+    pub(super) async fn store_step(&mut self, outcome: Option<&Outcome>) -> Result<()> {
         let Conversation { cursor: Some(cursor), snapshot, first, .. } = &mut self.conversation
         else {
             return Ok(());
         };
+        // The journal shows an answer or a pause as it is, and a rejected message is no part of it.
+        let outcome = outcome.filter(|outcome| {
+            !matches!(
+                outcome,
+                Outcome::Finished | Outcome::AwaitingApproval { .. } | Outcome::Rejected { .. }
+            )
+        });
+        let first = first.agent.as_deref();
         match &self.lease {
-            Some(lease) if cursor.is_behind(snapshot, first.agent.as_deref()) => {
+            Some(lease) if cursor.is_behind(snapshot, first, outcome) => {
                 let withheld = self.batch.as_deref().map(Batch::withheld).unwrap_or_default();
-                Box::pin(cursor.append_step(lease, snapshot, first.agent.as_deref(), withheld))
-                    .await
+                Box::pin(cursor.append_step(lease, snapshot, first, withheld, outcome)).await
             }
             _ => Ok(()),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, History, Params, Request, Result, Role};
+use haversack_wire::{BoxFuture, History, Params, Reply, Request, Result, Role};
 use tracing::{Instrument, Span};
 
 use super::batch::Batch;
@@ -138,16 +138,17 @@ impl<'a> Plan<'a> {
             driver.batch =
                 snapshot.open_reply().and_then(|reply| Batch::of(reply, None, CancelToken::new()));
         }
-        let is_answered = driver
-            .conversation
-            .snapshot
-            .history
-            .last()
-            .is_some_and(|last| last.role() == Role::Assistant);
+        let Conversation { snapshot, cursor, .. } = &driver.conversation;
+        let answer = snapshot.history.last().filter(|last| last.role() == Role::Assistant);
+        let stored = cursor.as_ref().and_then(|cursor| cursor.outcome());
         let outcome = match driver.batch.as_ref().map(|batch| batch.paused()) {
             Some(calls) if calls.is_empty() => None,
             Some(calls) => Some(Outcome::AwaitingApproval { calls }),
-            None if is_answered => Some(Outcome::Finished),
+            None if stored.is_some() => {
+                driver.reply = answer.cloned().map(Reply::new);
+                stored.cloned()
+            }
+            None if answer.is_some() => Some(Outcome::Finished),
             None => Some(Outcome::Stopped),
         };
         Ok(Arc::new(Step { is_restored: true, ..driver.into_step(outcome) }))

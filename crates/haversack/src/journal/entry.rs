@@ -9,6 +9,7 @@ use haversack_wire::{
 use serde::{Deserialize, Serialize};
 
 use crate::context::Action;
+use crate::outcome::Outcome;
 use crate::tool::{ToolOutput, ToolStatus};
 
 const FORMAT_VERSION: u32 = 1;
@@ -32,6 +33,9 @@ pub(crate) enum Entry {
         /// Tools that the open calls name and their request did not offer.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         withheld: Vec<String>,
+        /// How the run ended here, if the other entries do not show it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outcome: Option<Arc<Outcome>>,
         usage: Usage,
         steps: u32,
     },

@@ -13,6 +13,7 @@ use haversack_wire::{History, Result, unique_id};
 pub(crate) use lease::Lease;
 
 use crate::context::{PendingState, Snapshot};
+use crate::outcome::Outcome;
 use crate::store::{SessionId, Sessions};
 use crate::sync::lock;
 
@@ -33,6 +34,7 @@ pub(crate) struct Cursor {
     stored_messages: usize,
     stored_rewrites: u32,
     stored_setup: Arc<SavedSetup>,
+    stored_outcome: Option<Arc<Outcome>>,
 }
 
 impl Cursor {
@@ -55,15 +57,27 @@ impl Cursor {
             stored_messages: 0,
             stored_rewrites: 0,
             stored_setup: Arc::default(),
+            stored_outcome: None,
         };
         Ok((cursor, entries))
     }
 
     /// Notes what the entries came to, so that later steps write only the difference.
-    pub(crate) fn mark_stored(&mut self, snapshot: &Snapshot, setup: SavedSetup) {
+    pub(crate) fn mark_stored(
+        &mut self,
+        snapshot: &Snapshot,
+        setup: SavedSetup,
+        outcome: Option<Arc<Outcome>>,
+    ) {
         self.stored_messages = snapshot.history.len();
         self.stored_rewrites = snapshot.rewrites;
         self.stored_setup = Arc::new(setup);
+        self.stored_outcome = outcome;
+    }
+
+    /// How the last run ended, if the history does not show it.
+    pub(crate) fn outcome(&self) -> Option<&Outcome> {
+        self.stored_outcome.as_deref()
     }
 
     pub(crate) fn session(&self) -> &SessionId {
@@ -108,16 +122,21 @@ impl Cursor {
         snapshot: &Snapshot,
         first_agent: Option<&str>,
         withheld: Vec<String>,
+        outcome: Option<&Outcome>,
     ) -> Result<()> {
         let setup = self.saved_setup(snapshot, first_agent);
         let replace = snapshot.rewrites != self.stored_rewrites;
         let new_from = if replace { 0 } else { self.stored_messages };
+        // An ending stands until the history moves on.
+        let standing = self.stored_outcome.clone().filter(|_| !self.lacks_messages(snapshot));
+        let outcome = outcome.cloned().map(Arc::new).or(standing);
         let entry = Entry::Step {
             replace,
             messages: snapshot.history.iter().skip(new_from).cloned().collect(),
             setup: (setup != *self.stored_setup).then(|| setup.clone()),
             transfer: snapshot.flow.transfer.clone(),
             withheld,
+            outcome: outcome.clone(),
             usage: snapshot.usage,
             steps: snapshot.steps,
         };
@@ -125,15 +144,25 @@ impl Cursor {
         let keys = lock(&self.writer.state).values.keys().cloned().collect();
         lease.commit(revision.clone(), vec![entry.to_json()], keys).await?;
         self.revision = revision;
-        self.mark_stored(snapshot, setup);
+        self.mark_stored(snapshot, setup, outcome);
         Ok(())
     }
 
     /// Whether [`Cursor::append_step`] would have anything to say.
-    pub(crate) fn is_behind(&self, snapshot: &Snapshot, first_agent: Option<&str>) -> bool {
-        (snapshot.history.len(), snapshot.rewrites) != (self.stored_messages, self.stored_rewrites)
+    pub(crate) fn is_behind(
+        &self,
+        snapshot: &Snapshot,
+        first_agent: Option<&str>,
+        outcome: Option<&Outcome>,
+    ) -> bool {
+        self.lacks_messages(snapshot)
+            || (outcome.is_some() && outcome != self.outcome())
             || !lock(&self.writer.state).values.is_empty()
             || self.saved_setup(snapshot, first_agent) != *self.stored_setup
+    }
+
+    fn lacks_messages(&self, snapshot: &Snapshot) -> bool {
+        (snapshot.history.len(), snapshot.rewrites) != (self.stored_messages, self.stored_rewrites)
     }
 
     fn saved_setup(&self, snapshot: &Snapshot, first_agent: Option<&str>) -> SavedSetup {

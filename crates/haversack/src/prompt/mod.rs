@@ -53,6 +53,10 @@ impl<'a, F, C> Call<'a, F, C> {
     /// history, and the calls of its last message, if they have no results, are the `tool_calls()`.
     /// Restore only a history that you trust: whoever wrote it chooses what `execute_tools` runs.
     ///
+    /// A session's `outcome()` is how its last run ended, and `None` while calls are left to finish.
+    /// A worker should look at it first, since [`Input::none`](crate::Input::none) also goes on with
+    /// a run that a tool or hook has ended.
+    ///
     /// # Errors
     /// If the history is not valid, or the session cannot be read.
     pub async fn restore(self) -> Result<Response<F, C>> {

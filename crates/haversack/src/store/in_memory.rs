@@ -88,8 +88,7 @@ impl InMemoryStore {
     ) -> BoxFuture<'a, Result<T>> {
         self.locked(move |Scopes(scopes)| {
             let key = scope.parts().map(str::to_owned);
-            let is_needed =
-                |contents: &Contents| contents.has_content() || contents.revision > 0;
+            let is_needed = |contents: &Contents| contents.has_content() || contents.revision > 0;
             if let Some(contents) = scopes.get_mut(&key) {
                 let result = work(contents);
                 if !is_needed(contents) {

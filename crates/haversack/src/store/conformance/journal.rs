@@ -99,7 +99,8 @@ pub(super) async fn keeps_others_out_during_a_lease(f: &Fixture<'_>) -> Result<(
     let session = f.session("ann", "s");
     let held = f.store.commit(&session, leasing(Commit::new(0, "a"), HOUR)).await?;
     assert_eq!(f.store.load(&session).await?.writer.as_deref(), Some("a"));
-    for commit in [append(held, "b", &["1"]), Commit::new(held, "b"), leasing(Commit::new(held, "b"), HOUR)]
+    for commit in
+        [append(held, "b", &["1"]), Commit::new(held, "b"), leasing(Commit::new(held, "b"), HOUR)]
     {
         assert_refused(f.store.commit(&session, commit).await, Conflict, "a second writer");
     }

@@ -68,7 +68,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// blocking.
     ///
     /// The format and the limits of this agent hold for the whole run, through handoffs too.
-    pub fn run(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'static, F, Context<D>> {
+    pub fn run<'a>(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'a, F, Context<D>> {
         let mut plan =
             Plan::new(ctx.erased(), Source::Given(input.into()), Some(self.profile.clone()));
         (plan.runs_tools, plan.max_steps, plan.max_tokens) =

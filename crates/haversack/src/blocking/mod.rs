@@ -87,16 +87,12 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     }
 
     /// Goes on with tool outputs, a new user message or decisions.
-    pub fn resume(
-        &self,
-        ctx: &Context<D>,
-        input: impl Into<Input>,
-    ) -> Call<'static, F, Context<D>> {
+    pub fn resume<'a>(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'a, F, Context<D>> {
         Call(self.0.resume(ctx, input))
     }
 
     /// Runs the whole loop.
-    pub fn run_tools(&self, ctx: &Context<D>) -> Call<'static, F, Context<D>> {
+    pub fn run_tools<'a>(&self, ctx: &Context<D>) -> Call<'a, F, Context<D>> {
         Call(self.0.run_tools(ctx))
     }
 }
@@ -116,12 +112,12 @@ impl<F> Response<F> {
     }
 
     /// Goes on with tool outputs, a new user message or decisions.
-    pub fn resume(&self, input: impl Into<Input>) -> Call<'static, F> {
+    pub fn resume<'a>(&self, input: impl Into<Input>) -> Call<'a, F> {
         Call(self.0.resume(input))
     }
 
     /// Runs the whole loop.
-    pub fn run_tools(&self) -> Call<'static, F> {
+    pub fn run_tools<'a>(&self) -> Call<'a, F> {
         Call(self.0.run_tools())
     }
 }

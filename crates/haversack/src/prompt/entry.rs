@@ -59,16 +59,16 @@ impl<'a, C> Call<'a, Text, C> {
 
 impl Model {
     /// A call of this model without a context.
-    pub fn call(&self, input: impl Into<Input>) -> Call<'static> {
+    pub fn call<'a>(&self, input: impl Into<Input>) -> Call<'a> {
         Call::new(input).model(self)
     }
 
     /// A call of this model with a context.
-    pub fn context_call<D: ?Sized + Send + Sync + 'static>(
+    pub fn context_call<'a, D: ?Sized + Send + Sync + 'static>(
         &self,
         ctx: &Context<D>,
         input: impl Into<Input>,
-    ) -> Call<'static, Text, Context<D>> {
+    ) -> Call<'a, Text, Context<D>> {
         Call::with_context(ctx, input).model(self)
     }
 }
@@ -80,11 +80,7 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// The response is only borrowed, so after an error it can be resumed again. A call without a
     /// result is an error before anything is sent. If a tool has ended the run, or a call awaits
     /// approval, nothing is sent and the new response has that [`outcome`](Self::outcome).
-    pub fn resume(
-        &self,
-        ctx: &Context<D>,
-        input: impl Into<Input>,
-    ) -> Call<'static, F, Context<D>> {
+    pub fn resume<'a>(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'a, F, Context<D>> {
         self.resumed(ctx.erased(), input.into())
     }
 
@@ -92,19 +88,19 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// It makes at most 25 requests, unless [`Call::max_steps`] says otherwise.
     ///
     /// A run that has ended stays as it is, unless a limit ended it: then it goes on.
-    pub fn run_tools(&self, ctx: &Context<D>) -> Call<'static, F, Context<D>> {
+    pub fn run_tools<'a>(&self, ctx: &Context<D>) -> Call<'a, F, Context<D>> {
         self.resume(ctx, self.rest_of_loop()).run_tools()
     }
 }
 
 impl<F> Response<F> {
     /// Goes on, as a [`ContextResponse`](crate::ContextResponse) does.
-    pub fn resume(&self, input: impl Into<Input>) -> Call<'static, F> {
+    pub fn resume<'a>(&self, input: impl Into<Input>) -> Call<'a, F> {
         self.resumed(self.ctx.clone(), input.into())
     }
 
     /// Runs the whole loop, as a [`ContextResponse`](crate::ContextResponse) does.
-    pub fn run_tools(&self) -> Call<'static, F> {
+    pub fn run_tools<'a>(&self) -> Call<'a, F> {
         self.resume(self.rest_of_loop()).run_tools()
     }
 }
@@ -115,7 +111,7 @@ impl<F, C> Response<F, C> {
         if self.step.has_ended() { ToolOutputs::default().into() } else { Input::none() }
     }
 
-    fn resumed(&self, ctx: AnyContext, input: Input) -> Call<'static, F, C> {
+    fn resumed<'a>(&self, ctx: AnyContext, input: Input) -> Call<'a, F, C> {
         let mut plan = Plan::new(ctx, Source::Given(input), None);
         plan.from = Some(self.step.clone());
         Call::from_plan(plan, self.format.clone())

@@ -1,16 +1,16 @@
 //! Whatever happens in a run, every request holds a valid history.
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::sync::Mutex;
 
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{
-    Agent, Call, CancelToken, Context, Error, ErrorKind, Handoff, History, Input, Message, Model,
-    Role, Shared, ToolError, Trim, tool, tools,
+    Agent, Call, CancelToken, Context, Error, ErrorKind, Handoff, History, Input, Message, Role,
+    Shared, ToolError, Trim, tool, tools,
 };
 use haversack_workspace::random::Random;
 use haversack_workspace::replies::Wire;
+use haversack_workspace::requests::export;
 use haversack_workspace::server::Server;
 use serde_json::json;
 
@@ -161,25 +161,14 @@ async fn a_sample_of_those_histories_can_be_sent_in_every_protocol() {
     for seed in 0..40 {
         longest.extend(converse(seed).await.into_iter().max_by_key(History::len));
     }
-    let apis = ["openai-chat", "openai-responses", "anthropic", "gemini"];
-    let mut lines = String::new();
-    for (wire, api) in Wire::all().filter(|wire| !wire.stream).zip(apis) {
+    for wire in Wire::all().filter(|wire| !wire.stream) {
         let server = Server::with(move |_, _| wire.text("ok"));
-        let model = Model::new(wire.model_id()).base_url(server.url()).api_key("test");
-        let ctx = Context::new(Chaos::default()).with_model(model);
+        let ctx = Context::new(Chaos::default()).with_model(wire.model(&server));
         for history in &longest {
             assert_eq!(first().run(&ctx, history).await.unwrap().text(), "ok");
         }
         for (seed, sent) in server.requests().iter().enumerate() {
-            let name = format!("steered, seed {seed}");
-            lines += &format!(
-                "{}\n",
-                json!({"api": api, "name": name, "path": sent.path, "body": sent.json()})
-            );
+            export(&format!("steered, seed {seed}"), wire.protocol, sent);
         }
-    }
-    if let Some(path) = std::env::var_os("HAVERSACK_REQUESTS_OUT") {
-        let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
-        file.write_all(lines.as_bytes()).unwrap();
     }
 }

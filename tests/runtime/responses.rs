@@ -8,7 +8,7 @@ use haversack::{
 };
 use serde_json::json;
 
-use crate::fixtures::{Probe, calls, echo, probe, quick, results, script, texts};
+use crate::fixtures::{Probe, calls, echo, events, kinds, probe, quick, results, script, texts};
 
 #[call("openai/gpt-5-mini", tools = [quick, echo])]
 fn work(ctx: Context<Probe>) -> &'static str {
@@ -164,6 +164,22 @@ async fn the_pretty_stream_shows_a_whole_run() {
     let mut stream = model.call("Go").tools(tools![echo]).run_tools().stream().await.unwrap();
     let printed: String = stream.pretty_stream().try_collect().await.unwrap();
     assert_eq!(printed, "Let me see.\n[call] echo({\"text\":\"hi\"})\n[result] hi\nIt said hi.");
+}
+
+#[tokio::test]
+async fn a_transcript_has_the_events_that_a_page_would_have_drawn() {
+    let first = ScriptedReply::new().thought("Hm.").text("Looking.").call("quick", json!({}));
+    let ctx = probe(&ScriptedModel::new().reply(first).text("Found."));
+    let input = [haversack::Message::system("Secret."), haversack::Message::user("Go.")];
+    let mut stream = work(&ctx).input(input).run_tools().stream().await.unwrap();
+    let mut streamed = events(&mut stream).await;
+
+    let transcript = stream.finish().await.unwrap().transcript();
+
+    let shown = ["thought", "text", "tool_call", "tool_end", "outcome"];
+    streamed.retain(|event| shown.contains(&&*kinds(std::slice::from_ref(event))[0]));
+    assert_eq!(json!(transcript[0]), json!({"type": "user_message", "text": "Go."}));
+    assert_eq!(transcript[1..], streamed);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-use haversack_wire::{Chunk, FinishReason, Source, ToolCall, Usage};
+use haversack_wire::{Chunk, FinishReason, Source, ToolCall, ToolResult, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
@@ -13,6 +13,12 @@ use crate::outcome::Outcome;
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
+    /// The user said something. Only a [`transcript`](crate::Response::transcript) has these.
+    #[non_exhaustive]
+    UserMessage {
+        /// The message's text.
+        text: String,
+    },
     /// The model wrote more text.
     #[non_exhaustive]
     Text {
@@ -106,6 +112,15 @@ pub enum Event {
 }
 
 impl Event {
+    pub(crate) fn tool_end(call: &ToolCall, result: &ToolResult) -> Self {
+        Self::ToolEnd {
+            call_id: call.id().to_owned(),
+            name: call.name().to_owned(),
+            text: result.text().to_text().into_owned(),
+            is_error: result.is_error(),
+        }
+    }
+
     pub(crate) fn from_chunk(chunk: Chunk) -> Option<Self> {
         Some(match chunk {
             Chunk::Text(text) => Self::Text { text },

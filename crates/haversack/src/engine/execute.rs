@@ -281,10 +281,5 @@ impl Drop for Claim<'_> {
 }
 
 pub(super) fn tool_end(output: &ToolOutput) -> Event {
-    Event::ToolEnd {
-        call_id: output.call().id().to_owned(),
-        name: output.call().name().to_owned(),
-        text: output.text().to_text().into_owned(),
-        is_error: output.result().is_error(),
-    }
+    Event::tool_end(output.call(), output.result())
 }

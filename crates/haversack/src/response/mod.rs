@@ -4,6 +4,7 @@ mod carrier;
 mod execute;
 mod partial;
 mod stream;
+mod transcript;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -105,6 +105,16 @@ async fn a_child_lives_as_long_as_its_tools_or_until_it_is_closed() {
 }
 
 #[tokio::test]
+async fn closing_does_not_wait_for_ever_on_a_call_that_nobody_polls() {
+    let client = child().await.unwrap();
+    let tools = toolkit(&client).await;
+    let mut parked = std::pin::pin!(run(&tools, "wait", json!({})));
+    assert!(futures_util::FutureExt::now_or_never(parked.as_mut()).is_none());
+    soon(client.close()).await;
+    assert!(soon(parked).await.result().is_error());
+}
+
+#[tokio::test]
 async fn a_child_that_does_not_come_up_is_an_error() {
     let directory = tempfile::tempdir().unwrap();
     let missing = Client::stdio(directory.path().join("absent")).await.unwrap_err();

@@ -18,6 +18,7 @@ use super::failure::Reporter;
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Ends the walk through a list whose cursors go round in a circle.
 const MAX_PAGES: usize = 1000;
+const CALLS_END_WITHIN: Duration = Duration::from_secs(5);
 
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 
@@ -77,7 +78,12 @@ impl Client {
     /// Calls that are under way fail, as do later ones.
     pub async fn close(&self) {
         self.0.service.read().await.cancellation_token().cancel();
-        if let Err(error) = self.0.service.write().await.close().await {
+        // A call whose future is no longer polled keeps the lock. The service ends without us then.
+        let Ok(mut service) = tokio::time::timeout(CALLS_END_WITHIN, self.0.service.write()).await
+        else {
+            return;
+        };
+        if let Err(error) = service.close().await {
             tracing::warn!(%error, "the connection to an MCP server did not close cleanly");
         }
     }

@@ -1,0 +1,55 @@
+//! What the model can do.
+
+use haversack::{Context, ToolError, agent, tool};
+use haversack_sql::agent_context;
+use haversack_sql::contexts::Hit;
+use sqlx::SqlitePool;
+
+/// Made anew for each request. The model neither sees nor sets any of it.
+pub(crate) struct Desk {
+    pub(crate) tenant_id: String,
+    pub(crate) ticket_id: i64,
+    pub(crate) pool: SqlitePool,
+}
+
+/// Reads the open ticket, and finds help articles that answer a question.
+#[agent_context(deps = Desk, file = "examples/support_desk/ticket.sql")]
+pub(crate) struct Ticket {
+    subject: String,
+    paid_dollars: i64,
+    help: Vec<Hit>,
+}
+
+/// Refunds part of what the customer paid.
+#[tool(approval, idempotent)]
+async fn refund(
+    ctx: Context<Desk>,
+    #[schemars(range(min = 1))] dollars: u32,
+) -> Result<String, ToolError> {
+    // The call's id is the key, so a call that runs again after a crash pays once.
+    let sql = "
+        INSERT OR REPLACE INTO refunds
+        SELECT ?1, id, ?2 FROM tickets
+        WHERE id = ?3 AND tenant_id = ?4 AND paid_dollars >= ?2 +
+            (SELECT total(dollars) FROM refunds WHERE ticket_id = ?3 AND call_id <> ?1)";
+    let Desk { tenant_id, ticket_id, pool } = &*ctx.deps;
+    let query = sqlx::query(sql).bind(ctx.call_id()).bind(dollars).bind(ticket_id).bind(tenant_id);
+    match query.execute(pool).await?.rows_affected() {
+        0 => Err("That is more than is left of what the customer paid.".into()),
+        _ => Ok(format!("Refunded {dollars} dollars.")),
+    }
+}
+
+/// Answers questions about a ticket.
+#[agent(handoffs = [billing])]
+pub(crate) fn triage(ctx: Context<Desk>) -> &'static str {
+    "You help with one support ticket. Read it first, and answer from the help articles. \
+     Hand anything about money over to billing."
+}
+
+/// Makes refunds.
+#[agent(tools = [refund], handoffs = [triage])]
+fn billing(ctx: Context<Desk>) -> &'static str {
+    "You make the refunds that the help articles allow, and then say what you did. \
+     Hand anything else back to triage."
+}

@@ -112,7 +112,7 @@ async function exclusively(work) {
 
 tenant.onchange = () => exclusively(signIn);
 ticket.onchange = () => exclusively(openTicket);
-document.forms[0].onsubmit = (event) => {
+document.forms[0].onsubmit = (/** @type {SubmitEvent} */ event) => {
   event.preventDefault();
   exclusively(() => send({ message: message.value }));
 };

@@ -55,7 +55,7 @@ pub(crate) fn gguf_file(
     let conversion = Conversion { name, hub, quantization, wanted };
     match Source::parse(name)? {
         Source::Path(file) if !file.is_dir() => Ok(file),
-        Source::Path(folder) if !folder.join("config.json").exists() => only_gguf_in(&folder),
+        Source::Path(folder) if !is_convertible(&folder)? => only_gguf_in(&folder),
         Source::Path(folder) => {
             conversion.once(&format!("folder-{}", fingerprint(&folder)?), || Ok(folder))
         }
@@ -128,6 +128,12 @@ fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     paths.retain(|path| path.extension().is_some_and(|has| extensions.iter().any(|e| has == *e)));
     paths.sort();
     Ok(paths)
+}
+
+/// Whether the folder is to be quantised. One that has a GGUF beside its `config.json` is not.
+fn is_convertible(folder: &Path) -> Result<bool> {
+    let has = |extension| files_in(folder, &[extension]).map(|files| !files.is_empty());
+    Ok(folder.join("config.json").exists() && (has("safetensors")? || !has("gguf")?))
 }
 
 fn only_gguf_in(folder: &Path) -> Result<PathBuf> {

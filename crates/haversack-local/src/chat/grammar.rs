@@ -1,13 +1,12 @@
 //! The replies that a task allows, as a grammar in llguidance's dialect of Lark.
 
 use super::task::{CALLS_CLOSE, CALLS_OPEN, Task};
-use haversack_wire::Schema;
 use serde_json::{Map, Value, json};
 
 pub(crate) fn lark(task: &Task) -> String {
     let mut rules = vec![r"TEXT: /(.|\n)*/".to_owned()];
     rules.push(match task.output() {
-        Some(schema) => format!("answer: %json {}", constraint(schema, false)),
+        Some(schema) => format!("answer: %json {}", constraint(schema.as_value(), false)),
         None => "answer: TEXT".to_owned(),
     });
     if task.callable.is_empty() {
@@ -34,7 +33,8 @@ pub(crate) fn lark(task: &Task) -> String {
         let head = json!(format!(r#"{{"name": {}, "arguments": "#, json!(tool.name())));
         calls.push(format!(r#"{head} arguments_{n} "}}""#));
         let exact = tool.strict() == Some(true);
-        rules.push(format!("arguments_{n}: %json {}", constraint(tool.schema(), exact)));
+        rules
+            .push(format!("arguments_{n}: %json {}", constraint(tool.schema().for_model(), exact)));
     }
     rules.push(format!("call: {}", calls.join(" | ")));
     rules.join("\n")
@@ -42,8 +42,8 @@ pub(crate) fn lark(task: &Task) -> String {
 
 /// The schema as llguidance is to hold it. Unless `exact`, a keyword that no grammar can express,
 /// such as `uniqueItems`, is a warning, and is left to the validation that follows every reply.
-fn constraint(schema: &Schema, exact: bool) -> Value {
-    let mut schema = match schema.as_value() {
+fn constraint(schema: &Value, exact: bool) -> Value {
+    let mut schema = match schema {
         Value::Bool(true) => json!({}),
         Value::Bool(false) => json!({"enum": []}),
         schema => schema.clone(),

@@ -1,7 +1,7 @@
 //! A conversation as the turns that the model was trained on.
 
 use super::task::{CALLS_CLOSE, CALLS_OPEN, Task};
-use haversack_wire::{Message, PartKind, Role, Schema, ToolSpec};
+use haversack_wire::{Message, PartKind, Role, ToolSpec};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn system(task: &Task) -> String {
     }
     sections.extend(task.request.system_prompt().map(|text| text.to_string()));
     if let Some(schema) = task.output() {
-        let schema = spaced(&bare(schema));
+        let schema = spaced(&bare(schema.as_value()));
         sections
             .push(format!("Give your final answer as JSON that follows this schema:\n{schema}"));
     }
@@ -44,14 +44,15 @@ fn system(task: &Task) -> String {
 }
 
 fn describe(tool: &ToolSpec) -> Value {
-    let (name, description, parameters) = (tool.name(), tool.description(), bare(tool.schema()));
+    let (name, description, parameters) =
+        (tool.name(), tool.description(), bare(tool.schema().for_model()));
     let function = json!({"name": name, "description": description, "parameters": parameters});
     json!({"type": "function", "function": function})
 }
 
 /// The schema without what costs tokens and tells the model nothing.
-fn bare(schema: &Schema) -> Value {
-    let mut schema = schema.as_value().clone();
+fn bare(schema: &Value) -> Value {
+    let mut schema = schema.clone();
     if let Some(keywords) = schema.as_object_mut() {
         keywords.shift_remove("$schema");
     }

@@ -82,6 +82,17 @@ async fn tool_arguments_fit_the_schema_of_the_tool_that_is_named() {
 }
 
 #[tokio::test]
+async fn arguments_that_are_no_object_are_written_in_their_wrapper() {
+    let (tiny, schema) = (Tiny::random(), Schema::of::<Medium>());
+    let mut request = tiny.request("Hi");
+    request.tools = [ToolSpec::new("choose", "", schema.clone())].into();
+    request.params = hot(0).tool_choice(ToolChoice::Required).parallel_tool_calls(false);
+    let reply = send(&tiny.local, &request).await.unwrap();
+    let call = reply.message.tool_calls().next().unwrap();
+    schema.read(call.arguments(), &request.limits).unwrap();
+}
+
+#[tokio::test]
 async fn a_typed_answer_may_quote_the_marker_of_calls() {
     let tiny = Tiny::scripted(&[b"\"<tool_call>[", b"]\""]);
     let mut request = tiny.request("Hi");

@@ -17,6 +17,8 @@ async fn a_gguf_file_works_alone_and_stays_loaded() {
     };
     assert_eq!(say(&file).await, "ok");
     assert_eq!(say(elsewhere.path()).await, "ok");
+    write_json(&elsewhere.path().join("config.json"), &json!({}));
+    assert_eq!(tiny.local.prepare(elsewhere.path().to_str().unwrap()).await.unwrap(), file);
     fs::remove_file(&file).unwrap();
     assert_eq!(say(&file).await, "ok");
 }

@@ -16,6 +16,8 @@ mod agent_contexts {
     mod indexing;
     mod isolation;
     mod logs;
+    #[cfg(feature = "local")]
+    mod minilm;
     mod postgres_only;
     mod proposals;
     mod reading;

@@ -60,7 +60,7 @@ async fn main() -> anyhow::Result<()> {
         let mut response = Model::from_env()?.context_call(&ctx, question).tools(toolkit).await?;
         while !response.tool_calls().is_empty() {
             let outputs = response.execute_tools(&ctx).await;
-            outputs.iter().for_each(|output| println!("{}: {output}", output.call().name()));
+            outputs.iter().for_each(|output| println!("{output}"));
             response = response.resume(&ctx, outputs).await?;
         }
         println!("answer: {}", response.text());

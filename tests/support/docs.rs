@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme = "README.md";
     models = "docs/models.md";
+    local_model = "docs/local-model.md";
     streaming = "docs/streaming.md";
     agents = "docs/agents.md";
     errors = "docs/errors.md";

@@ -4,11 +4,15 @@ use crate::weights::{Weights, read_json};
 use candle_core::quantized::gguf_file::{self, Value};
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Result, Tensor, bail};
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+
+/// candle quantises a tensor on one core. Two blocks' worth keeps several busy in bounded memory.
+const TENSORS_AT_ONCE: usize = 18;
 
 /// How finely the weights of a model that comes as safetensors are kept.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -113,18 +117,14 @@ pub(crate) fn convert(
 
     let names = config.tensor_names();
     let mut tensors = Vec::new();
-    for (from, to) in &names {
+    for batch in names.chunks(TENSORS_AT_ONCE) {
         progress(tensors.len() as u64, names.len() as u64);
-        let mut tensor = weights.load(&format!("{from}.weight"))?;
-        if to.ends_with("attn_q") {
-            tensor = interleave(&tensor, config.num_attention_heads)?;
-        } else if to.ends_with("attn_k") {
-            tensor = interleave(&tensor, config.kv_heads())?;
-        }
-        // The embedding and the output lose most by rounding, so they always keep eight bits.
-        let wanted = if to.starts_with("blk.") { quantization } else { Quantization::Q8 };
-        let quantized = QTensor::quantize(&tensor, storage(tensor.dims(), wanted))?;
-        tensors.push((format!("{to}.weight"), quantized));
+        let loaded =
+            batch.iter().map(|(from, to)| Ok((to, weights.load(&format!("{from}.weight"))?)));
+        let quantized = loaded.collect::<Result<Vec<_>>>()?.into_par_iter().map(|(to, tensor)| {
+            Ok((format!("{to}.weight"), quantize(to, tensor, &config, quantization)?))
+        });
+        tensors.extend(quantized.collect::<Result<Vec<_>>>()?);
     }
 
     let metadata: Vec<_> = metadata.iter().map(|(key, value)| (*key, value)).collect();
@@ -134,6 +134,22 @@ pub(crate) fn convert(
     writer.flush()?;
     progress(names.len() as u64, names.len() as u64);
     Ok(())
+}
+
+fn quantize(
+    name: &str,
+    mut tensor: Tensor,
+    config: &Config,
+    quantization: Quantization,
+) -> Result<QTensor> {
+    if name.ends_with("attn_q") {
+        tensor = interleave(&tensor, config.num_attention_heads)?;
+    } else if name.ends_with("attn_k") {
+        tensor = interleave(&tensor, config.kv_heads())?;
+    }
+    // The embedding and the output lose most by rounding, so they always keep eight bits.
+    let wanted = if name.starts_with("blk.") { quantization } else { Quantization::Q8 };
+    QTensor::quantize(&tensor, storage(tensor.dims(), wanted))
 }
 
 /// The wanted type, or the next finer one whose blocks divide a row.

@@ -14,6 +14,7 @@ test_on!([memory, sqlite, postgres]: [
     adds_searches_and_forgets,
     no_user_sees_anothers_data,
     finds_by_meaning_and_by_keyword,
+    an_exact_match_beats_a_near_one_that_is_closer_in_meaning,
     notices_vectors_of_another_embedder,
     refuses_unusable_vectors,
 ] each_way: [
@@ -121,6 +122,16 @@ async fn finds_by_meaning_and_by_keyword(backend: &Backend) -> Result<()> {
     let both = found(&ctx, "late pet", 9).await?;
     assert_eq!((&*both[0], both.len()), ("the cat is late", 3));
     assert_eq!(found(&ctx, "late pet", 1).await?, ["the cat is late"]);
+    Ok(())
+}
+
+async fn an_exact_match_beats_a_near_one_that_is_closer_in_meaning(
+    backend: &Backend,
+) -> Result<()> {
+    let ctx =
+        embedding_with(backend, Topics::new("a", &[&["88-4712", "88-4711"], &["late"]])).await;
+    ctx.memory().add_all(["order 88-4711 came", "order 88-4712, late"]).await?;
+    assert_eq!(found(&ctx, "88-4712", 1).await?, ["order 88-4712, late"]);
     Ok(())
 }
 

@@ -119,7 +119,7 @@ impl Memories<'_> {
                  `Memories::reembed` gives them one"
             );
         }
-        Ok(Recalled::fused(matches, limit))
+        Ok(Recalled::fused(matches, &query.text, limit))
     }
 
     /// Every memory, oldest first.

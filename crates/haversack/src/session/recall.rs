@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use haversack_wire::{Embedder, Error, ErrorKind, Result};
 
+use crate::store::ranking::{query_terms, weighted_terms};
 use crate::store::{Embedding, Memory, MemoryMatches};
 
 /// What a search found, best first. Derefs to a slice.
@@ -21,8 +22,9 @@ impl Recalled {
         self.not_compared
     }
 
-    /// Reciprocal rank fusion, which needs no common scale for BM25 and cosines.
-    pub(super) fn fused(matches: MemoryMatches, limit: usize) -> Self {
+    /// Reciprocal rank fusion, which needs no common scale for BM25 and cosines. A memory with every
+    /// term of the query comes first, since vectors cannot tell order 4711 from order 4712.
+    pub(super) fn fused(matches: MemoryMatches, query: &str, limit: usize) -> Self {
         // Nearly every memory is somewhere in the vectors' ranking. With the customary 60, any that
         // shares a word with the query would therefore beat the closest in meaning.
         const OFFSET: f64 = 1.0;
@@ -38,7 +40,13 @@ impl Recalled {
             }
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let memories = scored.into_iter().take(limit).map(|(_, memory)| memory).collect();
+        let mut memories: Vec<_> = scored.into_iter().map(|(_, memory)| memory).collect();
+        let wanted = query_terms(query);
+        memories.sort_by_cached_key(|memory| {
+            let held = weighted_terms(&memory.text);
+            !wanted.iter().all(|term| held.contains_key(term))
+        });
+        memories.truncate(limit);
         Self { memories, not_compared: matches.not_compared }
     }
 }

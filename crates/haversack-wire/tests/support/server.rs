@@ -142,6 +142,7 @@ type Handler = dyn Fn(&Received, usize) -> Answer + Send + Sync;
 
 struct Shared {
     handler: Box<Handler>,
+    is_recording: bool,
     requests: Mutex<Vec<Received>>,
     connections: AtomicUsize,
 }
@@ -162,11 +163,20 @@ impl Server {
 
     /// Asks `handler`, which is given the request and how many came before it.
     pub fn with(handler: impl Fn(&Received, usize) -> Answer + Send + Sync + 'static) -> Self {
+        Self::start(Box::new(handler), true)
+    }
+
+    /// Asks `handler`, and keeps no request, so that it can run for long.
+    pub fn forgetful(handler: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Self {
+        Self::start(Box::new(move |request, _| handler(request)), false)
+    }
+
+    fn start(handler: Box<Handler>, is_recording: bool) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free port");
         listener.set_nonblocking(true).expect("a socket");
         let address = listener.local_addr().expect("an address");
         let (requests, connections) = Default::default();
-        let shared = Arc::new(Shared { handler: Box::new(handler), requests, connections });
+        let shared = Arc::new(Shared { handler, is_recording, requests, connections });
         let (stop, stopped) = oneshot::channel();
         let accepting = accept(listener, shared.clone());
         std::thread::spawn(move || {
@@ -209,8 +219,9 @@ async fn serve(mut socket: BufReader<TcpStream>, shared: Arc<Shared>) -> io::Res
         let request = read(&mut socket).await?;
         let index = {
             let mut requests = shared.requests.lock().expect("no handler panicked");
-            requests.push(request.clone());
-            requests.len() - 1
+            let index = requests.len();
+            requests.extend(shared.is_recording.then(|| request.clone()));
+            index
         };
         let answer = (shared.handler)(&request, index);
         write(socket.get_mut(), &answer).await?;

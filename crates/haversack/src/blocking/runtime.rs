@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::thread;
 
-use futures_core::Stream;
+use futures_util::Stream;
 use futures_util::StreamExt;
 use haversack_wire::{Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Handle, Runtime};

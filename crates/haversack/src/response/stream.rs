@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
-use futures_core::Stream;
+use futures_util::Stream;
 use futures_util::TryStreamExt;
 use haversack_wire::{BoxFuture, Result};
 use tokio::sync::mpsc;

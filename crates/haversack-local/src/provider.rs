@@ -35,19 +35,19 @@ impl Local {
     /// The provider that `local/…` means unless you register another: one for the whole process,
     /// set up from the environment, whose models are never unloaded.
     pub fn shared() -> Self {
-        static SHARED: LazyLock<Local> = LazyLock::new(|| Local::with_hub(Hub::from_env()));
+        static SHARED: LazyLock<Local> = LazyLock::new(|| Local::from_hub(Hub::from_env()));
         SHARED.clone()
     }
 
     /// A provider with models of its own, which come from `hub`.
-    pub fn with_hub(hub: Hub) -> Self {
+    pub fn from_hub(hub: Hub) -> Self {
         Self { hub, quantization: Quantization::default(), workers: Arc::new(Workers::new()) }
     }
 
     /// A provider like this one that quantises safetensors otherwise, and loads its own models.
     #[must_use]
     pub fn quantization(self, quantization: Quantization) -> Self {
-        Self { quantization, ..Self::with_hub(self.hub) }
+        Self { quantization, ..Self::from_hub(self.hub) }
     }
 
     /// Downloads and quantises `model` now rather than on its first request, and returns its GGUF

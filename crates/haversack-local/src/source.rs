@@ -1,9 +1,10 @@
 //! From a model's name to its files on this machine.
 
 use crate::error::{disk, not_found, setup, unusable};
+use crate::hub::checksum::hex;
 use crate::hub::progress::Stage;
 use crate::hub::repo::{Repo, is_plain_name};
-use crate::hub::{Hub, files};
+use crate::hub::{Hub, expand_home, files};
 use crate::llama::convert::{Config, Quantization, convert};
 use crate::weights::{self, INDEX_FILE, SINGLE_FILE};
 use crate::worker::Wanted;
@@ -23,7 +24,7 @@ pub(crate) enum Source<'a> {
 impl<'a> Source<'a> {
     /// A path that exists, or else `OWNER/REPO`, with an optional `/FILE.gguf` and `@REVISION`.
     pub(crate) fn parse(name: &'a str) -> Result<Self> {
-        let path = files::expand_home(name);
+        let path = expand_home(name);
         if path.exists() {
             return Ok(Self::Path(path));
         }
@@ -106,7 +107,8 @@ impl Conversion<'_> {
             return Ok(target);
         }
         let folder = folder()?;
-        let _lock = files::lock(&target.with_extension("lock"), hub, name, wanted)?;
+        let on_wait = || hub.report(Stage::Waiting, name, 0, None);
+        let _lock = files::lock(&target.with_extension("lock"), wanted, on_wait)?;
         if !target.exists() {
             let draft = target.with_extension("incomplete");
             let file = File::create(&draft).map_err(|error| disk(&draft, &error))?;
@@ -155,5 +157,5 @@ fn fingerprint(folder: &Path) -> Result<String> {
         let stamp = fs::metadata(&path).ok().map(|file| (file.len(), file.modified().ok()));
         digest.update(format!("{path:?} {stamp:?}\n").as_bytes());
     }
-    Ok(files::hex(&digest.finish().as_ref()[..12]))
+    Ok(hex(&digest.finish().as_ref()[..12]))
 }

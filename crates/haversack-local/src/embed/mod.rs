@@ -5,6 +5,7 @@ mod encoder;
 
 use self::encoder::Encoder;
 use crate::hub::Hub;
+use crate::hub::pins::pinned_commit;
 use crate::worker::{Workers, loaded};
 use haversack_wire::{BoxFuture, Embedder, Result};
 use std::fmt;
@@ -35,14 +36,22 @@ pub struct LocalEmbedder {
 
 impl LocalEmbedder {
     /// The model `OWNER/REPO` or `OWNER/REPO@REVISION` of the hub, or the one in a folder.
+    ///
+    /// The name is the [`id`](Embedder::id) that is stored with each vector, and the default model's
+    /// gets its pinned commit. Name a commit too: if a branch or a folder comes to hold other weights,
+    /// old vectors would be compared with new ones.
     pub fn new(model: impl Into<String>) -> Self {
-        Self::with_hub(model, Hub::from_env())
+        Self::from_hub(model, Hub::from_env())
     }
 
     /// As [`LocalEmbedder::new`], with the model coming from `hub`.
-    pub fn with_hub(model: impl Into<String>, hub: Hub) -> Self {
+    pub fn from_hub(model: impl Into<String>, hub: Hub) -> Self {
         let model = model.into();
-        Self { id: format!("local/{model}"), model, hub, workers: Arc::new(Workers::new()) }
+        let id = match pinned_commit(&model) {
+            Some(commit) => format!("local/{model}@{commit}"),
+            None => format!("local/{model}"),
+        };
+        Self { id, model, hub, workers: Arc::new(Workers::new()) }
     }
 }
 

@@ -1,22 +1,21 @@
 //! Makes files so that a kill or a second process never leaves half of one in place.
 
-use super::{Hub, progress::Stage};
 use crate::error::{cancelled, disk};
 use crate::worker::Wanted;
 use haversack_wire::Result;
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 /// Waits for the lock at `path`. Dropping the file frees it, as does the end of the process.
-pub(crate) fn lock(path: &Path, hub: &Hub, subject: &str, wanted: Wanted<'_>) -> Result<File> {
+pub(crate) fn lock(path: &Path, wanted: Wanted<'_>, on_wait: impl Fn()) -> Result<File> {
     let file = open_to_append(path)?;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(disk(path, &error)),
             Err(TryLockError::WouldBlock) if !wanted() => return Err(cancelled()),
-            Err(TryLockError::WouldBlock) => hub.report(Stage::Waiting, subject, 0, None),
+            Err(TryLockError::WouldBlock) => on_wait(),
         }
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -37,13 +36,4 @@ pub(crate) fn publish(draft: &Path, target: &Path) -> Result<()> {
 fn make_parent(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).map_err(|error| disk(folder, &error))
-}
-
-pub(crate) fn expand_home(path: &str) -> PathBuf {
-    let expanded = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    expanded.unwrap_or_else(|| path.into())
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,9 +1,9 @@
 //! Where models come from, and where they are kept.
 
-mod checksum;
+pub(crate) mod checksum;
 mod download;
 pub(crate) mod files;
-mod pins;
+pub(crate) mod pins;
 pub(crate) mod progress;
 pub(crate) mod repo;
 
@@ -20,7 +20,7 @@ use std::{env, fmt};
 /// use haversack_local::{Hub, Local};
 ///
 /// let hub = Hub::from_env().home("models").on_progress(|step| println!("{step}"));
-/// let provider = Local::with_hub(hub);
+/// let provider = Local::from_hub(hub);
 /// ```
 #[derive(Clone)]
 pub struct Hub {
@@ -124,5 +124,10 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn folder_in(name: &str) -> Option<PathBuf> {
-    variable(name).map(|value| files::expand_home(&value))
+    variable(name).map(|value| expand_home(&value))
+}
+
+pub(crate) fn expand_home(path: &str) -> PathBuf {
+    let expanded = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+    expanded.unwrap_or_else(|| path.into())
 }

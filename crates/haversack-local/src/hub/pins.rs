@@ -35,3 +35,7 @@ pub(super) const PINS: [Pin; 2] = [
         ],
     },
 ];
+
+pub(crate) fn pinned_commit(repo: &str) -> Option<&'static str> {
+    PINS.iter().find(|pin| pin.repo == repo).map(|pin| pin.commit)
+}

@@ -2,7 +2,8 @@
 
 use super::checksum::{Checksum, is_hex};
 use super::download::Downloader;
-use super::pins::{PINS, Pin};
+use super::pins::{PINS, Pin, pinned_commit};
+use super::progress::Stage;
 use super::{Hub, files};
 use crate::error::{disk, not_found, setup};
 use crate::worker::Wanted;
@@ -32,13 +33,12 @@ impl<'a> Repo<'a> {
         probe: &str,
         wanted: Wanted<'a>,
     ) -> Result<Self> {
-        let pinned = PINS.iter().find(|pin| pin.repo == name).map(|pin| pin.commit);
         let folder = format!("models--{}", name.replace('/', "--"));
         let mut repo = Self {
             hub,
             wanted,
             name,
-            revision: revision.or(pinned).unwrap_or("main").to_owned(),
+            revision: revision.or(pinned_commit(name)).unwrap_or("main").to_owned(),
             root: hub.downloads()?.join(&folder),
             locks: hub.downloads()?.join(".locks").join(folder),
             downloader: OnceCell::new(),
@@ -92,7 +92,8 @@ impl<'a> Repo<'a> {
         let checksum = checksum.ok_or_else(|| not_a_hub(&format!("the checksum of {subject}")))?;
 
         let lock = self.locks.join(format!("{}.lock", checksum.as_str()));
-        let _lock = files::lock(&lock, self.hub, &subject, self.wanted)?;
+        let on_wait = || self.hub.report(Stage::Waiting, &subject, 0, None);
+        let _lock = files::lock(&lock, self.wanted, on_wait)?;
         if self.has(file) {
             return Ok(true);
         }

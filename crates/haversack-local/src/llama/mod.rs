@@ -3,6 +3,7 @@
 mod attention;
 pub(crate) mod convert;
 pub(crate) mod gguf;
+mod tokenizer;
 
 use self::attention::{Attention, Positions};
 use self::gguf::{Gguf, Shape};

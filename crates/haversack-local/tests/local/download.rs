@@ -32,7 +32,7 @@ impl Scene {
 
     /// Asks as a new process would, with nothing loaded.
     async fn ask(&self, hub: Hub, model: &str) -> Result<()> {
-        assert_eq!(send(&Local::with_hub(hub), &request(model, "Hi")).await?.message.text(), "ok");
+        assert_eq!(send(&Local::from_hub(hub), &request(model, "Hi")).await?.message.text(), "ok");
         Ok(())
     }
 

@@ -53,7 +53,7 @@ async fn texts_become_unit_vectors_in_order() {
     write_tiny_bert(folder.path());
     let server = FakeHub::start(folder.path(), &[]);
     let hub = offline_hub(home.path()).offline(false).token("").endpoint(&server.url);
-    let embedder = LocalEmbedder::with_hub("tests/tiny-bert", hub);
+    let embedder = LocalEmbedder::from_hub("tests/tiny-bert", hub);
     assert_eq!(embedder.id(), "local/tests/tiny-bert");
     assert!(embedder.embed(&[]).await.unwrap().is_empty() && server.seen().is_empty());
 
@@ -68,7 +68,7 @@ async fn texts_become_unit_vectors_in_order() {
     assert_eq!(vectors[5], vectors[6], "a special token stays text");
 
     let from_folder =
-        LocalEmbedder::with_hub(folder.path().to_str().unwrap(), offline_hub(home.path()));
+        LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(home.path()));
     assert_eq!(from_folder.embed_query("dog").await.unwrap(), vectors[1]);
 }
 
@@ -77,4 +77,13 @@ async fn a_language_model_is_no_embedder() {
     let tiny = Tiny::random();
     let error = LocalEmbedder::new(tiny.name()).embed(&["cat"]).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Config && error.message().contains("BERT"), "{error}");
+}
+
+#[test]
+fn the_id_names_the_revision() {
+    let pinned = "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41";
+    assert_eq!(LocalEmbedder::default().id(), format!("local/{pinned}"));
+    assert_eq!(LocalEmbedder::new(pinned).id(), LocalEmbedder::default().id());
+    let other = "sentence-transformers/all-MiniLM-L6-v2@v2";
+    assert_eq!(LocalEmbedder::new(other).id(), format!("local/{other}"));
 }

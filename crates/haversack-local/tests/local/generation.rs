@@ -174,7 +174,7 @@ async fn dropping_a_request_stops_the_model() {
     // The progress callback holds the model's thread inside the request until it has been dropped.
     let (started, gate) = (Arc::new(Notify::new()), Arc::new(Mutex::new(())));
     let (notify, waited_for) = (started.clone(), gate.clone());
-    let local = Local::with_hub(offline_hub(home.path()).on_progress(move |_| {
+    let local = Local::from_hub(offline_hub(home.path()).on_progress(move |_| {
         notify.notify_one();
         drop(waited_for.blocking_lock());
     }));

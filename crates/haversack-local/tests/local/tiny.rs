@@ -94,7 +94,7 @@ impl Tiny {
         edit(&mut tensors);
         candle_core::safetensors::save(&tensors, folder.join("model.safetensors")).unwrap();
 
-        let local = Local::with_hub(offline_hub(&root.path().join("home")));
+        let local = Local::from_hub(offline_hub(&root.path().join("home")));
         Self { root, local }
     }
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use haversack::testing::{Recording, ScriptedModel, ScriptedReply};
 use haversack::{
-    Connection, Context, Echo, ErrorKind, HttpProvider, Model, Origin, Part, PartKind, Protocol,
-    Providers,
+    Connection, Context, Echo, ErrorKind, HttpProvider, Message, Model, Origin, Part, PartKind,
+    Protocol, Providers, tool, tools,
 };
 use haversack_workspace::counter::{COUNT, Counter, counting};
 use haversack_workspace::replies::{KEY, Wire};
 use haversack_workspace::server::{Answer, Server};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 fn scratch() -> (TempDir, PathBuf) {
@@ -28,7 +28,7 @@ async fn a_tool_loop_replays_without_a_request() {
     for wire in Wire::all() {
         let (_folder, path) = scratch();
         let server = Server::new([wire.reply("Wait.", &[COUNT, COUNT]), wire.text("It is two.")]);
-        // A number that JSON does not read back exactly.
+        // A number that only an exact parser reads back.
         let model = wire.model(&server).temperature(0.989_999_949_932_098_4);
         for wire in [wire, wire, Wire { stream: !wire.stream, ..wire }] {
             let (recording, ctx) = (Recording::once(&path).unwrap(), Counter::context());
@@ -171,10 +171,72 @@ fn a_file_that_cannot_be_replayed_is_named_and_left_alone() {
     let (folder, missing) = scratch();
     assert!(Recording::replay(missing).unwrap_err().message().contains("test.json"));
     let path = folder.path().join("odd.json");
-    for (content, why) in [("{", "EOF"), (r#"{"version":2}"#, "format 2"), ("[]", "format")] {
+    for (content, why) in [
+        ("{", "EOF"),
+        (r#"{"version":2}"#, "format 2, and this haversack reads format 1; upgrade"),
+        ("[]", "format"),
+    ] {
         std::fs::write(&path, content).unwrap();
         let error = Recording::once(&path).unwrap_err();
         assert!(error.message().contains("odd.json") && error.message().contains(why), "{error}");
         assert_eq!(read(&path), content);
     }
+}
+
+/// Was recorded in format 1, and must replay in every later version. It is never made anew.
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/providers/recording-1.json");
+
+#[derive(Debug, PartialEq, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Green,
+    Black,
+}
+
+/// A tea that is in stock.
+#[derive(Debug, PartialEq, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+struct Tea {
+    name: String,
+    kind: Kind,
+    /// In euros.
+    price: Option<f64>,
+}
+
+/// Find teas.
+#[tool]
+fn find_teas(
+    /// Which kind.
+    kind: Kind,
+    #[default(3)] limit: u8,
+    origins: Option<Vec<String>>,
+) -> Vec<Tea> {
+    assert_eq!((limit, origins), (3, None));
+    vec![Tea { name: "Sencha".into(), kind, price: Some(4.2) }]
+}
+
+async fn replay_format_1(path: &Path) {
+    let recording = Recording::replay(path).unwrap();
+    let model = Model::from_provider(ScriptedModel::new(), "model").temperature(0.2);
+    let input = [Message::system("Be brief."), Message::user("Pick a green tea.")];
+    let call = recording.model(model).call(input).tools(tools![find_teas]).format::<Tea>();
+    let tea = call.run_tools().await.unwrap().parse().unwrap();
+    assert_eq!(tea, Tea { name: "Sencha".into(), kind: Kind::Green, price: Some(4.2) });
+    assert_eq!(recording.remaining(), 0);
+}
+
+#[tokio::test]
+async fn a_recording_of_format_1_replays() {
+    replay_format_1(Path::new(FORMAT_1)).await;
+}
+
+#[tokio::test]
+async fn a_null_key_counts_as_an_absent_one() {
+    let mut file: Value = read(Path::new(FORMAT_1)).parse().unwrap();
+    let request = &mut file["exchanges"][0]["request"];
+    (request["later"], request["params"]["later"]) = (Value::Null, Value::Null);
+    request["tools"][0]["later"] = Value::Null;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("nulls.json");
+    std::fs::write(&path, file.to_string()).unwrap();
+    replay_format_1(&path).await;
 }

@@ -46,13 +46,14 @@ impl Tape {
         let text = fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
         let mut file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| unreadable(&path, error))?;
-        if file["version"] != FORMAT_VERSION {
-            let found = &file["version"];
-            let why = format!("it is in format {found}, and this haversack reads {FORMAT_VERSION}");
-            return Err(unreadable(&path, why));
+        match file["version"].as_u64() {
+            Some(FORMAT_VERSION) => {}
+            Some(version) if version > FORMAT_VERSION => return Err(too_new(&path, version)),
+            _ => return Err(unreadable(&path, "it does not state a known format")),
         }
-        let exchanges = serde_json::from_value(file["exchanges"].take())
+        let mut exchanges: Vec<Exchange> = serde_json::from_value(file["exchanges"].take())
             .map_err(|error| unreadable(&path, error))?;
+        exchanges.iter_mut().for_each(|exchange| drop_nulls(&mut exchange.request));
         Ok(Self { path, exchanges, is_replaying: true })
     }
 
@@ -71,8 +72,6 @@ impl Tape {
     /// Finds the reply by its request and not by its place, since concurrent calls have no order.
     pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
         let asked = describe(provider, request);
-        // Reading may change a number's last digit, so this request is read too.
-        let asked = serde_json::from_str(&asked.to_string()).unwrap_or(asked);
         let Some(place) = self.exchanges.iter().position(|known| known.request == asked) else {
             return Err(self.mismatch(&asked));
         };
@@ -139,6 +138,15 @@ fn unreadable(path: &Path, why: impl Display) -> Error {
     Error::new(ErrorKind::Store, message)
 }
 
+fn too_new(path: &Path, version: u64) -> Error {
+    let message = format!(
+        "cannot read the recording `{}`: it is in format {version}, and this haversack reads \
+         format {FORMAT_VERSION}; upgrade haversack",
+        path.display()
+    );
+    Error::new(ErrorKind::Store, message)
+}
+
 /// All of `request` that bears on the answer, in a form that is the same in every run.
 fn describe(provider: &dyn Provider, request: &Request) -> Value {
     let before = std::iter::once(None).chain(request.history.iter().map(Some));
@@ -160,6 +168,7 @@ fn describe(provider: &dyn Provider, request: &Request) -> Value {
         "output": output,
         "params": request.params,
     });
+    drop_nulls(&mut described);
     redact(&mut described, &|text| provider.redact(request, text));
     described
 }
@@ -183,6 +192,18 @@ fn with_lasting_ids(message: &Message, before: Option<&Message>) -> Message {
         })
     });
     Message::new(message.role(), parts.collect::<Vec<Part>>())
+}
+
+/// A null key counts as an absent one, so a field that a later release adds changes no request.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
+    }
 }
 
 fn redact(value: &mut Value, blank: &impl Fn(&str) -> String) {

@@ -43,6 +43,8 @@ mod minilm;
 mod objects;
 #[path = "sessions/outages.rs"]
 mod outages;
+#[path = "sessions/own_store.rs"]
+mod own_store;
 #[path = "sessions/processes.rs"]
 mod processes;
 #[path = "sessions/state.rs"]

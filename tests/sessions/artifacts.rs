@@ -94,6 +94,8 @@ async fn the_model_lists_and_loads_them(shop: &Shop<'_>) -> Result<()> {
     let texts = run("load_artifact name=notes, load_artifact name=notes version=1").await?;
     assert_eq!(texts.text(), "new | old");
     assert_eq!(run("load_artifact name=../notes").await?.text(), r#"There is no file "../notes"."#);
+    let far = run("load_artifact name=notes version=4294967297").await?;
+    assert_eq!(far.text(), r#"There is no file "notes" in version 4294967297."#);
     assert!(run("load_artifact name=broken").await?.text().contains("Only text, PDF"));
 
     let shown = run("load_artifact name=user:face").await?;

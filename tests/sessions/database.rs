@@ -1,13 +1,13 @@
 //! Connecting, and the schema.
 
 use futures_util::future::try_join_all;
-use haversack::store::{StateScope, Store as _, conformance};
+use haversack::store::{Owner, Store as _, conformance};
 use haversack::{ErrorKind, Result};
 use haversack_sql::{Database, SqlStore};
 
 use crate::backend::Backend;
 
-const APP: StateScope<'_> = StateScope::App("app");
+const APP: Owner<'_> = Owner::App("app");
 
 test_on!([sqlite, postgres]: [
     migrates_once_when_many_start_together,

@@ -49,6 +49,48 @@ fn a_history_of_format_1_opens() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_history_opens_as_windows_editors_save_it() -> Result<()> {
+    let crlf = HISTORY.lines().collect::<Vec<_>>().join("\r\n");
+    let marked = format!("\u{feff}{crlf}");
+    let utf16 = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), marked.into(), crlf.into()] {
+        assert_eq!(History::from_json(bytes)?, every_part());
+    }
+    Ok(())
+}
+
+/// `SqlStore` keeps these in its index, so a change to them needs a migration.
+#[test]
+fn the_stored_terms_of_a_memory_stay_as_they_are() {
+    let text = "She LIKES the Café, and liked running! Allergies: cafe\u{301} glass E1042 北京 🦀 \
+                Москве bus abcdefghijklmnopqrstuvwxyz0123456789abcdefgh";
+    let (once, twice) = (1.0 / 1.975, 2.0 / 2.975);
+    let expected = [
+        ("abcdefghijklmnopqrstuvwxyz0123456789abcd", once),
+        ("allergi", once),
+        ("and", once),
+        ("bus", once),
+        ("caf", twice),
+        ("e1042", once),
+        ("glas", once),
+        ("lik", twice),
+        ("run", once),
+        ("she", once),
+        ("the", once),
+        ("москве", once),
+        ("京", once),
+        ("北", once),
+        ("北京", once),
+        ("🦀", once),
+    ];
+    let stored = haversack::__private::weighted_terms(text);
+    assert_eq!(stored.keys().collect::<Vec<_>>(), expected.map(|(term, _)| term));
+    for (term, weight) in expected {
+        assert!((stored[term] - weight).abs() < 1e-12, "{term}: {}", stored[term]);
+    }
+}
+
 /// Refund the user.
 #[tool(approval)]
 fn refund(amount: u32) -> String {

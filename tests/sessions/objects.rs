@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use haversack::store::{StateScope, Store as _, conformance};
+use haversack::store::{Owner, Store as _, conformance};
 use haversack::{ErrorKind, Result};
 use haversack_sql::SqlStore;
 use object_store::local::LocalFileSystem;
 
 use crate::backend::Backend;
 
-const ANN: StateScope<'_> = StateScope::User { app: "app", user: "ann" };
+const ANN: Owner<'_> = Owner::User { app: "app", user: "ann" };
 
 test_on!([sqlite, postgres]: [
     conforms_and_leaves_no_object,

@@ -12,6 +12,7 @@ use crate::shop::{Desk, Shop, Way, approval, count};
 test_on!([memory, sqlite, postgres]: [
     takes_typed_keys_and_names_one_of_the_wrong_type,
     loses_no_update,
+    a_float_comes_back_bit_for_bit,
 ] each_way: [
     a_prefix_says_who_shares_a_key,
     temp_lasts_one_turn_and_is_never_written,
@@ -166,5 +167,16 @@ async fn without_a_store_data_is_private_and_history_is_not_kept() -> Result<()>
         Ok([state.len(), files.len(), ctx.memory().list().await?.len()])
     };
     assert_eq!((sizes(&ctx).await?, sizes(&other).await?), ([1; 3], [0; 3]));
+    Ok(())
+}
+
+async fn a_float_comes_back_bit_for_bit(backend: &Backend) -> Result<()> {
+    let floats =
+        vec![0.989_999_949_932_098_4, 0.1 + 0.2, -0.0, 5e-324, f64::MIN_POSITIVE, f64::MAX];
+    let open = async || Context::new(()).with_session(backend.open().await, "app", "ann", "s");
+    open().await.state().set("floats", &floats).await?;
+    let read: Vec<f64> = open().await.state().get("floats").await?.unwrap();
+    let bits = |floats: Vec<f64>| floats.into_iter().map(f64::to_bits).collect::<Vec<_>>();
+    assert_eq!(bits(read), bits(floats));
     Ok(())
 }

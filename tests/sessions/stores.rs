@@ -1,9 +1,9 @@
 //! The conformance suite, and what `Sessions` does with any store.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use haversack::store::{Commit, Memory, MemoryQuery, StateScope, conformance};
-use haversack::{ErrorKind, Result, SessionId, Sessions};
+use haversack::store::{Commit, Memory, MemoryQuery, Owner, conformance};
+use haversack::{Context, ErrorKind, Result, SessionId, Sessions};
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
@@ -11,6 +11,7 @@ use crate::backend::Backend;
 test_on!([memory, sqlite, postgres]: [
     conforms,
     exports_and_deletes_a_user,
+    an_export_of_format_1_has_this_shape,
     forks_a_session,
     lists_the_newest_first,
     finds_words_in_their_other_forms,
@@ -34,8 +35,8 @@ async fn fill(sessions: &Sessions, id: &SessionId) -> Result<()> {
     commit.state.push(("step".into(), Some("2".into())));
     sessions.store().commit(id, commit).await?;
     for text in ["one", "two"] {
-        let scope = StateScope::Session(id);
-        sessions.store().save_artifact(scope, "a.txt", "text/plain", text.into()).await?;
+        let owner = Owner::Session(id);
+        sessions.store().save_artifact(owner, "a.txt", "text/plain", text.into()).await?;
     }
     Ok(())
 }
@@ -45,13 +46,13 @@ async fn exports_and_deletes_a_user(backend: &Backend) -> Result<()> {
     let (ann, bob) = (SessionId::new("app", "ann", "s"), SessionId::new("app", "bob", "s"));
     fill(&sessions, &ann).await?;
     fill(&sessions, &bob).await?;
-    let (store, user) = (sessions.store(), StateScope::User { app: "app", user: "ann" });
+    let (store, user) = (sessions.store(), Owner::User { app: "app", user: "ann" });
     store.set_state(user, "name", Some(r#""Ann""#)).await?;
     store.save_artifact(user, "face", "image/png", vec![0, 255].into()).await?;
     store.add_memories("app", "ann", vec![Memory::new("likes tea")]).await?;
 
     let export = sessions.export_user("app", "ann").await?;
-    assert_eq!(export["format"], 1);
+    assert_eq!(export["version"], 1);
     assert_eq!(export["state"], json!({ "name": "Ann" }));
     assert_eq!(export["memories"][0]["text"], "likes tea");
     assert_eq!(export["artifacts"][0]["base64"], "AP8=");
@@ -62,11 +63,46 @@ async fn exports_and_deletes_a_user(backend: &Backend) -> Result<()> {
     assert_eq!(session["artifacts"][1]["base64"], "dHdv");
 
     sessions.delete_user("app", "ann").await?;
-    let nothing = json!({ "format": 1, "app": "app", "user": "ann",
+    let nothing = json!({ "version": 1, "app": "app", "user": "ann",
         "state": {}, "memories": [], "artifacts": [], "sessions": [] });
     assert_eq!(sessions.export_user("app", "ann").await?, nothing);
     assert_eq!(sessions.export(&ann).await.unwrap_err().kind(), ErrorKind::NotFound);
     assert_eq!(sessions.export(&bob).await?["journal"], session["journal"]);
+    Ok(())
+}
+
+/// Programs read exports, so a key may be added to this, and none renamed or removed.
+async fn an_export_of_format_1_has_this_shape(backend: &Backend) -> Result<()> {
+    let (sessions, id) = (backend.open().await, SessionId::new("app", "ann", "s"));
+    fill(&sessions, &id).await?;
+    let ctx = Context::new(()).with_session_id(&sessions, &id);
+    ctx.state().set("user:name", "Ann").await?;
+    ctx.artifacts().save("user:face", "image/png", vec![0, 255]).await?;
+    let memory = Memory::stored("m1", "likes tea", UNIX_EPOCH + Duration::from_millis(1234));
+    sessions.store().add_memories("app", "ann", vec![memory]).await?;
+
+    let export = sessions.export_user("app", "ann").await?;
+    let time = |artifact: &str| export.pointer(artifact).unwrap()["created_ms"].as_u64().unwrap();
+    let expected = json!({
+        "version": 1, "app": "app", "user": "ann",
+        "state": { "name": "Ann" },
+        "memories": [{ "id": "m1", "text": "likes tea", "created_ms": 1234 }],
+        "artifacts": [{ "name": "face", "version": 1, "mime_type": "image/png",
+            "created_ms": time("/artifacts/0"), "base64": "AP8=" }],
+        "sessions": [{
+            "version": 1, "app": "app", "user": "ann", "id": "s",
+            "revision": sessions.store().load(&id).await?.revision,
+            "journal": [entry()],
+            "state": { "step": 2 },
+            "artifacts": [
+                { "name": "a.txt", "version": 1, "mime_type": "text/plain",
+                    "created_ms": time("/sessions/0/artifacts/0"), "base64": "b25l" },
+                { "name": "a.txt", "version": 2, "mime_type": "text/plain",
+                    "created_ms": time("/sessions/0/artifacts/1"), "base64": "dHdv" },
+            ],
+        }],
+    });
+    assert_eq!(export, expected);
     Ok(())
 }
 
@@ -88,6 +124,11 @@ async fn forks_a_session(backend: &Backend) -> Result<()> {
     assert_eq!(export["journal"], json!([entry()]));
     assert_eq!(export["state"], json!({ "step": 2 }));
     assert_eq!(export["artifacts"][1]["version"], 2);
+
+    let saved = json!(fork);
+    assert_eq!(saved, json!({ "app": "app", "user": "ann", "id": "t" }));
+    let ctx = Context::new(()).with_session_id(&sessions, &serde_json::from_value(saved).unwrap());
+    assert_eq!((ctx.session(), ctx.state().get("step").await?), (&fork, Some(2)));
     Ok(())
 }
 

@@ -8,11 +8,11 @@ use std::hash::{BuildHasher as _, RandomState};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use haversack::store::{Artifact, ArtifactInfo, StateScope};
+use haversack::store::{Artifact, ArtifactInfo, Owner};
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::objects::Objects;
-use super::tables::{IN_SCOPE, Tables, scoped};
+use super::tables::{IN_SCOPE, Tables, columns, scoped};
 use super::text::{integer, millis, take_text, take_time, text};
 use crate::database::{Row, Transaction, Value};
 
@@ -41,18 +41,18 @@ impl Tables {
 
     pub(super) async fn save_artifact(
         &self,
-        scope: StateScope<'_>,
+        owner: Owner<'_>,
         name: &str,
         mime_type: &str,
         bytes: Bytes,
     ) -> Result<u64> {
-        scope.check_name(name)?;
+        owner.check_name(name)?;
         let size = integer(bytes.len());
         let (object, inline) = match &self.objects {
             Some(objects) => (text(self.upload(objects, bytes).await?), Value::Null),
             None => (Value::Null, Value::Bytes(bytes.into())),
         };
-        let mut transaction = self.write_artifact(scope, name).await?;
+        let mut transaction = self.write_artifact(owner, name).await?;
         if object != Value::Null {
             transaction.execute(&self.sql(SETTLE_OBJECT), std::slice::from_ref(&object)).await?;
         }
@@ -63,20 +63,20 @@ impl Tables {
                 (SELECT coalesce(max(version), 0) + 1 FROM {{prefix}}artifacts WHERE {IN_SCOPE} AND name = $5)) \
              RETURNING version"
         );
-        let values = scoped(scope, [text(name), text(mime_type), size, object, inline]);
+        let values = scoped(owner, [text(name), text(mime_type), size, object, inline]);
         let row = transaction.fetch_optional(&self.sql(&insert), &values).await?;
         let version = row.unwrap_or(Row(Vec::new())).take(0)?;
         transaction.commit().await?;
         Ok(version)
     }
 
-    async fn write_artifact(&self, scope: StateScope<'_>, name: &str) -> Result<Transaction> {
-        self.write_alone(&[&scope.parts()[..], &[name]].concat()).await
+    async fn write_artifact(&self, owner: Owner<'_>, name: &str) -> Result<Transaction> {
+        self.write_alone(&[&columns(owner)[..], &[name]].concat()).await
     }
 
     pub(super) async fn load_artifact(
         &self,
-        scope: StateScope<'_>,
+        owner: Owner<'_>,
         name: &str,
         version: Option<u64>,
     ) -> Result<Option<Artifact>> {
@@ -85,7 +85,7 @@ impl Tables {
             "SELECT {INFO_COLUMNS}, object, bytes FROM {{prefix}}artifacts \
              WHERE {IN_SCOPE} AND name = $5 {which} LIMIT 1"
         );
-        let mut values = scoped(scope, [text(name)]);
+        let mut values = scoped(owner, [text(name)]);
         values.extend(version.map(integer));
         let Some(mut row) = self.fetch(&select, &values).await?.pop() else { return Ok(None) };
         let bytes = match row.take::<Option<String>>(5)? {
@@ -95,17 +95,17 @@ impl Tables {
         Ok(Some(Artifact::new(read_info(&mut row)?, bytes)))
     }
 
-    pub(super) async fn list_artifacts(&self, scope: StateScope<'_>) -> Result<Vec<ArtifactInfo>> {
+    pub(super) async fn list_artifacts(&self, owner: Owner<'_>) -> Result<Vec<ArtifactInfo>> {
         let select = format!("SELECT {INFO_COLUMNS} FROM {{prefix}}artifacts WHERE {IN_SCOPE}");
-        let mut rows = self.fetch(&select, &scoped(scope, [])).await?;
+        let mut rows = self.fetch(&select, &scoped(owner, [])).await?;
         let mut versions = rows.iter_mut().map(read_info).collect::<Result<Vec<_>>>()?;
         versions.sort_unstable_by(|a, b| (&a.name, a.version).cmp(&(&b.name, b.version)));
         Ok(versions)
     }
 
-    pub(super) async fn delete_artifact(&self, scope: StateScope<'_>, name: &str) -> Result<bool> {
-        let mut transaction = self.write_artifact(scope, name).await?;
-        let (which, values) = (format!("{IN_SCOPE} AND name = $5"), scoped(scope, [text(name)]));
+    pub(super) async fn delete_artifact(&self, owner: Owner<'_>, name: &str) -> Result<bool> {
+        let mut transaction = self.write_artifact(owner, name).await?;
+        let (which, values) = (format!("{IN_SCOPE} AND name = $5"), scoped(owner, [text(name)]));
         let existed = self.delete_artifact_rows(&mut transaction, &which, &values).await?;
         transaction.commit().await?;
         self.sweep_objects().await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use haversack::store::{Artifact, ArtifactInfo, Commit, Journal, SessionId, SessionInfo};
-use haversack::store::{Memory, MemoryMatches, MemoryQuery, StateScope, Store};
+use haversack::store::{Memory, MemoryMatches, MemoryQuery, Owner, Store};
 use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 use tokio::sync::Mutex;
 
@@ -136,36 +136,33 @@ impl Store for SqlStore {
 
     fn get_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
     ) -> BoxFuture<'a, Result<Option<String>>> {
-        self.timed(self.tables.get_state(scope, key))
+        self.timed(self.tables.get_state(owner, key))
     }
 
-    fn list_state<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
-        self.timed(self.tables.list_state(scope))
+    fn list_state<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        self.timed(self.tables.list_state(owner))
     }
 
     fn set_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         value: Option<&'a str>,
     ) -> BoxFuture<'a, Result<()>> {
-        self.queued(self.tables.set_state(scope, key, value))
+        self.queued(self.tables.set_state(owner, key, value))
     }
 
     fn swap_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         expected: Option<&'a str>,
         new: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.queued(self.tables.swap_state(scope, key, expected, new))
+        self.queued(self.tables.swap_state(owner, key, expected, new))
     }
 
     fn add_memories<'a>(
@@ -203,46 +200,47 @@ impl Store for SqlStore {
         self.timed(self.tables.search_memories(app, user, query))
     }
 
-    fn delete_memories<'a>(
+    fn delete_memory<'a>(
         &'a self,
         app: &'a str,
         user: &'a str,
-        id: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<u64>> {
-        self.queued(self.tables.delete_memories(app, user, id))
+        id: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.queued(async move { Ok(self.tables.delete_memories(app, user, Some(id)).await? > 0) })
+    }
+
+    fn delete_memories<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<u64>> {
+        self.queued(self.tables.delete_memories(app, user, None))
     }
 
     fn save_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         mime_type: &'a str,
         bytes: Bytes,
     ) -> BoxFuture<'a, Result<u64>> {
-        self.timed(self.tables.save_artifact(scope, name, mime_type, bytes))
+        self.timed(self.tables.save_artifact(owner, name, mime_type, bytes))
     }
 
     fn load_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         version: Option<u64>,
     ) -> BoxFuture<'a, Result<Option<Artifact>>> {
-        self.timed(self.tables.load_artifact(scope, name, version))
+        self.timed(self.tables.load_artifact(owner, name, version))
     }
 
-    fn list_artifacts<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
-        self.timed(self.tables.list_artifacts(scope))
+    fn list_artifacts<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
+        self.timed(self.tables.list_artifacts(owner))
     }
 
     fn delete_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.timed(self.tables.delete_artifact(scope, name))
+        self.timed(self.tables.delete_artifact(owner, name))
     }
 }

@@ -1,6 +1,6 @@
 //! Sessions: their journals and leases, and listing and deleting them.
 
-use haversack::store::{Commit, Journal, SessionId, SessionInfo, StateScope};
+use haversack::store::{Commit, Journal, Owner, SessionId, SessionInfo};
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::state::set_statement;
@@ -50,8 +50,8 @@ impl Tables {
     }
 
     pub(super) async fn commit(&self, session: &SessionId, commit: Commit) -> Result<u64> {
-        let scope = StateScope::Session(session);
-        scope.check_name("")?;
+        let owner = Owner::Session(session);
+        owner.check_name("")?;
         let mut transaction = self.database.write_briefly().await?;
         let head = self.lock_head(&mut transaction, session).await?;
         let revision = commit.admit(session, head.revision, head.writer.as_deref())?;
@@ -62,7 +62,7 @@ impl Tables {
         let target = "{prefix}entries (session, revision, place, entry)";
         self.insert(&mut transaction, target, rows.collect()).await?;
         for (key, value) in &commit.state {
-            let (sql, values) = set_statement(scope, key, value.as_deref());
+            let (sql, values) = set_statement(owner, key, value.as_deref());
             transaction.execute(&self.sql(&sql), &values).await?;
         }
 

@@ -5,7 +5,8 @@
 
 use std::time::UNIX_EPOCH;
 
-use haversack::store::{Embedding, Memory, MemoryMatches, MemoryQuery, StateScope, ranking};
+use haversack::__private::{query_terms, rarity, weighted_terms};
+use haversack::store::{Embedding, Memory, MemoryMatches, MemoryQuery, Owner};
 use haversack_wire::Result;
 
 use super::tables::{Tables, placeholders};
@@ -17,11 +18,7 @@ const OF_USER: &str = "app = $1 AND user_id = $2";
 
 /// Reads `memory_id, content, created_at`.
 fn read_memory(row: &mut Row) -> Result<Memory> {
-    let mut memory = Memory::new("");
-    memory.id = take_text(row, 0)?;
-    memory.text = take_text(row, 1)?;
-    memory.created = take_time(row, 2)?;
-    Ok(memory)
+    Ok(Memory::stored(take_text(row, 0)?, take_text(row, 1)?, take_time(row, 2)?))
 }
 
 /// `app, user_id, memory_id, embedder, dimensions, embedding`.
@@ -60,16 +57,16 @@ impl Tables {
         let mut transaction = self.write_memories(app, user).await?;
         let (mut added, mut terms) = (0, Vec::new());
         for memory in &memories {
-            StateScope::User { app, user }.check_name(&memory.id)?;
+            Owner::User { app, user }.check_name(&memory.id)?;
             let created = millis(memory.created.duration_since(UNIX_EPOCH).unwrap_or_default());
             let mut values = embedding_values(dialect, app, user, memory);
             values.extend([text(&memory.text), created]);
             if let Some(mut row) = transaction.fetch_optional(&insert, &values).await? {
                 added += 1;
                 let id: i64 = row.take(0)?;
-                terms.extend(ranking::weighted_terms(&memory.text).into_iter().map(
-                    |(term, weight)| [id.into(), text(app), text(user), text(term), weight.into()],
-                ));
+                terms.extend(weighted_terms(&memory.text).into_iter().map(|(term, weight)| {
+                    [id.into(), text(app), text(user), text(term), weight.into()]
+                }));
             }
         }
         let target = "{prefix}memory_terms (memory, app, user_id, term, weight)";
@@ -146,7 +143,7 @@ impl Tables {
         query: &MemoryQuery,
         total: u64,
     ) -> Result<Vec<i64>> {
-        let terms = ranking::query_terms(&query.text);
+        let terms = query_terms(&query.text);
         if terms.is_empty() {
             return Ok(Vec::new());
         }
@@ -171,7 +168,7 @@ impl Tables {
         );
         let mut values = [owner, &[integer(query.limit)]].concat();
         for mut row in counts {
-            values.extend([row.take(0)?, ranking::rarity(row.take(1)?, total).into()]);
+            values.extend([row.take(0)?, rarity(row.take(1)?, total).into()]);
         }
         let rows = transaction.fetch_all(&self.sql(&rank), &values).await?;
         rows.into_iter().map(|mut row| row.take(0)).collect()

@@ -2,19 +2,29 @@
 
 use std::fmt::Write as _;
 
-use haversack::store::StateScope;
+use haversack::store::Owner;
 use haversack_wire::Result;
 
 use super::objects::Objects;
 use super::text::text;
 use crate::database::{Database, Row, Transaction, Value};
 
-/// Matches the rows of one scope, given [`scoped`] parameters.
+/// Matches the rows of one owner, given [`scoped`] parameters.
 pub(super) const IN_SCOPE: &str = "app = $1 AND user_id = $2 AND session_id = $3 AND scope = $4";
 
-/// The scope as `$1` to `$4`, and then `rest`.
-pub(super) fn scoped<const N: usize>(scope: StateScope<'_>, rest: [Value; N]) -> Vec<Value> {
-    scope.parts().into_iter().map(text).chain(rest).collect()
+/// The owner as `$1` to `$4`, and then `rest`.
+pub(super) fn scoped<const N: usize>(owner: Owner<'_>, rest: [Value; N]) -> Vec<Value> {
+    columns(owner).into_iter().map(text).chain(rest).collect()
+}
+
+/// `app, user_id, session_id, scope`.
+pub(super) fn columns(owner: Owner<'_>) -> [&str; 4] {
+    [
+        owner.app(),
+        owner.user().unwrap_or_default(),
+        owner.session().unwrap_or_default(),
+        owner.kind(),
+    ]
 }
 
 /// `($1, $2), ($3, $4), …` for `rows` rows of `columns` parameters, numbered after `taken`.

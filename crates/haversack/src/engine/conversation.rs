@@ -104,7 +104,8 @@ impl Conversation {
     }
 
     pub(crate) fn limits(&self, ctx: &AnyContext) -> Limits {
-        self.snapshot.setup.model(&ctx.env).map(Model::own_limits).unwrap_or_default()
+        let of_model = || self.snapshot.setup.model(&ctx.env).map(Model::own_limits);
+        self.first.limits.or_else(of_model).unwrap_or_default()
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

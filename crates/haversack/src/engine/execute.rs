@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures_util::{StreamExt, stream};
-use haversack_wire::{Message, Result, ToolCall};
+use haversack_wire::{Limits, Message, Result, ToolCall};
 
 use super::batch::{Batch, Invocation, SlotState, cut_short};
 use super::conversation::{Conversation, Step};
@@ -51,8 +51,13 @@ impl Step {
 }
 
 /// Runs one call that belongs to no conversation.
-pub(crate) async fn execute_alone(tools: &Tools, ctx: &AnyContext, call: &ToolCall) -> ToolOutput {
-    let profile = Arc::new(Profile { tools: tools.clone(), ..Profile::default() });
+pub(crate) async fn execute_alone(
+    tools: &Tools,
+    ctx: &AnyContext,
+    call: &ToolCall,
+    limits: Option<Limits>,
+) -> ToolOutput {
+    let profile = Arc::new(Profile { tools: tools.clone(), limits, ..Profile::default() });
     let mut conversation = Conversation::new(profile.clone());
     conversation.activate(profile);
     conversation.nest_in(ctx);

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use haversack_wire::{BoxFuture, Content, History, Params, Result, Schema, Str};
+use haversack_wire::{BoxFuture, Content, History, Limits, Params, Result, Schema, Str};
 
 use crate::context::{
     AnyContext, AnyTool, Arguments, Context, Scope, Tool, ToolDefinition, ToolError, Tools,
@@ -38,6 +38,8 @@ pub(crate) struct Profile {
     pub(crate) handoffs: Vec<Arc<Target>>,
     pub(crate) hooks: Vec<AnyHook>,
     pub(crate) max_concurrent_tools: Option<usize>,
+    /// In place of the model's, for a call that no model made.
+    pub(crate) limits: Option<Limits>,
 }
 
 impl Profile {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use haversack_wire::{Error, ErrorKind, History, Message, Result};
 
 use super::Entry;
-use crate::store::{Commit, SessionId, Sessions, StateScope, no_such_session};
+use crate::store::{Commit, Owner, SessionId, Sessions, if_kept, no_such_session};
 use crate::tool::{ToolOutput, ToolStatus};
 
 impl Sessions {
@@ -47,8 +47,8 @@ impl Sessions {
     }
 
     async fn copy_artifacts(&self, from: &SessionId, to: &SessionId) -> Result<()> {
-        let (from, to) = (StateScope::Session(from), StateScope::Session(to));
-        for info in self.store().list_artifacts(from).await? {
+        let (from, to) = (Owner::Session(from), Owner::Session(to));
+        for info in if_kept(self.store().list_artifacts(from).await)? {
             let loaded = self.store().load_artifact(from, &info.name, Some(info.version)).await?;
             if let Some(artifact) = loaded {
                 self.store().save_artifact(to, &info.name, &info.mime_type, artifact.bytes).await?;

@@ -1,9 +1,10 @@
-//! What the macros' expansions call. None of it is public API.
+//! What the macros' expansions and haversack's other crates call. None of it is public API.
 
 mod context;
 mod names;
 mod parameter;
 mod returned;
+mod toolkit;
 
 pub use context::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
 pub use names::{Names, Unnamed};
@@ -12,7 +13,10 @@ pub use parameter::{
     parameter, schema,
 };
 pub use returned::{AnyReturned, Returned, ToolReturn, input, instructions, tool_value};
+pub use toolkit::{ToolCache, execute_within};
 pub use {schemars, serde};
+
+pub use crate::store::ranking::{query_terms, rarity, weighted_terms};
 
 use crate::context::ToolError;
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use haversack_wire::{Error, ErrorKind, Limits, Result};
 
 use crate::context::Context;
-use crate::store::{Artifact, ArtifactInfo, SessionId, StateScope, Store};
+use crate::store::{Artifact, ArtifactInfo, Owner, SessionId, Store};
 
 const USER: &str = "user:";
 
@@ -37,7 +37,7 @@ impl<'a> Artifacts<'a> {
     /// # Errors
     /// If the name is empty, or the bytes are over [`Limits::artifact_bytes`] of the model in use.
     pub async fn save(self, name: &str, mime_type: &str, bytes: impl Into<Bytes>) -> Result<u64> {
-        let ((scope, name), bytes) = (self.place(name), bytes.into());
+        let ((owner, name), bytes) = (self.place(name), bytes.into());
         if name.is_empty() {
             return Err(Error::new(ErrorKind::InvalidInput, "an artifact needs a name"));
         }
@@ -45,7 +45,7 @@ impl<'a> Artifacts<'a> {
             let what = format!("the size of the artifact {name:?}");
             return Err(Limits::exceeded(&what, "artifact_bytes", self.most_bytes));
         }
-        self.store.save_artifact(scope, name, mime_type, bytes).await
+        self.store.save_artifact(owner, name, mime_type, bytes).await
     }
 
     /// The latest version.
@@ -73,8 +73,8 @@ impl<'a> Artifacts<'a> {
 
     /// Every version of one artifact, oldest first.
     pub async fn versions(self, name: &str) -> Result<Vec<ArtifactInfo>> {
-        let (scope, stored_name) = self.place(name);
-        let mut versions = self.store.list_artifacts(scope).await?;
+        let (owner, stored_name) = self.place(name);
+        let mut versions = self.store.list_artifacts(owner).await?;
         versions.retain(|info| info.name == stored_name);
         versions.iter_mut().for_each(|info| name.clone_into(&mut info.name));
         Ok(versions)
@@ -82,23 +82,22 @@ impl<'a> Artifacts<'a> {
 
     /// Removes every version, and says if there was one.
     pub async fn delete(self, name: &str) -> Result<bool> {
-        let (scope, name) = self.place(name);
-        self.store.delete_artifact(scope, name).await
+        let (owner, name) = self.place(name);
+        self.store.delete_artifact(owner, name).await
     }
 
     async fn find(self, name: &str, version: Option<u64>) -> Result<Option<Artifact>> {
-        let (scope, stored_name) = self.place(name);
-        let mut found = self.store.load_artifact(scope, stored_name, version).await?;
+        let (owner, stored_name) = self.place(name);
+        let mut found = self.store.load_artifact(owner, stored_name, version).await?;
         if let Some(artifact) = &mut found {
             name.clone_into(&mut artifact.info.name);
         }
         Ok(found)
     }
 
-    fn place(self, name: &str) -> (StateScope<'a>, &str) {
-        let user = StateScope::User { app: self.session.app(), user: self.session.user() };
-        name.strip_prefix(USER)
-            .map_or((StateScope::Session(self.session), name), |name| (user, name))
+    fn place(self, name: &str) -> (Owner<'a>, &str) {
+        let user = Owner::User { app: self.session.app(), user: self.session.user() };
+        name.strip_prefix(USER).map_or((Owner::Session(self.session), name), |name| (user, name))
     }
 }
 

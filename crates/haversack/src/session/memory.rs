@@ -83,7 +83,7 @@ impl Memories<'_> {
     }
 
     /// [`add_history`](Self::add_history) with the conversation that this context is in, or else with
-    /// its stored session. Doing it again adds only what has been said since.
+    /// its stored session. Doing it again adds what has been said since, and also what was forgotten.
     ///
     /// # Errors
     /// If the context is in no conversation and has no stored session.
@@ -129,12 +129,12 @@ impl Memories<'_> {
 
     /// Removes the memory with this id, and says if there was one.
     pub async fn forget(self, id: &str) -> Result<bool> {
-        Ok(self.sessions.store().delete_memories(self.app, self.user, Some(id)).await? > 0)
+        self.sessions.store().delete_memory(self.app, self.user, id).await
     }
 
     /// Removes every memory, and gives how many there were.
     pub async fn forget_all(self) -> Result<u64> {
-        self.sessions.store().delete_memories(self.app, self.user, None).await
+        self.sessions.store().delete_memories(self.app, self.user).await
     }
 
     /// Embeds the memories that have no vector, or one of another embedder, and gives how many.

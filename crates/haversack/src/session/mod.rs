@@ -28,7 +28,14 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         user: impl AsRef<str>,
         id: impl AsRef<str>,
     ) -> Self {
-        let mut bound = self.with_env(|env| env.bind(store.into(), SessionId::new(app, user, id)));
+        self.with_session_id(store, &SessionId::new(app, user, id))
+    }
+
+    /// [`with_session`](Self::with_session), for an id such as [`Sessions::list`] and
+    /// [`Sessions::fork`] give.
+    #[must_use]
+    pub fn with_session_id(&self, store: impl Into<Sessions>, id: &SessionId) -> Self {
+        let mut bound = self.with_env(|env| env.bind(store.into(), id.clone()));
         bound.scope = None;
         bound
     }

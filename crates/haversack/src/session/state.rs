@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::context::{Context, Env, PendingState, Scope};
-use crate::store::{StateScope, Store};
+use crate::store::{Owner, Store};
 use crate::sync::lock;
 
 impl<D: ?Sized> Context<D> {
@@ -57,13 +57,22 @@ impl<T> fmt::Debug for Key<T> {
     }
 }
 
-/// A key for a value of type `T`: a [`Key<T>`], or any string.
-pub trait StateKey<T>: AsRef<str> {}
+/// A key for a value of type `T`: a [`Key<T>`], or any string. No other type can be one.
+pub trait StateKey<T>: AsRef<str> + sealed::Sealed<T> {}
 
 impl<T> StateKey<T> for Key<T> {}
 impl<T> StateKey<T> for str {}
 impl<T> StateKey<T> for String {}
 impl<T, K: StateKey<T> + ?Sized> StateKey<T> for &K {}
+
+mod sealed {
+    pub trait Sealed<T> {}
+
+    impl<T> Sealed<T> for super::Key<T> {}
+    impl<T> Sealed<T> for str {}
+    impl<T> Sealed<T> for String {}
+    impl<T, K: Sealed<T> + ?Sized> Sealed<T> for &K {}
+}
 
 /// Values under keys, as JSON. A key's prefix says who shares it:
 ///
@@ -87,7 +96,7 @@ enum Place<'a> {
     Temp,
     /// A session key of a journalled run, which holds its writes until the journal takes them.
     Pending(Arc<PendingState>),
-    Store(StateScope<'a>, &'a str),
+    Store(Owner<'a>, &'a str),
 }
 
 impl<'a> State<'a> {
@@ -98,12 +107,12 @@ impl<'a> State<'a> {
             Place::Temp => {
                 self.scope.and_then(|scope| scope.view(|run| lock(&run.temp).get(key).cloned()))
             }
-            Place::Store(scope, name) => self.store().get_state(scope, name).await?,
+            Place::Store(owner, name) => self.store().get_state(owner, name).await?,
             Place::Pending(pending) => {
                 let held = lock(&pending).values.get(key).cloned();
                 match held {
                     Some(json) => json,
-                    None => self.store().get_state(self.session_scope(), key).await?,
+                    None => self.store().get_state(self.session_owner(), key).await?,
                 }
             }
         };
@@ -144,12 +153,12 @@ impl<'a> State<'a> {
                 temp.insert(key.to_owned(), json);
                 Ok(new)
             }
-            Place::Store(scope, name) => {
+            Place::Store(owner, name) => {
                 let mut losses = 0;
                 loop {
-                    let old = self.store().get_state(scope, name).await?;
+                    let old = self.store().get_state(owner, name).await?;
                     let (new, json) = changed(old.as_deref())?;
-                    if self.store().swap_state(scope, name, old.as_deref(), &json).await? {
+                    if self.store().swap_state(owner, name, old.as_deref(), &json).await? {
                         return Ok(new);
                     }
                     losses += 1;
@@ -157,14 +166,14 @@ impl<'a> State<'a> {
                 }
             }
             Place::Pending(pending) => {
-                self.session_scope().check_name(key)?;
+                self.session_owner().check_name(key)?;
                 loop {
                     let moved = lock(&pending).moved;
                     let is_held = lock(&pending).values.contains_key(key);
                     let stored = if is_held {
                         None
                     } else {
-                        self.store().get_state(self.session_scope(), key).await?
+                        self.store().get_state(self.session_owner(), key).await?
                     };
                     let mut pending = lock(&pending);
                     let old = match pending.values.get(key) {
@@ -187,8 +196,8 @@ impl<'a> State<'a> {
         let pending = self.scope.and_then(|scope| scope.view(|run| run.pending_state.clone()));
         let pending = pending.map(|pending| lock(&pending).values.clone()).unwrap_or_default();
         let mut all = BTreeMap::new();
-        for (prefix, scope) in self.scopes() {
-            let stored = self.store().list_state(scope).await?;
+        for (prefix, owner) in self.owners() {
+            let stored = self.store().list_state(owner).await?;
             all.extend(
                 stored.into_iter().map(|(key, json)| (format!("{prefix}{key}"), Some(json))),
             );
@@ -210,11 +219,11 @@ impl<'a> State<'a> {
                 Some(json) => drop(lock(&run.temp).insert(key.to_owned(), json)),
                 None => drop(lock(&run.temp).remove(key)),
             }),
-            Place::Store(scope, name) => {
-                self.store().set_state(scope, name, json.as_deref()).await?
+            Place::Store(owner, name) => {
+                self.store().set_state(owner, name, json.as_deref()).await?
             }
             Place::Pending(pending) => {
-                self.session_scope().check_name(key)?;
+                self.session_owner().check_name(key)?;
                 lock(&pending).values.insert(key.to_owned(), json);
                 self.note_written(key);
             }
@@ -229,27 +238,27 @@ impl<'a> State<'a> {
         if key.starts_with("temp:") {
             return Place::Temp;
         }
-        let [shared @ .., _] = self.scopes();
+        let [shared @ .., _] = self.owners();
         if let Some(place) = shared
             .iter()
-            .find_map(|(prefix, scope)| Some(Place::Store(*scope, key.strip_prefix(prefix)?)))
+            .find_map(|(prefix, owner)| Some(Place::Store(*owner, key.strip_prefix(prefix)?)))
         {
             return place;
         }
         // A context that outlives its tool has no result for the write to travel with.
         let running = self.scope.filter(|scope| !scope.is_closed());
         let pending = running.and_then(|scope| scope.view(|run| run.pending_state.clone()));
-        pending.map_or(Place::Store(self.session_scope(), key), Place::Pending)
+        pending.map_or(Place::Store(self.session_owner(), key), Place::Pending)
     }
 
-    fn scopes(self) -> [(&'static str, StateScope<'a>); 3] {
+    fn owners(self) -> [(&'static str, Owner<'a>); 3] {
         let id = &self.env.session().1;
-        let user = StateScope::User { app: id.app(), user: id.user() };
-        [("app:", StateScope::App(id.app())), ("user:", user), ("", self.session_scope())]
+        let user = Owner::User { app: id.app(), user: id.user() };
+        [("app:", Owner::App(id.app())), ("user:", user), ("", self.session_owner())]
     }
 
-    fn session_scope(self) -> StateScope<'a> {
-        StateScope::Session(&self.env.session().1)
+    fn session_owner(self) -> Owner<'a> {
+        Owner::Session(&self.env.session().1)
     }
 
     fn store(self) -> &'a dyn Store {

@@ -1,10 +1,10 @@
 //! The trait that every store implements.
 
 use bytes::Bytes;
-use haversack_wire::{BoxFuture, Result};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
-use super::id::{SessionId, StateScope};
+use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::{Memory, MemoryMatches, MemoryQuery};
 use super::ranking;
@@ -14,6 +14,9 @@ use super::ranking;
 /// Every method is atomic, also among processes that share the store. Every text may hold any
 /// character, NUL included, and comes back unchanged. Names are compared exactly, and sorted by
 /// their bytes. State values are JSON text, and keys and names arrive without `user:` or `app:`.
+///
+/// Memories and artifacts are optional: implement all the methods of either, or none. Those left out
+/// fail with [`ErrorKind::Unsupported`], and sessions are then forked and exported without them.
 pub trait Store: Send + Sync + 'static {
     /// The session's journal, which is the default one if there is no such session.
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>>;
@@ -40,20 +43,17 @@ pub trait Store: Send + Sync + 'static {
     /// The value of a key.
     fn get_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
     ) -> BoxFuture<'a, Result<Option<String>>>;
 
-    /// Every key of the scope with its value, sorted by key.
-    fn list_state<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<(String, String)>>>;
+    /// Every key of the owner with its value, sorted by key.
+    fn list_state<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<(String, String)>>>;
 
     /// Writes a key, or with `None` removes it.
     fn set_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         value: Option<&'a str>,
     ) -> BoxFuture<'a, Result<()>>;
@@ -61,7 +61,7 @@ pub trait Store: Send + Sync + 'static {
     /// Writes a key only if its text is `expected` (`None`: it is absent), and says if it did.
     fn swap_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         expected: Option<&'a str>,
         new: &'a str,
@@ -74,7 +74,10 @@ pub trait Store: Send + Sync + 'static {
         app: &'a str,
         user: &'a str,
         memories: Vec<Memory>,
-    ) -> BoxFuture<'a, Result<u64>>;
+    ) -> BoxFuture<'a, Result<u64>> {
+        let _ = (app, user, memories);
+        unsupported("memories")
+    }
 
     /// Gives stored memories the embeddings of these. One that has been deleted stays deleted.
     fn set_embeddings<'a>(
@@ -82,14 +85,20 @@ pub trait Store: Send + Sync + 'static {
         app: &'a str,
         user: &'a str,
         memories: Vec<Memory>,
-    ) -> BoxFuture<'a, Result<()>>;
+    ) -> BoxFuture<'a, Result<()>> {
+        let _ = (app, user, memories);
+        unsupported("memories")
+    }
 
     /// All of a user's memories with their embeddings, in the order in which they were added.
     fn list_memories<'a>(
         &'a self,
         app: &'a str,
         user: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Memory>>>;
+    ) -> BoxFuture<'a, Result<Vec<Memory>>> {
+        let _ = (app, user);
+        unsupported("memories")
+    }
 
     /// Ranks a user's memories. The default reads them all; a store with an index can do better.
     fn search_memories<'a>(
@@ -101,41 +110,74 @@ pub trait Store: Send + Sync + 'static {
         Box::pin(async move { Ok(ranking::scan(&self.list_memories(app, user).await?, query)) })
     }
 
-    /// Removes one of a user's memories, or with `None` all, and returns how many there were.
-    fn delete_memories<'a>(
+    /// Removes one of a user's memories, and says if there was one.
+    fn delete_memory<'a>(
         &'a self,
         app: &'a str,
         user: &'a str,
-        id: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<u64>>;
+        id: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        let _ = (app, user, id);
+        unsupported("memories")
+    }
+
+    /// Removes all of a user's memories, and returns how many there were.
+    fn delete_memories<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<u64>> {
+        let _ = (app, user);
+        unsupported("memories")
+    }
 
     /// Saves the next version of an artifact, and returns its number. The first is 1.
     fn save_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         mime_type: &'a str,
         bytes: Bytes,
-    ) -> BoxFuture<'a, Result<u64>>;
+    ) -> BoxFuture<'a, Result<u64>> {
+        let _ = (owner, name, mime_type, bytes);
+        unsupported("artifacts")
+    }
 
     /// One version of an artifact, or with `None` its latest.
     fn load_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         version: Option<u64>,
-    ) -> BoxFuture<'a, Result<Option<Artifact>>>;
+    ) -> BoxFuture<'a, Result<Option<Artifact>>> {
+        let _ = (owner, name, version);
+        unsupported("artifacts")
+    }
 
-    /// Every version of every artifact of the scope, sorted by name and then by version.
-    fn list_artifacts<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>>;
+    /// Every version of every artifact of the owner, sorted by name and then by version.
+    fn list_artifacts<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
+        let _ = owner;
+        unsupported("artifacts")
+    }
 
     /// Removes every version of an artifact, and says if there was one.
     fn delete_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
-    ) -> BoxFuture<'a, Result<bool>>;
+    ) -> BoxFuture<'a, Result<bool>> {
+        let _ = (owner, name);
+        unsupported("artifacts")
+    }
+}
+
+fn unsupported<'a, T>(what: &'a str) -> BoxFuture<'a, Result<T>> {
+    Box::pin(async move {
+        let message = format!("this store keeps no {what}; use one that does, such as `SqlStore`");
+        Err(Error::new(ErrorKind::Unsupported, message))
+    })
+}
+
+/// A list of memories or artifacts, which is empty if the store keeps none.
+pub(crate) fn if_kept<T>(listed: Result<Vec<T>>) -> Result<Vec<T>> {
+    match listed {
+        Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
+        listed => listed,
+    }
 }

@@ -7,10 +7,11 @@ use base64::engine::general_purpose::STANDARD;
 use haversack_wire::Result;
 use serde_json::{Value, json};
 
-use super::id::{SessionId, StateScope};
+use super::contract::if_kept;
+use super::id::{Owner, SessionId};
 use super::sessions::{Sessions, no_such_session};
 
-const FORMAT: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
 impl Sessions {
     /// A session's journal, state and every version of its artifacts, as one JSON object.
@@ -20,19 +21,19 @@ impl Sessions {
 
     /// All that [`Sessions::delete_user`] would remove, as one JSON object.
     pub async fn export_user(&self, app: &str, user: &str) -> Result<Value> {
-        let scope = StateScope::User { app, user };
+        let owner = Owner::User { app, user };
         let mut sessions = Vec::new();
         for info in self.list(app, user).await? {
             sessions.extend(self.export_if_any(&info.id).await?);
         }
-        let memories = self.store().list_memories(app, user).await?.into_iter().map(|memory| {
+        let memories = if_kept(self.store().list_memories(app, user).await)?.into_iter().map(|memory| {
             json!({ "id": memory.id, "text": memory.text, "created_ms": millis(memory.created) })
         });
         let memories: Value = memories.collect();
-        let state = state_object(self.store().list_state(scope).await?);
-        let artifacts = self.export_artifacts(scope).await?;
+        let state = state_object(self.store().list_state(owner).await?);
+        let artifacts = self.export_artifacts(owner).await?;
         Ok(json!({
-            "format": FORMAT,
+            "version": FORMAT_VERSION,
             "app": app,
             "user": user,
             "state": state,
@@ -44,12 +45,12 @@ impl Sessions {
 
     async fn export_if_any(&self, session: &SessionId) -> Result<Option<Value>> {
         let (journal, state) = self.snapshot(session).await?;
-        let artifacts = self.export_artifacts(StateScope::Session(session)).await?;
+        let artifacts = self.export_artifacts(Owner::Session(session)).await?;
         if journal.entries.is_empty() && state.is_empty() && artifacts.is_empty() {
             return Ok(None);
         }
         Ok(Some(json!({
-            "format": FORMAT,
+            "version": FORMAT_VERSION,
             "app": session.app(),
             "user": session.user(),
             "id": session.id(),
@@ -60,10 +61,10 @@ impl Sessions {
         })))
     }
 
-    async fn export_artifacts(&self, scope: StateScope<'_>) -> Result<Vec<Value>> {
+    async fn export_artifacts(&self, owner: Owner<'_>) -> Result<Vec<Value>> {
         let mut artifacts = Vec::new();
-        for info in self.store().list_artifacts(scope).await? {
-            let loaded = self.store().load_artifact(scope, &info.name, Some(info.version)).await?;
+        for info in if_kept(self.store().list_artifacts(owner).await)? {
+            let loaded = self.store().load_artifact(owner, &info.name, Some(info.version)).await?;
             artifacts.extend(loaded.map(|artifact| {
                 json!({
                     "name": info.name,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use haversack_wire::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 // Together these fit one entry of a Postgres index.
 const LONGEST_ID: usize = 255;
@@ -11,8 +12,8 @@ const LONGEST_NAME: usize = 512;
 
 /// The name of a session: an application, one of its users, and one of that user's conversations.
 ///
-/// Each part is any text of up to 255 bytes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Each part is any text of up to 255 bytes. With serde it is `{"app": …, "user": …, "id": …}`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionId {
     app: Arc<str>,
     user: Arc<str>,
@@ -47,10 +48,10 @@ impl fmt::Display for SessionId {
     }
 }
 
-/// Who owns a state key or an artifact. Scopes are separate: none inherits from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Who owns a state key or an artifact. Owners are separate: none inherits from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum StateScope<'a> {
+pub enum Owner<'a> {
     /// Every user of an application.
     App(&'a str),
     /// Every session of one user.
@@ -64,14 +65,39 @@ pub enum StateScope<'a> {
     Session(&'a SessionId),
 }
 
-impl<'a> StateScope<'a> {
-    /// The scope as four texts that identify it: app, user, session (empty where the scope has
-    /// none) and its kind, which is `"app"`, `"user"` or `"session"`.
-    pub fn parts(self) -> [&'a str; 4] {
+impl<'a> Owner<'a> {
+    /// `"app"`, `"user"` or `"session"`. With the three names it identifies the owner, also where a
+    /// store writes an absent name as an empty one.
+    pub fn kind(self) -> &'static str {
         match self {
-            Self::App(app) => [app, "", "", "app"],
-            Self::User { app, user } => [app, user, "", "user"],
-            Self::Session(id) => [id.app(), id.user(), id.id(), "session"],
+            Self::App(_) => "app",
+            Self::User { .. } => "user",
+            Self::Session(_) => "session",
+        }
+    }
+
+    /// The application.
+    pub fn app(self) -> &'a str {
+        match self {
+            Self::App(app) | Self::User { app, .. } => app,
+            Self::Session(id) => id.app(),
+        }
+    }
+
+    /// The user, unless the owner is the application.
+    pub fn user(self) -> Option<&'a str> {
+        match self {
+            Self::App(_) => None,
+            Self::User { user, .. } => Some(user),
+            Self::Session(id) => Some(id.user()),
+        }
+    }
+
+    /// The session's id among its user's, if the owner is a session.
+    pub fn session(self) -> Option<&'a str> {
+        match self {
+            Self::App(_) | Self::User { .. } => None,
+            Self::Session(id) => Some(id.id()),
         }
     }
 
@@ -79,11 +105,10 @@ impl<'a> StateScope<'a> {
     ///
     /// A store calls this before it writes, so that what works on one store works on all.
     pub fn check_name(self, name: &str) -> Result<()> {
-        let [app, user, session, _] = self.parts();
         let limits = [
-            ("app name", app, LONGEST_ID),
-            ("user id", user, LONGEST_ID),
-            ("session id", session, LONGEST_ID),
+            ("app name", self.app(), LONGEST_ID),
+            ("user id", self.user().unwrap_or_default(), LONGEST_ID),
+            ("session id", self.session().unwrap_or_default(), LONGEST_ID),
             ("key or name", name, LONGEST_NAME),
         ];
         match limits.into_iter().find(|(_, text, limit)| text.len() > *limit) {

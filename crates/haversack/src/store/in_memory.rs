@@ -10,19 +10,19 @@ use haversack_wire::{BoxFuture, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
 use super::contract::Store;
-use super::id::{SessionId, StateScope};
+use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::Memory;
 
 /// A [`Store`] in this process's memory, gone when it is dropped.
 #[derive(Default)]
 pub struct InMemoryStore {
-    scopes: Mutex<Scopes>,
+    owners: Mutex<Owners>,
 }
 
-/// Keyed by [`StateScope::parts`].
+/// Keyed by app, user and session.
 #[derive(Default)]
-struct Scopes(HashMap<[String; 4], Contents>);
+struct Owners(HashMap<(String, Option<String>, Option<String>), Contents>);
 
 /// Only a session has a journal, and only a user has memories.
 #[derive(Default)]
@@ -75,31 +75,32 @@ impl InMemoryStore {
     /// Does `work` under the lock when the future is first polled.
     fn locked<'a, T>(
         &'a self,
-        work: impl FnOnce(&mut Scopes) -> Result<T> + Send + 'a,
+        work: impl FnOnce(&mut Owners) -> Result<T> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {
-        Box::pin(async { work(&mut self.scopes.lock().unwrap_or_else(PoisonError::into_inner)) })
+        Box::pin(async { work(&mut self.owners.lock().unwrap_or_else(PoisonError::into_inner)) })
     }
 
-    /// Does `work` on one scope, which takes no room afterwards if it holds nothing.
+    /// Does `work` on one owner, which takes no room afterwards if it holds nothing.
     fn within<'a, T>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         work: impl FnOnce(&mut Contents) -> Result<T> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {
-        self.locked(move |Scopes(scopes)| {
-            let key = scope.parts().map(str::to_owned);
+        self.locked(move |Owners(owners)| {
+            let (user, session) = (owner.user().map(Into::into), owner.session().map(Into::into));
+            let key = (owner.app().to_owned(), user, session);
             let is_needed = |contents: &Contents| contents.has_content() || contents.revision > 0;
-            if let Some(contents) = scopes.get_mut(&key) {
+            if let Some(contents) = owners.get_mut(&key) {
                 let result = work(contents);
                 if !is_needed(contents) {
-                    scopes.remove(&key);
+                    owners.remove(&key);
                 }
                 return result;
             }
             let mut contents = Contents::default();
             let result = work(&mut contents);
             if is_needed(&contents) {
-                scopes.insert(key, contents);
+                owners.insert(key, contents);
             }
             result
         })
@@ -108,14 +109,14 @@ impl InMemoryStore {
 
 impl Store for InMemoryStore {
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
-        self.within(StateScope::Session(session), |contents| {
+        self.within(Owner::Session(session), |contents| {
             let writer = contents.writer().map(str::to_owned);
             Ok(Journal { revision: contents.revision, entries: contents.entries.clone(), writer })
         })
     }
 
     fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>> {
-        self.within(StateScope::Session(session), move |contents| {
+        self.within(Owner::Session(session), move |contents| {
             contents.revision = commit.admit(session, contents.revision, contents.writer())?;
             let Commit { writer, lease, entries, state, .. } = commit;
             if !entries.is_empty() {
@@ -133,11 +134,12 @@ impl Store for InMemoryStore {
         app: &'a str,
         user: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
-        self.locked(move |Scopes(scopes)| {
-            let listed = scopes.iter().filter_map(|([its_app, its_user, id, kind], contents)| {
+        self.locked(move |Owners(owners)| {
+            let listed = owners.iter().filter_map(|((its_app, its_user, id), contents)| {
+                let (its_user, id) = (its_user.as_deref()?, id.as_deref()?);
                 let is_wanted = its_app == app && user.is_none_or(|user| its_user == user);
                 let updated = contents.updated?;
-                (is_wanted && kind == "session" && contents.has_content()).then(|| {
+                (is_wanted && contents.has_content()).then(|| {
                     let revision = if contents.entries.is_empty() { 0 } else { contents.revision };
                     SessionInfo::new(SessionId::new(app, its_user, id), revision, updated)
                 })
@@ -147,16 +149,16 @@ impl Store for InMemoryStore {
     }
 
     fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
-        self.within(StateScope::Session(session), |contents| {
+        self.within(Owner::Session(session), |contents| {
             *contents = Contents::default();
             Ok(())
         })
     }
 
     fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.locked(move |Scopes(scopes)| {
-            scopes.retain(|[its_app, its_user, _, kind], _| {
-                its_app != app || its_user != user || kind == "app"
+        self.locked(move |Owners(owners)| {
+            owners.retain(|(its_app, its_user, _), _| {
+                its_app != app || its_user.as_deref() != Some(user)
             });
             Ok(())
         })
@@ -164,27 +166,24 @@ impl Store for InMemoryStore {
 
     fn get_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
     ) -> BoxFuture<'a, Result<Option<String>>> {
-        self.within(scope, move |contents| Ok(contents.state.get(key).cloned()))
+        self.within(owner, move |contents| Ok(contents.state.get(key).cloned()))
     }
 
-    fn list_state<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
-        self.within(scope, |contents| Ok(contents.state.clone().into_iter().collect()))
+    fn list_state<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        self.within(owner, |contents| Ok(contents.state.clone().into_iter().collect()))
     }
 
     fn set_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         value: Option<&'a str>,
     ) -> BoxFuture<'a, Result<()>> {
-        self.within(scope, move |contents| {
-            scope.check_name(key)?;
+        self.within(owner, move |contents| {
+            owner.check_name(key)?;
             contents.set(key.to_owned(), value.map(str::to_owned));
             Ok(())
         })
@@ -192,13 +191,13 @@ impl Store for InMemoryStore {
 
     fn swap_state<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         key: &'a str,
         expected: Option<&'a str>,
         new: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.within(scope, move |contents| {
-            scope.check_name(key)?;
+        self.within(owner, move |contents| {
+            owner.check_name(key)?;
             let is_expected = contents.state.get(key).map(String::as_str) == expected;
             if is_expected {
                 contents.set(key.to_owned(), Some(new.to_owned()));
@@ -213,9 +212,9 @@ impl Store for InMemoryStore {
         user: &'a str,
         memories: Vec<Memory>,
     ) -> BoxFuture<'a, Result<u64>> {
-        let scope = StateScope::User { app, user };
-        self.within(scope, move |contents| {
-            scope.check_name("")?;
+        let owner = Owner::User { app, user };
+        self.within(owner, move |contents| {
+            owner.check_name("")?;
             let before = contents.memories_added;
             for memory in memories {
                 if !contents.memories.contains_key(&memory.id) {
@@ -233,7 +232,7 @@ impl Store for InMemoryStore {
         user: &'a str,
         memories: Vec<Memory>,
     ) -> BoxFuture<'a, Result<()>> {
-        self.within(StateScope::User { app, user }, move |contents| {
+        self.within(Owner::User { app, user }, move |contents| {
             for memory in memories {
                 if let Some((_, known)) = contents.memories.get_mut(&memory.id) {
                     known.embedding = memory.embedding;
@@ -248,36 +247,39 @@ impl Store for InMemoryStore {
         app: &'a str,
         user: &'a str,
     ) -> BoxFuture<'a, Result<Vec<Memory>>> {
-        self.within(StateScope::User { app, user }, |contents| {
+        self.within(Owner::User { app, user }, |contents| {
             let mut memories: Vec<_> = contents.memories.values().collect();
             memories.sort_unstable_by_key(|(place, _)| *place);
             Ok(memories.into_iter().map(|(_, memory)| memory.clone()).collect())
         })
     }
 
-    fn delete_memories<'a>(
+    fn delete_memory<'a>(
         &'a self,
         app: &'a str,
         user: &'a str,
-        id: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<u64>> {
-        self.within(StateScope::User { app, user }, move |contents| {
-            Ok(match id {
-                Some(id) => contents.memories.remove(id).is_some().into(),
-                None => std::mem::take(&mut contents.memories).len() as u64,
-            })
+        id: &'a str,
+    ) -> BoxFuture<'a, Result<bool>> {
+        self.within(Owner::User { app, user }, move |contents| {
+            Ok(contents.memories.remove(id).is_some())
+        })
+    }
+
+    fn delete_memories<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<u64>> {
+        self.within(Owner::User { app, user }, |contents| {
+            Ok(std::mem::take(&mut contents.memories).len() as u64)
         })
     }
 
     fn save_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         mime_type: &'a str,
         bytes: Bytes,
     ) -> BoxFuture<'a, Result<u64>> {
-        self.within(scope, move |contents| {
-            scope.check_name(name)?;
+        self.within(owner, move |contents| {
+            owner.check_name(name)?;
             let versions = contents.artifacts.entry(name.to_owned()).or_default();
             let (version, now) = (versions.len() as u64 + 1, SystemTime::now());
             let info = ArtifactInfo::new(name, version, mime_type, bytes.len() as u64, now);
@@ -289,31 +291,28 @@ impl Store for InMemoryStore {
 
     fn load_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
         version: Option<u64>,
     ) -> BoxFuture<'a, Result<Option<Artifact>>> {
-        self.within(scope, move |contents| {
+        self.within(owner, move |contents| {
             let mut versions = contents.artifacts.get(name).into_iter().flatten();
             Ok(versions.rfind(|saved| version.is_none_or(|n| n == saved.info.version)).cloned())
         })
     }
 
-    fn list_artifacts<'a>(
-        &'a self,
-        scope: StateScope<'a>,
-    ) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
-        self.within(scope, |contents| {
+    fn list_artifacts<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
+        self.within(owner, |contents| {
             Ok(contents.artifacts.values().flatten().map(|saved| saved.info.clone()).collect())
         })
     }
 
     fn delete_artifact<'a>(
         &'a self,
-        scope: StateScope<'a>,
+        owner: Owner<'a>,
         name: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.within(scope, move |contents| Ok(contents.artifacts.remove(name).is_some()))
+        self.within(owner, move |contents| Ok(contents.artifacts.remove(name).is_some()))
     }
 }
 

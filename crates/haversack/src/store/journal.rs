@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use haversack_wire::{Error, ErrorKind, Result};
 
-use super::id::{SessionId, StateScope};
+use super::id::{Owner, SessionId};
 
 /// Everything that was committed to a session. The default is a session that does not exist.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub struct Journal {
 }
 
 /// One atomic change to a session.
+///
+/// A field that a later release adds is safe to ignore: a store that applies these stays correct.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Commit {
@@ -50,9 +52,9 @@ impl Commit {
     /// entries adds one: a writer from before a session was deleted must fit neither the missing
     /// session nor a new one of the same name. So a store keeps the revision even without entries.
     pub fn admit(&self, session: &SessionId, revision: u64, holder: Option<&str>) -> Result<u64> {
-        let scope = StateScope::Session(session);
-        scope.check_name("")?;
-        self.state.iter().try_for_each(|(key, _)| scope.check_name(key))?;
+        let owner = Owner::Session(session);
+        owner.check_name("")?;
+        self.state.iter().try_for_each(|(key, _)| owner.check_name(key))?;
         // The session is not named: this message may be shown to a model.
         let conflict = if revision != self.revision {
             "the session has changed since this run last saw it; start again from the stored \

@@ -24,6 +24,11 @@ impl Memory {
         let text = text.into();
         Self { id: id_of(&text), text, created: SystemTime::now(), embedding: None }
     }
+
+    /// A memory as a store reads it back, with no vector.
+    pub fn stored(id: impl Into<String>, text: impl Into<String>, created: SystemTime) -> Self {
+        Self { id: id.into(), text: text.into(), created, embedding: None }
+    }
 }
 
 /// FNV-1a of 128 bits. Ids are stored, so this cannot change; and they are compared only among

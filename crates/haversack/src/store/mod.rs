@@ -8,17 +8,20 @@ mod artifact;
 pub mod conformance;
 mod contract;
 mod export;
+mod forward;
 mod id;
 mod in_memory;
 mod journal;
 mod memory;
-#[doc(hidden)]
-pub mod ranking;
+pub(crate) mod ranking;
 mod sessions;
 
 pub use artifact::{Artifact, ArtifactInfo};
+#[doc(no_inline)]
+pub use bytes::Bytes;
 pub use contract::Store;
-pub use id::{SessionId, StateScope};
+pub(crate) use contract::if_kept;
+pub use id::{Owner, SessionId};
 pub use in_memory::InMemoryStore;
 pub use journal::{Commit, Journal, SessionInfo};
 pub use memory::{Embedding, Memory, MemoryMatches, MemoryQuery};

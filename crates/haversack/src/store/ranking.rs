@@ -1,7 +1,6 @@
 //! Keyword ranking (BM25), shared with haversack-sql so that every store ranks alike.
 //!
-//! Not part of the public API. haversack-sql stores the output of [`weighted_terms`], so a change
-//! to it needs a migration there.
+//! haversack-sql stores the output of [`weighted_terms`], so a change to it needs a migration there.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use haversack_wire::{Embedder, Error, ErrorKind, Result};
 
 use super::contract::Store;
-use super::id::{SessionId, StateScope};
+use super::id::{Owner, SessionId};
 use super::in_memory::InMemoryStore;
 use super::journal::{Journal, SessionInfo};
 
@@ -91,7 +91,7 @@ impl Sessions {
     ) -> Result<(Journal, Vec<(String, String)>)> {
         let mut before = self.store.load(session).await?;
         for _ in 0..8 {
-            let state = self.store.list_state(StateScope::Session(session)).await?;
+            let state = self.store.list_state(Owner::Session(session)).await?;
             let after = self.store.load(session).await?;
             if after.revision == before.revision {
                 return Ok((after, state));

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use haversack_wire::{ErrorKind, Result};
 
 use crate::store::contract::Store;
-use crate::store::id::{SessionId, StateScope};
+use crate::store::id::{Owner, SessionId};
 use crate::store::journal::Commit;
 use crate::store::memory::Memory;
 
@@ -17,13 +17,17 @@ pub(super) const HOUR: Duration = Duration::from_secs(3600);
 pub(super) struct Fixture<'a> {
     pub(super) store: &'a dyn Store,
     pub(super) app: String,
+    pub(super) keeps_memories: bool,
+    pub(super) keeps_artifacts: bool,
     users: Mutex<BTreeSet<(String, String)>>,
 }
 
 impl<'a> Fixture<'a> {
-    pub(super) fn new(store: &'a dyn Store) -> Self {
+    pub(super) async fn new(store: &'a dyn Store) -> Self {
         let app = format!("conformance-{:016x}", RandomState::new().hash_one(SystemTime::now()));
-        Self { store, app, users: Mutex::default() }
+        let keeps_memories = is_supported(store.list_memories(&app, "").await);
+        let keeps_artifacts = is_supported(store.list_artifacts(Owner::App(&app)).await);
+        Self { store, app, keeps_memories, keeps_artifacts, users: Mutex::default() }
     }
 
     pub(super) fn session(&self, user: &str, id: &str) -> SessionId {
@@ -41,17 +45,21 @@ impl<'a> Fixture<'a> {
     pub(super) async fn clean_up(self) -> Result<()> {
         for (app, user) in self.users.into_inner().unwrap_or_else(PoisonError::into_inner) {
             self.store.delete_user(&app, &user).await?;
-            let scope = StateScope::App(&app);
-            for (key, _) in self.store.list_state(scope).await? {
-                self.store.set_state(scope, &key, None).await?;
+            let owner = Owner::App(&app);
+            for (key, _) in self.store.list_state(owner).await? {
+                self.store.set_state(owner, &key, None).await?;
             }
         }
         Ok(())
     }
 }
 
-pub(super) fn user_of(session: &SessionId) -> StateScope<'_> {
-    StateScope::User { app: session.app(), user: session.user() }
+fn is_supported<T>(result: Result<T>) -> bool {
+    !result.is_err_and(|error| error.kind() == ErrorKind::Unsupported)
+}
+
+pub(super) fn user_of(session: &SessionId) -> Owner<'_> {
+    Owner::User { app: session.app(), user: session.user() }
 }
 
 pub(super) fn append(revision: u64, writer: &str, entries: &[&str]) -> Commit {

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use haversack_wire::{ErrorKind::Conflict, Result};
 
 use super::fixture::{Fixture, HOUR, append, assert_refused, user_of};
-use crate::store::id::StateScope;
+use crate::store::id::Owner;
 use crate::store::journal::{Commit, Journal};
 
 fn leasing(commit: Commit, lease: Duration) -> Commit {
@@ -23,7 +23,7 @@ pub(super) async fn appends_in_order(f: &Fixture<'_>) -> Result<()> {
     let writes = [("kept", Some("1")), ("gone", Some("2")), ("gone", None), ("kept", Some("3"))];
     commit.state = writes.map(|(key, value)| (key.into(), value.map(Into::into))).into();
     assert_eq!(f.store.commit(&session, commit).await?, first, "only entries raise the revision");
-    let state = f.store.list_state(StateScope::Session(&session)).await?;
+    let state = f.store.list_state(Owner::Session(&session)).await?;
     assert_eq!(state, [("kept".into(), "3".into())], "a commit writes state in order");
 
     let many: Vec<_> = (0..1000).map(|n| n.to_string()).collect();
@@ -50,7 +50,7 @@ pub(super) async fn refuses_a_stale_writer(f: &Fixture<'_>) -> Result<()> {
         assert_refused(f.store.commit(&session, commit).await, Conflict, "another revision");
     }
     assert_eq!(f.store.load(&session).await?, before, "a refused commit changes nothing");
-    let state = f.store.list_state(StateScope::Session(&session)).await?;
+    let state = f.store.list_state(Owner::Session(&session)).await?;
     assert_eq!(state, [], "a refused commit writes no state");
     Ok(())
 }
@@ -130,11 +130,15 @@ pub(super) async fn lets_a_lease_run_out(f: &Fixture<'_>) -> Result<()> {
 pub(super) async fn lists_sessions_with_content(f: &Fixture<'_>) -> Result<()> {
     let [artifact, entries, lease, state] =
         ["artifact", "entries", "lease", "state"].map(|id| f.session("ann", id));
-    f.store.save_artifact(StateScope::Session(&artifact), "a", "text/plain", "a".into()).await?;
+    if f.keeps_artifacts {
+        f.store.save_artifact(Owner::Session(&artifact), "a", "text/plain", "a".into()).await?;
+    } else {
+        f.store.set_state(Owner::Session(&artifact), "key", Some("1")).await?;
+    }
     let first = f.store.commit(&entries, append(0, "w", &["1"])).await?;
-    f.store.set_state(StateScope::Session(&entries), "key", Some("1")).await?;
+    f.store.set_state(Owner::Session(&entries), "key", Some("1")).await?;
     f.store.commit(&lease, leasing(Commit::new(0, "w"), HOUR)).await?;
-    f.store.set_state(StateScope::Session(&state), "key", Some("1")).await?;
+    f.store.set_state(Owner::Session(&state), "key", Some("1")).await?;
     f.store.set_state(user_of(&state), "key", Some("1")).await?;
     f.store.commit(&f.session("bob", "s"), append(0, "w", &["1"])).await?;
     f.store.commit(&f.session_in("-other", "ann", "s"), append(0, "w", &["1"])).await?;

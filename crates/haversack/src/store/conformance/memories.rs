@@ -28,8 +28,8 @@ pub(super) async fn keeps_each_text_once(f: &Fixture<'_>) -> Result<()> {
     assert_eq!(texts(&listed), ["tea", "milk"], "memories are listed as they were added");
     assert_eq!(listed[0], Memory { created, ..with_vector }, "it keeps its time and last vector");
 
-    assert_eq!(f.store.delete_memories(app, user, Some(&first.id)).await?, 1);
-    assert_eq!(f.store.delete_memories(app, user, Some(&first.id)).await?, 0);
+    assert!(f.store.delete_memory(app, user, &first.id).await?, "it was there");
+    assert!(!f.store.delete_memory(app, user, &first.id).await?, "it is gone");
     let found = f.store.search_memories(app, user, &MemoryQuery::new("tea", 5)).await?;
     assert_eq!(found.by_keyword, [], "a deleted memory is not found");
 
@@ -38,7 +38,7 @@ pub(super) async fn keeps_each_text_once(f: &Fixture<'_>) -> Result<()> {
     let add = |memories| f.store.add_memories(app, user, memories);
     let (a, b) = try_join(add(forwards), add(backwards)).await?;
     assert_eq!(a + b, 20, "two writers of the same texts add each once");
-    assert_eq!(f.store.delete_memories(app, user, None).await?, 21);
+    assert_eq!(f.store.delete_memories(app, user).await?, 21);
     assert_eq!(f.store.list_memories(app, user).await?, []);
     Ok(())
 }

@@ -24,7 +24,8 @@ use fixture::Fixture;
 /// Runs every check on `store`, in about a second plus the store's own time.
 ///
 /// The store need not be empty: each check writes under a random app name that starts with
-/// `conformance-`, and removes what it wrote if it passes.
+/// `conformance-`, and removes what it wrote if it passes. Memories and artifacts are checked
+/// unless listing them is `Unsupported`.
 ///
 /// # Panics
 ///
@@ -33,7 +34,7 @@ use fixture::Fixture;
 pub async fn check(store: &dyn Store) -> Result<()> {
     macro_rules! run {
         ($($check:path),* $(,)?) => {$(
-            let fixture = Fixture::new(store);
+            let fixture = Fixture::new(store).await;
             Box::pin($check(&fixture)).await?;
             fixture.clean_up().await?;
         )*};
@@ -48,15 +49,21 @@ pub async fn check(store: &dyn Store) -> Result<()> {
         journal::lists_sessions_with_content,
         state::reads_back_what_was_written,
         state::swaps_atomically,
-        memories::keeps_each_text_once,
-        memories::ranks_by_keyword,
-        memories::compares_only_like_vectors,
-        artifacts::keeps_every_version,
-        artifacts::numbers_concurrent_saves,
         owners::keeps_any_text_unchanged,
         owners::keeps_owners_apart,
         owners::deletes_exactly_one_owner,
         owners::refuses_overlong_names,
     ];
+    let Fixture { keeps_memories, keeps_artifacts, .. } = Fixture::new(store).await;
+    if keeps_memories {
+        run![
+            memories::keeps_each_text_once,
+            memories::ranks_by_keyword,
+            memories::compares_only_like_vectors
+        ];
+    }
+    if keeps_artifacts {
+        run![artifacts::keeps_every_version, artifacts::numbers_concurrent_saves];
+    }
     Ok(())
 }

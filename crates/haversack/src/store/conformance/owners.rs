@@ -3,7 +3,7 @@
 use haversack_wire::{ErrorKind::LimitExceeded, Result};
 
 use super::fixture::{Fixture, append, assert_refused, texts, user_of};
-use crate::store::id::{SessionId, StateScope};
+use crate::store::id::{Owner, SessionId};
 use crate::store::journal::Commit;
 use crate::store::memory::{Embedding, Memory, MemoryQuery};
 
@@ -34,28 +34,34 @@ const AWKWARD: [&str; 22] = [
 
 pub(super) async fn keeps_any_text_unchanged(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    let (app, user, scope) = (session.app(), session.user(), StateScope::Session(&session));
+    let (app, user, owner) = (session.app(), session.user(), Owner::Session(&session));
     let json = AWKWARD.map(|text| serde_json::Value::from(text).to_string());
     let commit = Commit { entries: json.to_vec(), ..Commit::new(0, "w") };
     f.store.commit(&session, commit).await?;
     assert_eq!(f.store.load(&session).await?.entries, json);
-    f.store.add_memories(app, user, AWKWARD.map(Memory::new).into()).await?;
-    assert_eq!(texts(&f.store.list_memories(app, user).await?), AWKWARD);
+    if f.keeps_memories {
+        f.store.add_memories(app, user, AWKWARD.map(Memory::new).into()).await?;
+        assert_eq!(texts(&f.store.list_memories(app, user).await?), AWKWARD);
+    }
 
     for (name, value) in AWKWARD.into_iter().zip(&json) {
-        assert!(f.store.swap_state(scope, name, None, value).await?, "{name:?} is a new key");
-        let version = f.store.save_artifact(scope, name, name, name.into()).await?;
-        assert_eq!(version, 1, "{name:?} is a new artifact");
+        assert!(f.store.swap_state(owner, name, None, value).await?, "{name:?} is a new key");
+        if f.keeps_artifacts {
+            let version = f.store.save_artifact(owner, name, name, name.into()).await?;
+            assert_eq!(version, 1, "{name:?} is a new artifact");
+        }
     }
     for (name, value) in AWKWARD.into_iter().zip(&json) {
-        assert_eq!(f.store.get_state(scope, name).await?.as_ref(), Some(value));
-        let loaded = f.store.load_artifact(scope, name, None).await?;
-        let loaded = loaded.map(|it| (it.info.name, it.info.mime_type, it.bytes));
-        assert_eq!(loaded, Some((name.into(), name.into(), name.into())));
+        assert_eq!(f.store.get_state(owner, name).await?.as_ref(), Some(value));
+        if f.keeps_artifacts {
+            let loaded = f.store.load_artifact(owner, name, None).await?;
+            let loaded = loaded.map(|it| (it.info.name, it.info.mime_type, it.bytes));
+            assert_eq!(loaded, Some((name.into(), name.into(), name.into())));
+        }
     }
     let mut sorted = AWKWARD;
     sorted.sort_unstable();
-    let keys: Vec<_> = f.store.list_state(scope).await?.into_iter().map(|(key, _)| key).collect();
+    let keys: Vec<_> = f.store.list_state(owner).await?.into_iter().map(|(key, _)| key).collect();
     assert_eq!(keys, sorted);
     Ok(())
 }
@@ -66,13 +72,18 @@ async fn fill(f: &Fixture<'_>, session: &SessionId) -> Result<()> {
     let mut commit = append(0, "w", &[&own]);
     commit.state.push(("key".into(), Some(own.clone())));
     f.store.commit(session, commit).await?;
-    f.store.save_artifact(StateScope::Session(session), "name", "a/b", own.into()).await?;
     f.store.set_state(user_of(session), "key", Some(&users)).await?;
-    f.store.delete_artifact(user_of(session), "name").await?;
-    f.store.save_artifact(user_of(session), "name", "a/b", users.clone().into()).await?;
-    let embedding = Some(Embedding::new("e", [1.0]));
-    let memory = Memory { id: "same".into(), embedding, ..Memory::new(users) };
-    f.store.add_memories(session.app(), session.user(), vec![memory]).await.map(drop)
+    if f.keeps_artifacts {
+        f.store.save_artifact(Owner::Session(session), "name", "a/b", own.into()).await?;
+        f.store.delete_artifact(user_of(session), "name").await?;
+        f.store.save_artifact(user_of(session), "name", "a/b", users.clone().into()).await?;
+    }
+    if f.keeps_memories {
+        let embedding = Some(Embedding::new("e", [1.0]));
+        let memory = Memory { id: "same".into(), embedding, ..Memory::new(users) };
+        f.store.add_memories(session.app(), session.user(), vec![memory]).await?;
+    }
+    Ok(())
 }
 
 /// JSON that names the session, and JSON that names its user.
@@ -96,19 +107,26 @@ async fn expect(
     assert!(listed.iter().all(|info| info.id.user() == user), "only the user's are listed");
     assert_eq!(listed.iter().any(|info| info.id == *session), has_own, "{session} in the list");
 
-    for (scope, mark) in [(StateScope::Session(session), &own), (user_of(session), &users)] {
-        assert_eq!(f.store.get_state(scope, "key").await?.as_ref(), mark.first(), "{scope:?}");
-        assert_eq!(f.store.list_state(scope).await?.len(), mark.len(), "{scope:?}");
-        let artifact = f.store.load_artifact(scope, "name", None).await?;
-        let text = artifact.as_ref().and_then(|artifact| artifact.text());
-        assert_eq!(text, mark.first().map(String::as_str), "{scope:?}");
-        assert_eq!(f.store.list_artifacts(scope).await?.len(), mark.len(), "{scope:?}");
+    for (owner, mark) in [(Owner::Session(session), &own), (user_of(session), &users)] {
+        assert_eq!(f.store.get_state(owner, "key").await?.as_ref(), mark.first(), "{owner:?}");
+        assert_eq!(f.store.list_state(owner).await?.len(), mark.len(), "{owner:?}");
+        if f.keeps_artifacts {
+            let artifact = f.store.load_artifact(owner, "name", None).await?;
+            let text = artifact.as_ref().and_then(|artifact| artifact.text());
+            assert_eq!(text, mark.first().map(String::as_str), "{owner:?}");
+            assert_eq!(f.store.list_artifacts(owner).await?.len(), mark.len(), "{owner:?}");
+        }
     }
-    let query =
-        MemoryQuery { embedding: Some(Embedding::new("e", [1.0])), ..MemoryQuery::new("mark", 99) };
-    let found = f.store.search_memories(app, user, &query).await?;
-    for memories in [found.by_keyword, found.by_vector, f.store.list_memories(app, user).await?] {
-        assert_eq!(texts(&memories), users, "the memories of the user of {session}");
+    if f.keeps_memories {
+        let query = MemoryQuery {
+            embedding: Some(Embedding::new("e", [1.0])),
+            ..MemoryQuery::new("mark", 99)
+        };
+        let found = f.store.search_memories(app, user, &query).await?;
+        for memories in [found.by_keyword, found.by_vector, f.store.list_memories(app, user).await?]
+        {
+            assert_eq!(texts(&memories), users, "the memories of the user of {session}");
+        }
     }
     Ok(())
 }
@@ -131,13 +149,13 @@ pub(super) async fn keeps_owners_apart(f: &Fixture<'_>) -> Result<()> {
 }
 
 pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
-    // Empty names must not be taken for the wider scope.
+    // Empty names must not be taken for the wider owner.
     let (first, second) = (f.session("", ""), f.session("", "second"));
     let others = [f.session("bob", ""), f.session_in("-other", "", "")];
     for session in [&first, &second].into_iter().chain(&others) {
         fill(f, session).await?;
     }
-    f.store.set_state(StateScope::App(&f.app), "key", Some("1")).await?;
+    f.store.set_state(Owner::App(&f.app), "key", Some("1")).await?;
 
     f.store.delete_session(&first).await?;
     f.store.delete_session(&first).await?;
@@ -149,12 +167,14 @@ pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
     f.store.delete_user(&f.app, "").await?;
     expect(f, &first, [false, false]).await?;
     expect(f, &second, [false, false]).await?;
-    assert_eq!(f.store.delete_memories(&f.app, "", Some("same")).await?, 0);
-    assert_eq!(f.store.delete_memories(&f.app, "", None).await?, 0);
+    if f.keeps_memories {
+        assert!(!f.store.delete_memory(&f.app, "", "same").await?, "the memory went with its user");
+        assert_eq!(f.store.delete_memories(&f.app, "").await?, 0);
+    }
     for session in &others {
         expect(f, session, [true, true]).await?;
     }
-    let shared = f.store.get_state(StateScope::App(&f.app), "key").await?;
+    let shared = f.store.get_state(Owner::App(&f.app), "key").await?;
     assert_eq!(shared.as_deref(), Some("1"), "the app's state belongs to no user");
     Ok(())
 }
@@ -162,19 +182,23 @@ pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
 pub(super) async fn refuses_overlong_names(f: &Fixture<'_>) -> Result<()> {
     let longest = |length| "\0".repeat(length);
     let session = f.session_in(&longest(255 - f.app.len()), &longest(255), &longest(255));
-    let scope = StateScope::Session(&session);
+    let owner = Owner::Session(&session);
     fill(f, &session).await?;
-    f.store.set_state(scope, &longest(512), Some("1")).await?;
-    f.store.save_artifact(scope, &longest(512), "a/b", "a".into()).await?;
+    f.store.set_state(owner, &longest(512), Some("1")).await?;
 
     let name = longest(513);
-    assert_refused(f.store.set_state(scope, &name, Some("1")).await, LimitExceeded, "a long key");
-    assert_refused(f.store.swap_state(scope, &name, None, "1").await, LimitExceeded, "a long key");
-    let saved = f.store.save_artifact(scope, &name, "a/b", "a".into()).await;
-    assert_refused(saved, LimitExceeded, "a long name");
+    assert_refused(f.store.set_state(owner, &name, Some("1")).await, LimitExceeded, "a long key");
+    assert_refused(f.store.swap_state(owner, &name, None, "1").await, LimitExceeded, "a long key");
+    if f.keeps_artifacts {
+        f.store.save_artifact(owner, &longest(512), "a/b", "a".into()).await?;
+        let saved = f.store.save_artifact(owner, &name, "a/b", "a".into()).await;
+        assert_refused(saved, LimitExceeded, "a long name");
+    }
     let committed = f.store.commit(&f.session("ann", &longest(256)), append(0, "w", &["1"])).await;
     assert_refused(committed, LimitExceeded, "a long session id");
-    let added = f.store.add_memories(&f.app, &longest(256), vec![Memory::new("a")]).await;
-    assert_refused(added, LimitExceeded, "a long user id");
+    if f.keeps_memories {
+        let added = f.store.add_memories(&f.app, &longest(256), vec![Memory::new("a")]).await;
+        assert_refused(added, LimitExceeded, "a long user id");
+    }
     Ok(())
 }

@@ -4,27 +4,27 @@ use futures_util::future::try_join_all;
 use haversack_wire::Result;
 
 use super::fixture::{Fixture, user_of};
-use crate::store::id::StateScope;
+use crate::store::id::Owner;
 
 pub(super) async fn reads_back_what_was_written(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    for scope in [StateScope::App(&f.app), user_of(&session), StateScope::Session(&session)] {
-        assert_eq!(f.store.get_state(scope, "a").await?, None, "no scope inherits from another");
+    for owner in [Owner::App(&f.app), user_of(&session), Owner::Session(&session)] {
+        assert_eq!(f.store.get_state(owner, "a").await?, None, "no owner inherits from another");
         for (key, value) in [("é", "1"), ("a", "2"), ("B", "3"), ("gone", "4"), ("a", "1.50")] {
-            f.store.set_state(scope, key, Some(value)).await?;
+            f.store.set_state(owner, key, Some(value)).await?;
         }
-        f.store.set_state(scope, "gone", None).await?;
-        f.store.set_state(scope, "never set", None).await?;
-        assert_eq!(f.store.get_state(scope, "a").await?.as_deref(), Some("1.50"));
+        f.store.set_state(owner, "gone", None).await?;
+        f.store.set_state(owner, "never set", None).await?;
+        assert_eq!(f.store.get_state(owner, "a").await?.as_deref(), Some("1.50"));
         let expected = [("B", "3"), ("a", "1.50"), ("é", "1")].map(|(k, v)| (k.into(), v.into()));
-        assert_eq!(f.store.list_state(scope).await?, expected, "keys are sorted by their bytes");
+        assert_eq!(f.store.list_state(owner).await?, expected, "keys are sorted by their bytes");
     }
     Ok(())
 }
 
 pub(super) async fn swaps_atomically(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    for scope in [StateScope::App(&f.app), user_of(&session), StateScope::Session(&session)] {
+    for owner in [Owner::App(&f.app), user_of(&session), Owner::Session(&session)] {
         let swaps = [
             (Some("0"), "1", false),
             (None, "1", true),
@@ -34,7 +34,7 @@ pub(super) async fn swaps_atomically(f: &Fixture<'_>) -> Result<()> {
             (Some("1"), "2", true),
         ];
         for (expected, new, succeeds) in swaps {
-            let swapped = f.store.swap_state(scope, "key", expected, new).await?;
+            let swapped = f.store.swap_state(owner, "key", expected, new).await?;
             assert_eq!(swapped, succeeds, "swapping {expected:?} for {new}");
         }
 
@@ -42,14 +42,14 @@ pub(super) async fn swaps_atomically(f: &Fixture<'_>) -> Result<()> {
         let racer = async |letter: char| -> Result<()> {
             let mut added = 0;
             while added < 5 {
-                let old = f.store.get_state(scope, "race").await?;
+                let old = f.store.get_state(owner, "race").await?;
                 let new = format!("\"{}{letter}\"", old.as_deref().unwrap_or("").trim_matches('"'));
-                added += u32::from(f.store.swap_state(scope, "race", old.as_deref(), &new).await?);
+                added += u32::from(f.store.swap_state(owner, "race", old.as_deref(), &new).await?);
             }
             Ok(())
         };
         try_join_all(['a', 'b', 'c', 'd'].map(racer)).await?;
-        let letters = f.store.get_state(scope, "race").await?.unwrap_or_default();
+        let letters = f.store.get_state(owner, "race").await?.unwrap_or_default();
         assert_eq!(letters.trim_matches('"').len(), 20, "no swap is lost: {letters}");
     }
     Ok(())

@@ -1,12 +1,4 @@
-//! Tools that give a model the session's memory and artifacts. They fit any deps.
-//!
-//! ```
-//! use haversack::ready::{list_artifacts, load_artifact, recall, remember};
-//! use haversack::{Agent, tools};
-//!
-//! let agent: Agent =
-//!     Agent::new("assistant").tools(tools![remember, recall, list_artifacts, load_artifact]);
-//! ```
+//! What the ready tools do. The doc comments are what the model reads.
 
 use haversack_macros::tool;
 use haversack_wire::{Content, Media};
@@ -18,7 +10,7 @@ const MOST_RECALLED: usize = 8;
 
 /// Remember a fact about the user, for later conversations.
 #[tool(crate = crate, idempotent)]
-pub async fn remember(
+pub(super) async fn remember(
     ctx: Context,
     /// One fact, in a sentence that makes sense without this conversation.
     fact: String,
@@ -32,7 +24,7 @@ pub async fn remember(
 
 /// Search what is remembered about the user from earlier conversations.
 #[tool(crate = crate, idempotent)]
-pub async fn recall(
+pub(super) async fn recall(
     ctx: Context,
     /// What to look for, in plain words.
     query: String,
@@ -43,7 +35,7 @@ pub async fn recall(
 
 /// List the files of this conversation and of the user.
 #[tool(crate = crate, idempotent)]
-pub async fn list_artifacts(ctx: Context) -> Result<Vec<Value>, ToolError> {
+pub(super) async fn list_artifacts(ctx: Context) -> Result<Vec<Value>, ToolError> {
     let described = ctx.artifacts().list().await?.into_iter().map(|info| {
         json!({
             "name": info.name,
@@ -57,15 +49,15 @@ pub async fn list_artifacts(ctx: Context) -> Result<Vec<Value>, ToolError> {
 
 /// Read a file of this conversation or of the user.
 #[tool(crate = crate, idempotent)]
-pub async fn load_artifact(
+pub(super) async fn load_artifact(
     ctx: Context,
     /// The file's exact name.
     name: String,
     /// An earlier version to read in place of the latest.
-    version: Option<u32>,
+    version: Option<u64>,
 ) -> Result<Content, ToolError> {
     let found = match version {
-        Some(version) => ctx.artifacts().load_version(&name, version.into()).await?,
+        Some(version) => ctx.artifacts().load_version(&name, version).await?,
         None => ctx.artifacts().load(&name).await?,
     };
     let Some(artifact) = found else {

@@ -6,6 +6,8 @@ mod failures;
 mod foreign;
 #[path = "mcp/http_server.rs"]
 mod http_server;
+#[path = "mcp/limits.rs"]
+mod limits;
 #[path = "mcp/listing.rs"]
 mod listing;
 #[path = "mcp/python.rs"]

@@ -72,7 +72,7 @@ async fn a_failure_to_connect_has_its_kind_and_no_credentials() {
 #[tokio::test]
 async fn a_silent_server_times_out() {
     let server = Server::new([Answer::silence()]);
-    let connecting = Client::http(server.url()).timeout(Duration::from_millis(200));
+    let connecting = Client::http(server.url()).startup_timeout(Duration::from_millis(200));
     assert_eq!(soon(connecting).await.unwrap_err().kind(), ErrorKind::Timeout);
 }
 

@@ -33,7 +33,7 @@ async fn every_page_is_read() {
 #[tokio::test]
 async fn a_list_without_end_is_an_error() {
     let server = serve(|request| result(request, json!({"tools": [], "nextCursor": "again"})));
-    let client = Client::http(server.url()).timeout(Duration::MAX).await.unwrap();
+    let client = Client::http(server.url()).startup_timeout(Duration::MAX).await.unwrap();
     let error = client.tools().await.unwrap_err();
     assert!(error.message().ends_with("within 1000 pages"), "{error}");
 }

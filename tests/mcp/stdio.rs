@@ -37,10 +37,12 @@ fn process() -> Value {
 
 async fn play(role: &str) {
     match role {
-        "shop" => {
+        "shop" | "strict shop" => {
             let (shared, till) = (Context::new(()), Arc::<Till>::default());
             let customer = move || Customer { account: "a1".into(), till: till.clone() };
             let server = shop::server(tools![exit, process, ..shop::tools()]);
+            let server =
+                if role == "shop" { server } else { server.limits(crate::limits::strict()) };
             server.serve_stdio(move || shared.with_deps(customer())).await.unwrap();
         }
         "newest only" => std::io::stdin().lines().for_each(|line| {
@@ -124,7 +126,7 @@ async fn a_child_that_does_not_come_up_is_an_error() {
     let quitter = soon(child().env(ROLE, "quitter")).await.unwrap_err();
     assert_eq!(quitter.kind(), ErrorKind::Connection, "{quitter}");
 
-    let mute = soon(child().env(ROLE, "mute").timeout(Duration::from_millis(200))).await;
+    let mute = soon(child().env(ROLE, "mute").startup_timeout(Duration::from_millis(200))).await;
     assert_eq!(mute.unwrap_err().kind(), ErrorKind::Timeout);
 }
 

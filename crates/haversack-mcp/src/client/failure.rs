@@ -91,7 +91,7 @@ impl Reporter {
     fn transport(&self, problem: &str, error: &DynamicTransportError) -> Error {
         let error: &(dyn StdError + 'static) = &*error.error;
         #[cfg(feature = "http-client")]
-        if let Some((kind, cause)) = super::http::classify(error) {
+        if let Some((kind, cause)) = classify(error) {
             return self.error(kind, &format!("{problem}: {}", with_causes(cause)));
         }
         self.error(ErrorKind::Connection, &format!("{problem}: {}", with_causes(error)))
@@ -106,4 +106,34 @@ impl Reporter {
 fn with_causes(error: &(dyn StdError + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// The kind of a failure of the HTTP transport, and the error that describes it best.
+#[cfg(feature = "http-client")]
+fn classify<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> Option<(ErrorKind, &'a (dyn StdError + 'static))> {
+    use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
+    let kind = match error.downcast_ref::<Http<reqwest::Error>>()? {
+        // reqwest's own message is little but the URL, whose path may be a secret.
+        Http::Client(error) => {
+            return Some((ErrorKind::Connection, error.source().unwrap_or(error)));
+        }
+        Http::AuthRequired(_) | Http::InsufficientScope(_) => ErrorKind::Auth,
+        // Without a challenge, rmcp keeps the status only as text.
+        Http::UnexpectedServerResponse(text)
+            if text.starts_with("HTTP 401") || text.starts_with("HTTP 403") =>
+        {
+            ErrorKind::Auth
+        }
+        Http::HttpStatus(error) if error.status == 429 => ErrorKind::RateLimit,
+        Http::HttpStatus(_) => ErrorKind::Server,
+        Http::ReservedHeaderConflict(_) => ErrorKind::Config,
+        Http::ResponseBodyTooLarge { .. } => ErrorKind::LimitExceeded,
+        Http::UnexpectedServerResponse(_)
+        | Http::UnexpectedContentType(_)
+        | Http::Deserialize(_) => ErrorKind::Protocol,
+        _ => ErrorKind::Connection,
+    };
+    Some((kind, error))
 }

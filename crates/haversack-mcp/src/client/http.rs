@@ -1,7 +1,6 @@
 //! A server that is reached over streamable HTTP.
 
 use std::collections::HashMap;
-use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +12,7 @@ use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use super::link::{Client, DEFAULT_TIMEOUT, check_runtime, introduction};
 
@@ -31,7 +28,8 @@ impl Client {
             url: url.into(),
             headers: Vec::new(),
             http_client: None,
-            timeout: DEFAULT_TIMEOUT,
+            startup_timeout: DEFAULT_TIMEOUT,
+            limits: Limits::default(),
         }
     }
 }
@@ -43,7 +41,8 @@ pub struct HttpConnector {
     url: String,
     headers: Vec<(String, String)>,
     http_client: Option<reqwest::Client>,
-    timeout: Duration,
+    startup_timeout: Duration,
+    limits: Limits,
 }
 
 impl HttpConnector {
@@ -63,9 +62,16 @@ impl HttpConnector {
         Self { http_client: Some(client), ..self }
     }
 
-    /// How long the server may take to answer at first, and to list its tools. Default: a minute.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    /// How long the server may take to answer at first, and to list its tools. Default: a minute. Calls have
+    /// [`Listing::call_timeout`](crate::Listing::call_timeout).
+    pub fn startup_timeout(self, timeout: Duration) -> Self {
+        Self { startup_timeout: timeout, ..self }
+    }
+
+    /// Refuses a message from the server that is over [`Limits::event_bytes`]. The limits on
+    /// arguments and results stay those of the model in use.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     async fn connect(self) -> Result<Client> {
@@ -89,11 +95,12 @@ impl HttpConnector {
         let secrets = Connection::new().base_url(self.url);
         let secrets = (self.headers.into_iter())
             .fold(secrets, |secrets, (name, value)| secrets.header(name, value));
-        Client::open(&url.origin().ascii_serialization(), secrets, self.timeout, handshake).await
+        Client::open(&url.origin().ascii_serialization(), secrets, self.startup_timeout, handshake)
+            .await
     }
 
     fn config(&self, url: &Url) -> Result<StreamableHttpClientTransportConfig> {
-        let message_bytes = Limits::default().event_bytes;
+        let message_bytes = self.limits.event_bytes;
         let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(self.checked_headers()?)
             .max_concurrent_requests(MAX_CONCURRENT_CALLS)
@@ -133,33 +140,4 @@ impl fmt::Debug for HttpConnector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HttpConnector").finish_non_exhaustive()
     }
-}
-
-/// The kind of a failure of this transport, and the error that describes it best.
-pub(super) fn classify<'a>(
-    error: &'a (dyn StdError + 'static),
-) -> Option<(ErrorKind, &'a (dyn StdError + 'static))> {
-    use StreamableHttpError as Http;
-    let kind = match error.downcast_ref::<Http<reqwest::Error>>()? {
-        // reqwest's own message is little but the URL, whose path may be a secret.
-        Http::Client(error) => {
-            return Some((ErrorKind::Connection, error.source().unwrap_or(error)));
-        }
-        Http::AuthRequired(_) | Http::InsufficientScope(_) => ErrorKind::Auth,
-        // Without a challenge, rmcp keeps the status only as text.
-        Http::UnexpectedServerResponse(text)
-            if text.starts_with("HTTP 401") || text.starts_with("HTTP 403") =>
-        {
-            ErrorKind::Auth
-        }
-        Http::HttpStatus(error) if error.status == 429 => ErrorKind::RateLimit,
-        Http::HttpStatus(_) => ErrorKind::Server,
-        Http::ReservedHeaderConflict(_) => ErrorKind::Config,
-        Http::ResponseBodyTooLarge { .. } => ErrorKind::LimitExceeded,
-        Http::UnexpectedServerResponse(_)
-        | Http::UnexpectedContentType(_)
-        | Http::Deserialize(_) => ErrorKind::Protocol,
-        _ => ErrorKind::Connection,
-    };
-    Some((kind, error))
 }

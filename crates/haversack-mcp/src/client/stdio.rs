@@ -33,7 +33,8 @@ impl Client {
             args: Vec::new(),
             env: INHERITED.split(' ').filter_map(inherit).collect(),
             current_dir: None,
-            timeout: DEFAULT_TIMEOUT,
+            startup_timeout: DEFAULT_TIMEOUT,
+            limits: Limits::default(),
         }
     }
 }
@@ -46,7 +47,8 @@ pub struct StdioConnector {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     current_dir: Option<PathBuf>,
-    timeout: Duration,
+    startup_timeout: Duration,
+    limits: Limits,
 }
 
 impl StdioConnector {
@@ -67,9 +69,16 @@ impl StdioConnector {
         Self { current_dir: Some(directory.into()), ..self }
     }
 
-    /// How long the server may take to start, and to list its tools. Default: a minute.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    /// How long the server may take to start, and to list its tools. Default: a minute. Calls have
+    /// [`Listing::call_timeout`](crate::Listing::call_timeout).
+    pub fn startup_timeout(self, timeout: Duration) -> Self {
+        Self { startup_timeout: timeout, ..self }
+    }
+
+    /// Refuses a message from the server that is over [`Limits::event_bytes`]. The limits on
+    /// arguments and results stay those of the model in use.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
     }
 
     async fn connect(self) -> Result<Client> {
@@ -78,7 +87,7 @@ impl StdioConnector {
         let child = self.spawn().map_err(|error| {
             Error::new(ErrorKind::Config, format!("cannot start the MCP server `{name}`: {error}"))
         })?;
-        Client::open(&name, self.secrets(), self.timeout, self.handshake(child)).await
+        Client::open(&name, self.secrets(), self.startup_timeout, self.handshake(child)).await
     }
 
     /// Tries the older handshake first, since many servers exit or fall silent at any other first
@@ -106,7 +115,7 @@ impl StdioConnector {
             command.current_dir(directory);
         }
         let builder = TokioChildProcess::builder(command);
-        Ok(builder.max_line_length(Limits::default().event_bytes).spawn()?.0)
+        Ok(builder.max_line_length(self.limits.event_bytes.max(1)).spawn()?.0)
     }
 
     /// Variables are told apart from secrets by their names, as headers are.

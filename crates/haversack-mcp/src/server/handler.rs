@@ -1,5 +1,6 @@
 //! Answering a client's requests.
 
+use haversack::__private::execute_within;
 use haversack::{CancelToken, Context, ToolCall};
 use haversack_wire::unique_id;
 use rmcp::model::{
@@ -54,7 +55,7 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
             biased;
             () = request.ct.cancelled() => return Err(cancelled()),
             () = self.cancel.cancelled() => return Err(cancelled()),
-            output = tools.execute(&ctx, &call) => output,
+            output = execute_within(tools, &ctx, &call, settings.limits) => output,
         };
         (settings.inspector)(&output);
         Ok(result::write(&output).into())

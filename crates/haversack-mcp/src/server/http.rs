@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use haversack::{BoxError, CancelToken, Context, Limits};
+use haversack::{BoxError, CancelToken, Context};
 use haversack_wire::unique_id;
 use http::{HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
@@ -17,8 +17,6 @@ use super::cancellation::Envelope;
 use super::handler::Handler;
 use super::offer::Server;
 
-/// Room in a request for what surrounds the arguments.
-const ENVELOPE_BYTES: usize = 64 * 1024;
 const SESSION_ID: &str = "mcp-session-id";
 
 impl<D: ?Sized + Send + Sync + 'static> Server<D> {
@@ -52,9 +50,9 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
         B: Body<Error: Into<BoxError>>,
     {
         let (head, body) = request.into_parts();
-        let body = match Limited::new(body, max_body_bytes()).collect().await {
+        let body = match Limited::new(body, self.max_request_bytes()).collect().await {
             Ok(body) => body.to_bytes(),
-            Err(error) => return unread(&error),
+            Err(error) => return unread(&error, self.max_request_bytes()),
         };
         // What is malformed is left for rmcp to refuse.
         let message: Envelope = serde_json::from_slice(&body).unwrap_or_default();
@@ -85,7 +83,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             .enforce_origin_validation()
             .with_legacy_session_mode(false)
             .with_json_response(true)
-            .with_max_request_body_bytes(max_body_bytes());
+            .with_max_request_body_bytes(self.max_request_bytes());
         let (server, ctx) = (self.clone(), ctx.clone());
         let handler = move || {
             let ctx = ctx.clone();
@@ -96,13 +94,9 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     }
 }
 
-fn max_body_bytes() -> usize {
-    Limits::default().argument_bytes + ENVELOPE_BYTES
-}
-
-fn unread(error: &BoxError) -> Response<BoxBody<Bytes, Infallible>> {
+fn unread(error: &BoxError, limit: usize) -> Response<BoxBody<Bytes, Infallible>> {
     let (status, text) = if error.is::<LengthLimitError>() {
-        (StatusCode::PAYLOAD_TOO_LARGE, format!("The request is over {} bytes.", max_body_bytes()))
+        (StatusCode::PAYLOAD_TOO_LARGE, format!("The request is over {limit} bytes."))
     } else {
         (StatusCode::BAD_REQUEST, "The request's body was cut short.".to_owned())
     };

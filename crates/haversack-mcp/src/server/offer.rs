@@ -3,8 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use haversack::{Result, ToolDefinition, ToolOutput, Toolkit};
+use haversack::{Limits, Result, ToolDefinition, ToolOutput, Toolkit};
 use rmcp::model::{Implementation, ServerCapabilities, ServerConfig, Tool, ToolAnnotations};
+
+/// Room in a request for what surrounds the arguments.
+const ENVELOPE_BYTES: usize = 64 * 1024;
 
 type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
 
@@ -42,6 +45,7 @@ pub(super) struct Settings {
     pub(super) info: ServerConfig,
     pub(super) listed: Vec<Tool>,
     pub(super) inspector: Arc<Inspector>,
+    pub(super) limits: Limits,
     #[cfg(feature = "http-server")]
     pub(super) http: rmcp::transport::StreamableHttpServerConfig,
     #[cfg(feature = "http-server")]
@@ -64,6 +68,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
                 .with_server_info(Implementation::new(name, version)),
             listed: tools.definitions().map(listed).collect(),
             inspector: Arc::new(log_hidden_error),
+            limits: Limits::default(),
             #[cfg(feature = "http-server")]
             http: Default::default(),
             #[cfg(feature = "http-server")]
@@ -83,6 +88,17 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     #[must_use]
     pub fn inspect(self, inspect: impl Fn(&ToolOutput) + Send + Sync + 'static) -> Self {
         self.edited(|settings| settings.inspector = Arc::new(inspect))
+    }
+
+    /// Holds calls to [`Limits::argument_bytes`], [`Limits::depth`] and
+    /// [`Limits::tool_result_bytes`]. An HTTP request may be 64 KiB more than its arguments.
+    #[must_use]
+    pub fn limits(self, limits: Limits) -> Self {
+        self.edited(|settings| settings.limits = limits)
+    }
+
+    pub(super) fn max_request_bytes(&self) -> usize {
+        self.settings.limits.argument_bytes.saturating_add(ENVELOPE_BYTES)
     }
 
     pub(super) fn edited(mut self, edit: impl FnOnce(&mut Settings)) -> Self {

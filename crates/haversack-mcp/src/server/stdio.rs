@@ -3,6 +3,7 @@
 use haversack::{BoxError, CancelToken, Context, Error, ErrorKind, Result};
 use rmcp::ServiceExt;
 use rmcp::service::{QuitReason, ServerInitializeError};
+use rmcp::transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH};
 use rmcp::transport::io::stdio_pipes;
 
 use super::handler::Handler;
@@ -25,7 +26,12 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             context: Box::new(context),
             cancel: CancelToken::new(),
         };
-        let service = match handler.serve(stdio_pipes()).await {
+        let (input, output) = stdio_pipes();
+        // rmcp refuses a longer line without saying why, and the limit on arguments says it.
+        let line_bytes = self.max_request_bytes().max(DEFAULT_MAX_LINE_LENGTH);
+        let transport =
+            AsyncRwTransport::new_server(input, output).with_max_line_length(line_bytes);
+        let service = match handler.serve(transport).await {
             Ok(service) => service,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             Err(error) => return Err(broken(ErrorKind::Protocol, error)),

@@ -1,0 +1,60 @@
+//! Size limits, on either side and over either transport.
+
+use haversack::{Context, Limits, ToolCall, Toolkit, testing::ScriptedModel};
+use haversack_mcp::{Client, HttpConnector};
+use serde_json::json;
+
+use crate::shop::{self, listen};
+use crate::stdio::{ROLE, child};
+use crate::{run, soon, text, toolkit};
+
+pub(crate) fn strict() -> Limits {
+    let mut limits = Limits::default();
+    (limits.event_bytes, limits.argument_bytes, limits.tool_result_bytes) = (10_000, 2000, 1000);
+    limits
+}
+
+async fn http_shop(limits: Limits) -> HttpConnector {
+    Client::http(listen(shop::server(shop::tools()).limits(limits)).await).header("x-account", "a1")
+}
+
+/// Why a call that echoes this many bytes fails. The connection must outlive it.
+async fn refusal(tools: &Toolkit, bytes: usize) -> String {
+    let output = run(tools, "echo", json!({"text": "a".repeat(bytes)})).await;
+    let error = output.error().expect("it is refused");
+    assert_eq!(text(tools, "echo", json!({"text": "a"})).await, "a");
+    error.source().map_or(output.text().to_string(), ToString::to_string)
+}
+
+#[tokio::test]
+async fn a_client_refuses_a_message_over_its_limit() {
+    let http = http_shop(Limits::default()).await.limits(strict());
+    for client in [http.await.unwrap(), child().limits(strict()).await.unwrap()] {
+        let why = refusal(&toolkit(&client).await, 20_000).await;
+        assert!(why.contains("10000"), "{why}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_holds_results_arguments_and_requests_to_its_limits() {
+    let (http, stdio) = (http_shop(strict()).await, child().env(ROLE, "strict shop"));
+    for (client, outer) in [(http.await.unwrap(), "67536"), (stdio.await.unwrap(), "2000")] {
+        let tools = toolkit(&client).await;
+        for (bytes, limit) in [(1500, "1000"), (3000, "2000"), (70_000, outer)] {
+            let why = refusal(&tools, bytes).await;
+            assert!(why.contains(limit), "{bytes}: {why}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_servers_limit_can_be_raised() {
+    let mut limits = Limits::default();
+    let long = "a".repeat(limits.argument_bytes + (1 << 20));
+    limits.argument_bytes = usize::MAX;
+    let tools = toolkit(&http_shop(limits).await.await.unwrap()).await;
+    let ctx = Context::new(()).with_model(ScriptedModel::new().model().limits(limits));
+    let call = ToolCall::new("call_1", "echo", format!(r#"{{"text":"{long}"}}"#));
+    let output = soon(tools.execute(&ctx, &call)).await;
+    assert!(output.text() == long.as_str(), "{:?}", output.error());
+}

@@ -3,8 +3,8 @@
 use haversack::hook::{self, UserMessage};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{
-    Agent, Context, ErrorKind, Format, Handoff, Outcome, Params, Providers, Shared, ToolError,
-    agent, call, tool,
+    Agent, Context, ErrorKind, Format, Handoff, Model, Outcome, Params, Providers, Sessions,
+    Shared, ToolError, agent, call, prompt, tool,
 };
 use serde_json::json;
 
@@ -88,6 +88,59 @@ async fn a_token_limit_ends_the_run() {
     let run = thrifty().run(&project(&noting_forever()), "Go").await.unwrap();
     assert!(matches!(run.outcome(), Some(Outcome::TokenLimit)), "{:?}", run.outcome());
     assert_eq!(run.steps(), 2);
+}
+
+#[tokio::test]
+async fn a_call_and_a_prompt_take_limits_too() {
+    #[call("openai/gpt-5-mini", tools = [note], max_steps = steps)]
+    fn brief(ctx: Context<Project>, steps: u32) -> &'static str {
+        "Take notes."
+    }
+    #[prompt(tools = [note], max_total_tokens = 15)]
+    fn thrifty(ctx: Context<Project>) -> &'static str {
+        "Take notes."
+    }
+    let ctx = project(&noting_forever());
+    let run = brief(&ctx, 3).run_tools().await.unwrap();
+    assert!(matches!((run.outcome(), run.steps()), (Some(Outcome::StepLimit), 3)), "{run:?}");
+    let run = thrifty(&ctx).call("openai/gpt-5-mini").run_tools().await.unwrap();
+    assert!(matches!((run.outcome(), run.steps()), (Some(Outcome::TokenLimit), 2)), "{run:?}");
+}
+
+#[tokio::test]
+async fn max_concurrent_tools_makes_calls_take_turns() {
+    #[tool]
+    async fn slow(ctx: Context<Project>) {
+        ctx.deps.findings.update(|all| all.push("(".into()));
+        tokio::task::yield_now().await;
+        ctx.deps.findings.update(|all| all.push(")".into()));
+    }
+    #[agent("openai/gpt-5-mini", tools = [slow], max_concurrent_tools = 1)]
+    fn patient(ctx: Context<Project>) -> &'static str {
+        "Wait."
+    }
+    let twice = ScriptedReply::new().call("slow", json!({})).call("slow", json!({}));
+    let ctx = project(&ScriptedModel::new().reply(twice).text("Done."));
+    patient().run(&ctx, "Go").await.unwrap();
+    assert_eq!(ctx.deps.findings.get().concat(), "()()");
+}
+
+#[tokio::test]
+async fn a_stored_session_finds_a_spare_model_again() {
+    #[tool]
+    fn upgrade(ctx: Context<Model>) {
+        ctx.run().set_model(&*ctx.deps);
+    }
+    #[call(small, tools = [upgrade], spare_models = [&*ctx.deps])]
+    fn ask(ctx: Context<Model>, small: &ScriptedModel) -> &'static str {
+        "Hello"
+    }
+    let small = ScriptedModel::new().call("upgrade", json!({}));
+    let large = Model::from_provider(saying("Large."), "large");
+    let ctx = Context::new(large).with_session(Sessions::in_memory(), "app", "ann", "s");
+    for _ in 0..2 {
+        assert_eq!(ask(&ctx, &small).run_tools().await.unwrap().text(), "Large.");
+    }
 }
 
 #[tokio::test]

@@ -12,4 +12,5 @@ mod models;
 mod parameters;
 mod prompts;
 mod returns;
+mod signatures;
 mod support;

@@ -54,7 +54,8 @@ pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Builds a `Toolkit`, and checks that its tools agree on their deps and differ in name.
 ///
 /// A bare path names a `#[tool]` function. `..expr` splices in a value: a toolkit, a tool, a
-/// toolbox, or a collection of those. Any other expression is one tool.
+/// toolbox, or a collection of those. Any other expression is one tool. So a variable is
+/// written `..variable`; without the dots the compiler reports that it cannot be captured (E0434).
 #[proc_macro]
 pub fn tools(input: TokenStream) -> TokenStream {
     tool::list::function_like(input.into()).into()
@@ -71,6 +72,8 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// | `"provider/name"` first, or `model = …` | the model, unless the call or the context names another |
 /// | `tools = […]` | as in `tools![…]` |
 /// | `spare_tools = […]` | tools that are not offered until the run adds them |
+/// | `spare_models = […]` | models that the run may switch to, and a stored session finds again |
+/// | `max_steps`, `max_total_tokens`, `max_concurrent_tools` | as the builder's methods |
 /// | `hooks = […]`, `handoffs = […]` | hooks, and agents that the model may hand over to |
 /// | `format = Type` | the type of the answer |
 /// | `format_with = …` | with `format`: a `Format<Type>` of your own |
@@ -96,8 +99,7 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The body runs again before every step. It takes a `Context<Deps>` or nothing, in which case the
 /// agent fits any deps. The doc comment is the description that other agents see.
 ///
-/// It has the options of [`macro@call`] except `schema`, and also `description`, `max_steps` and
-/// `max_total_tokens`.
+/// It has the options of [`macro@call`] except `schema`, and also `description`.
 #[proc_macro_attribute]
 pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
     prompt::agent::attribute(options.into(), item.into()).into()

@@ -3,11 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
-use super::body;
 use super::settings::Settings;
 use super::version::version;
+use super::{body, function};
 use crate::errors::Errors;
-use crate::syntax;
 use crate::syntax::context;
 use crate::syntax::docs::Docs;
 use crate::syntax::names::{MAX_TOOL_NAME, checked_name};
@@ -16,18 +15,16 @@ use crate::syntax::tokens::local;
 
 /// A handoff's tool is named after its agent.
 const MAX_NAME: usize = MAX_TOOL_NAME - "transfer_to_".len();
-const LIMITS: [&str; 2] = ["max_steps", "max_total_tokens"];
 
 pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    let function = match syntax::function::parse("agent", item) {
+    let mut errors = Errors::default();
+    let function = match function::parse("agent", item, &mut errors) {
         Ok(function) => function,
         Err(output) => return output,
     };
     let syn::ItemFn { attrs, vis, sig, block, .. } = &function;
     let version = version(quote!((#options) #sig #block));
-    let mut errors = Errors::default();
-    let own = [&["description"][..], &LIMITS].concat();
-    let settings = Settings::parse(options, "agent", &own, &[], &mut errors);
+    let settings = Settings::parse(options, "agent", &["description"], &[], &mut errors);
     let Settings { options, haversack } = &settings;
     let name = checked_name(options.string("name", &mut errors), &sig.ident, MAX_NAME, &mut errors);
 
@@ -53,12 +50,12 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
 
     let description = options.get("description").map(ToTokens::to_token_stream);
     let description = description.or_else(|| Docs::read(attrs).map(|docs| docs.description));
-    let mut setters: Vec<_> = settings.format_setter(&mut errors).into_iter().collect();
+    let mut setters: Vec<_> = settings.format_setter().into_iter().collect();
+    setters.extend(settings.format_with(&mut errors).map(|format| setter("format_with", format)));
     setters.extend(description.map(|text| setter("description", text)));
     setters.extend(settings.params().map(|params| setter("params", params)));
-    let plain = ["model"].iter().chain(&LIMITS);
-    setters.extend(plain.filter_map(|name| Some(setter(name, options.get(name)?))));
-    let equipment = settings.equipment(&deps, generics.params.is_empty(), &mut errors);
+    setters.extend(options.get("model").map(|model| setter("model", model)));
+    let equipment = settings.equipment(&deps, &mut errors);
     setters.extend(equipment.into_iter().map(|(method, value)| setter(method, value)));
     if extra.is_none() {
         let variable = local("context");

@@ -2,11 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Ident, ItemFn, ReturnType};
+use syn::{Ident, ItemFn, ReturnType, parse_quote};
 
+use super::types;
 use crate::syntax::context::ContextParameter;
 use crate::syntax::function::return_span;
-use crate::syntax::tokens::{local, mentions, respan};
+use crate::syntax::tokens::{local, respan};
 
 /// An `async` block that runs the body after `bindings`, and passes its value through the function
 /// `convert` of `__private`.
@@ -20,11 +21,12 @@ pub(super) fn future(
     haversack: &TokenStream,
 ) -> TokenStream {
     let (block, value) = (&function.block, local("value"));
-    let declared = match &function.sig.output {
-        ReturnType::Type(_, ty) if mentions(ty, "impl") => quote!(_),
-        ReturnType::Type(_, ty) => quote!(#ty),
-        ReturnType::Default => quote!(()),
+    let mut declared = match &function.sig.output {
+        ReturnType::Type(_, ty) => (**ty).clone(),
+        ReturnType::Default => parse_quote!(()),
     };
+    // Named once more, or the user's imports of them would be reported as unused.
+    let erased = types::erase_bounds(&mut declared);
     let run = if function.sig.asyncness.is_some() {
         // The first `return` tells the compiler the block's type, which `?` needs.
         let statements = &block.stmts;
@@ -48,6 +50,7 @@ pub(super) fn future(
         quote_spanned!(span=> #private::#convert(#private::Returned(#returned).split()));
     let body = quote! {
         use #haversack::__private::AnyReturned as _;
+        #(let _ = ::core::marker::PhantomData::<#erased>;)*
         #bindings
         let #value = #run;
         #converted

@@ -5,20 +5,19 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, PatType, Receiver, ReceiverKind, Type,
-    parse_quote,
+    Attribute, GenericParam, Generics, Ident, ItemFn, Lifetime, Lit, Pat, PatType, Receiver,
+    ReceiverKind, Type, parse_quote,
 };
 
-use super::body;
 use super::settings::Settings;
 use super::version::version;
+use super::{body, function, types};
 use crate::errors::Errors;
 use crate::parameters;
-use crate::syntax;
 use crate::syntax::context::{self, ContextParameter};
 use crate::syntax::docs::Docs;
-use crate::syntax::options::setter;
-use crate::syntax::tokens::{bare, is_named, local, mentions, name_elided_lifetimes, respan};
+use crate::syntax::options::{literal, setter};
+use crate::syntax::tokens::{bare, is_named, local, mentions, respan};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -28,24 +27,32 @@ pub(crate) enum Kind {
 
 pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
     let attribute = if kind == Kind::Call { "call" } else { "prompt" };
-    let function = match syntax::function::parse(attribute, item) {
+    let mut errors = Errors::default();
+    let function = match function::parse(attribute, item, &mut errors) {
         Ok(function) => function,
         Err(output) => return output,
     };
     let ItemFn { attrs, vis, sig, block, .. } = &function;
     let version = version(quote!((#options) #sig #block));
-    let mut errors = Errors::default();
     let settings = Settings::parse(options, attribute, &[], &["schema"], &mut errors);
     let Settings { options, haversack } = &settings;
     let name = options.string("name", &mut errors);
     let name = name.map_or_else(|| sig.ident.unraw().to_string(), |name| name.value());
     let (context, others) = context::split(sig, &mut errors);
-    let schema = options.get("schema").map(|_| schema(&function, &others, haversack, &mut errors));
+    let schema = options.get("schema").and_then(|wanted| match literal(wanted) {
+        Some(Lit::Bool(wanted)) if !wanted.value => None,
+        Some(Lit::Bool(_)) => schema(&function, &others, haversack, &mut errors),
+        _ => {
+            errors.at(wanted, "expected `schema`, `schema = true` or `schema = false`");
+            None
+        }
+    });
 
     let deps = context.as_ref().and_then(|context| context.deps(haversack)).unwrap_or(quote!(()));
-    let mut values = Vec::new();
+    let mut values =
+        Vec::from_iter(settings.format_with(&mut errors).map(|it| ("format_with", it)));
     match (kind, options.get("model")) {
-        (Kind::Call, Some(model)) => values.push(("default_model", model.to_token_stream())),
+        (Kind::Call, Some(model)) => values.push(("default_model", settings.model(model))),
         (Kind::Prompt, Some(model)) => errors.at(
             model,
             "a `#[prompt]` is given its model when it is called; to name one here, use `#[call]`",
@@ -53,15 +60,13 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
         (_, None) => {}
     }
     values.extend(settings.params().map(|params| ("default_params", params)));
-    let is_generic = sig.generics.type_params().next().is_some() || sig.receiver().is_some();
-    let may_cache = !is_generic && !mentions(&deps, "Self");
-    values.extend(settings.equipment(&deps, may_cache, &mut errors));
+    values.extend(settings.equipment(&deps, &mut errors));
     // The options may read the arguments, so they are evaluated before the body takes those.
     let variables: Vec<_> = (0..values.len()).map(|at| local(&format!("option{at}"))).collect();
     let setters = values.iter().zip(&variables).map(|((method, value), variable)| {
         setter(method, respan(&quote!(#variable), value.span()))
     });
-    let setters: Vec<_> = settings.format_setter(&mut errors).into_iter().chain(setters).collect();
+    let setters: Vec<_> = settings.format_setter().into_iter().chain(setters).collect();
     let values = values.iter().map(|(_, value)| value);
 
     let lifetime = Lifetime::new("'call", Span::call_site());
@@ -118,12 +123,13 @@ fn inputs(
         let is_plain =
             matches!(&**pat, Pat::Ident(pat) if pat.mutability.is_none() && pat.by_ref.is_none());
         if !is_plain {
-            bindings.extend(quote!(let #pat = #name;));
+            let conditions = conditions(attrs);
+            bindings.extend(quote!(#(#conditions)* let #pat = #name;));
         }
         let lints = attrs.iter().filter(|attribute| {
             ["allow", "expect", "cfg"].iter().any(|name| attribute.path().is_ident(name))
         });
-        let ty = lasting_type(ty, lifetime);
+        let ty = types::lasting(ty, lifetime);
         declared.push(quote!(#(#lints)* #name: #ty));
     }
     let future = body::future(function, &bindings, "input", haversack);
@@ -141,14 +147,21 @@ fn inputs(
 
 /// A context that passed for an argument would leave the call without its model and session.
 fn refuse_aliases(inputs: &[PatType], haversack: &TokenStream) -> TokenStream {
-    let types = inputs.iter().map(|input| match bare(&input.ty) {
-        Type::Reference(reference) => bare(&reference.elem),
-        ty => ty,
+    let checks = inputs.iter().filter_map(|input| {
+        let ty = match bare(&input.ty) {
+            Type::Reference(reference) => bare(&reference.elem),
+            ty => ty,
+        };
+        let conditions = conditions(&input.attrs);
+        (matches!(ty, Type::Path(_)) && !mentions(ty, "impl")).then(
+            || quote_spanned!(ty.span()=> #(#conditions)* __Argument::<#ty>::NEW.refuse_context();),
+        )
     });
-    let checks = types
-        .filter(|ty| matches!(ty, Type::Path(_)) && !mentions(ty, "impl"))
-        .map(|ty| quote_spanned!(ty.span()=> __Argument::<#ty>::NEW.refuse_context();));
     quote!({ use #haversack::__private::{AnyArgument as _, Argument as __Argument}; #(#checks)* })
+}
+
+fn conditions(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"))
 }
 
 fn name_of(pattern: &Pat, fallback: &str) -> Ident {
@@ -158,22 +171,12 @@ fn name_of(pattern: &Pat, fallback: &str) -> Ident {
     }
 }
 
-/// The type of an argument that the builder keeps for `lifetime`.
-fn lasting_type(ty: &Type, lifetime: &Lifetime) -> TokenStream {
-    let named = name_elided_lifetimes(ty, lifetime);
-    match bare(ty) {
-        Type::ImplTrait(_) if mentions(ty, "Send") => quote!(#named + #lifetime),
-        Type::ImplTrait(_) => quote!(#named + ::core::marker::Send + #lifetime),
-        _ => named,
-    }
-}
-
 fn lasting_receiver(receiver: &Receiver, lifetime: &Lifetime) -> TokenStream {
     let mut receiver = receiver.clone();
     match &mut receiver.kind {
         ReceiverKind::Reference(_, elided @ None, _) => *elided = Some(lifetime.clone()),
         ReceiverKind::Typed(_, ty) if !is_named(ty, "Self") => {
-            **ty = Type::Verbatim(name_elided_lifetimes(ty, lifetime));
+            **ty = types::lasting(ty, lifetime);
         }
         _ => {}
     }
@@ -203,7 +206,7 @@ fn schema(
     errors: &mut Errors,
 ) -> Option<TokenStream> {
     let ItemFn { attrs, vis, sig, .. } = function;
-    if sig.receiver().is_some() || sig.generics.type_params().next().is_some() {
+    if sig.receiver().is_some() || sig.generics.lifetimes().count() < sig.generics.params.len() {
         errors.at(&sig.ident, "`schema` needs a free function that is not generic");
         return None;
     }

@@ -3,5 +3,7 @@
 pub(crate) mod agent;
 mod body;
 pub(crate) mod call;
+mod function;
 mod settings;
+mod types;
 mod version;

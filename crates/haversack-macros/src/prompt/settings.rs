@@ -1,22 +1,26 @@
 //! The options that prompts, calls and agents share.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Expr, ExprUnary, Lit, LitFloat, UnOp};
 
 use crate::errors::Errors;
 use crate::syntax::names::check_model_id;
 use crate::syntax::options::{Grammar, Options, literal, setter};
+use crate::syntax::tokens::respan;
 use crate::tool::list::ToolList;
 
 const FRACTIONS: [&str; 4] = ["temperature", "top_p", "frequency_penalty", "presence_penalty"];
 const OTHER_PARAMS: [&str; 6] = ["max_tokens", "top_k", "seed", "stop", "thinking", "tool_choice"];
 const FLAG_PARAMS: [&str; 3] = ["parallel_tool_calls", "web_search", "cache"];
-const SHARED: [&str; 9] = [
+const LIMITS: [&str; 3] = ["max_steps", "max_total_tokens", "max_concurrent_tools"];
+const SHARED: [&str; 10] = [
     "model",
     "name",
     "tools",
     "spare_tools",
+    "spare_models",
     "hooks",
     "handoffs",
     "format",
@@ -38,7 +42,7 @@ impl Settings {
         flags: &[&str],
         errors: &mut Errors,
     ) -> Self {
-        let values = &[&SHARED, values, &FRACTIONS, &OTHER_PARAMS].concat();
+        let values = &[&SHARED, values, &LIMITS, &FRACTIONS, &OTHER_PARAMS].concat();
         let flags = &[&FLAG_PARAMS, flags].concat();
         let grammar = Grammar { attribute, values, flags, leading: Some("model") };
         let options = Options::parse(tokens, &grammar, errors);
@@ -54,17 +58,26 @@ impl Settings {
         self.options.format.as_ref().map_or(quote!(#haversack::Text), ToTokens::to_token_stream)
     }
 
-    /// The call that sets the type of the answer.
-    pub(super) fn format_setter(&self, errors: &mut Errors) -> Option<TokenStream> {
-        match (&self.options.format, self.options.get("format_with")) {
-            (Some(_), Some(format)) => Some(setter("format_with", format)),
-            (Some(ty), None) => Some(quote!(.format::<#ty>())),
-            (None, Some(format)) => {
-                errors.at(format, "`format_with` needs the answer's type too: `format = Type`");
-                None
-            }
-            (None, None) => None,
+    /// The call that sets the type of the answer, unless `format_with` does.
+    pub(super) fn format_setter(&self) -> Option<TokenStream> {
+        let ty = self.options.format.as_ref().filter(|_| self.options.get("format_with").is_none());
+        ty.map(|ty| quote!(.format::<#ty>()))
+    }
+
+    /// The argument of the builder's `format_with`.
+    pub(super) fn format_with(&self, errors: &mut Errors) -> Option<TokenStream> {
+        let format = self.options.get("format_with")?;
+        if self.options.format.is_none() {
+            errors.at(format, "`format_with` needs the answer's type too: `format = Type`");
+            return None;
         }
+        Some(format.to_token_stream())
+    }
+
+    /// `value` as a `Model`, which no longer borrows from an argument that the body will take.
+    pub(super) fn model(&self, value: &Expr) -> TokenStream {
+        let haversack = respan(&self.haversack, value.span());
+        quote_spanned!(value.span()=> ::core::convert::Into::<#haversack::Model>::into(#value))
     }
 
     /// An expression of type `Params`, if any is set.
@@ -88,13 +101,10 @@ impl Settings {
         }
     }
 
-    /// The builder's methods that depend on the deps, each with its argument.
-    ///
-    /// With `may_cache`, `deps` names no generic parameter, so a static can hold a toolkit.
+    /// The methods that both builders have, each with its argument.
     pub(super) fn equipment(
         &self,
         deps: &TokenStream,
-        may_cache: bool,
         errors: &mut Errors,
     ) -> Vec<(&'static str, TokenStream)> {
         let Self { options, haversack } = self;
@@ -105,11 +115,11 @@ impl Settings {
                 continue;
             }
             let mut toolkit = list.expand(deps, haversack);
-            if may_cache && list.is_constant() {
+            if list.is_constant() {
                 toolkit = quote!({
-                    static TOOLS: ::std::sync::LazyLock<#haversack::Toolkit<#deps>> =
-                        ::std::sync::LazyLock::new(|| #toolkit);
-                    <#haversack::Toolkit<#deps> as ::core::clone::Clone>::clone(&TOOLS)
+                    static __TOOLS: #haversack::__private::ToolCache =
+                        #haversack::__private::ToolCache::new();
+                    __TOOLS.get(|| #toolkit)
                 });
             }
             equipment.push((name, toolkit));
@@ -118,6 +128,10 @@ impl Settings {
             let items = options.list(option, errors);
             equipment.extend(items.into_iter().map(|item| (method, item.into_token_stream())));
         }
+        let spare_models = options.list("spare_models", errors);
+        equipment.extend(spare_models.iter().map(|model| ("spare_model", self.model(model))));
+        let limit = |name| Some((name, options.get(name)?.to_token_stream()));
+        equipment.extend(LIMITS.into_iter().filter_map(limit));
         equipment
     }
 }

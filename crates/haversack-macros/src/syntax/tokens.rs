@@ -2,7 +2,7 @@
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{GenericArgument, Ident, Lifetime, PathArguments, Type};
+use syn::{GenericArgument, Ident, PathArguments, Type};
 
 /// A variable that the user's code can neither see nor shadow.
 pub(crate) fn local(name: &str) -> Ident {
@@ -75,26 +75,6 @@ fn rewrite(
 
 fn is_sign(token: Option<&TokenTree>, sign: char) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == sign)
-}
-
-/// Gives each elided lifetime a name, except in `Fn(…)`, where it means something else.
-pub(crate) fn name_elided_lifetimes(ty: &Type, lifetime: &Lifetime) -> TokenStream {
-    let is_function = |token: Option<&TokenTree>| {
-        matches!(token, Some(TokenTree::Ident(name))
-            if ["fn", "Fn", "FnMut", "FnOnce"].iter().any(|word| name == word))
-    };
-    rewrite(ty.to_token_stream(), &|before, token, after| match token {
-        TokenTree::Group(_) if is_function(before) => Some(token.to_token_stream()),
-        TokenTree::Ident(name) if name == "_" && is_sign(before, '\'') => {
-            Some(lifetime.ident.to_token_stream())
-        }
-        _ if is_sign(Some(token), '&') && !is_sign(after, '\'') => {
-            let mut ampersand = proc_macro2::Punct::new('&', proc_macro2::Spacing::Alone);
-            ampersand.set_span(token.span());
-            Some(quote!(#ampersand #lifetime))
-        }
-        _ => None,
-    })
 }
 
 /// The type with `'static` for each lifetime that it spells out.

@@ -1,0 +1,8 @@
+use haversack::agent;
+
+#[agent]
+extern "C" fn ask() -> &'static str {
+    "Hello"
+}
+
+fn main() {}

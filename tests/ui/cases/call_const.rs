@@ -1,0 +1,8 @@
+use haversack::call;
+
+#[call]
+const fn ask() -> &'static str {
+    "Hello"
+}
+
+fn main() {}

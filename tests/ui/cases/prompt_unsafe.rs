@@ -1,0 +1,8 @@
+use haversack::prompt;
+
+#[prompt]
+unsafe fn ask() -> &'static str {
+    "Hello"
+}
+
+fn main() {}

@@ -5,6 +5,8 @@
 
 #[path = "faults/calls.rs"]
 mod calls;
+#[path = "faults/hoards.rs"]
+mod hoards;
 #[path = "faults/limits.rs"]
 mod limits;
 #[path = "faults/network.rs"]

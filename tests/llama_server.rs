@@ -80,7 +80,7 @@ async fn messages() {
 #[ignore = "needs a llama-server"]
 async fn embeddings() {
     let connection = Connection::new().base_url(url("/v1")).api_key("unused");
-    let model = EmbeddingModel::new("llamacpp/served").with_connection(connection);
+    let model = EmbeddingModel::new("llamacpp/served").connection(connection);
     let vectors = model.embed(&["A cat.", "A dog.", "A cat."]).await.unwrap();
     let distance = |a: usize, b: usize| -> f32 {
         vectors[a].iter().zip(&vectors[b]).map(|(x, y)| (x - y).powi(2)).sum()

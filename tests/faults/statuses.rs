@@ -16,7 +16,7 @@ async fn odd_values_of_retry_after() {
         ["61", "1e308", "inf", "99999999999999999999999", "Fri, 31 Dec 9999 23:59:59 GMT"];
     let retry = Retry::new().initial_delay(Duration::from_millis(1));
     for wire in Wire::all() {
-        let trial = Trial::begin(wire, |model| model.retry(retry)).await;
+        let trial = Trial::begin(wire, |model| model.retry(retry.clone())).await;
         for (status, kind) in [(429, ErrorKind::RateLimit), (503, ErrorKind::Server)] {
             for value in senseless.into_iter().chain(too_long) {
                 let before = trial.server.requests().len();
@@ -53,6 +53,17 @@ async fn an_error_whose_body_is_cut_or_endless() {
         }
         trial.recover().await;
     }
+}
+
+#[tokio::test]
+async fn an_error_whose_body_stalls_is_not_waited_out() {
+    futures_util::future::join_all(Wire::all().map(async |wire| {
+        let trial = Trial::begin(wire, |model| model).await;
+        let fault = Answer::new(429, "Slow down").then(Ending::Stall);
+        trial.fails(fault, ErrorKind::RateLimit, "Slow down").await;
+        trial.recover().await;
+    }))
+    .await;
 }
 
 #[tokio::test]

@@ -72,11 +72,13 @@ async fn a_choice_needs_its_tool() {
 }
 
 #[tokio::test]
-async fn a_claude_that_cannot_be_forced_says_so() {
+async fn a_model_that_cannot_be_forced_says_so() {
     let forced = || choose(ToolChoice::Required);
-    for (id, params) in
-        [(CLAUDE, forced().thinking(Thinking::Low)), ("anthropic/claude-opus-5-5", forced())]
-    {
+    for (id, params) in [
+        (CLAUDE, forced().thinking(Thinking::Low)),
+        ("anthropic/claude-opus-5-5", forced()),
+        ("deepseek/deepseek-reasoner", forced()),
+    ] {
         let vendor = Vendor::new(id, false, [answering(id)]);
         let error = vendor.refusal(vendor.question().params(params)).await;
         assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("tool_choice"));

@@ -1,6 +1,6 @@
 //! Chat Completions, with the liberties that compatible servers take.
 
-use haversack::{Content, FinishReason, Media, Message, Response};
+use haversack::{FinishReason, Response};
 use haversack_workspace::counter::{COUNT, Counter, counting};
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
@@ -112,21 +112,4 @@ async fn a_refusal_is_a_response() {
     let response = streamed(&[chunk(json!({"refusal": "No."}))]).await;
     assert_eq!(response.finish_reason(), Some(&FinishReason::Refusal));
     assert_eq!(response.pretty(), "[refusal] No.");
-}
-
-#[tokio::test]
-async fn a_file_is_sent_as_what_it_is_whatever_its_extension() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = |name: &str, bytes: &[u8]| {
-        std::fs::write(folder.path().join(name), bytes).unwrap();
-        Media::from_file(folder.path().join(name))
-    };
-    let unknown = file("photo.png", b"<html>Not found</html>").unwrap_err();
-    assert!(unknown.message().contains("photo.png"), "{unknown}");
-
-    let content = Content::from(file("photo.jpg", b"\x89PNG\r\n").unwrap());
-    let server = Server::new([Wire::CHAT.text("A picture.")]);
-    Wire::CHAT.model(&server).call(Message::user(content)).await.unwrap();
-    let sent = &server.requests()[0].json()["messages"][0]["content"][0];
-    assert_eq!(sent["image_url"]["url"], "data:image/png;base64,iVBORw0K");
 }

@@ -36,8 +36,13 @@ async fn base_urls_are_taken_as_people_write_them() {
         ("google/m:completions", "", "/v1beta/openai/chat/completions"),
     ] {
         let server = Server::new([Answer::new(404, "")]);
-        model_at(id, &server).base_url(server.url() + written).call("Hi").await.unwrap_err();
-        assert_eq!(server.requests()[0].path, path, "{id} at {written:?}");
+        let model = model_at(id, &server).base_url(server.url() + written);
+        let error = model.call("Hi").await.unwrap_err();
+        assert!(format!("{error:?}").contains("base URL"), "{error:?}");
+        model.call("Hi").stream().await.unwrap_err();
+        let streamed = path.replace(":generateContent", ":streamGenerateContent?alt=sse");
+        let paths: Vec<_> = server.requests().into_iter().map(|request| request.path).collect();
+        assert_eq!(paths, [path, &streamed], "{id} at {written:?}");
     }
 }
 
@@ -136,7 +141,7 @@ async fn a_server_can_be_given_a_prefix_in_any_protocol() {
     for wire in Wire::all() {
         let server = Server::new([wire.text("Hello")]);
         let acme = HttpProvider::new("acme", wire.protocol, server.url())
-            .with_connection(Connection::new().api_key(KEY).header("x-team", "ours"));
+            .connection(Connection::new().api_key(KEY).header("x-team", "ours"));
         let ctx = Context::new(()).with_providers(Providers::new().with("acme", acme));
         let model = Model::new("acme/team/big:8b").header("x-team", "theirs");
         assert_eq!(wire.send(model.context_call(&ctx, "Hi")).await.unwrap().text(), "Hello");
@@ -162,6 +167,12 @@ impl Provider for Parrot {
         reply: &'a mut ReplyBuilder,
     ) -> BoxFuture<'a, Result<()>> {
         let heard = request.history.last().unwrap().text();
+        let connection = &request.connection;
+        if &*request.model == "nosy" {
+            let given = (connection.get_api_key(), connection.get_base_url());
+            assert_eq!(given, (Some("k"), Some("u")));
+            assert!(connection.get_headers().eq([("a", "b")]));
+        }
         Box::pin(async move { reply.text(&format!("{}: {heard}", request.model)).map(drop) })
     }
 }
@@ -183,4 +194,22 @@ async fn a_providers_name_is_no_part_of_its_models_name() {
     let provider = HttpProvider::new("acme/eu", Protocol::OpenAiChat, server.url());
     Model::from_provider(provider, "maker/small").call("Hi").await.unwrap();
     assert_eq!(server.requests()[0].json()["model"], "maker/small");
+}
+
+#[tokio::test]
+async fn a_provider_of_the_users_own_can_be_shared_and_reads_its_models_settings() {
+    let shared: std::sync::Arc<dyn Provider> = std::sync::Arc::new(Parrot);
+    let model = Model::from_provider(shared, "nosy").api_key("k\n").base_url("u").header("a", "b");
+    assert_eq!(model.call("Hi").await.unwrap().text(), "nosy: Hi");
+}
+
+#[tokio::test]
+async fn anthropic_is_told_the_version_of_its_api_unless_the_model_names_another() {
+    let server = Server::new([Wire { protocol: Protocol::Anthropic, stream: false }.text("Hi")]);
+    let model = model_at("anthropic/m", &server);
+    model.call("Hi").await.unwrap();
+    model.header("anthropic-version", "2030-01-01").call("Hi").await.unwrap();
+    let requests = server.requests();
+    let versions = requests.iter().map(|request| request.header("anthropic-version"));
+    assert!(versions.eq([Some("2023-06-01"), Some("2030-01-01")]));
 }

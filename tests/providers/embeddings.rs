@@ -9,7 +9,7 @@ use crate::quick_retries;
 
 fn embedder(id: &str, server: &Server) -> EmbeddingModel {
     let connection = Connection::new().base_url(server.url()).api_key(KEY);
-    EmbeddingModel::new(id).with_connection(connection).with_retry(quick_retries())
+    EmbeddingModel::new(id).connection(connection).retry(quick_retries())
 }
 
 fn inputs(body: &Value) -> &[Value] {
@@ -60,7 +60,7 @@ async fn only_the_batch_that_failed_is_sent_again() {
         _ => measure(&request.json()),
     });
     let provider = HttpProvider::new("acme", Protocol::OpenAiChat, server.url());
-    let model = EmbeddingModel::from_provider(provider, "e").with_retry(quick_retries());
+    let model = EmbeddingModel::from_provider(provider, "e").retry(quick_retries());
     let all = model.embed_with_usage(&["tea"; 65]).await.unwrap();
     assert_eq!((all.vectors.len(), all.usage.input_tokens, server.requests().len()), (65, 10, 3));
 }
@@ -72,7 +72,7 @@ async fn dimensions_queries_and_packed_vectors() {
         Answer::json(json!({"embeddings": [{"values": [1, 2]}]})),
     ]);
     for id in ["openai/e", "google/e"] {
-        let model = embedder(id, &server).with_dimensions(2);
+        let model = embedder(id, &server).dimensions(2);
         assert_eq!(model.embed_query("tea").await.unwrap(), [1.0, 2.0]);
         assert_eq!(model.id(), format!("{id}@2"));
     }
@@ -101,4 +101,13 @@ async fn what_cannot_be_right_is_an_error() {
         let error = embedder(id, &server).embed(&["tea", second]).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_reply_is_held_to_the_limits() {
+    let server = Server::with(|request, _| measure(&request.json()));
+    let mut limits = haversack::Limits::default();
+    limits.reply_bytes = 20;
+    let error = embedder("openai/e", &server).limits(limits).embed(&["tea"]).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::LimitExceeded);
 }

@@ -156,6 +156,24 @@ fn proxies_come_from_the_usual_variables() {
     );
     assert_eq!(child.run("vllm/m", &[url, ("HTTP_PROXY", "")]), "Hello");
 
+    let (untidy, bare) = (format!(" {via}\r\n"), via.trim_start_matches("http://"));
+    for proxies in
+        [[("HTTP_PROXY", &*untidy), ("NO_PROXY", "")], [("HTTP_PROXY", ""), ("http_proxy", bare)]]
+    {
+        assert_eq!(
+            child.run("vllm/m", &[&[url], &proxies[..]].concat()),
+            "By proxy",
+            "{proxies:?}"
+        );
+    }
+    for wrong in [&via.replace("http", "htp"), "http://127.0.0.1:port"] {
+        let refused = child.run("vllm/m", &[url, ("http_proxy", wrong)]);
+        assert!(
+            refused.starts_with("Config") && refused.contains("http_proxy is not"),
+            "{refused}"
+        );
+    }
+
     let secure = ("VLLM_BASE_URL", &*origin.url().replace("http:", "https:"));
     let refused = child.run("vllm/m", &[secure, ("HTTPS_PROXY", via), ("VLLM_API_KEY", KEY)]);
     assert!(

@@ -117,9 +117,9 @@ async fn nothing_shows_a_key_in_debug() {
     let url = format!("{}?key={KEY}", server.url());
     let connection = Connection::new().api_key(KEY).base_url(&url).header("x-auth", KEY);
     let provider =
-        HttpProvider::new("acme", Protocol::OpenAiChat, &url).with_connection(connection.clone());
+        HttpProvider::new("acme", Protocol::OpenAiChat, &url).connection(connection.clone());
     let providers = Providers::new().with("acme", provider.clone());
-    let embedder = EmbeddingModel::new("openai/e").with_connection(connection.clone());
+    let embedder = EmbeddingModel::new("openai/e").connection(connection.clone());
     let model = Wire::CHAT.model(&server).base_url(&url).extra_body("key", KEY);
     let script = haversack::testing::ScriptedModel::new().text("Hello");
     script.model().api_key(KEY).call("Hi").await.unwrap();

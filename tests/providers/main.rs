@@ -6,6 +6,7 @@ mod embeddings;
 mod environment;
 mod errors;
 mod fallbacks;
+mod files;
 mod quickstart;
 mod recording;
 mod retries;

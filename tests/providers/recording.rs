@@ -84,7 +84,7 @@ async fn a_providers_key_is_blanked_too_even_where_a_model_overrules_it() {
     let secrets = [KEY, "in-the-query", "in-a-header", TENANT];
     let server = Server::new([Wire::CHAT.text(&secrets.join(" "))]);
     let acme = HttpProvider::new("acme", Protocol::OpenAiChat, server.url() + "?key=in-the-query")
-        .with_connection(Connection::new().api_key(KEY).header("x-auth", "in-a-header"));
+        .connection(Connection::new().api_key(KEY).header("x-auth", "in-a-header"));
     let providers = Providers::new().with("acme", acme);
     for _ in ["recorded", "replayed"] {
         let recorded = Recording::once(&path).unwrap().providers(&providers);

@@ -126,8 +126,7 @@ async fn a_session_and_a_configuration_reach_the_prompt() {
     let configured = Agent::<Config>::new("configured").instructions_fn(|ctx| async move {
         let (config, so_far) = (&ctx.deps, ctx.run().messages().len());
         let detail = if config.verbose { " Explain." } else { "" };
-        Ok(format!("{}, {so_far} so far: up to {}.{detail}", config.session, config.max_results)
-            .into())
+        Ok(format!("{}, {so_far} so far: up to {}.{detail}", config.session, config.max_results))
     });
     let model = script(&[]);
     let ctx = Context::new(Config { session: "session-456", max_results: 3, verbose: true });

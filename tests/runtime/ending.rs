@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use haversack::testing::ScriptedModel;
 use haversack::{
     Agent, Call, CancelToken, Context, ContextResponse, ErrorKind, Event, Input, Model, Outcome,
-    Protocol, Status, ToolError, ToolStatus, Toolkit, tool, tools,
+    Protocol, RunStatus, ToolError, ToolStatus, Toolkit, tool, tools,
 };
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
@@ -17,7 +17,7 @@ use crate::fixtures::{Probe, endless, events, gated, gated_sync, probe, quick, r
 async fn stop(ctx: Context<Probe>) -> &'static str {
     ctx.deps.wait_for("gated").await;
     ctx.run().stop();
-    assert_eq!(ctx.run().status(), Status::Stopping);
+    assert_eq!(ctx.run().status(), RunStatus::Stopping);
     ctx.deps.open();
     "stopping"
 }

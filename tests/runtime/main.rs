@@ -3,6 +3,7 @@
 mod agents;
 mod any_deps;
 mod blocking;
+mod by_hand;
 mod deepagents;
 mod design;
 mod ending;

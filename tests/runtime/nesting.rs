@@ -98,7 +98,7 @@ async fn the_final_context_of_a_nested_run_steers_the_run_around_it() {
 
 #[tokio::test]
 async fn an_agents_messages_open_with_its_computed_instructions() {
-    let agent = Agent::new("worker").instructions_fn(|_| async { Ok("Be brief.".into()) });
+    let agent = Agent::new("worker").instructions_fn(|_| async { Ok("Be brief.") });
     let messages = agent.run(&probe(&script(&[])), "Go").messages().await.unwrap();
     assert_eq!(texts(&messages), ["Be brief.", "Go"]);
 }

@@ -51,7 +51,7 @@ async fn a_hook_that_panics_is_an_error_with_the_history() {
 
 #[tokio::test]
 async fn instructions_that_panic_are_an_error_with_the_history() {
-    let next = Agent::new("next").instructions_fn(|_| async { blow_up() });
+    let next = Agent::new("next").instructions_fn::<String, _>(|_| async { blow_up() });
     let error = failure_of(worker().handoff(next)).await;
     assert_eq!(error.kind(), ErrorKind::Prompt);
     assert_eq!(results(error.history().unwrap())[0], "done");

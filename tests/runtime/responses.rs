@@ -72,10 +72,10 @@ async fn an_output_of_another_response_is_refused() {
 async fn calls_can_be_answered_by_hand() {
     let ctx = probe(&script(&[&["quick", "quick", "quick"]]));
     let response = work(&ctx).await.unwrap();
-    response.answer(ToolOutput::new(&response.tool_calls()[1], "by hand")).unwrap();
+    response.set_output(ToolOutput::new(&response.tool_calls()[1], "by hand")).unwrap();
 
     let mut outputs = response.execute_tools(&ctx).await;
-    assert!(response.answer(ToolOutput::new(&response.tool_calls()[0], "too late")).is_err());
+    assert!(response.set_output(ToolOutput::new(&response.tool_calls()[0], "too late")).is_err());
     outputs[2] = ToolOutput::failed(&response.tool_calls()[2], "replaced");
     outputs.reverse();
 

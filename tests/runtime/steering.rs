@@ -3,7 +3,7 @@
 use haversack::testing::{self, ScriptedModel};
 use haversack::{
     Action, Call, Context, ContextResponse, Deps, ErrorKind, History, Message, Params, Role,
-    Status, ToolCall, ToolResult, Trim, Usage, call, tool, tools,
+    RunStatus, ToolCall, ToolResult, Trim, Usage, call, tool, tools,
 };
 use serde_json::json;
 
@@ -25,8 +25,8 @@ async fn by_hand<D: Send + Sync + 'static>(
 #[tool]
 fn look(ctx: Context) -> usize {
     let run = ctx.run();
-    assert_eq!((run.steps(), run.status()), (2, Status::RunningTools));
-    assert_eq!((run.usage(), run.agent()), (Usage::new(30, 3), None));
+    assert_eq!((run.steps(), run.status()), (2, RunStatus::RunningTools));
+    assert_eq!((run.total_usage(), run.agent()), (Usage::new(30, 3), None));
     assert_eq!(run.params().temperature, Some(0.5));
     assert!(run.tools().iter().map(|tool| tool.name()).eq(["look", "echo"]));
     assert_eq!(run.model().unwrap().id(), "scripted/model");
@@ -194,7 +194,7 @@ fn no_window_parts_a_call_from_its_result() {
         let window = ctx.run().messages();
         window.validate().unwrap();
         assert_eq!(window.get(0).unwrap().role(), Role::User);
-        assert_eq!(ctx.run().actions(), [Action::TrimHistory(trim)]);
+        assert_eq!(ctx.run().actions(), [Action::TrimMessages(trim)]);
         let fits = match trim {
             Trim::Messages(most) => most >= 4,
             Trim::Tokens(most) => most >= history.iter().map(Message::estimated_tokens).sum(),
@@ -207,7 +207,7 @@ fn no_window_parts_a_call_from_its_result() {
 #[tokio::test]
 async fn the_callers_own_context_reads_as_empty_and_reports_steering() {
     let ctx = Context::new(()).with_model(ScriptedModel::new().text("ok"));
-    assert_eq!((ctx.run().status(), ctx.run().steps()), (Status::Idle, 0));
+    assert_eq!((ctx.run().status(), ctx.run().steps()), (RunStatus::Idle, 0));
     assert!(ctx.run().messages().is_empty() && ctx.call_id().is_none());
 
     ctx.run().set_instructions("tone", "Be brief.");

@@ -24,7 +24,7 @@ async fn user_preferences(ctx: Context) -> Result<Option<Value>, ToolError> {
 /// Keep a note in the session.
 #[tool]
 fn save_note(note_context: Context, note: &str) -> Result<Value, ToolError> {
-    haversack::blocking::block_on(note_context.state().set("last_note", note))??;
+    haversack::blocking::block_on(note_context.state().set("last_note", note))?;
     Ok(json!({ "status": "saved" }))
 }
 

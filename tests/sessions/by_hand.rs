@@ -39,7 +39,7 @@ async fn an_answer_given_by_hand_outlasts_a_pause(backend: &Backend) -> Result<(
     for restarts in [false, true] {
         let response = shop.call(&ctx, "log, log, refund amount=5").await?;
         let [answered, passed, waiting] = response.tool_calls() else { panic!("{response:?}") };
-        response.answer(ToolOutput::new(answered, "answered"))?;
+        response.set_output(ToolOutput::new(answered, "answered"))?;
         let output = response.execute_tool(&ctx, waiting).await?;
         assert_eq!(output.status(), ToolStatus::AwaitingApproval);
         let paused = response.resume(&ctx, [ToolOutput::new(passed, "passed"), output]).await?;
@@ -111,7 +111,7 @@ fn the_blocking_api_keeps_a_session() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let url = format!("sqlite:{}", folder.path().join("sessions.db").display());
     let start = |input: Input| -> Result<_> {
-        let sessions = Sessions::new(haversack::blocking::block_on(SqlStore::connect(&url))??);
+        let sessions = Sessions::new(haversack::blocking::block_on(SqlStore::connect(&url))?);
         let ctx = Context::new(Desk::default()).with_session(sessions, "app", "ann", "s");
         let call = obedient::model().model().context_call(&ctx, input).tools(tools![refund]);
         call.run_tools().blocking().call()

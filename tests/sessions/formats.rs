@@ -33,7 +33,7 @@ fn every_part() -> History {
         ]),
         Message::tool_results([
             ToolResult::new(&found, [Part::from("Found."), image.into()]),
-            ToolResult::error(&failed, "Failed."),
+            ToolResult::failed(&failed, "Failed."),
         ]),
         Message::assistant([
             Part::from("See this."),

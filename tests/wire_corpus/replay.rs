@@ -84,7 +84,7 @@ impl Replayer {
         let vendor = if conversation.api.starts_with("gemini") { "google" } else { "openai" };
         let model = EmbeddingModel::new(format!("{vendor}/{}", exchange.model()));
         let texts = vec!["text"; items(&exchange.expect["embeddings"]).len().max(1)];
-        let model = model.with_connection(self.connection()).with_retry(Retry::none());
+        let model = model.connection(self.connection()).retry(Retry::none());
         model.embed_with_usage(&texts).await
     }
 
@@ -108,11 +108,8 @@ impl Replayer {
             HttpProvider::built_in(vendor).filter(|_| !suffix.is_empty() || vendor == "google");
         let provider =
             row.unwrap_or_else(|| HttpProvider::new("other", protocol, self.server.url()));
-        Model::from_provider(
-            provider.with_connection(self.connection()),
-            &format!("{name}{suffix}"),
-        )
-        .retry(Retry::none())
+        Model::from_provider(provider.connection(self.connection()), &format!("{name}{suffix}"))
+            .retry(Retry::none())
     }
 }
 

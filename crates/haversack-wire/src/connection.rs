@@ -57,7 +57,8 @@ impl Connection {
 
     /// Sends with your own client, and so with its pool, proxy, TLS and redirect settings.
     ///
-    /// Build it with `redirect::Policy::none()`: on a redirect to another host, reqwest removes
+    /// Build it with `haversack::reqwest`, which is the version in use, and with
+    /// `redirect::Policy::none()`: on a redirect to another host, reqwest removes
     /// `Authorization` but not a key in a header such as `x-api-key`.
     #[must_use]
     pub fn http_client(self, client: reqwest::Client) -> Self {
@@ -82,6 +83,21 @@ impl Connection {
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.idle_timeout = Some(timeout))
+    }
+
+    /// The key that was given, for a provider of your own.
+    pub fn get_api_key(&self) -> Option<&str> {
+        self.settings().api_key.as_deref().map(str::trim)
+    }
+
+    /// The address that was given, for a provider of your own.
+    pub fn get_base_url(&self) -> Option<&str> {
+        self.settings().base_url.as_deref().map(str::trim)
+    }
+
+    /// The headers that were given, in order, for a provider of your own.
+    pub fn get_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.settings().headers.iter().map(|(name, value)| (&**name, &**value))
     }
 
     /// Whether nothing is set.

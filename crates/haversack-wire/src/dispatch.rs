@@ -56,7 +56,7 @@ async fn attempt(
         Some(lowered) => (&lowered.request, lowered.sink.clone()),
         None => (request, sink),
     };
-    let mut reply = ReplyBuilder::new(request, sink);
+    let mut reply = ReplyBuilder::with_sink(request, sink);
     provider.send(request, &mut reply).await?;
     Ok(match lowered {
         Some(lowered) => lowered.finish(reply.build()),

@@ -24,7 +24,7 @@ const BATCH_BYTES: usize = 300_000;
 /// ```no_run
 /// # use haversack_wire::{Embedder, EmbeddingModel};
 /// # async fn example() -> haversack_wire::Result<()> {
-/// let model = EmbeddingModel::new("openai/text-embedding-3-small").with_dimensions(256);
+/// let model = EmbeddingModel::new("openai/text-embedding-3-small").dimensions(256);
 /// let vectors = model.embed(&["tea", "jam"]).await?;
 /// # Ok(())
 /// # }
@@ -89,7 +89,7 @@ impl EmbeddingModel {
 
     /// Asks for shorter vectors, of a model that can make them.
     #[must_use]
-    pub fn with_dimensions(mut self, dimensions: u32) -> Self {
+    pub fn dimensions(mut self, dimensions: u32) -> Self {
         if let Some(old) = self.dimensions.replace(dimensions) {
             self.id.truncate(self.id.len() - format!("@{old}").len());
         }
@@ -99,22 +99,19 @@ impl EmbeddingModel {
 
     /// Sets the key, the address, or the timeouts.
     #[must_use]
-    pub fn with_connection(self, connection: Connection) -> Self {
-        Self {
-            provider: self.provider.map(|provider| provider.with_connection(connection)),
-            ..self
-        }
+    pub fn connection(self, connection: Connection) -> Self {
+        Self { provider: self.provider.map(|provider| provider.connection(connection)), ..self }
     }
 
     /// Sets when a failed batch is tried again.
     #[must_use]
-    pub fn with_retry(self, retry: Retry) -> Self {
+    pub fn retry(self, retry: Retry) -> Self {
         Self { retry, ..self }
     }
 
     /// Sets the bound on the reply to one batch.
     #[must_use]
-    pub fn with_limits(self, limits: Limits) -> Self {
+    pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 

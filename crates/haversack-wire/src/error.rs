@@ -1,10 +1,9 @@
 //! The one error type.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-
-use crate::message::History;
 
 /// Any error, boxed.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -80,7 +79,8 @@ struct Details {
     retry_after: Option<Duration>,
     retryable: Option<bool>,
     is_models_fault: bool,
-    history: Option<History>,
+    /// A `History`, whose module needs this one.
+    history: Option<Arc<dyn Any + Send + Sync>>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -138,10 +138,8 @@ impl Error {
         self.0.retryable.unwrap_or(by_kind)
     }
 
-    /// The conversation up to the failure, with the results of the tools that ran. Pass it to a new
-    /// call to go on from there.
-    pub fn history(&self) -> Option<&History> {
-        self.0.history.as_ref()
+    pub(crate) fn attached(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.history.as_deref()
     }
 
     /// Sets [`Error::provider`].
@@ -179,9 +177,7 @@ impl Error {
         self
     }
 
-    /// Sets [`Error::history`].
-    #[must_use]
-    pub fn with_history(mut self, history: History) -> Self {
+    pub(crate) fn attach(mut self, history: Arc<dyn Any + Send + Sync>) -> Self {
         self.0.history = Some(history);
         self
     }
@@ -194,6 +190,7 @@ impl Error {
 
     /// [`Error::with_source`] for an error that is held elsewhere too.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_shared_source(mut self, source: Arc<dyn std::error::Error + Send + Sync>) -> Self {
         self.0.source = Some(source);
         self

@@ -1,13 +1,15 @@
 //! Messages, schemas, providers and HTTP for [haversack](https://docs.rs/haversack).
 //!
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
-//! through `haversack`, which re-exports what they need.
+//! through `haversack`, which re-exports what they need. Only those items are stable; the hidden
+//! ones serve haversack's other crates, and may change in any release.
 
 mod codec;
 mod connection;
 mod dispatch;
 mod embedder;
 mod embedding_model;
+mod encoding;
 mod error;
 mod http;
 mod id;
@@ -27,22 +29,27 @@ mod text;
 
 pub use codec::Protocol;
 pub use connection::Connection;
-pub use dispatch::send;
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
-pub use http::{HttpProvider, http_client};
-pub use id::unique_id;
+pub use http::HttpProvider;
 pub use limits::Limits;
 pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
     ToolCall, ToolResult, Trim,
 };
-pub use partial::PartialJson;
 pub use provider::{BoxFuture, Capabilities, Provider};
 pub use registry::Providers;
-pub use reply::{Chunk, ChunkSink, FinishReason, PartId, Reply, ReplyBuilder, Usage};
+pub use reply::{FinishReason, PartId, Reply, ReplyBuilder, Usage};
 pub use request::{OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec};
 pub use retry::Retry;
 pub use schema::{Invalid, Schema};
 pub use text::Str;
+#[doc(hidden)]
+pub use {
+    dispatch::send,
+    http::{client_builder, http_client, is_distrust, variable},
+    id::unique_id,
+    partial::PartialJson,
+    reply::{Chunk, ChunkSink},
+};

@@ -25,7 +25,14 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// The room for one piece of JSON once it is parsed. The estimate of that is far too high for
+    /// real replies, so a lowered limit does not tighten it.
+    pub(crate) fn parsed_bytes(&self) -> usize {
+        self.reply_bytes.max(Self::default().reply_bytes)
+    }
+
     /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.
+    #[doc(hidden)]
     pub fn exceeded(what: &str, field: &str, limit: usize) -> Error {
         let message =
             format!("{what} is over the limit of {limit}; raise `Limits::{field}` to allow it");

@@ -1,6 +1,7 @@
 //! What it takes to be a source of replies.
 
 use std::pin::Pin;
+use std::sync::Arc;
 
 use crate::error::Result;
 use crate::reply::ReplyBuilder;
@@ -35,7 +36,8 @@ pub trait Provider: Send + Sync + 'static {
     fn name(&self) -> &str;
 
     /// Answers `request` by writing to `reply`, piece by piece if `request.stream` is set. The
-    /// request is cancelled by dropping the future. Retries are the caller's business.
+    /// request is cancelled by dropping the future. Retries are the caller's business. A key or an
+    /// address that the model was given is in `request.connection`.
     fn send<'a>(
         &'a self,
         request: &'a Request,
@@ -58,6 +60,32 @@ pub trait Provider: Send + Sync + 'static {
     /// `text` without the credentials that the provider or `request` holds, for recordings.
     fn redact(&self, request: &Request, text: &str) -> String {
         request.connection.redact(text)
+    }
+}
+
+impl<P: Provider + ?Sized> Provider for Arc<P> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn send<'a>(
+        &'a self,
+        request: &'a Request,
+        reply: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, Result<()>> {
+        (**self).send(request, reply)
+    }
+
+    fn capabilities(&self, request: &Request) -> Capabilities {
+        (**self).capabilities(request)
+    }
+
+    fn server(&self, request: &Request) -> Option<(String, u16)> {
+        (**self).server(request)
+    }
+
+    fn redact(&self, request: &Request, text: &str) -> String {
+        (**self).redact(request, text)
     }
 }
 

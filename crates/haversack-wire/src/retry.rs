@@ -16,7 +16,7 @@ use crate::error::Error;
 /// # use std::time::Duration;
 /// let patient = Retry::new().max_retries(6).max_delay(Duration::from_secs(30));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Retry {
     max_retries: u32,
     initial_delay: Duration,
@@ -26,7 +26,7 @@ pub struct Retry {
 
 impl Retry {
     /// The default policy.
-    pub const fn new() -> Self {
+    pub fn new() -> Self {
         Self {
             max_retries: 2,
             initial_delay: Duration::from_millis(500),
@@ -36,33 +36,33 @@ impl Retry {
     }
 
     /// Never try again.
-    pub const fn none() -> Self {
+    pub fn none() -> Self {
         Self::new().max_retries(0)
     }
 
     /// How many attempts may follow the first. Default: 2.
     #[must_use]
-    pub const fn max_retries(self, max_retries: u32) -> Self {
+    pub fn max_retries(self, max_retries: u32) -> Self {
         Self { max_retries, ..self }
     }
 
     /// The wait before the first retry. It doubles each time, and up to a quarter of it is taken
     /// off at random. Default: 0.5 s.
     #[must_use]
-    pub const fn initial_delay(self, initial_delay: Duration) -> Self {
+    pub fn initial_delay(self, initial_delay: Duration) -> Self {
         Self { initial_delay, ..self }
     }
 
     /// Where the doubling stops. Default: 8 s.
     #[must_use]
-    pub const fn max_delay(self, max_delay: Duration) -> Self {
+    pub fn max_delay(self, max_delay: Duration) -> Self {
         Self { max_delay, ..self }
     }
 
     /// The longest wait that a provider may ask for. If it asks for more, its error is returned at
     /// once, with [`Error::retry_after`]. Default: 60 s.
     #[must_use]
-    pub const fn max_retry_after(self, max_retry_after: Duration) -> Self {
+    pub fn max_retry_after(self, max_retry_after: Duration) -> Self {
         Self { max_retry_after, ..self }
     }
 

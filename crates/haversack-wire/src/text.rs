@@ -35,6 +35,7 @@ impl Str {
     }
 
     /// The text, without keeping a decoded copy for later.
+    #[doc(hidden)]
     pub fn to_text(&self) -> Cow<'_, str> {
         match &*self.0 {
             Inner::Escaped { literal, decoded, .. } if decoded.get().is_none() => {
@@ -170,6 +171,12 @@ impl PartialEq<&str> for Str {
     }
 }
 
+impl PartialEq<String> for Str {
+    fn eq(&self, other: &String) -> bool {
+        self == other.as_str()
+    }
+}
+
 impl fmt::Display for Str {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.to_text(), f)
@@ -191,5 +198,11 @@ impl Serialize for Str {
 impl<'de> Deserialize<'de> for Str {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl From<Str> for String {
+    fn from(text: Str) -> Self {
+        text.to_text().into_owned()
     }
 }

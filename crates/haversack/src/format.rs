@@ -11,6 +11,18 @@ use serde::de::DeserializeOwned;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Text(pub String);
 
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<Text> for String {
+    fn from(text: Text) -> Self {
+        text.0
+    }
+}
+
 type Parser<T> = dyn Fn(&str, &Limits) -> Result<T, String> + Send + Sync;
 type Check = dyn Fn(&str, &Limits) -> Result<(), String> + Send + Sync;
 

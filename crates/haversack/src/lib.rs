@@ -82,17 +82,17 @@ pub mod __private;
 pub use haversack_local as local;
 pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
 pub use haversack_wire::{
-    BoxError, BoxFuture, Capabilities, Chunk, ChunkSink, Connection, Content, Echo, Embedder,
-    EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Invalid,
-    Limits, Media, MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId,
-    PartKind, Protocol, Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role,
-    Schema, Source, Str, Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
+    BoxError, BoxFuture, Capabilities, Connection, Content, Echo, Embedder, EmbeddingModel,
+    Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Invalid, Limits, Media,
+    MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId, PartKind, Protocol,
+    Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, Source, Str,
+    Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
 };
-pub use {schemars, serde, serde_json};
+pub use {reqwest, schemars, serde, serde_json};
 
 pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
 pub use crate::context::{
-    Action, AnyTool, Arguments, Context, DepsRef, Provides, Status, Tool, ToolDefinition,
+    Action, AnyTool, Arguments, Context, DepsRef, Provides, RunStatus, Tool, ToolDefinition,
     ToolError, Toolkit,
 };
 pub use crate::event::Event;
@@ -110,6 +110,4 @@ pub use crate::session::{Artifacts, Key, Memories, Recalled, State, StateKey, re
 pub use crate::shared::{Changes, Shared};
 pub use crate::store::{SessionId, Sessions};
 pub use crate::sync::CancelToken;
-pub use crate::tool::{
-    FnTool, IntoTools, ToolOutput, ToolOutputs, ToolStatus, Toolbox, tool_content,
-};
+pub use crate::tool::{FnTool, IntoTools, ToolOutput, ToolOutputs, ToolStatus, Toolbox};

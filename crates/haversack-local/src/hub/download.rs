@@ -4,10 +4,9 @@ use super::progress::Stage;
 use super::{Hub, files};
 use crate::error::{cancelled, disk, not_found, setup};
 use crate::worker::Wanted;
-use haversack_wire::{Error, ErrorKind, Result};
+use haversack_wire::{Error, ErrorKind, Result, client_builder, is_distrust};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_RANGE, LOCATION, RANGE};
-use reqwest::{Client, Method, Response, StatusCode, Url, redirect};
-use rustls_platform_verifier::BuilderVerifierExt;
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -39,9 +38,7 @@ impl<'a> Downloader<'a> {
         let endpoint = Url::parse(&format!("{}/", hub.endpoint.trim().trim_end_matches('/')));
         let endpoint = endpoint.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let endpoint = endpoint.ok_or_else(|| setup("HF_ENDPOINT must be an http or https URL"))?;
-        let client = Client::builder()
-            .tls_backend_preconfigured(tls()?)
-            .redirect(redirect::Policy::none())
+        let client = client_builder()?
             .connect_timeout(Duration::from_secs(30))
             .read_timeout(Duration::from_secs(300))
             .build()
@@ -154,16 +151,6 @@ impl<'a> Downloader<'a> {
     }
 }
 
-/// Trusts the system's roots, which is where a company's own authority is.
-#[allow(deprecated, reason = "ring builds with a C compiler alone")]
-fn tls() -> Result<rustls::ClientConfig> {
-    rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .and_then(BuilderVerifierExt::with_platform_verifier)
-        .map(|builder| builder.with_no_client_auth())
-        .map_err(|error| setup(format!("cannot set up TLS: {error}; install CA certificates")))
-}
-
 fn header(response: &Response, name: &str) -> Option<String> {
     Some(response.headers().get(name)?.to_str().ok()?.to_owned())
 }
@@ -188,6 +175,9 @@ fn unreachable(error: reqwest::Error) -> Error {
         cause = deeper;
     }
     let kind = if error.is_timeout() { ErrorKind::Timeout } else { ErrorKind::Connection };
-    let advice = "check the network and HF_ENDPOINT; the next try goes on where this one stopped";
+    let advice = match is_distrust(&error) {
+        true => "install the system's root certificates and any of your own",
+        false => "check the network and HF_ENDPOINT; the next try goes on where this one stopped",
+    };
     Error::new(kind, format!("cannot download the model: {cause}; {advice}"))
 }

@@ -188,8 +188,8 @@ fn approval(tool: &ToolFunction, host: &Host) -> Option<TokenStream> {
             &self,
             #context: &#haversack::Context<__Deps>,
             #arguments: &#haversack::Arguments,
-        ) -> bool {
-            #body
+        ) -> impl ::core::future::Future<Output = bool> + ::core::marker::Send {
+            ::core::future::ready(#body)
         }
     })
 }

@@ -84,8 +84,14 @@ impl<D: ?Sized + Send + Sync + 'static> Tool<D> for RemoteTool {
         result::read(answer.map_err(|error| self.client.reporter().call(&error))?, &*self.media)
     }
 
-    fn needs_approval(&self, _: &Context<D>, arguments: &Arguments) -> bool {
-        self.approval.as_ref().is_some_and(|needs_approval| needs_approval(arguments))
+    fn needs_approval(
+        &self,
+        _: &Context<D>,
+        arguments: &Arguments,
+    ) -> impl Future<Output = bool> + Send {
+        std::future::ready(
+            self.approval.as_ref().is_some_and(|needs_approval| needs_approval(arguments)),
+        )
     }
 }
 

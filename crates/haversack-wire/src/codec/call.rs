@@ -1,7 +1,7 @@
 //! One request, on its way to one vendor.
 
 use super::body::JsonWriter;
-use super::vendor::{Protocol, Reasoning, Vendor};
+use super::vendor::{Param, Protocol, Reasoning, Vendor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Origin, Part, PartKind, ToolCall, ToolResult};
 use crate::request::{Request, Thinking};
@@ -16,18 +16,6 @@ pub(crate) struct Call<'a> {
     pub(crate) provider: &'a str,
     pub(crate) vendor: &'static Vendor,
     pub(crate) protocol: Protocol,
-}
-
-/// A parameter that some vendor cannot take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Param {
-    TopK,
-    Seed,
-    Stop,
-    FrequencyPenalty,
-    PresencePenalty,
-    ParallelToolCalls,
-    WebSearch,
 }
 
 impl<'a> Call<'a> {

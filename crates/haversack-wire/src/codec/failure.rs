@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
+use crate::limits::Limits;
+use crate::punctuation::outgrows;
 
 /// The most of a body that an error quotes.
 const QUOTED_BYTES: usize = 600;
@@ -48,7 +50,10 @@ pub(crate) fn seconds(seconds: f64) -> Option<Duration> {
 /// Reads an error in any protocol's form: a whole body, an event, or the bare error object.
 /// `status` is `None` for one that came inside a successful response.
 pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
-    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    let parsed: Value = match outgrows(body, Limits::default().parsed_bytes()) {
+        true => Value::Null,
+        false => serde_json::from_str(body).unwrap_or_default(),
+    };
     let root = parsed.get(0).unwrap_or(&parsed);
     let error = [&root["error"], &root["response"]["error"], &root["errors"][0]]
         .into_iter()

@@ -15,7 +15,7 @@ mod version;
 use std::borrow::Cow;
 
 pub(crate) use body::{Body, JsonWriter};
-pub(crate) use call::{Call, Param};
+pub(crate) use call::Call;
 pub(crate) use call_id::IdRule;
 pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
@@ -24,7 +24,7 @@ pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};
 pub use vendor::Protocol;
-pub(crate) use vendor::{Auth, Documents, Quirks, Reasoning, Vendor};
+pub(crate) use vendor::{Auth, Documents, Param, Quirks, Reasoning, Vendor};
 pub(crate) use version::{Version, version};
 
 use crate::error::Result;
@@ -76,6 +76,9 @@ pub(crate) trait Decoder: Send {
 
     /// Reads one server-sent event. Comments and events without data never get here.
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow>;
+
+    /// Roughly the bytes that it keeps beside the reply, which must not grow without end either.
+    fn held(&self) -> usize;
 
     /// Called once, after [`Flow::Done`] or at the end of the stream. It must fail with
     /// [`cut_stream`] unless the protocol said that the reply is complete.

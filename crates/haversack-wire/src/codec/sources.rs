@@ -12,6 +12,7 @@ use crate::reply::ReplyBuilder;
 pub(crate) struct Sources {
     pages: Vec<Source>,
     places: HashMap<String, usize>,
+    held: usize,
 }
 
 impl Sources {
@@ -20,11 +21,19 @@ impl Sources {
             return;
         }
         let place = *self.places.entry(url.to_owned()).or_insert_with(|| {
+            self.held += 2 * (size_of::<Source>() + url.len());
             self.pages.push(Source::new(url, None));
             self.pages.len() - 1
         });
         let known = &mut self.pages[place].title;
-        *known = known.take().or_else(|| title.map(str::to_owned));
+        if let (None, Some(title)) = (&known, title) {
+            self.held += title.len();
+            *known = Some(title.to_owned());
+        }
+    }
+
+    pub(crate) fn held(&self) -> usize {
+        self.held
     }
 
     pub(crate) fn write(&mut self, reply: &mut ReplyBuilder) -> Result<()> {

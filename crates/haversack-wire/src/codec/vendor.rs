@@ -1,6 +1,5 @@
 //! The columns of the vendor table.
 
-use super::call::Param;
 use super::call_id::IdRule;
 use super::version::version;
 
@@ -133,4 +132,16 @@ pub(crate) enum Reasoning {
     OpenRouter,
     /// `reasoning_effort` of `none` or `high`; thoughts are parts of the content.
     Mistral,
+}
+
+/// A parameter that some vendor cannot take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Param {
+    TopK,
+    Seed,
+    Stop,
+    FrequencyPenalty,
+    PresencePenalty,
+    ParallelToolCalls,
+    WebSearch,
 }

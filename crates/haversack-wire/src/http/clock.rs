@@ -42,6 +42,11 @@ impl Clock {
 
     /// Waits for the server's next sign of life.
     pub(super) async fn wait<T>(&mut self, next: impl Future<Output = T>) -> Result<T> {
+        let now = Instant::now();
+        // Checked first, since a server may always have more ready.
+        if now >= self.deadline {
+            return Err(timed_out(NOT_COMPLETE, self.total));
+        }
         let mut next = pin!(next);
         let mut armed = false;
         poll_fn(|cx| {
@@ -49,24 +54,21 @@ impl Clock {
                 return Poll::Ready(Ok(value));
             }
             if !std::mem::replace(&mut armed, true) {
-                let now = Instant::now();
                 self.timer.as_mut().reset(self.deadline.min(now + self.idle));
-                if now >= self.deadline {
-                    return Poll::Ready(Err(self.timed_out()));
-                }
             }
-            self.timer.as_mut().poll(cx).map(|()| Err(self.timed_out()))
+            self.timer.as_mut().poll(cx).map(|()| match self.timer.deadline() < self.deadline {
+                true => Err(timed_out(SILENT, self.idle)),
+                false => Err(timed_out(NOT_COMPLETE, self.total)),
+            })
         })
         .await
     }
+}
 
-    fn timed_out(&self) -> Error {
-        let (what, time, setting) = if self.timer.deadline() < self.deadline {
-            ("the server was silent for", self.idle, "idle_timeout")
-        } else {
-            ("the reply was not complete after", self.total, "total_timeout")
-        };
-        let message = format!("{what} {time:?}; raise the model's `{setting}` to wait longer");
-        Error::new(ErrorKind::Timeout, message)
-    }
+const SILENT: [&str; 2] = ["the server was silent for", "idle_timeout"];
+const NOT_COMPLETE: [&str; 2] = ["the reply was not complete after", "total_timeout"];
+
+fn timed_out([what, setting]: [&str; 2], time: Duration) -> Error {
+    let message = format!("{what} {time:?}; raise the model's `{setting}` to wait longer");
+    Error::new(ErrorKind::Timeout, message)
 }

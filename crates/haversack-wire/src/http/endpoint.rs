@@ -10,7 +10,7 @@ use crate::connection::Settings;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A variable's value without the space around it. An empty one counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }

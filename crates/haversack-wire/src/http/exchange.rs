@@ -11,13 +11,14 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Response, Url};
 
 use super::clock::{Clock, connect_timeout};
-use super::endpoint::{Endpoint, variable};
-use super::{pool, secrets, tls};
+use super::endpoint::Endpoint;
+use super::{pool, proxy, secrets, tls};
 use crate::codec::{Body, Route, classify, cut_stream, seconds};
 use crate::error::{Error, ErrorKind, Result};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_BYTES: usize = 256 * 1024;
+const ERROR_WAIT: Duration = Duration::from_secs(3);
 const MAX_MESSAGE_BYTES: usize = 8 * 1024;
 /// How long a complete stream gets to end its body, which frees the connection for reuse.
 const LINGER: Duration = Duration::from_millis(25);
@@ -96,14 +97,20 @@ impl<'a> Exchange<'a> {
         }
         // The status says enough if the body is cut, stalls or never ends.
         let mut body = Vec::new();
-        while body.len() < MAX_ERROR_BYTES
-            && let Ok(Some(chunk)) = self.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
+        let reading = async {
+            while body.len() < MAX_ERROR_BYTES
+                && let Ok(Some(chunk)) = self.chunk().await
+            {
+                body.extend_from_slice(&chunk);
+            }
+        };
+        Box::pin(tokio::time::timeout(ERROR_WAIT, reading)).await.ok();
         let error = classify(Some(status.as_u16()), &String::from_utf8_lossy(&body));
         match status.as_u16() {
             401 if self.endpoint.key().is_none() => error.with_source(self.endpoint.missing_key()),
+            404 | 405 => error.with_source(
+                "check the model's name, and that the base URL ends before the endpoint's own path",
+            ),
             _ => error,
         }
     }
@@ -164,9 +171,7 @@ fn unreachable(endpoint: &Endpoint<'_>, error: reqwest::Error) -> Error {
     // Only the origin is shown: the rest of a URL may hold a key.
     let origin = endpoint.base_url().map(|url| url.origin().ascii_serialization());
     let origin = origin.unwrap_or_default();
-    let proxies =
-        ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
-    let proxy = proxies.iter().find(|name| variable(name).is_some());
+    let proxy = proxy::first_variable();
     let proxy =
         proxy.map(|name| format!(" ({name} is set; see also NO_PROXY)")).unwrap_or_default();
     if tls::is_distrust(&error) {

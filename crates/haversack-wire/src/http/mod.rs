@@ -5,13 +5,15 @@ mod endpoint;
 mod exchange;
 mod pool;
 mod provider;
+mod proxy;
 mod read;
 mod secrets;
 mod sse;
 mod tls;
 
-pub(crate) use endpoint::variable;
+pub use endpoint::variable;
 pub(crate) use exchange::Exchange;
-pub use pool::http_client;
+pub use pool::{client_builder, http_client};
 pub use provider::HttpProvider;
 pub(crate) use read::whole_body;
+pub use tls::is_distrust;

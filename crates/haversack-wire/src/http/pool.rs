@@ -7,10 +7,10 @@
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use reqwest::Client;
+use reqwest::{Client, ClientBuilder};
 use tokio::runtime::{Handle, Id};
 
-use super::tls;
+use super::{proxy, tls};
 use crate::error::{BoxError, Error, ErrorKind, Result};
 
 /// reqwest fixes the connect timeout per client. A program that computes it anew for each call
@@ -29,11 +29,10 @@ pub(super) fn runtime() -> Result<Handle> {
     })
 }
 
-/// The current runtime's HTTP client, for haversack's other crates: it has this crate's TLS, and
-/// neither follows a redirect nor retries.
+/// The current runtime's HTTP client, as [`client_builder`] makes it.
 ///
 /// # Errors
-/// [`ErrorKind::Config`], outside a tokio runtime or if TLS cannot be set up.
+/// [`ErrorKind::Config`], outside a tokio runtime or if the client cannot be set up.
 pub fn http_client(connect_timeout: Duration) -> Result<Client> {
     client(&runtime()?, connect_timeout)
 }
@@ -44,9 +43,7 @@ pub(super) fn client(runtime: &Handle, connect_timeout: Duration) -> Result<Clie
     if let Some((_, client)) = clients.iter().find(|(timeout, _)| *timeout == connect_timeout) {
         return Ok(client.clone());
     }
-    let client = build(connect_timeout).map_err(|error| {
-        Error::new(ErrorKind::Config, "cannot set up the HTTP client").with_source(error)
-    })?;
+    let client = client_builder()?.connect_timeout(connect_timeout).build().map_err(no_client)?;
     clients.truncate(MAX_CLIENTS - 1);
     clients.push((connect_timeout, client.clone()));
     Ok(client)
@@ -74,13 +71,20 @@ fn pool_of(runtime: &Handle) -> Arc<Pool> {
     })
 }
 
-fn build(connect_timeout: Duration) -> Result<Client, BoxError> {
+/// A client with this crate's TLS and proxies, which neither follows a redirect nor retries.
+///
+/// # Errors
+/// [`ErrorKind::Config`], if TLS cannot be set up or a proxy's variable is wrong.
+pub fn client_builder() -> Result<ClientBuilder> {
     let builder = Client::builder()
-        .tls_backend_preconfigured(tls::config()?)
-        .connect_timeout(connect_timeout)
+        .tls_backend_preconfigured(tls::config().map_err(no_client)?)
         .user_agent(concat!("haversack/", env!("CARGO_PKG_VERSION")))
         // reqwest would pass a key in a vendor's own header on to another host.
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never());
-    Ok(builder.build()?)
+    Ok(proxy::from_env()?.into_iter().fold(builder, ClientBuilder::proxy))
+}
+
+fn no_client(error: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Config, "cannot set up the HTTP client").with_source(error)
 }

@@ -26,7 +26,7 @@ const SUFFIXES: [(&str, Protocol); 3] = [
 /// ```
 /// # use haversack_wire::{Connection, HttpProvider, Protocol, Providers};
 /// let gateway = HttpProvider::new("acme", Protocol::OpenAiChat, "https://llm.example.com/v1")
-///     .with_connection(Connection::new().api_key("secret"));
+///     .connection(Connection::new().api_key("secret"));
 /// let providers = Providers::new().with("acme", gateway); // serves `acme/any-model`
 /// ```
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl HttpProvider {
 
     /// Adds settings for all of this provider's models. A model's own settings overrule them.
     #[must_use]
-    pub fn with_connection(mut self, connection: Connection) -> Self {
+    pub fn connection(mut self, connection: Connection) -> Self {
         self.connection = self.connection.overruled_by(&connection);
         self
     }

@@ -7,14 +7,11 @@ use super::sse::{Framer, text};
 use crate::codec::{Decoder, Event, Flow, cut_stream, unreadable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::punctuation::punctuation;
+use crate::punctuation::outgrows;
 use crate::reply::ReplyBuilder;
 
 /// Most of a stream is framing, so its bytes may be this many times the limit on the reply.
 const FRAMING: usize = 8;
-/// The most that a decoder makes of an object or an array, and of any other value.
-const PARSED_OBJECT_BYTES: usize = 1024;
-const PARSED_VALUE_BYTES: usize = 128;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Reads the body as JSON or as events, whichever it is; content types are often wrong or missing.
@@ -35,7 +32,9 @@ pub(super) async fn reply(
         return Err(unreadable(&"it is neither JSON nor events", &text(&start)));
     }
     let mut handle = |event: Event<'_>| {
-        check_values(event.data, limits).and_then(|()| decoder.event(event, reply))
+        check_values(event.data, limits)?;
+        let flow = decoder.event(event, reply)?;
+        if decoder.held() > limits.reply_bytes { Err(too_large(limits)) } else { Ok(flow) }
     };
     events(exchange, start, &mut handle, limits).await?;
     decoder.finish(reply)
@@ -119,18 +118,8 @@ async fn events(
 
 /// Refuses JSON of so many small values that it would fill the memory once parsed.
 fn check_values(json: &str, limits: &Limits) -> Result<()> {
-    // The estimate is far too high for real replies, so a lowered limit does not tighten it.
-    let room = limits.reply_bytes.max(Limits::default().reply_bytes);
-    let mut needed = 0_usize;
-    let overflows = |mark| {
-        needed = needed.saturating_add(match mark {
-            b'{' | b'[' => PARSED_OBJECT_BYTES,
-            b',' => PARSED_VALUE_BYTES,
-            _ => 0,
-        });
-        needed > room
-    };
-    if json.len() > room / PARSED_OBJECT_BYTES && punctuation(json).any(overflows) {
+    let room = limits.parsed_bytes();
+    if outgrows(json, room) {
         return Err(Limits::exceeded("the size of the reply once parsed", "reply_bytes", room));
     }
     Ok(())

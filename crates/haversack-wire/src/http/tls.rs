@@ -75,7 +75,7 @@ impl ServerCertVerifier for SystemRoots {
 }
 
 /// Whether `error` comes of a certificate that is not trusted, or of having no roots at all.
-pub(super) fn is_distrust(error: &(dyn std::error::Error + 'static)) -> bool {
+pub fn is_distrust(error: &(dyn std::error::Error + 'static)) -> bool {
     if let Some(error) = error.downcast_ref::<Error>() {
         return matches!(error, Error::InvalidCertificate(_) | Error::General(_));
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Message, PartKind, Role, ToolCall, ToolResult};
+use crate::encoding::decode;
 use crate::error::{Error, ErrorKind, Result};
 
 const FORMAT_VERSION: u32 = 1;
@@ -16,6 +17,20 @@ const FORMAT_VERSION: u32 = 1;
 /// It serializes as `{"version": 1, "messages": […]}`, which every later release reads.
 #[derive(Clone, Default, PartialEq)]
 pub struct History(Arc<Vec<Message>>);
+
+impl Error {
+    /// The conversation up to the failure, with the results of the tools that ran. Pass it to a new
+    /// call to go on from there.
+    pub fn history(&self) -> Option<&History> {
+        self.attached()?.downcast_ref()
+    }
+
+    /// Sets [`Error::history`].
+    #[must_use]
+    pub fn with_history(self, history: History) -> Self {
+        self.attach(Arc::new(history))
+    }
+}
 
 impl History {
     /// No messages.
@@ -92,18 +107,8 @@ impl History {
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
         let unreadable =
             |why: &dyn fmt::Display| invalid(format!("cannot read the history: {why}"));
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-            let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-            let text = String::from_utf16(&units).map_err(|error| unreadable(&error))?;
-            Self::from_json(text)
-        };
-        match json.as_ref() {
-            [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            [0xEF, 0xBB, 0xBF, json @ ..] | json => {
-                serde_json::from_slice(json).map_err(|error| unreadable(&error))
-            }
-        }
+        let text = decode(json.as_ref()).map_err(|why| unreadable(&why))?;
+        serde_json::from_str(&text).map_err(|error| unreadable(&error))
     }
 
     /// Checks that a provider would take this history: every call has exactly one result, in the
@@ -145,7 +150,9 @@ impl History {
             let answer = |call: &ToolCall| {
                 let found =
                     later.clone().flat_map(Message::results).find(|r| r.call_id() == call.id());
-                found.cloned().unwrap_or_else(|| ToolResult::error(call, "The call was cancelled."))
+                found
+                    .cloned()
+                    .unwrap_or_else(|| ToolResult::failed(call, "The call was cancelled."))
             };
             let results = Message::tool_results(kept.tool_calls().map(answer));
             repaired.push(kept);

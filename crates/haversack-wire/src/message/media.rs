@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::decode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::Str;
 
@@ -66,12 +67,22 @@ impl Media {
             Error::new(ErrorKind::InvalidInput, format!("cannot read {shown}: {error}"))
         })?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let as_text = || {
-            let claimed = by_extension(&name).unwrap_or("text/plain");
-            (claimed.starts_with("text/") && str::from_utf8(&bytes).is_ok()).then_some(claimed)
-        };
-        let mime_type = sniff(&bytes).or_else(as_text).ok_or_else(|| unknown_format(&shown))?;
-        Ok(Self::new(mime_type, &bytes).with_name(name))
+        let claimed = by_extension(&name);
+        // UTF-16's byte order mark is also the start of an MP3 frame.
+        let is_marked_text = matches!(*bytes, [0xFF, 0xFE, ..]) && decode(&bytes).is_ok();
+        if let Some(mime_type) = sniff(&bytes).filter(|_| !is_marked_text) {
+            return Ok(Self::new(mime_type, &bytes).with_name(name));
+        }
+        let mime_type = claimed.unwrap_or("text/plain");
+        match decode(&bytes) {
+            Ok(text) if mime_type.starts_with("text/") => {
+                Ok(Self::new(mime_type, text.as_bytes()).with_name(name))
+            }
+            Err(why) if claimed.is_some_and(|claimed| claimed.starts_with("text/")) => {
+                Err(Error::new(ErrorKind::InvalidInput, format!("cannot read {shown}: {why}")))
+            }
+            _ => Err(unknown_format(&shown)),
+        }
     }
 
     /// Media that the provider fetches. The extension gives the type, and without one it is taken

@@ -1,6 +1,5 @@
 //! A conversation in a form that belongs to no provider.
 
-mod content;
 mod history;
 mod media;
 mod part;
@@ -11,11 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use content::Content;
 pub use history::History;
 pub use media::{Media, MediaSource};
-pub use part::{Echo, Origin, Part, PartKind, Source};
-pub use tool_call::{ToolCall, ToolResult};
+pub use part::{Content, Echo, Origin, Part, PartKind, Source, ToolResult};
+pub use tool_call::ToolCall;
 pub use trim::Trim;
 
 use crate::text::Str;

@@ -1,11 +1,12 @@
-//! The pieces that a message is made of.
+//! The pieces that a message is made of. A tool's result is a part, and holds parts.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::media::Media;
-use super::tool_call::{ToolCall, ToolResult};
+use super::tool_call::ToolCall;
 use crate::text::Str;
 
 /// One piece of a message, with whatever its provider needs to see again.
@@ -185,4 +186,130 @@ pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a Str>, separator: &str
         joined.push_str(&text.to_text());
     }
     joined.into()
+}
+
+/// Text and media, in order: the body of a message or of a tool's result.
+///
+/// ```
+/// # use haversack_wire::{Content, Media};
+/// let content = Content::from("What is this?").with(Media::url("https://example.com/cat.png"));
+/// assert_eq!(content.len(), 2);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Content(Vec<Part>);
+
+impl Content {
+    /// No content.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds text or media at the end.
+    #[must_use]
+    pub fn with(mut self, part: impl Into<Part>) -> Self {
+        self.0.push(part.into());
+        self
+    }
+
+    /// The text, without media.
+    pub fn text(&self) -> Str {
+        join(self.0.iter().filter_map(Part::as_text), "\n")
+    }
+
+    /// The bytes of text and of inline media.
+    #[doc(hidden)]
+    pub fn byte_len(&self) -> usize {
+        let len = |part: &Part| match part.kind() {
+            PartKind::Text(text) => text.len(),
+            PartKind::Media(media) => media.byte_len(),
+            _ => 0,
+        };
+        self.0.iter().map(len).sum()
+    }
+
+    /// The parts.
+    pub fn into_parts(self) -> Vec<Part> {
+        self.0
+    }
+}
+
+impl Deref for Content {
+    type Target = [Part];
+
+    fn deref(&self) -> &[Part] {
+        &self.0
+    }
+}
+
+impl<T: Into<Part>> From<T> for Content {
+    fn from(part: T) -> Self {
+        Self(vec![part.into()])
+    }
+}
+
+impl From<Vec<Part>> for Content {
+    fn from(parts: Vec<Part>) -> Self {
+        Self(parts)
+    }
+}
+
+impl<const N: usize> From<[Part; N]> for Content {
+    fn from(parts: [Part; N]) -> Self {
+        Self(parts.into())
+    }
+}
+
+impl<T: Into<Part>> FromIterator<T> for Content {
+    fn from_iter<I: IntoIterator<Item = T>>(parts: I) -> Self {
+        Self(parts.into_iter().map(Into::into).collect())
+    }
+}
+
+/// What the model is told about one of its calls. Cheap to clone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult(Arc<ResultFields>);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct ResultFields {
+    call_id: String,
+    content: Content,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+}
+
+impl ToolResult {
+    /// `call` succeeded with `content`.
+    pub fn new(call: &ToolCall, content: impl Into<Content>) -> Self {
+        Self::of(call, content.into(), false)
+    }
+
+    /// `call` failed, for the reason in `content`.
+    pub fn failed(call: &ToolCall, content: impl Into<Content>) -> Self {
+        Self::of(call, content.into(), true)
+    }
+
+    fn of(call: &ToolCall, content: Content, is_error: bool) -> Self {
+        Self(Arc::new(ResultFields { call_id: call.id().to_owned(), content, is_error }))
+    }
+
+    /// The [`ToolCall::id`] of the call that this answers.
+    pub fn call_id(&self) -> &str {
+        &self.0.call_id
+    }
+
+    /// The text and media.
+    pub fn content(&self) -> &Content {
+        &self.0.content
+    }
+
+    /// The text, without media.
+    pub fn text(&self) -> Str {
+        self.0.content.text()
+    }
+
+    /// Whether the call failed.
+    pub fn is_error(&self) -> bool {
+        self.0.is_error
+    }
 }

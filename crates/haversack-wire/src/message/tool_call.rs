@@ -1,11 +1,10 @@
-//! A model's request for a tool, and its answer.
+//! A model's request for a tool.
 
 use std::sync::{Arc, OnceLock};
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::content::Content;
 use crate::punctuation::is_deeper_than;
 use crate::text::Str;
 
@@ -91,53 +90,5 @@ impl ToolCall {
                 && !is_deeper_than(json, DEEPEST_ECHO)
                 && serde_json::from_str::<IgnoredAny>(json).is_ok()
         })
-    }
-}
-
-/// What the model is told about one of its calls. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolResult(Arc<ResultFields>);
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct ResultFields {
-    call_id: String,
-    content: Content,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_error: bool,
-}
-
-impl ToolResult {
-    /// `call` succeeded with `content`.
-    pub fn new(call: &ToolCall, content: impl Into<Content>) -> Self {
-        Self::of(call, content.into(), false)
-    }
-
-    /// `call` failed, for the reason in `content`.
-    pub fn error(call: &ToolCall, content: impl Into<Content>) -> Self {
-        Self::of(call, content.into(), true)
-    }
-
-    fn of(call: &ToolCall, content: Content, is_error: bool) -> Self {
-        Self(Arc::new(ResultFields { call_id: call.id().to_owned(), content, is_error }))
-    }
-
-    /// The [`ToolCall::id`] of the call that this answers.
-    pub fn call_id(&self) -> &str {
-        &self.0.call_id
-    }
-
-    /// The text and media.
-    pub fn content(&self) -> &Content {
-        &self.0.content
-    }
-
-    /// The text, without media.
-    pub fn text(&self) -> Str {
-        self.0.content.text()
-    }
-
-    /// Whether the call failed.
-    pub fn is_error(&self) -> bool {
-        self.0.is_error
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::instruct;
 use super::relay::Relay;
 use crate::message::{Message, Part, PartKind};
 use crate::provider::Capabilities;
@@ -44,7 +43,7 @@ impl AnswerTool {
         // forced call would do the same to a web search.
         let force = can.forced_tool_choice && request.params.web_search != Some(true);
         request.params.tool_choice = force.then_some(ToolChoice::Required);
-        instruct(request, &format!("Give your final answer by calling the tool `{name}`."));
+        request.instruct(&format!("Give your final answer by calling the tool `{name}`."));
 
         let relay = sink.take().map(|sink| Arc::new(Relay::new(name.clone(), sink)));
         *sink = relay.clone().map(|relay| Arc::new(move |chunk| relay.pass(chunk)) as ChunkSink);

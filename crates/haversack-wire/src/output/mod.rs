@@ -86,14 +86,7 @@ fn describe(request: &mut Request, output: &OutputSpec) {
         "Give your final answer as one JSON object and nothing else. \
          It must fit this JSON schema:\n{schema}"
     );
-    instruct(request, &text);
-}
-
-fn instruct(request: &mut Request, text: &str) {
-    request.instructions = Some(match request.instructions.take().filter(|own| !own.is_empty()) {
-        Some(own) => format!("{own}\n\n{text}").into(),
-        None => text.into(),
-    });
+    request.instruct(&text);
 }
 
 fn no_native_output(provider: &dyn Provider, request: &Request, output: &OutputSpec) -> Error {

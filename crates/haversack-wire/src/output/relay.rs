@@ -14,6 +14,8 @@ pub(super) struct Relay {
 struct State {
     /// Text that is a mere preamble if the tool is called after it.
     held: String,
+    /// Whether `held` has more than space in it.
+    has_words: bool,
     /// Whether text goes straight through, because it looks like the answer itself.
     text_flows: bool,
     /// The ids of the tool's calls. The first is the answer.
@@ -47,8 +49,12 @@ impl State {
         let only = match chunk {
             Chunk::Text(text) if !self.calls.is_empty() => Some(Chunk::Thought(text)),
             Chunk::Text(text) => {
+                if self.held.is_empty() || !self.has_words {
+                    let start = text.trim_start();
+                    self.has_words = !start.is_empty();
+                    self.text_flows |= start.starts_with(['{', '[', '`']);
+                }
                 self.held.push_str(&text);
-                self.text_flows |= self.held.trim_start().starts_with(['{', '[', '`']);
                 if self.text_flows { self.release(Chunk::Text) } else { None }
             }
             Chunk::ToolCallStart { id, name } if name == tool => {

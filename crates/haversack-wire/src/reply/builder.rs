@@ -51,8 +51,14 @@ enum DraftKind {
 }
 
 impl ReplyBuilder {
+    /// An empty reply to `request`, to test a provider with or to wrap one.
+    pub fn new(request: &Request) -> Self {
+        Self::with_sink(request, None)
+    }
+
     /// An empty reply to `request`, whose pieces also go to `sink`.
-    pub fn new(request: &Request, sink: Option<ChunkSink>) -> Self {
+    #[doc(hidden)]
+    pub fn with_sink(request: &Request, sink: Option<ChunkSink>) -> Self {
         Self {
             drafts: Vec::new(),
             open: None,

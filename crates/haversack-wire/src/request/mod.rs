@@ -42,6 +42,14 @@ pub struct Request {
 }
 
 impl Request {
+    /// Adds a paragraph to the instructions.
+    pub(crate) fn instruct(&mut self, text: &str) {
+        self.instructions = Some(match self.instructions.take().filter(|own| !own.is_empty()) {
+            Some(own) => format!("{own}\n\n{text}").into(),
+            None => text.into(),
+        });
+    }
+
     /// A plain request with nothing set.
     pub fn new(model: impl Into<Arc<str>>, history: History) -> Self {
         Self {

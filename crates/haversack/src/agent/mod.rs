@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use as_tool::AgentTool;
+use futures_util::TryFutureExt as _;
 pub use handoff::{Handoff, IntoHandoff};
 use haversack_wire::{Params, Result, Str};
 pub use pipeline::{FedBy, Pipeline};
@@ -34,7 +35,7 @@ use crate::prompt::Call;
 ///
 /// let agent = Agent::<User>::new("greeter")
 ///     .model("openai/gpt-5-mini")
-///     .instructions_fn(|ctx| async move { Ok(format!("Greet {} by name.", ctx.deps.name).into()) });
+///     .instructions_fn(|ctx| async move { Ok(format!("Greet {} by name.", ctx.deps.name)) });
 /// let run = agent.run(&Context::new(User { name: "u1".into() }), "Hello").await?;
 /// println!("{}", run.text());
 /// # Ok(()) }
@@ -109,15 +110,16 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     }
 
     /// Instructions that are computed from the context before every step.
-    pub fn instructions_fn<Fut>(
+    pub fn instructions_fn<S: Into<Str> + 'static, Fut>(
         self,
         compute: impl Fn(Context<D>) -> Fut + Send + Sync + 'static,
     ) -> Self
     where
-        Fut: Future<Output = Result<Str>> + Send + 'static,
+        Fut: Future<Output = Result<S>> + Send + 'static,
     {
-        let instructions =
-            Instructions::Computed(Arc::new(move |ctx, scope| Box::pin(compute(ctx.enter(scope)))));
+        let instructions = Instructions::Computed(Arc::new(move |ctx, scope| {
+            Box::pin(compute(ctx.enter(scope)).map_ok(Into::into))
+        }));
         self.edited(|profile| profile.instructions = instructions)
     }
 
@@ -137,7 +139,8 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     }
 
     /// Offers the tool `transfer_to_<name>`. The target keeps the history, the context and the scoped
-    /// instructions, and brings its own instructions, model and tools.
+    /// instructions, and brings its own instructions, model and tools. It must have this agent's
+    /// format, so set that first.
     pub fn handoff<Kind>(self, target: impl IntoHandoff<D, F, Kind>) -> Self {
         self.edited(|profile| profile.handoffs.push(target.into_handoff().into_target()))
     }

@@ -44,12 +44,16 @@ pub struct Pipeline<In: ?Sized, Out>(Arc<Stages<In, Out>>);
 )]
 pub trait FedBy<Given> {
     #[doc(hidden)]
-    fn feed(ctx: &Context<Given>) -> Context<Self>;
+    fn feed(ctx: &Context<Given>, _: Seal) -> Context<Self>;
 }
+
+/// Public but unnameable, so that [`FedBy`] cannot be implemented.
+#[allow(unreachable_pub, missing_debug_implementations)]
+pub struct Seal;
 
 #[diagnostic::do_not_recommend]
 impl<Given: Provides<Need>, Need: ?Sized + Send + Sync + 'static> FedBy<Given> for Need {
-    fn feed(ctx: &Context<Given>) -> Context<Need> {
+    fn feed(ctx: &Context<Given>, _: Seal) -> Context<Need> {
         ctx.part()
     }
 }
@@ -74,7 +78,7 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
         Pipeline(Arc::new(move |ctx| {
             let (running, next) = ((self.0)(ctx), next.0.clone());
             Box::pin(async move {
-                let fed = Need::feed(&running.await?);
+                let fed = Need::feed(&running.await?, Seal);
                 next(fed).await
             })
         }))

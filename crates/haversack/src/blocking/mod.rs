@@ -48,7 +48,7 @@ impl<'a, F: 'a, C: 'a> Call<'a, F, C> {
     /// # Errors
     /// As for awaiting a [`Call`](crate::Call).
     pub fn call(self) -> Result<Response<F, C>> {
-        block_on(self.0.into_future())?.map(Response)
+        block_on(self.0).map(Response)
     }
 
     /// Sends the request, and gives the reply as it is written.
@@ -56,7 +56,7 @@ impl<'a, F: 'a, C: 'a> Call<'a, F, C> {
     /// # Errors
     /// If the request fails before the first event.
     pub fn stream(self) -> Result<StreamResponse<F, C>> {
-        block_on(self.0.stream())?.map(StreamResponse)
+        block_on(self.0.stream()).map(StreamResponse)
     }
 
     /// Changes the call's settings, as in `.with(|call| call.model(other))`.
@@ -83,7 +83,7 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// # Errors
     /// If `call` is not one of this response's.
     pub fn execute_tool(&self, ctx: &Context<D>, call: &ToolCall) -> Result<ToolOutput> {
-        block_on(self.0.execute_tool(ctx, call))?
+        block_on(self.0.execute_tool(ctx, call))
     }
 
     /// Goes on with tool outputs, a new user message or decisions.
@@ -108,7 +108,7 @@ impl<F> Response<F> {
     /// # Errors
     /// If `call` is not one of this response's.
     pub fn execute_tool(&self, call: &ToolCall) -> Result<ToolOutput> {
-        block_on(self.0.execute_tool(call))?
+        block_on(self.0.execute_tool(call))
     }
 
     /// Goes on with tool outputs, a new user message or decisions.
@@ -129,7 +129,7 @@ impl<F, C> Response<F, C> {
     }
 
     fn outputs(&self, running: impl Future<Output = ToolOutputs> + Send) -> ToolOutputs {
-        block_on(running).unwrap_or_else(|error| {
+        runtime::wait(running).unwrap_or_else(|error| {
             let not_run =
                 |call| ToolOutput::unsuccessful(call, ToolStatus::NotRun, error.clone().into());
             self.tool_calls().iter().map(not_run).collect()
@@ -168,7 +168,7 @@ impl<F, C> StreamResponse<F, C> {
 
     /// Reads on until the typed answer has grown, and lends it. `None` at the end of the stream.
     pub fn next_partial(&mut self) -> Option<Result<Partial<'_>>> {
-        block_on(self.0.next_partial()).unwrap_or_else(|error| Some(Err(error)))
+        runtime::wait(self.0.next_partial()).unwrap_or_else(|error| Some(Err(error)))
     }
 
     /// The typed answer as far as the events that have been read tell it.
@@ -181,7 +181,7 @@ impl<F, C> StreamResponse<F, C> {
     /// # Errors
     /// The stream's error, also if it has been read already.
     pub fn finish(self) -> Result<Response<F, C>> {
-        block_on(self.0.finish())?.map(Response)
+        block_on(self.0.finish()).map(Response)
     }
 }
 

@@ -13,16 +13,22 @@ use crate::trace::in_current_trace;
 /// Waits for any of the library's futures, such as `ctx.state().get(…)` in a sync tool.
 ///
 /// # Errors
-/// If the operating system gives no thread to work on.
-pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T> {
+/// The future's own, or if the operating system gives no thread to work on.
+pub fn block_on<T: Send>(
+    future: impl IntoFuture<Output = Result<T>, IntoFuture: Send>,
+) -> Result<T> {
+    wait(future.into_future())?
+}
+
+pub(super) fn wait<T: Send>(future: impl Future<Output = T> + Send) -> Result<T> {
     let runtime = runtime()?;
     if Handle::try_current().is_err() {
         return Ok(runtime.block_on(future));
     }
     // A thread that is inside a runtime may not enter another.
     thread::scope(|scope| {
-        let wait = in_current_trace(|| runtime.block_on(future));
-        let waiter = thread::Builder::new().spawn_scoped(scope, wait).map_err(no_thread)?;
+        let waiting = in_current_trace(|| runtime.block_on(future));
+        let waiter = thread::Builder::new().spawn_scoped(scope, waiting).map_err(no_thread)?;
         Ok(waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
@@ -30,7 +36,7 @@ pub fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T> {
 pub(super) fn iterate<T: Send>(
     mut stream: impl Stream<Item = Result<T>> + Unpin + Send,
 ) -> impl Iterator<Item = Result<T>> {
-    std::iter::from_fn(move || block_on(stream.next()).unwrap_or_else(|error| Some(Err(error))))
+    std::iter::from_fn(move || wait(stream.next()).unwrap_or_else(|error| Some(Err(error))))
 }
 
 /// Its one worker keeps pooled connections alive between calls. The futures run on their callers.

@@ -34,15 +34,15 @@ pub enum Action {
     /// Remove all tools but handoffs.
     ClearTools,
     /// Replace the history.
-    SetHistory(History),
+    SetMessages(History),
     /// Shorten the history.
-    TrimHistory(Trim),
+    TrimMessages(Trim),
     /// Make no further request.
     Stop,
     /// End the run with this call's result as the answer.
-    Answer,
+    AnswerWithResult,
     /// Hand over to the agent of this name.
-    Transfer(String),
+    TransferTo(String),
     /// Hand control to the application, for this reason.
     Escalate(String),
 }

@@ -22,7 +22,7 @@ pub use definition::ToolDefinition;
 use deps::{AnyDeps, Lens};
 pub use deps::{DepsRef, Provides};
 pub(crate) use env::{Env, stray_action};
-pub use scope::Status;
+pub use scope::RunStatus;
 pub(crate) use scope::{Control, Recorded, Scope};
 pub(crate) use snapshot::{PendingState, Snapshot, without_open_reply};
 pub use tool::{AnyTool, Arguments, Tool};

@@ -14,7 +14,7 @@ use crate::sync::{CancelToken, lock};
 /// What a conversation is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Status {
+pub enum RunStatus {
     /// The context belongs to no conversation.
     Idle,
     /// A request is being put together.
@@ -61,7 +61,7 @@ impl Control {
 
 pub(crate) struct Scope {
     pub(crate) call: Option<ToolCall>,
-    pub(crate) status: Status,
+    pub(crate) status: RunStatus,
     pub(crate) control: Control,
     /// The tool is on a thread, or has returned: dropping its future would not undo it.
     past_cancelling: AtomicBool,
@@ -92,7 +92,7 @@ pub(crate) struct Recorded {
 impl Scope {
     pub(crate) fn new(
         view: Snapshot,
-        status: Status,
+        status: RunStatus,
         call: Option<ToolCall>,
         control: Control,
     ) -> Arc<Self> {

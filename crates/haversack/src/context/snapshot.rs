@@ -65,14 +65,14 @@ impl Snapshot {
         let mut end = |outcome| _ = self.flow.end.get_or_insert(outcome);
         match action {
             Action::Stop => end(Outcome::Stopped),
-            Action::Answer => end(result
+            Action::AnswerWithResult => end(result
                 .map_or(Outcome::Stopped, |result| Outcome::Answered { result: result.clone() })),
             Action::Escalate(reason) => end(Outcome::Escalated { reason: reason.clone() }),
-            Action::Transfer(agent) => {
+            Action::TransferTo(agent) => {
                 self.flow.transfer.get_or_insert_with(|| agent.clone());
             }
-            Action::SetHistory(history) => self.rewrite(history.clone()),
-            Action::TrimHistory(trim) => self.rewrite(self.history.trimmed(*trim)),
+            Action::SetMessages(history) => self.rewrite(history.clone()),
+            Action::TrimMessages(trim) => self.rewrite(self.history.trimmed(*trim)),
             Action::SetInstructions { scope, text } => {
                 if self.setup.scopes.get(scope) != Some(text) {
                     Arc::make_mut(&mut self.setup).scopes.insert(scope.clone(), text.clone());

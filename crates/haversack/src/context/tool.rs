@@ -49,9 +49,13 @@ pub trait Tool<D: ?Sized = ()>: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Content, ToolError>> + Send;
 
     /// Whether this call must wait for the application's [`Decision`](crate::Decision).
-    fn needs_approval(&self, ctx: &Context<D>, arguments: &Arguments) -> bool {
+    fn needs_approval(
+        &self,
+        ctx: &Context<D>,
+        arguments: &Arguments,
+    ) -> impl Future<Output = bool> + Send {
         let _ = (ctx, arguments);
-        false
+        std::future::ready(false)
     }
 }
 
@@ -64,7 +68,11 @@ impl Arguments {
     ///
     /// # Errors
     /// One that tells the model which argument does not fit.
-    pub fn parse<T: DeserializeOwned>(self) -> Result<T, ToolError> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ToolError> {
+        self.clone().into_parsed()
+    }
+
+    pub(crate) fn into_parsed<T: DeserializeOwned>(self) -> Result<T, ToolError> {
         Schema::deserialize(self.0).map_err(Self::invalid)
     }
 
@@ -99,7 +107,7 @@ pub struct AnyTool {
 }
 
 impl AnyTool {
-    pub(crate) fn new<D: ?Sized + 'static>(tool: impl Tool<D>) -> Self {
+    pub(crate) fn new<D: ?Sized + Send + Sync + 'static>(tool: impl Tool<D>) -> Self {
         let definition = tool.definition();
         let tool = Arc::new(Typed(tool, PhantomData::<fn(&D)>));
         Self { definition, tool, lens: Lens::default(), is_handoff: false }
@@ -131,12 +139,12 @@ impl AnyTool {
         self.tool.call(Entry { ctx, lens: &self.lens, scope }, arguments)
     }
 
-    pub(crate) fn needs_approval(
-        &self,
+    pub(crate) fn needs_approval<'a>(
+        &'a self,
         ctx: &AnyContext,
         scope: &Arc<Scope>,
-        arguments: &Arguments,
-    ) -> bool {
+        arguments: &'a Arguments,
+    ) -> BoxFuture<'a, bool> {
         self.tool.needs_approval(Entry { ctx, lens: &self.lens, scope }, arguments)
     }
 }
@@ -172,12 +180,16 @@ trait Erased: Send + Sync {
         entry: Entry<'_>,
         arguments: Arguments,
     ) -> BoxFuture<'_, Result<Content, ToolError>>;
-    fn needs_approval(&self, entry: Entry<'_>, arguments: &Arguments) -> bool;
+    fn needs_approval<'a>(
+        &'a self,
+        entry: Entry<'_>,
+        arguments: &'a Arguments,
+    ) -> BoxFuture<'a, bool>;
 }
 
 struct Typed<T, D: ?Sized>(T, PhantomData<fn(&D)>);
 
-impl<T: Tool<D>, D: ?Sized + 'static> Erased for Typed<T, D> {
+impl<T: Tool<D>, D: ?Sized + Send + Sync + 'static> Erased for Typed<T, D> {
     fn call(
         &self,
         entry: Entry<'_>,
@@ -186,7 +198,12 @@ impl<T: Tool<D>, D: ?Sized + 'static> Erased for Typed<T, D> {
         Box::pin(self.0.call(entry.context(), arguments))
     }
 
-    fn needs_approval(&self, entry: Entry<'_>, arguments: &Arguments) -> bool {
-        self.0.needs_approval(&entry.context(), arguments)
+    fn needs_approval<'a>(
+        &'a self,
+        entry: Entry<'_>,
+        arguments: &'a Arguments,
+    ) -> BoxFuture<'a, bool> {
+        let ctx = entry.context();
+        Box::pin(async move { self.0.needs_approval(&ctx, arguments).await })
     }
 }

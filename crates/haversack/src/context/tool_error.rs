@@ -52,6 +52,11 @@ impl ToolError {
         self.fatal
     }
 
+    /// The size of the words that the tool wrote for the model.
+    pub(crate) fn shown_len(&self) -> usize {
+        self.shown.as_ref().map_or(0, String::len)
+    }
+
     pub(crate) fn shared_source(&self) -> Option<Arc<dyn StdError + Send + Sync>> {
         self.source.clone()
     }

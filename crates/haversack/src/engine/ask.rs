@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use super::batch::Batch;
 use super::driver::Driver;
 use super::profile::Instructions;
-use crate::context::{Budget, Snapshot, Status};
+use crate::context::{Budget, RunStatus, Snapshot};
 use crate::event::{Event, EventSender};
 use crate::hook::{AfterModel, AnyHook, BeforeModel, StreamChunk};
 use crate::model::Model;
@@ -57,7 +57,7 @@ impl Driver {
         let Instructions::Computed(compute) = &self.conversation.active.instructions else {
             return Ok(());
         };
-        let scope = self.scope(Status::Preparing);
+        let scope = self.scope(RunStatus::Preparing);
         let computed = contain_async(async { compute(&self.ctx, &scope).await }).await;
         let text = computed.map_err(|message| {
             Error::new(ErrorKind::Prompt, format!("the instructions panicked: {message}"))
@@ -138,7 +138,7 @@ impl Driver {
         let mut event = BeforeModel { request, reply: None };
         for hook in hooks {
             let before = self.conversation.snapshot.clone();
-            self.run_hook(hook, Status::Preparing, &mut event).await?;
+            self.run_hook(hook, RunStatus::Preparing, &mut event).await?;
             self.refresh(&mut event.request, &before)?;
         }
         Ok(event)
@@ -186,7 +186,7 @@ impl Driver {
             while let Some(event) = events.recv().await {
                 let mut chunk = StreamChunk { event };
                 for hook in hooks {
-                    self.run_hook(hook, Status::Generating, &mut chunk).await?;
+                    self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
                 }
                 if self.control.abort.is_cancelled() {
                     // The caller of this future has seen the signal too, and drops it.
@@ -223,7 +223,7 @@ impl Driver {
         drop(request);
 
         if let Some(event) =
-            self.notify(Status::Generating, || AfterModel { reply: reply.clone() }).await?
+            self.notify(RunStatus::Generating, || AfterModel { reply: reply.clone() }).await?
         {
             check_rewritten(&event.reply.message)?;
             reply = event.reply;
@@ -267,7 +267,7 @@ impl ReplySource {
         match self {
             Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,
             Self::Supplied(message) => {
-                let mut reply = ReplyBuilder::new(request, sink);
+                let mut reply = ReplyBuilder::with_sink(request, sink);
                 for part in message.parts() {
                     reply.part(part.kind().clone())?;
                 }

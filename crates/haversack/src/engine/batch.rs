@@ -98,6 +98,7 @@ impl Batch {
     /// Fills a slot by hand.
     pub(crate) fn answer(&self, output: ToolOutput) -> Result<()> {
         let slot = &self.slots[self.index_of(output.call().id())?];
+        refuse_actions(&output)?;
         let (gate, mut state) = (slot.gate.try_lock(), lock(&slot.state));
         if gate.is_err() || matches!(*state, SlotState::Detached(_) | SlotState::Done(_)) {
             let message = format!(
@@ -142,7 +143,10 @@ impl Batch {
             || self.slots.iter().any(|slot| match &*lock(&slot.state) {
                 SlotState::Done(output) => {
                     let ends = |action: &Action| {
-                        matches!(action, Action::Stop | Action::Answer | Action::Escalate(_))
+                        matches!(
+                            action,
+                            Action::Stop | Action::AnswerWithResult | Action::Escalate(_)
+                        )
                     };
                     output.is_fatal() || output.actions().iter().any(ends)
                 }
@@ -181,4 +185,17 @@ pub(super) fn cut_short(call: &ToolCall, scope: &Scope, status: ToolStatus) -> T
     let mut recorded = scope.close();
     recorded.actions.clear();
     ToolOutput::without_result(call, status).with_recorded(recorded)
+}
+
+/// Actions are applied only where they were recorded: a tool that one adds may need other deps.
+pub(super) fn refuse_actions(foreign: &ToolOutput) -> Result<()> {
+    if foreign.actions().is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "`{}` steered a run that is not this one; run it with `execute_tools`, or pass only its \
+         content with `ToolOutput::new`",
+        foreign.call().name()
+    );
+    Err(Error::new(ErrorKind::InvalidInput, message))
 }

@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::batch::Batch;
 use super::conversation::{Conversation, Step};
 use super::execute::Executor;
-use crate::context::{AnyContext, Control, Scope, Status};
+use crate::context::{AnyContext, Control, RunStatus, Scope};
 use crate::event::Event;
 use crate::hook::{AfterStep, AnyHook, HookEvent, RunEnd};
 use crate::input::InputKind;
@@ -66,7 +66,7 @@ impl Driver {
         };
         // What is stored by now survives a hook that fails.
         self.store_step(Some(&outcome)).await?;
-        self.notify(Status::Ended, || RunEnd { outcome: outcome.clone() }).await?;
+        self.notify(RunStatus::Ended, || RunEnd { outcome: outcome.clone() }).await?;
         self.store_step(Some(&outcome)).await?;
         self.control.emit(|| Event::Outcome { outcome: outcome.clone() });
         Ok(Some(outcome))
@@ -175,13 +175,13 @@ impl Driver {
         &mut self,
         outputs: impl FnOnce() -> Vec<ToolOutput>,
     ) -> Result<()> {
-        self.notify(Status::Preparing, || AfterStep { outputs: outputs() }).await.map(drop)
+        self.notify(RunStatus::Preparing, || AfterStep { outputs: outputs() }).await.map(drop)
     }
 
     /// Shows an event to its hooks, if it has any, and gives it back as they left it.
     pub(super) async fn notify<E: HookEvent>(
         &mut self,
-        status: Status,
+        status: RunStatus,
         event: impl FnOnce() -> E,
     ) -> Result<Option<E>> {
         let hooks = self.conversation.hooks::<E>();
@@ -198,7 +198,7 @@ impl Driver {
     pub(super) async fn run_hook<E: HookEvent>(
         &mut self,
         hook: &AnyHook,
-        status: Status,
+        status: RunStatus,
         event: &mut E,
     ) -> Result<()> {
         let scope = self.scope(status);
@@ -208,7 +208,7 @@ impl Driver {
     }
 
     /// The scope for a prompt, instructions or a hook.
-    pub(super) fn scope(&self, status: Status) -> Arc<Scope> {
+    pub(super) fn scope(&self, status: RunStatus) -> Arc<Scope> {
         Scope::new(self.conversation.snapshot.clone(), status, None, self.control.clone())
     }
 

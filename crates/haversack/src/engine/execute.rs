@@ -12,7 +12,7 @@ use super::batch::{Batch, Invocation, SlotState, cut_short};
 use super::conversation::{Conversation, Step};
 use super::invoke::{Invoker, Prepared};
 use super::profile::Profile;
-use crate::context::{AnyContext, AnyTool, Control, Scope, Status, Tools};
+use crate::context::{AnyContext, AnyTool, Control, RunStatus, Scope, Tools};
 use crate::event::Event;
 use crate::journal::{Entry, Lease};
 use crate::sync::{CancelToken, lock};
@@ -166,7 +166,7 @@ impl Executor<'_> {
         let (conversation, call) = (self.conversation, &self.batch.calls[index]);
         let snapshot = conversation.snapshot.clone();
         let scope =
-            Scope::new(snapshot, Status::RunningTools, Some(call.clone()), self.control.clone());
+            Scope::new(snapshot, RunStatus::RunningTools, Some(call.clone()), self.control.clone());
         let invoker = Invoker { conversation, ctx: self.ctx, scope, call };
         let prepared = match self.tool(index) {
             Some(tool) => invoker.prepare(tool, approved).await,

@@ -6,7 +6,7 @@ use haversack_wire::{Error, ErrorKind, History, Message, Result, Role};
 
 use super::driver::Driver;
 use super::profile::{Profile, Target};
-use crate::context::Status;
+use crate::context::RunStatus;
 use crate::event::Event;
 use crate::hook::BeforeHandoff;
 use crate::outcome::Outcome;
@@ -75,7 +75,7 @@ impl Driver {
         let before = self.conversation.snapshot.history.clone();
         let event = || BeforeHandoff { messages: before.clone(), to: agent.to_owned() };
         if let Some(event) =
-            self.notify(Status::Preparing, event).await?.filter(|event| event.messages != before)
+            self.notify(RunStatus::Preparing, event).await?.filter(|event| event.messages != before)
         {
             self.conversation.snapshot.rewrite(checked(event.messages, agent)?);
         }

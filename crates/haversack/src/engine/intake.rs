@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 
 use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResult};
 
-use super::batch::{Batch, SlotState};
+use super::batch::{Batch, SlotState, refuse_actions};
 use super::driver::Driver;
 use super::execute::tool_end;
 use super::handoff::find_agent;
-use crate::context::{Action, Status};
+use crate::context::{Action, RunStatus};
 use crate::hook::UserMessage;
 use crate::input::{Decision, InputKind};
 use crate::journal::Entry;
@@ -73,7 +73,7 @@ impl Driver {
             let is_new = index >= earlier && message.role() == Role::User;
             let event = || UserMessage { message: message.clone(), rejection: None };
             let message =
-                match if is_new { self.notify(Status::Preparing, event).await? } else { None } {
+                match if is_new { self.notify(RunStatus::Preparing, event).await? } else { None } {
                     Some(UserMessage { rejection: Some(reason), .. }) => {
                         return Ok(Some(Outcome::Rejected { reason }));
                     }
@@ -149,6 +149,9 @@ impl Driver {
         let mut outputs = batch.outputs();
         for output in given.iter().filter(|output| output.is_answer()) {
             let slot = &mut outputs[batch.index_of(output.call().id())?];
+            if !slot.is_answer() {
+                refuse_actions(output)?;
+            }
             if slot.result() != output.result() || slot.is_fatal() != output.is_fatal() {
                 *slot = output.clone().with_recorded(slot.recorded().clone());
             }
@@ -228,19 +231,19 @@ impl Driver {
         let is_handoff = tool.is_some_and(|tool| tool.is_handoff);
         // A hook or the caller may have failed the call after it ran.
         let is_void = |action: &Action| match action {
-            Action::Answer => output.result().is_error(),
-            Action::Transfer(_) => output.result().is_error() && is_handoff,
+            Action::AnswerWithResult => output.result().is_error(),
+            Action::TransferTo(_) => output.result().is_error() && is_handoff,
             _ => false,
         };
         for action in output.actions().iter().filter(|action| !is_void(action)) {
-            if let (Action::Transfer(asked), Some(first)) = (action, &snapshot.flow.transfer)
+            if let (Action::TransferTo(asked), Some(first)) = (action, &snapshot.flow.transfer)
                 && asked != first
                 && is_handoff
             {
                 let told = format!(
                     "Not transferred: the conversation went to `{first}`, which was asked for first."
                 );
-                result = ToolResult::error(output.call(), told);
+                result = ToolResult::failed(output.call(), told);
             }
             snapshot.apply(action, Some(output.result()));
         }

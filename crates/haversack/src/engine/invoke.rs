@@ -12,7 +12,7 @@ use crate::context::{Action, AnyContext, AnyTool, Arguments, Scope, ToolError};
 use crate::hook::{AfterTool, AnyHook, BeforeTool};
 use crate::tool::{ToolOutput, ToolStatus};
 use crate::trace::ToolSpan;
-use crate::unwind::{contain, contain_async};
+use crate::unwind::contain_async;
 
 /// What is to become of a call.
 pub(super) enum Prepared {
@@ -75,8 +75,8 @@ impl Invoker<'_> {
         }
 
         let arguments = Arguments::from(arguments);
-        let needs_approval = || tool.needs_approval(self.ctx, &self.scope, &arguments);
-        if approved.is_none() && contain(needs_approval).map_err(panicked)? {
+        let needs_approval = async || tool.needs_approval(self.ctx, &self.scope, &arguments).await;
+        if approved.is_none() && contain_async(needs_approval()).await.map_err(panicked)? {
             return Ok(Prepared::Pause(call));
         }
         Ok(Prepared::Run { tool: tool.clone(), call, arguments })
@@ -86,10 +86,7 @@ impl Invoker<'_> {
         let (ctx, scope, call) = (self.ctx.clone(), self.scope.clone(), self.call.clone());
         let limits = self.conversation.limits(self.ctx);
         self.finish(async move {
-            match call_tool(&tool, &ctx, &scope, arguments)
-                .await
-                .and_then(|content| within(&limits, content))
-            {
+            match within(&limits, call_tool(&tool, &ctx, &scope, arguments).await) {
                 Ok(content) => ToolOutput::new(&call, content),
                 Err(error) => ToolOutput::failed(&call, error),
             }
@@ -119,7 +116,7 @@ impl Invoker<'_> {
             }
             let mut recorded = scope.close();
             if output.status() != ToolStatus::Succeeded {
-                recorded.actions.retain(|action| *action != Action::Answer);
+                recorded.actions.retain(|action| *action != Action::AnswerWithResult);
             }
             traced.end(output.result(), output.error().map(|error| (output.status(), error)));
             output.with_recorded(recorded)
@@ -162,14 +159,15 @@ async fn after_hooks(
     Ok(event.output)
 }
 
-fn within(limits: &Limits, content: Content) -> Result<Content, ToolError> {
-    let (size, limit) = (content.byte_len(), limits.tool_result_bytes);
+fn within(limits: &Limits, result: Result<Content, ToolError>) -> Result<Content, ToolError> {
+    let size = result.as_ref().map_or_else(ToolError::shown_len, Content::byte_len);
+    let limit = limits.tool_result_bytes;
     if size <= limit {
-        return Ok(content);
+        return result;
     }
-    let told = format!(
-        "The tool ran, but its result of {size} bytes is over the limit of {limit}. Ask for less."
-    );
+    let what = if result.is_ok() { "ran, but its result" } else { "failed, and its error" };
+    let told =
+        format!("The tool {what} of {size} bytes is over the limit of {limit}. Ask for less.");
     Err(ToolError::new(told).with_source(Limits::exceeded(
         "the size of a tool's result",
         "tool_result_bytes",

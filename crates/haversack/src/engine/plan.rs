@@ -9,7 +9,7 @@ use super::batch::Batch;
 use super::conversation::{Choice, Conversation, Step};
 use super::driver::Driver;
 use super::profile::Profile;
-use crate::context::{AnyContext, Budget, Scope, Status};
+use crate::context::{AnyContext, Budget, RunStatus, Scope};
 use crate::event::{Event, EventSender};
 use crate::format::AnyFormat;
 use crate::input::{Input, InputKind};
@@ -183,7 +183,7 @@ impl<'a> Plan<'a> {
         let Input(mut input) = match self.source {
             Source::Given(input) => input,
             Source::Body(body) => {
-                let scope = driver.scope(Status::Preparing);
+                let scope = driver.scope(RunStatus::Preparing);
                 let input = body(&driver.ctx, &scope).await?;
                 driver.absorb(&scope);
                 input

@@ -164,11 +164,11 @@ impl Names<'_> {
             SavedAction::SetParams(params) => Action::SetParams(params),
             SavedAction::RemoveTool(name) => Action::RemoveTool(name),
             SavedAction::ClearTools => Action::ClearTools,
-            SavedAction::SetHistory(history) => Action::SetHistory(history),
-            SavedAction::TrimHistory(trim) => Action::TrimHistory(trim),
+            SavedAction::SetHistory(history) => Action::SetMessages(history),
+            SavedAction::TrimHistory(trim) => Action::TrimMessages(trim),
             SavedAction::Stop => Action::Stop,
-            SavedAction::Answer => Action::Answer,
-            SavedAction::Transfer(agent) => Action::Transfer(agent),
+            SavedAction::Answer => Action::AnswerWithResult,
+            SavedAction::Transfer(agent) => Action::TransferTo(agent),
             SavedAction::Escalate(reason) => Action::Escalate(reason),
         })
     }

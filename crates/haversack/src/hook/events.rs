@@ -111,7 +111,7 @@ impl AfterTool {
     pub fn set_content(&mut self, content: impl Into<Content>) {
         let (call, failed) = (self.output.call(), self.output.result().is_error());
         let result =
-            if failed { ToolResult::error(call, content) } else { ToolResult::new(call, content) };
+            if failed { ToolResult::failed(call, content) } else { ToolResult::new(call, content) };
         self.output = self.output.clone().with_result(result);
     }
 

@@ -85,6 +85,23 @@ macro_rules! points {
             }
         }
 
+        #[diagnostic::do_not_recommend]
+        impl<D: ?Sized + Send + Sync + 'static, H: Hook<D>> Hook<D> for Arc<H> {
+            $(
+                fn $method(&self, ctx: &Context<D>, event: &mut $event) -> impl Future<Output = HookResult> + Send {
+                    (**self).$method(ctx, event)
+                }
+            )*
+
+            fn handles(&self, point: &str) -> bool {
+                (**self).handles(point)
+            }
+
+            fn dispatch<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {
+                (**self).dispatch(ctx, point)
+            }
+        }
+
         #[doc(hidden)]
         #[derive(Debug)]
         #[non_exhaustive]

@@ -172,11 +172,11 @@ impl From<&Action> for SavedAction {
             Action::AddTool(tool) => Self::AddTool(tool.name().to_owned()),
             Action::RemoveTool(name) => Self::RemoveTool(name),
             Action::ClearTools => Self::ClearTools,
-            Action::SetHistory(history) => Self::SetHistory(history),
-            Action::TrimHistory(trim) => Self::TrimHistory(trim),
+            Action::SetMessages(history) => Self::SetHistory(history),
+            Action::TrimMessages(trim) => Self::TrimHistory(trim),
             Action::Stop => Self::Stop,
-            Action::Answer => Self::Answer,
-            Action::Transfer(agent) => Self::Transfer(agent),
+            Action::AnswerWithResult => Self::Answer,
+            Action::TransferTo(agent) => Self::Transfer(agent),
             Action::Escalate(reason) => Self::Escalate(reason),
         }
     }

@@ -4,20 +4,29 @@
 //! is dropped never leaves a commit half made, and still gives the session back.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use super::Writer;
-use crate::store::{Commit, SessionId};
+use crate::context::PendingState;
+use crate::store::{Commit, SessionId, Sessions};
 use crate::sync::lock;
 
 /// Leases whose runs were dropped and whose tasks are still giving the session back. `Drop` cannot
 /// wait for that, so the next run on the session does.
 static CLOSING: Mutex<Vec<(SessionId, watch::Receiver<()>)>> = Mutex::new(Vec::new());
+
+/// What all the responses of one journalled conversation share.
+pub(super) struct Writer {
+    pub(super) sessions: Sessions,
+    pub(super) id: SessionId,
+    pub(super) name: String,
+    pub(super) state: Arc<PendingState>,
+    pub(super) lease: Mutex<Weak<Lease>>,
+}
 
 pub(crate) struct Lease {
     session: SessionId,

@@ -6,25 +6,17 @@ mod lease;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use entry::{Entry, SavedAction, SavedSetup};
 use haversack_wire::{History, Result, unique_id};
 pub(crate) use lease::Lease;
+use lease::Writer;
 
 use crate::context::{PendingState, Snapshot};
 use crate::outcome::Outcome;
 use crate::store::{SessionId, Sessions};
 use crate::sync::lock;
-
-/// What all the responses of one journalled conversation share.
-struct Writer {
-    sessions: Sessions,
-    id: SessionId,
-    name: String,
-    state: Arc<PendingState>,
-    lease: Mutex<Weak<Lease>>,
-}
 
 /// How far one response has seen the journal. Writing through an older one is a conflict.
 #[derive(Clone)]

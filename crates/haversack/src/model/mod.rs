@@ -141,6 +141,12 @@ impl From<String> for Model {
     }
 }
 
+impl From<&String> for Model {
+    fn from(id: &String) -> Self {
+        Self::new(id)
+    }
+}
+
 impl From<&Model> for Model {
     fn from(model: &Model) -> Self {
         model.clone()

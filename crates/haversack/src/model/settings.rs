@@ -57,7 +57,7 @@ impl Model {
     }
 
     /// Sends with your own reqwest client, and so with its pool, proxy, TLS and redirect settings.
-    /// Turn its redirects off; see [`Connection::http_client`].
+    /// Build it with `haversack::reqwest`, which is the version in use, and turn its redirects off; see [`Connection::http_client`].
     #[must_use]
     pub fn http_client(self, client: reqwest::Client) -> Self {
         self.connected(|connection| connection.http_client(client))

@@ -1,5 +1,6 @@
 //! The ways to make a [`Call`].
 
+use futures_util::TryFutureExt as _;
 use haversack_wire::Result;
 
 use super::Call;
@@ -18,13 +19,13 @@ impl<'a> Call<'a> {
     }
 
     /// A call without a context, whose input `body` makes when the call is sent.
-    pub fn from_fn<Fut>(body: impl FnOnce() -> Fut + Send + 'a) -> Self
+    pub fn from_fn<I: Into<Input> + 'a, Fut>(body: impl FnOnce() -> Fut + Send + 'a) -> Self
     where
-        Fut: Future<Output = Result<Input>> + Send + 'a,
+        Fut: Future<Output = Result<I>> + Send + 'a,
     {
         Self::from_source(
             Context::new(()).erased(),
-            Source::Body(Box::new(|_, _| Box::pin(body()))),
+            Source::Body(Box::new(|_, _| Box::pin(body().map_ok(Into::into)))),
         )
     }
 }
@@ -37,16 +38,18 @@ impl<'a, D: ?Sized + Send + Sync + 'static> Call<'a, Text, Context<D>> {
 
     /// A call whose input `body` makes when the call is sent. The context that `body` gets is part
     /// of the conversation, so `ctx.run()` works there.
-    pub fn from_context_fn<Fut>(
+    pub fn from_context_fn<I: Into<Input> + 'a, Fut>(
         ctx: &Context<D>,
         body: impl FnOnce(Context<D>) -> Fut + Send + 'a,
     ) -> Self
     where
-        Fut: Future<Output = Result<Input>> + Send + 'a,
+        Fut: Future<Output = Result<I>> + Send + 'a,
     {
         Self::from_source(
             ctx.erased(),
-            Source::Body(Box::new(|ctx, scope| Box::pin(body(ctx.enter(scope))))),
+            Source::Body(Box::new(|ctx, scope| {
+                Box::pin(body(ctx.enter(scope)).map_ok(Into::into))
+            })),
         )
     }
 }

@@ -46,8 +46,9 @@ impl<F, C> Response<F, C> {
     /// Answers a call by hand, so that `execute_tools` passes it over.
     ///
     /// # Errors
-    /// If the call is not one of this response's, or has run already.
-    pub fn answer(&self, output: ToolOutput) -> Result<()> {
+    /// If the call is not one of this response's, or has run already; or if the output comes of a tool
+    /// that steered another conversation.
+    pub fn set_output(&self, output: ToolOutput) -> Result<()> {
         open_batch(&self.step, output.call())?.answer(output)
     }
 }

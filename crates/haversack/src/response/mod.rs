@@ -3,6 +3,7 @@
 mod carrier;
 mod execute;
 mod partial;
+mod pretty;
 mod stream;
 mod transcript;
 
@@ -12,8 +13,7 @@ use std::sync::Arc;
 
 pub use carrier::Carrier;
 use haversack_wire::{
-    Error, ErrorKind, FinishReason, History, Message, PartKind, Reply, Result, Source, Str,
-    ToolCall, Usage,
+    Error, ErrorKind, FinishReason, History, Message, Reply, Result, Source, Str, ToolCall, Usage,
 };
 pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
@@ -91,7 +91,7 @@ impl<F, C> Response<F, C> {
         &self.step.conversation.snapshot.history
     }
 
-    /// What this reply cost.
+    /// What the newest reply cost. For a run of several, see [`total_usage`](Self::total_usage).
     pub fn usage(&self) -> Usage {
         self.reply().map(|reply| reply.usage).unwrap_or_default()
     }
@@ -111,41 +111,12 @@ impl<F, C> Response<F, C> {
         self.step.conversation.snapshot.setup.agent.as_deref()
     }
 
-    /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
-    pub fn pretty(&self) -> String {
-        let mut blocks = Vec::new();
-        for part in self.message().map_or(&[][..], Message::parts) {
-            match part.kind() {
-                PartKind::Thought(text) if !text.is_empty() => {
-                    blocks.push(format!("[thinking] {text}"))
-                }
-                PartKind::Refusal(text) => blocks.push(format!("[refusal] {text}")),
-                PartKind::Media(media) => blocks.push(format!("[{}]", media.mime_type())),
-                _ => {}
-            }
-        }
-        blocks.extend(Some(self.text().to_owned()).filter(|text| !text.is_empty()));
-        blocks.extend(
-            self.tool_calls()
-                .iter()
-                .map(|call| format!("[call] {}({})", call.name(), call.arguments())),
-        );
-        blocks.extend(self.sources().map(|source| format!("[source] {}", source.url)));
-        let ending = match self.outcome() {
-            None | Some(Outcome::Answered { .. }) => None,
-            Some(Outcome::Finished) => self.finish_reason().and_then(unusual_ending),
-            Some(outcome) => Some(format!("[{outcome}]")),
-        };
-        let ending = ending.filter(|note| !blocks.iter().any(|block| block.starts_with(note)));
-        blocks.extend(ending);
-        blocks.join("\n")
-    }
-
     /// The answer as an `F`.
     ///
     /// # Errors
     /// [`ErrorKind::Refusal`] or [`ErrorKind::MaxTokens`] if the model declined or was cut off;
-    /// [`ErrorKind::NoAnswer`] if there are tools to run, or the run ended without an answer;
+    /// [`ErrorKind::NoAnswer`] if there are tools to run, the run ended without an answer, or the
+    /// provider broke the reply off;
     /// [`ErrorKind::InvalidOutput`] if the answer does not fit.
     pub fn parse(&self) -> Result<F> {
         let (kind, message) = match (self.outcome(), self.finish_reason()) {
@@ -160,6 +131,10 @@ impl<F, C> Response<F, C> {
             (Some(Outcome::Finished), Some(FinishReason::MaxTokens)) => (
                 ErrorKind::MaxTokens,
                 "the answer was cut off at the token limit; raise `max_tokens`".into(),
+            ),
+            (Some(Outcome::Finished), Some(FinishReason::Other(why))) if !why.is_empty() => (
+                ErrorKind::NoAnswer,
+                format!("the provider broke the reply off (`{why}`); ask again, or read `text()`"),
             ),
             (Some(Outcome::Finished | Outcome::Answered { .. }), _) => {
                 match self.format.parse(self.text(), &self.step.conversation.limits(&self.ctx)) {
@@ -179,18 +154,6 @@ impl<F, C> Response<F, C> {
 
     fn message(&self) -> Option<&Message> {
         self.reply().map(|reply| &reply.message)
-    }
-}
-
-/// A note for a person on why a reply stops where it does.
-fn unusual_ending(reason: &FinishReason) -> Option<String> {
-    match reason {
-        FinishReason::MaxTokens => Some("[cut off at the token limit]".into()),
-        FinishReason::Refusal => Some("[refusal]".into()),
-        FinishReason::Other(why) if !why.is_empty() && why != "pause_turn" => {
-            Some(format!("[ended: {why}]"))
-        }
-        _ => None,
     }
 }
 

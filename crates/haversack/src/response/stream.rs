@@ -14,11 +14,11 @@ use tokio::sync::mpsc;
 
 use super::Response;
 use super::partial::{Growing, Partial};
+use super::pretty::Printer;
 use crate::context::{AnyContext, Context};
 use crate::engine::{Plan, Step};
 use crate::event::Event;
 use crate::format::{Format, Text};
-use crate::outcome::Outcome;
 
 /// The [`StreamResponse`] of a call that was made with a `Context<D>`.
 pub type ContextStreamResponse<D, F = Text> = StreamResponse<F, Context<D>>;
@@ -164,49 +164,5 @@ impl<F, C> Stream for StreamResponse<F, C> {
 impl<F, C> fmt::Debug for StreamResponse<F, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("StreamResponse").finish_non_exhaustive()
-    }
-}
-
-/// Turns events into text for a terminal, with each kind of thing on a line of its own.
-#[derive(Default)]
-struct Printer {
-    /// What the present line holds; `None` before the first.
-    line: Option<Line>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Line {
-    Text,
-    Thought,
-    Whole,
-}
-
-impl Printer {
-    fn print(&mut self, event: Event) -> Option<String> {
-        let (line, label, text) = match event {
-            Event::Text { text } => (Line::Text, "", text),
-            Event::Thought { text } => (Line::Thought, "[thinking] ", text),
-            Event::ToolCall { call } => {
-                (Line::Whole, "[call] ", format!("{}({})", call.name(), call.arguments()))
-            }
-            Event::ToolEnd { text, is_error, .. } => {
-                (Line::Whole, if is_error { "[error] " } else { "[result] " }, text)
-            }
-            Event::Source { source } => (Line::Whole, "[source] ", source.url),
-            Event::Handoff { to, .. } => (Line::Whole, "[handoff] ", to),
-            Event::Outcome { outcome } if outcome != Outcome::Finished => {
-                (Line::Whole, "", format!("[{outcome}]"))
-            }
-            Event::ReplyEnd { finish_reason, .. } => {
-                self.line = self.line.and(Some(Line::Whole));
-                (Line::Whole, "", super::unusual_ending(&finish_reason)?)
-            }
-            _ => return None,
-        };
-        Some(match self.line.replace(line) {
-            Some(before) if before == line && line != Line::Whole => text,
-            Some(_) => format!("\n{label}{text}"),
-            None => format!("{label}{text}"),
-        })
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 
 use haversack_wire::{History, Params, Str, Usage};
 
-use crate::context::{Action, AnyTool, Context, Snapshot, Status, ToolDefinition};
+use crate::context::{Action, AnyTool, Context, RunStatus, Snapshot, ToolDefinition};
 use crate::model::Model;
 
 impl<D: ?Sized> Context<D> {
@@ -40,15 +40,19 @@ impl<D: ?Sized> Run<'_, D> {
     }
 
     /// What the conversation is doing.
-    pub fn status(&self) -> Status {
-        let Some(scope) = &self.ctx.scope else { return Status::Idle };
+    pub fn status(&self) -> RunStatus {
+        let Some(scope) = &self.ctx.scope else { return RunStatus::Idle };
         let is_ending =
             scope.control.abort.is_cancelled() || self.read(|run| run.flow.end.is_some());
-        if is_ending && scope.status != Status::Ended { Status::Stopping } else { scope.status }
+        if is_ending && scope.status != RunStatus::Ended {
+            RunStatus::Stopping
+        } else {
+            scope.status
+        }
     }
 
     /// The tokens spent so far, nested calls included.
-    pub fn usage(&self) -> Usage {
+    pub fn total_usage(&self) -> Usage {
         let nested = self.ctx.scope.as_ref().map(|scope| scope.record(|recorded| recorded.usage));
         self.read(|run| run.usage) + nested.unwrap_or_default()
     }

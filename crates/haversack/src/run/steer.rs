@@ -72,7 +72,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
         } else {
             history.validate()?
         }
-        if !scope.act(Action::SetHistory(history)) {
+        if !scope.act(Action::SetMessages(history)) {
             return Err(Error::new(ErrorKind::InvalidInput, too_late("set_messages")));
         }
         Ok(())
@@ -80,7 +80,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
 
     /// Shortens the history, without parting a call from its result.
     pub fn trim_messages(&self, trim: Trim) {
-        self.act("trim_messages", Action::TrimHistory(trim));
+        self.act("trim_messages", Action::TrimMessages(trim));
     }
 
     /// Ends the run with [`Outcome::Stopped`](crate::Outcome::Stopped): running tools finish, and no
@@ -103,13 +103,13 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
     /// Ends the run with this tool's result as the answer, if the tool succeeds. Outside a tool call
     /// it is [`Run::stop`].
     pub fn answer_with_result(&self) {
-        self.act("answer_with_result", Action::Answer);
+        self.act("answer_with_result", Action::AnswerWithResult);
     }
 
     /// Hands the conversation to the agent called `agent`, which may be any that the run's first
     /// agent can reach. Of several transfers in one reply, the first in call order wins.
     pub fn transfer_to(&self, agent: impl Into<String>) {
-        self.act("transfer_to", Action::Transfer(agent.into()));
+        self.act("transfer_to", Action::TransferTo(agent.into()));
     }
 
     /// Ends the run with [`Outcome::Escalated`](crate::Outcome::Escalated), to hand control to the

@@ -17,7 +17,7 @@ use haversack_wire::{History, ToolCall, unique_id};
 pub use recording::Recording;
 pub use scripted::{ScriptedModel, ScriptedReply};
 
-use crate::context::{Context, Control, Scope, Snapshot, Status};
+use crate::context::{Context, Control, RunStatus, Scope, Snapshot};
 
 /// The context that a tool would be given, to call it as a plain function. Afterwards
 /// `ctx.run().actions()` tells what it asked for.
@@ -38,6 +38,6 @@ pub fn in_conversation<D: ?Sized>(ctx: &Context<D>, history: impl Into<History>)
     let snapshot = Snapshot { history: history.into(), ..Snapshot::default() };
     let call = ToolCall::new(unique_id("call_"), "test", "{}");
     let mut ctx = ctx.clone();
-    ctx.scope = Some(Scope::new(snapshot, Status::RunningTools, Some(call), Control::default()));
+    ctx.scope = Some(Scope::new(snapshot, RunStatus::RunningTools, Some(call), Control::default()));
     ctx
 }

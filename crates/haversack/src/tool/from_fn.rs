@@ -63,7 +63,7 @@ impl<D: ?Sized + Send + Sync + 'static> FnTool<D> {
         Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
         let body: Arc<Body<D>> = Arc::new(move |ctx, arguments| {
-            let running = arguments.parse().map(|arguments| body(ctx, arguments));
+            let running = arguments.into_parsed().map(|arguments| body(ctx, arguments));
             Box::pin(async move { content_of(&running?.await?) })
         });
         Self { definition, body, approval: None }
@@ -110,8 +110,14 @@ impl<D: ?Sized + Send + Sync + 'static> Tool<D> for FnTool<D> {
         (self.body)(ctx, arguments)
     }
 
-    fn needs_approval(&self, ctx: &Context<D>, arguments: &Arguments) -> bool {
-        self.approval.as_ref().is_some_and(|needs_approval| needs_approval(ctx, arguments))
+    fn needs_approval(
+        &self,
+        ctx: &Context<D>,
+        arguments: &Arguments,
+    ) -> impl Future<Output = bool> + Send {
+        std::future::ready(
+            self.approval.as_ref().is_some_and(|needs_approval| needs_approval(ctx, arguments)),
+        )
     }
 }
 

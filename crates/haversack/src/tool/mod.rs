@@ -17,7 +17,7 @@ use crate::context::ToolError;
 ///
 /// # Errors
 /// If the value cannot be JSON, such as a map whose keys are not strings.
-pub fn tool_content<T: Serialize + ?Sized>(value: &T) -> Result<Content, ToolError> {
+pub(crate) fn tool_content<T: Serialize + ?Sized>(value: &T) -> Result<Content, ToolError> {
     let json = serde_json::to_string(value)?;
     Ok(if json.starts_with('"') {
         serde_json::from_str::<String>(&json)?.into()

@@ -56,7 +56,7 @@ impl ToolOutput {
     }
 
     pub(crate) fn unsuccessful(call: &ToolCall, status: ToolStatus, error: ToolError) -> Self {
-        Self::of(call, ToolResult::error(call, error.shown()), status, Some(error))
+        Self::of(call, ToolResult::failed(call, error.shown()), status, Some(error))
     }
 
     pub(crate) fn denied(call: &ToolCall, reason: &str) -> Self {

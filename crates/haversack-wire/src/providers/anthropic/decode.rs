@@ -17,6 +17,8 @@ pub(super) struct Reader<'a> {
     echoes: Echoes<'a>,
     /// By index. Some servers keep several open.
     open: BTreeMap<u64, Open>,
+    /// The size of the events that went into open blocks and not into the reply.
+    held: usize,
     sources: Sources,
     /// The input that was neither read from the cache nor written to it.
     uncached_tokens: u64,
@@ -59,6 +61,7 @@ impl<'a> Reader<'a> {
         Self {
             echoes: Echoes::new(call),
             open: BTreeMap::new(),
+            held: 0,
             sources: Sources::default(),
             uncached_tokens: 0,
             stop_reason: String::new(),
@@ -267,10 +270,13 @@ impl Decoder for Reader<'_> {
                 if let Some((part, text)) = self.delta(index, &delta, reply)? {
                     reply.append(part, text)?;
                     self.repeated = self.repeat.remember(event.data, text).then_some(part);
+                } else {
+                    self.held += event.data.len();
                 }
             }
             "content_block_start" => {
                 let Some(block) = data.content_block else { return Ok(Flow::More) };
+                self.held += size_of::<Open>() + block.get().len();
                 let open = self.begin(block.get(), reply)?;
                 if let Some(unclosed) = self.open.insert(index, open) {
                     self.end(unclosed, reply)?;
@@ -301,6 +307,10 @@ impl Decoder for Reader<'_> {
             _ => {}
         }
         Ok(Flow::More)
+    }
+
+    fn held(&self) -> usize {
+        self.held + self.sources.held()
     }
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {

@@ -166,6 +166,10 @@ impl Decoder for Reader<'_> {
         self.response(event.data, reply).map(|_| Flow::More)
     }
 
+    fn held(&self) -> usize {
+        self.sources.held()
+    }
+
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         let reason = self.reason.take().ok_or_else(cut_stream)?;
         // Such as a malformed call, or one of a tool that was not offered.

@@ -1,6 +1,7 @@
 //! Putting tool calls together from their fragments.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use serde::de::IgnoredAny;
 
@@ -15,6 +16,8 @@ pub(super) struct Calls {
     open: Vec<Open>,
     /// What has come of a call whose name has not.
     early: Early,
+    /// The bytes parsed to see where a call ends. They count as held, which bounds that work.
+    reread: Cell<usize>,
 }
 
 #[derive(Default)]
@@ -47,31 +50,36 @@ impl Calls {
             None => Cow::default(),
         };
         let known = self.find(delta).filter(|_| is_fragment);
-        let part =
-            match known.filter(|open| !open.is_followed_by(&delta.id, name, &arguments, reply)) {
-                Some(open) => open.part,
-                None if name.is_empty() => {
-                    // It may also be a call of another kind, or a blank that the server filled in.
-                    if is_fragment && !delta.id.is_empty() {
-                        self.early.id = delta.id.to_string();
-                    }
-                    self.early.arguments.push_str(&arguments);
-                    return if is_fragment { Ok(()) } else { self.finish() };
+        let part = match known
+            .filter(|open| !self.is_followed_by(open, &delta.id, name, &arguments, reply))
+        {
+            Some(open) => open.part,
+            None if name.is_empty() => {
+                // It may also be a call of another kind, or a blank that the server filled in.
+                if is_fragment && !delta.id.is_empty() {
+                    self.early.id = delta.id.to_string();
                 }
-                None => {
-                    let early = std::mem::take(&mut self.early);
-                    let id = delta.id.get().map_or(early.id, str::to_owned);
-                    let part = reply.tool_call(Some(&id), name)?;
-                    self.open.push(Open { index: delta.index.0, id, name: name.to_owned(), part });
-                    reply.append(part, &early.arguments)?;
-                    part
-                }
-            };
+                self.early.arguments.push_str(&arguments);
+                return if is_fragment { Ok(()) } else { self.finish() };
+            }
+            None => {
+                let early = std::mem::take(&mut self.early);
+                let id = delta.id.get().map_or(early.id, str::to_owned);
+                let part = reply.tool_call(Some(&id), name)?;
+                self.open.push(Open { index: delta.index.0, id, name: name.to_owned(), part });
+                reply.append(part, &early.arguments)?;
+                part
+            }
+        };
         if delta.extra_content.is_some() {
             let kept = Kept { extra_content: delta.extra_content, ..Kept::default() };
             reply.set_echo(part, kept.into_echo(call))?;
         }
         reply.append(part, &arguments)
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.early.arguments.len() + self.reread.get()
     }
 
     /// Fails if arguments have come that belong to no call.
@@ -92,15 +100,26 @@ impl Calls {
         let by_id = at_index.clone().find(|open| delta.id.get() == Some(&open.id));
         by_id.or_else(|| at_index.clone().next())
     }
-}
 
-impl Open {
-    /// Whether a fragment with this call's index begins another call all the same. Some servers
+    /// Whether a fragment with the index of `open` begins another call all the same. Some servers
     /// give every call the index 0, and others repeat the id and the name in every fragment.
-    fn is_followed_by(&self, id: &str, name: &str, arguments: &str, reply: &ReplyBuilder) -> bool {
-        let is_complete = || serde_json::from_str::<IgnoredAny>(reply.written(self.part)).is_ok();
-        let has_other_id = !id.is_empty() && !self.id.is_empty() && id != self.id;
+    fn is_followed_by(
+        &self,
+        open: &Open,
+        id: &str,
+        name: &str,
+        arguments: &str,
+        reply: &ReplyBuilder,
+    ) -> bool {
+        let is_complete = || {
+            let written = reply.written(open.part);
+            written.trim_end().ends_with('}') && {
+                self.reread.set(self.reread.get() + written.len());
+                serde_json::from_str::<IgnoredAny>(written).is_ok()
+            }
+        };
+        let has_other_id = !id.is_empty() && !open.id.is_empty() && id != open.id;
         let starts_over = || arguments.trim_start().starts_with('{') && is_complete();
-        !name.is_empty() && (name != self.name || has_other_id || starts_over())
+        !name.is_empty() && (name != open.name || has_other_id || starts_over())
     }
 }

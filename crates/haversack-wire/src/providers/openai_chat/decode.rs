@@ -67,6 +67,10 @@ impl Decoder for Reader<'_> {
         Ok(Flow::More)
     }
 
+    fn held(&self) -> usize {
+        self.details.held() + self.calls.held() + self.sources.held()
+    }
+
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         // Either sign will do: Perplexity sends no `[DONE]`, and Ollama may give no reason.
         if !self.has_choice || (!self.done && self.finish_reason.is_none()) {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::codec::Call;
 use crate::message::{Echo, Part};
+use crate::punctuation::PARSED_OBJECT_BYTES;
 
 /// The data of a part's [`Echo`]. Saved histories hold it, so fields may only be added.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,11 +42,19 @@ impl<'a> Kept<'a> {
 /// OpenRouter's `reasoning_details`, put back together from the fragments of a stream.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub(super) struct Details(Vec<Map<String, Value>>);
+pub(super) struct Details {
+    entries: Vec<Map<String, Value>>,
+    #[serde(skip)]
+    held: usize,
+}
 
 impl Details {
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
+    }
+
+    pub(super) fn held(&self) -> usize {
+        self.held
     }
 
     /// The readable part of an entry.
@@ -62,16 +71,23 @@ impl Details {
                 entry.contains_key("data") || (is_signed && !Self::text_of(&entry).is_empty());
             is_fragment && same("type") && same("index") && !is_closed
         };
-        let Some(last) = self.0.last_mut().filter(continues) else { return self.0.push(entry) };
+        let Some(last) = self.entries.last_mut().filter(continues) else {
+            self.held += fields_size(&entry);
+            return self.entries.push(entry);
+        };
         for (name, value) in entry {
             match (last.get_mut(&name), value) {
                 (Some(Value::String(text)), Value::String(more))
                     if name == "text" || name == "summary" =>
                 {
+                    self.held += more.len();
                     text.push_str(&more);
                 }
-                (Some(_), value) if is_blank(&value) => {}
-                (_, value) => drop(last.insert(name, value)),
+                (Some(known), value) if is_blank(&value) || *known == value => {}
+                (_, value) => {
+                    self.held += name.len() + size(&value);
+                    last.insert(name, value);
+                }
             }
         }
     }
@@ -79,4 +95,20 @@ impl Details {
 
 fn is_blank(value: &Value) -> bool {
     value.is_null() || value == ""
+}
+
+/// Roughly the memory that a value takes.
+fn size(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::Object(fields) => fields_size(fields),
+            _ => 0,
+        }
+}
+
+fn fields_size(fields: &Map<String, Value>) -> usize {
+    let field = |(name, value): (&String, &Value)| name.len() + size(value);
+    PARSED_OBJECT_BYTES + fields.iter().map(field).sum::<usize>()
 }

@@ -117,6 +117,11 @@ fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) 
                 call.unsupported("a forced `tool_choice`", "ask for the tool in the prompt")
             );
         }
+        ToolChoice::Required | ToolChoice::Tool(_) if call.is_thinking_deepseek() => {
+            return Err(
+                call.unsupported("a forced `tool_choice` while it thinks", "set `Thinking::Off`")
+            );
+        }
         ToolChoice::Auto => body.key("tool_choice").string("auto"),
         ToolChoice::None => body.key("tool_choice").string("none"),
         ToolChoice::Tool(name) if quirks.named_tool_choice => {

@@ -6,6 +6,7 @@ const STOPS: &[&str] = &[
     "stop",
     "tool_calls",
     "function_call",
+    "complete",
     "eos",
     "eos_token",
     "end_turn",

@@ -140,6 +140,10 @@ impl Decoder for Reader<'_> {
         Ok(Flow::More)
     }
 
+    fn held(&self) -> usize {
+        self.items.held()
+    }
+
     fn finish(&mut self, _: &mut ReplyBuilder) -> Result<()> {
         if self.complete { Ok(()) } else { Err(cut_stream()) }
     }

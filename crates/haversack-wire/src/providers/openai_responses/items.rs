@@ -58,6 +58,7 @@ pub(super) struct Items<'a> {
     slots: Vec<Slot>,
     by_index: BTreeMap<u64, usize>,
     by_id: HashMap<String, usize>,
+    id_bytes: usize,
     sources: Sources,
     has_reasoning: bool,
 }
@@ -69,9 +70,15 @@ impl<'a> Items<'a> {
             slots: Vec::new(),
             by_index: BTreeMap::new(),
             by_id: HashMap::new(),
+            id_bytes: 0,
             sources: Sources::default(),
             has_reasoning: false,
         }
+    }
+
+    pub(super) fn held(&self) -> usize {
+        const ENTRY_BYTES: usize = 64;
+        (self.by_index.len() + self.by_id.len()) * ENTRY_BYTES + self.id_bytes + self.sources.held()
     }
 
     pub(super) fn has_refusal(&self) -> bool {
@@ -199,7 +206,11 @@ impl<'a> Items<'a> {
 
     fn remember(&mut self, slot: usize, event: &StreamEvent<'_>, ids: &[&Text<'_>]) {
         self.by_index.extend(event.output_index.0.map(|index| (index, slot)));
-        self.by_id.extend(ids.iter().filter_map(|id| Some((id.get()?.to_owned(), slot))));
+        for id in ids.iter().filter_map(|id| id.get()) {
+            if self.by_id.insert(id.to_owned(), slot).is_none() {
+                self.id_bytes += id.len();
+            }
+        }
     }
 
     fn begin(&mut self, kind: Kind, item: &Item<'_>, reply: &mut ReplyBuilder) -> Result<usize> {

@@ -103,7 +103,7 @@ impl Recorder {
         if self.recording.tape().is_replaying() {
             return self.recording.tape().play(&*self.inner, request);
         }
-        let mut reply = ReplyBuilder::new(request, None);
+        let mut reply = ReplyBuilder::new(request);
         let outcome = self.inner.send(request, &mut reply).await.map(|()| reply.build());
         self.recording.tape().add(&*self.inner, request, &outcome)?;
         outcome

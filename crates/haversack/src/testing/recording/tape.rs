@@ -175,7 +175,7 @@ fn with_lasting_ids(message: &Message, before: Option<&Message>) -> Message {
             PartKind::ToolResult(result) if let Some(call) = answered.next() => {
                 let content = result.content().clone();
                 PartKind::ToolResult(match result.is_error() {
-                    true => ToolResult::error(&call, content),
+                    true => ToolResult::failed(&call, content),
                     false => ToolResult::new(&call, content),
                 })
             }

@@ -1,0 +1,49 @@
+//! Files as people have them: with the wrong extension, or saved by a Windows editor.
+
+use haversack::{Content, History, Media, Message, Result};
+use haversack_workspace::replies::Wire;
+use haversack_workspace::server::Server;
+
+fn file(name: &str, bytes: &[u8]) -> Result<Media> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), bytes).unwrap();
+    Media::from_file(folder.path().join(name))
+}
+
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
+#[tokio::test]
+async fn a_file_is_sent_as_what_it_is_whatever_its_extension() {
+    let unknown = file("photo.png", b"<html>Not found</html>").unwrap_err();
+    assert!(unknown.message().contains("photo.png"), "{unknown}");
+
+    let content = Content::from(file("photo.jpg", b"\x89PNG\r\n").unwrap());
+    for wire in Wire::all() {
+        let server = Server::new([wire.text("A picture.")]);
+        wire.send(wire.model(&server).call(Message::user(content.clone()))).await.unwrap();
+        let body = &server.requests()[0].body;
+        assert!(body.contains("image/png") && body.contains("iVBORw0K"), "{wire:?}: {body}");
+    }
+}
+
+#[test]
+fn text_is_read_in_any_encoding_that_has_a_mark() {
+    let (text, marked) = ("café,1\r\n", "\u{feff}café,1\r\n");
+    let expected = file("prices.csv", text.as_bytes()).unwrap();
+    for bytes in [marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)] {
+        assert_eq!(file("prices.csv", &bytes).unwrap(), expected);
+    }
+}
+
+#[test]
+fn text_in_another_encoding_is_refused_with_advice() {
+    let json = History::from(vec![Message::user("café")]).to_json();
+    let legacy = json.chars().map(|c| c as u8).collect();
+    for bytes in [legacy, utf16(&json, u16::to_le_bytes)] {
+        for error in [History::from_json(&bytes).unwrap_err(), file("a.txt", &bytes).unwrap_err()] {
+            assert!(error.message().contains("save it as UTF-8"), "{error}");
+        }
+    }
+}

@@ -113,6 +113,7 @@ async fn other_makers_finish_reasons_are_understood() {
     for (word, reason, calls) in [
         ("eos", FinishReason::ToolCalls, 1),
         ("STOP", FinishReason::ToolCalls, 1),
+        ("COMPLETE", FinishReason::ToolCalls, 1),
         ("model_length", FinishReason::MaxTokens, 0),
         ("sensitive", FinishReason::Refusal, 0),
         ("", FinishReason::Other(String::new()), 1),

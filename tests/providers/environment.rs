@@ -183,3 +183,31 @@ fn proxies_come_from_the_usual_variables() {
     let tunnel = proxy.requests().pop().unwrap();
     assert_eq!((&*tunnel.method, tunnel.header("authorization")), ("CONNECT", None));
 }
+
+#[test]
+fn a_proxy_may_speak_socks() {
+    use std::io::{Read as _, Write as _};
+
+    let child = caller();
+    let (origin, proxy) =
+        (greeter(Protocol::OpenAiChat), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let via = format!("socks5://{}", proxy.local_addr().unwrap());
+    let relay = std::thread::spawn(move || {
+        let (mut client, mut request) = (proxy.accept().unwrap().0, [0; 10]);
+        client.read_exact(&mut request[..3]).unwrap();
+        client.write_all(&[5, 0]).unwrap();
+        client.read_exact(&mut request).unwrap();
+        let [5, 1, 0, 1, 127, 0, 0, 1, high, low] = request else { panic!("{request:?}") };
+        let port = u16::from_be_bytes([high, low]);
+        let mut server = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+        let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+        std::io::copy(&mut client, &mut server).ok();
+    });
+    assert_eq!(
+        child.run("vllm/m", &[("VLLM_BASE_URL", &origin.url()), ("ALL_PROXY", &via)]),
+        "Hello"
+    );
+    relay.join().unwrap();
+}

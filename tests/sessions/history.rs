@@ -13,6 +13,7 @@ use crate::shop::{Desk, Shop, ShopCall, Way, approval};
 
 test_on!([memory, sqlite, postgres]: [
     a_journal_of_a_newer_format_is_refused,
+    a_step_writes_as_much_in_a_long_session_as_in_a_short_one,
 ] each_way: [
     goes_on_after_a_restart_and_only_appends,
     goes_on_with_the_active_agent,
@@ -42,6 +43,25 @@ fn spare() -> &'static str {
 
 fn offers(request: &Request, tool: &str) -> bool {
     request.tools.iter().any(|spec| spec.name() == tool)
+}
+
+async fn a_step_writes_as_much_in_a_long_session_as_in_a_short_one(
+    backend: &Backend,
+) -> Result<()> {
+    let (sessions, mut written) = (backend.open().await, Vec::new());
+    let agent = Agent::new("worker").tools(tools![spare]);
+    for length in [10, 10_000] {
+        let id = haversack::SessionId::new("app", "ann", length.to_string());
+        let model = ScriptedModel::new().text("Yes.").call("spare", json!({})).text("Done.");
+        let ctx = Context::new(()).with_model(model).with_session_id(&sessions, &id);
+        agent.run(&ctx, vec![haversack::Message::user("Well?"); length]).await?;
+        let before = sessions.store().load(&id).await?.entries.len();
+        assert_eq!(agent.run(&ctx, "Go.").await?.messages().len(), length + 5);
+        let entries = sessions.store().load(&id).await?.entries;
+        written.push(entries[before..].iter().map(String::len).sum::<usize>());
+    }
+    assert!(written[0] > 0 && written[0] == written[1], "{written:?}");
+    Ok(())
 }
 
 async fn a_journal_of_a_newer_format_is_refused(backend: &Backend) -> Result<()> {

@@ -132,6 +132,11 @@ async fn an_exact_match_beats_a_near_one_that_is_closer_in_meaning(
         embedding_with(backend, Topics::new("a", &[&["88-4712", "88-4711"], &["late"]])).await;
     ctx.memory().add_all(["order 88-4711 came", "order 88-4712, late"]).await?;
     assert_eq!(found(&ctx, "88-4712", 1).await?, ["order 88-4712, late"]);
+
+    let plain = Shop::new(backend, Way::Agent).context().await;
+    let long = format!("the order of tea {}", "and so on ".repeat(50));
+    plain.memory().add_all([&*long, "tea", "order one", "order two"]).await?;
+    assert_eq!(found(&plain, "tea order", 1).await?, [long]);
     Ok(())
 }
 

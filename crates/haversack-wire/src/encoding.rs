@@ -10,7 +10,11 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
         [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).ok().map(Cow::Borrowed),
     };
     // UTF-16 without a mark passes for UTF-8 that is half zeros.
-    text.filter(|text| !text.contains('\0')).ok_or("it is not UTF-8 text; save it as UTF-8")
+    match text {
+        Some(text) if !text.contains('\0') => Ok(text),
+        Some(_) => Err("it has NUL characters, as UTF-16 does; save it as UTF-8, without any"),
+        None => Err("it is not UTF-8 text; save it as UTF-8"),
+    }
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {

@@ -144,7 +144,8 @@ impl Tables {
         total: u64,
     ) -> Result<Vec<i64>> {
         let terms = query_terms(&query.text);
-        if terms.is_empty() {
+        let wanted = terms.len();
+        if wanted == 0 {
             return Ok(Vec::new());
         }
         let count = format!(
@@ -163,7 +164,8 @@ impl Tables {
             "WITH wanted (word, rarity) AS (VALUES {}) \
              SELECT memory FROM wanted CROSS JOIN {{prefix}}memory_terms \
              WHERE {OF_USER} AND term = word GROUP BY memory \
-             ORDER BY sum(CAST(rarity * weight * 1e12 AS BIGINT)) DESC, memory DESC LIMIT $3",
+             ORDER BY count(*) = {wanted} DESC, \
+             sum(CAST(rarity * weight * 1e12 AS BIGINT)) DESC, memory DESC LIMIT $3",
             placeholders(3, counts.len(), 2)
         );
         let mut values = [owner, &[integer(query.limit)]].concat();

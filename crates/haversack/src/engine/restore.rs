@@ -150,7 +150,7 @@ impl Names<'_> {
                     .chain(&self.env.model);
                 let missing = || {
                     unresolved(&format!(
-                        "it uses the model `{id}` with settings of its own; give that to `spare_model`"
+                        "it uses the model `{id}` with settings of its own; list that in `spare_models`, or give it to `.spare_model(…)`"
                     ))
                 };
                 let model = known

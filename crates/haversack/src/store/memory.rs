@@ -92,7 +92,7 @@ impl MemoryQuery {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct MemoryMatches {
-    /// Memories that share a word with the query.
+    /// Memories that share a word with the query. Those that have all its words should come first.
     pub by_keyword: Vec<Memory>,
     /// Memories whose [`Embedding::similarity`] to the query is above zero.
     pub by_vector: Vec<Memory>,

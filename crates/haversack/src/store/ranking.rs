@@ -47,12 +47,20 @@ pub fn rarity(holding: u64, total: u64) -> f64 {
 /// Answers a query by reading every memory.
 pub(super) fn scan(memories: &[Memory], query: &MemoryQuery) -> MemoryMatches {
     let weights: Vec<_> = memories.iter().map(|memory| weighted_terms(&memory.text)).collect();
-    let mut scores = vec![0.0; memories.len()];
-    for term in query_terms(&query.text) {
-        let holding = weights.iter().filter(|weights| weights.contains_key(&term)).count();
+    let (terms, mut scores) = (query_terms(&query.text), vec![0.0; memories.len()]);
+    let mut highest = 0.0;
+    for term in &terms {
+        let holding = weights.iter().filter(|weights| weights.contains_key(term)).count();
         let rarity = rarity(holding as u64, memories.len() as u64);
         for (score, weights) in scores.iter_mut().zip(&weights) {
-            *score += rarity * weights.get(&term).unwrap_or(&0.0);
+            *score += rarity * weights.get(term).unwrap_or(&0.0);
+        }
+        highest += rarity;
+    }
+    // A weight is below 1, so this puts a memory with every term before all others.
+    for (score, weights) in scores.iter_mut().zip(&weights) {
+        if terms.iter().all(|term| weights.contains_key(term)) {
+            *score += highest;
         }
     }
     let mut matches =

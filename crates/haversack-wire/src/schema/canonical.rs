@@ -3,14 +3,23 @@
 //! The canonical form is draft 2020-12. Every reference is `#/$defs/NAME` and resolves, and
 //! booleans stand for schemas only as `additionalProperties` and `unevaluatedProperties`.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::explain::cut;
+use super::scalar::comparable;
 use super::tree::{self, DEFS, IN_PLACE, LIST, NAMED, Node, ONE, into_node, is_annotation};
 
 const MAX_DEPTH: usize = 200;
 const MAX_DEFINITIONS: usize = 2_000;
+/// Definitions may lie inside one another, and each is copied. Together they may be this many times
+/// the schema's size, or [`MIN_ROOM`] bytes.
+const MAX_GROWTH: usize = 8;
+const MIN_ROOM: usize = 1024 * 1024;
+/// A name is repeated wherever it is used, so a long one is cut to this many characters.
+pub(super) const MAX_NAME: usize = 100;
 const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 const NUMERIC: [&str; 13] = [
     "minimum",
@@ -37,7 +46,12 @@ pub(super) fn canonical(source: &Value) -> (Node, Option<String>) {
     reader.find_anchors(source);
     let mut root = reader.node(source, "#");
     let mut defs = Node::new();
+    let mut room = MIN_ROOM.max(source.to_string().len() * MAX_GROWTH);
     while let Some((name, target)) = reader.targets.get(defs.len()).cloned() {
+        let Some(left) = room.checked_sub(target.to_string().len()) else {
+            return (Node::new(), Some("its references make it many times its own size".into()));
+        };
+        room = left;
         let def = reader.node(target, &format!("{DEFS}{name}"));
         defs.insert(name, def.into());
     }
@@ -105,9 +119,9 @@ impl<'a> Reader<'a> {
             }
         };
         let mut node = Node::new();
-        for (keyword, value) in &modernized(source) {
-            if let Some(value) = self.keyword(keyword, value, &format!("{at}/{keyword}")) {
-                node.insert(keyword.clone(), value);
+        for (keyword, value) in modernized(source) {
+            if let Some(value) = self.keyword(keyword, &value, &below(at, keyword)) {
+                node.insert(keyword.to_owned(), value);
             }
         }
         // Before 2019, a lone `allOf` was the way to describe a reference.
@@ -136,13 +150,15 @@ impl<'a> Reader<'a> {
                 return Some(nodes.collect()).filter(|_| !list.is_empty());
             }
             (_, Value::Object(named)) if NAMED.contains(&keyword) => {
-                let nodes =
-                    named.iter().map(|(name, s)| (name, self.node(s, &format!("{at}/{name}"))));
+                let nodes = named.iter().map(|(name, s)| (name, self.node(s, &below(at, name))));
                 return Some(nodes.collect());
             }
-            ("required", Value::Array(names)) if names.iter().all(Value::is_string) => None,
-            ("required", _) => Some("a list of names"),
-            ("enum", Value::Array(_)) => None,
+            ("required", _) if !is_names(value) => Some("a list of names"),
+            ("dependentRequired", Value::Object(needs)) if needs.values().all(is_names) => None,
+            ("dependentRequired", _) => Some("an object of lists of names"),
+            ("enum", Value::Array(_)) | ("const", _) => {
+                return Some(comparable(value).into_owned());
+            }
             _ if keyword == "enum" || LIST.contains(&keyword) => Some("a list"),
             _ if NAMED.contains(&keyword) => Some("an object"),
             _ if NUMERIC.contains(&keyword) && !value.is_number() => Some("a number"),
@@ -187,7 +203,7 @@ impl<'a> Reader<'a> {
         }
         let last = reference.rsplit(['/', '#']).next().filter(|last| !last.is_empty());
         let name = last.or(target["title"].as_str()).unwrap_or("Root");
-        let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let mut name = cut(name, MAX_NAME).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         while self.targets.iter().any(|(taken, _)| *taken == name) {
             name = format!("{name}_{}", self.targets.len());
         }
@@ -208,9 +224,9 @@ impl<'a> Reader<'a> {
 }
 
 /// `source` with the keywords of older drafts respelt, and without those that only name things.
-fn modernized(source: &Node) -> Node {
-    let mut node = Node::new();
-    let mut required = Vec::new();
+/// Of a keyword that comes twice, the last counts.
+fn modernized(source: &Node) -> Vec<(&str, Cow<'_, Value>)> {
+    let (mut node, mut required) = (Vec::new(), Vec::new());
     for (keyword, value) in source {
         let keyword = match (keyword.as_str(), value) {
             ("const" | "default", _) => keyword,
@@ -230,13 +246,11 @@ fn modernized(source: &Node) -> Node {
             ("additionalItems", _) if source.get("items").is_some_and(Value::is_array) => "items",
             ("additionalItems", _) => continue,
             ("dependencies", Value::Object(named)) => {
-                for (name, need) in named {
-                    let modern =
-                        if need.is_array() { "dependentRequired" } else { "dependentSchemas" };
-                    if let Value::Object(needs) = node.entry(modern).or_insert(json!({})) {
-                        needs.insert(name.clone(), need.clone());
-                    }
-                }
+                let (names, schemas): (Node, Node) =
+                    named.clone().into_iter().partition(|(_, need)| need.is_array());
+                let needs = [("dependentRequired", names), ("dependentSchemas", schemas)];
+                let needs = needs.into_iter().filter(|(_, needs)| !needs.is_empty());
+                node.extend(needs.map(|(modern, needs)| (modern, Cow::Owned(needs.into()))));
                 continue;
             }
             ("properties", Value::Object(named)) => {
@@ -246,18 +260,29 @@ fn modernized(source: &Node) -> Node {
             }
             _ => keyword,
         };
-        node.insert(keyword.to_owned(), value.clone());
+        node.push((keyword, Cow::Borrowed(value)));
     }
-    if !required.is_empty() {
-        node.entry("required").or_insert(required.into());
+    if !required.is_empty() && !source.get("required").is_some_and(Value::is_array) {
+        node.push(("required", Cow::Owned(required.into())));
     }
-    if node.get("items") == Some(&json!(false)) {
-        node.shift_remove("items");
-        let length = tree::one_or_many(node.get("prefixItems")).len() as u64;
-        let most = node.get("maxItems").and_then(Value::as_u64).unwrap_or(length);
-        node.insert("maxItems".into(), most.min(length).into());
+    if let Some(at) =
+        node.iter().position(|(keyword, value)| *keyword == "items" && **value == false)
+    {
+        let get = |name| node.iter().rfind(|(keyword, _)| *keyword == name).map(|(_, v)| &**v);
+        let length = tree::one_or_many(get("prefixItems")).len() as u64;
+        let most = get("maxItems").and_then(Value::as_u64).unwrap_or(length);
+        node.remove(at);
+        node.push(("maxItems", Cow::Owned(most.min(length).into())));
     }
     node
+}
+
+fn below(at: &str, name: &str) -> String {
+    format!("{at}/{}", cut(name, MAX_NAME))
+}
+
+fn is_names(value: &Value) -> bool {
+    value.as_array().is_some_and(|names| names.iter().all(Value::is_string))
 }
 
 fn percent_decoded(text: &str) -> Option<String> {

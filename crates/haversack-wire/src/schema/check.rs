@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::explain::{self, Path};
 use super::rules::{Fields, Id, Others, Rule, Rules};
 use super::scalar;
+use super::tree::type_of;
 
 const MAX_PROBLEMS: usize = 8;
 /// How many schemas may be open at once, which bounds the stack.
@@ -18,7 +19,8 @@ const REFERENCES_WITHOUT_MEMORY: usize = 64;
 /// Checks `value`, and mends what a model gets wrong through no fault of its own: `null` for a field
 /// that may be absent, which strict mode forces on it, and `2.0` for an integer.
 pub(super) fn check(rules: &Rules, value: &mut Value) -> Result<(), String> {
-    if Checker::new(rules, false).fits(Rules::ROOT, value) {
+    let mut checker = Checker::new(rules, false);
+    if checker.fits(Rules::ROOT, value) && !checker.is_too_deep {
         return Ok(());
     }
     let mends = Checker::new(rules, true).report(value)?;
@@ -58,27 +60,39 @@ struct Checker<'a> {
     problems: Vec<String>,
     mends: HashSet<usize>,
     open: usize,
+    /// Once [`MAX_OPEN`] has been reached, no answer can be trusted: `not` would invert it.
+    is_too_deep: bool,
+    /// How often a value has passed only because a rule cannot be checked.
+    guesses: usize,
     references: usize,
-    /// By schema, value, and whether problems were reported.
-    results: HashMap<(Id, usize, bool), bool>,
+    /// Whether it passed, and by a guess; by schema, value, and whether problems were reported.
+    results: HashMap<(Id, usize, bool), (bool, bool)>,
 }
 
 impl<'a> Checker<'a> {
     fn new(rules: &'a Rules, lenient: bool) -> Self {
         let (problems, mends, results) = Default::default();
-        Self { rules, lenient, problems, mends, open: 0, references: 0, results }
+        let (open, is_too_deep, guesses, references) = Default::default();
+        Self { rules, lenient, problems, mends, open, is_too_deep, guesses, references, results }
     }
 
     /// The values to mend, or the problems.
     fn report(mut self, value: &Value) -> Result<HashSet<usize>, String> {
-        if self.schema(Rules::ROOT, value, Some(&Path::Root)) {
-            return Ok(self.mends);
+        let passed = self.schema(Rules::ROOT, value, Some(&Path::Root));
+        if self.is_too_deep {
+            return Err("the JSON or its schema is nested too deeply to be checked".into());
         }
-        Err(self.problems.join("; "))
+        if passed { Ok(self.mends) } else { Err(self.problems.join("; ")) }
     }
 
     fn fits(&mut self, id: Id, value: &Value) -> bool {
         self.schema(id, value, None)
+    }
+
+    /// Whether it fits without a guess, for where fitting counts against a value.
+    fn surely_fits(&mut self, id: Id, value: &Value) -> bool {
+        let before = self.guesses;
+        self.fits(id, value) && self.guesses == before
     }
 
     fn fail(&mut self, at: At<'_>, problem: impl FnOnce() -> String) -> bool {
@@ -116,8 +130,9 @@ impl<'a> Checker<'a> {
     }
 
     fn schema(&mut self, id: Id, value: &Value, at: At<'_>) -> bool {
-        if self.open == MAX_OPEN {
-            return self.fail(at, || "is nested too deeply".into());
+        self.is_too_deep |= self.open == MAX_OPEN;
+        if self.is_too_deep {
+            return false;
         }
         self.open += 1;
         let mut passed = true;
@@ -150,6 +165,12 @@ impl<'a> Checker<'a> {
             (Rule::Not(_) | Rule::If(..) | Rule::Dependent(..) | Rule::Contains(..), _) => {
                 self.lenient || self.condition(rule, value, at)
             }
+            // Nulls that are yet to be removed would be counted.
+            (Rule::Size(..), Value::Object(_)) if self.lenient => true,
+            (Rule::Unchecked(kind), _) => {
+                self.guesses += usize::from(*kind == type_of(value));
+                true
+            }
             _ => self.scalar(rule, value, at),
         }
     }
@@ -168,18 +189,25 @@ impl<'a> Checker<'a> {
     fn condition(&mut self, rule: &Rule, value: &Value, at: At<'_>) -> bool {
         match (rule, value) {
             (Rule::Not(id), _) => {
-                !self.fits(*id, value) || self.fail(at, || explain::broken(rule, value))
+                !self.surely_fits(*id, value) || self.fail(at, || explain::broken(rule, value))
             }
             (Rule::If(test, then, or), _) => {
-                let branch = if self.fits(*test, value) { then } else { or };
+                let before = self.guesses;
+                let branch = match self.fits(*test, value) {
+                    true if self.guesses > before => None,
+                    true => *then,
+                    false => *or,
+                };
                 branch.is_none_or(|id| self.schema(id, value, at))
             }
             (Rule::Dependent(name, id), _) => {
                 value.get(name).is_none() || self.schema(*id, value, at)
             }
             (Rule::Contains(id, least, most), Value::Array(items)) => {
+                let before = self.guesses;
                 let count = items.iter().filter(|item| self.fits(*id, item)).count() as u64;
-                (*least..=*most).contains(&count) || self.fail(at, || explain::broken(rule, value))
+                let most = if self.guesses > before { u64::MAX } else { *most };
+                (*least..=most).contains(&count) || self.fail(at, || explain::broken(rule, value))
             }
             _ => true,
         }
@@ -191,20 +219,22 @@ impl<'a> Checker<'a> {
             return self.schema(id, value, at);
         }
         let key = (id, address(value), at.is_some());
-        if let Some(&passed) = self.results.get(&key) {
+        if let Some(&(passed, guessed)) = self.results.get(&key) {
+            self.guesses += usize::from(guessed);
             return passed;
         }
+        let before = self.guesses;
         let passed = self.schema(id, value, at);
-        self.results.insert(key, passed);
+        self.results.insert(key, (passed, self.guesses > before));
         passed
     }
 
     fn union(&mut self, branches: &[Id], exactly_one: bool, value: &Value, at: At<'_>) -> bool {
-        let mut rest = branches.iter().copied();
+        let (mut rest, before) = (branches.iter().copied(), self.guesses);
         let Some(fitting) = rest.find(|&id| self.fits(id, value)) else {
             return at.is_some() && self.report_union(branches, value, at);
         };
-        if exactly_one && rest.any(|id| self.fits(id, value)) {
+        if exactly_one && self.guesses == before && rest.any(|id| self.surely_fits(id, value)) {
             return self.fail(at, || {
                 "fits more than one of its allowed forms, and must fit exactly one".into()
             });
@@ -268,8 +298,8 @@ impl<'a> Checker<'a> {
         at: At<'_>,
     ) -> bool {
         let rules = self.rules.in_place(id, true);
-        let takes_the_rest = |rule: &&Rule| matches!(rule, Rule::Unevaluated(Others::Fit(_)));
-        if others == Others::Forbidden && rules.iter().any(takes_the_rest) {
+        let takes_the_rest = |rule: &&Rule| matches!(rule, Rule::Unevaluated(Others::Fit(own)) if Others::Fit(*own) != others);
+        if rules.iter().any(takes_the_rest) {
             return true;
         }
         let known = explain::field_rules(&rules);
@@ -289,6 +319,8 @@ impl<'a> Checker<'a> {
             let mut checker = Checker { open: this.open, ..Checker::new(this.rules, false) };
             let path = at.map(|parent| Path::Key(parent, key));
             let passed = checker.schema(id, &key.as_str().into(), path.as_ref());
+            this.is_too_deep |= checker.is_too_deep;
+            this.guesses += checker.guesses;
             let room = MAX_PROBLEMS - this.problems.len();
             this.problems.extend(checker.problems.into_iter().take(room));
             passed

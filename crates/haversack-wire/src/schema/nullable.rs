@@ -27,7 +27,8 @@ pub(super) fn or_null(mut node: Node) -> Node {
 fn takes_null(node: &Node) -> bool {
     node.iter().all(|(keyword, value)| match keyword.as_str() {
         "type" => tree::has_type(node, "null"),
-        "enum" | "const" => one_or_many(Some(value)).contains(&Value::Null),
+        "enum" => one_or_many(Some(value)).contains(&Value::Null),
+        "const" => value.is_null(),
         "anyOf" => one_or_many(Some(value)).iter().filter_map(Value::as_object).any(takes_null),
         other => other != "$ref" && !tree::IN_PLACE.contains(&other),
     })

@@ -8,9 +8,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::canonical::MAX_NAME;
 use super::dialect::Form;
+use super::explain::cut;
 use super::flatten::{Allowance, flatten, is_compound};
-use super::nullable::{one_type_a_branch, or_null};
+use super::nullable::{one_type_a_branch, or_null, split_annotations};
 use super::tree::{self, DEFS, Node, has_type, into_node, node_of, one_or_many, take_list};
 
 /// A definition that is used more than once is written out in place if it refers to no other and has
@@ -57,7 +59,8 @@ pub(super) fn rewrite(schema: &Value, form: Form, derived: bool) -> Result<Node,
 
     let mut kept = Node::new();
     while let Some((name, path)) = rewriter.referred.get(kept.len()).cloned() {
-        let place = Place { path, depth: 1, in_definition: true, in_field: false };
+        let unrolled = vec![name.clone()];
+        let place = Place { path, depth: 1, in_definition: true, in_field: false, unrolled };
         let def = rewriter.definition(&name, defs[&name].clone());
         kept.insert(name, rewriter.node(def, &place)?.into());
     }
@@ -75,16 +78,19 @@ struct Place {
     depth: usize,
     in_definition: bool,
     in_field: bool,
+    /// The recursive definitions that have been written out on the way here.
+    unrolled: Vec<String>,
 }
 
 impl Place {
     fn below(&self, step: &str) -> Self {
-        Self { path: format!("{}{step}", self.path), depth: self.depth + 1, ..*self }
+        let (path, unrolled) = (format!("{}{step}", self.path), self.unrolled.clone());
+        Self { path, depth: self.depth + 1, unrolled, ..*self }
     }
 
     fn field(&self, name: &str) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
-        Self { in_field: true, ..self.below(&format!("{dot}{name}")) }
+        Self { in_field: true, ..self.below(&format!("{dot}{}", cut(name, MAX_NAME))) }
     }
 
     fn refusal(&self, what: &str) -> Refusal {
@@ -107,14 +113,14 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn node(&mut self, mut node: Node, at: &Place) -> Result<Node, Refusal> {
-        let mut notes = Vec::new();
+        let (mut notes, mut place) = (Vec::new(), at.clone());
         if is_compound(&node) {
-            let may_expand = at.depth < MAX_EXPANDED_DEPTH;
-            match may_expand.then(|| flatten(&node, self.defs, &mut self.allowance)).flatten() {
-                Some(flat) => node = flat,
-                None => self.set_aside_combinators(&mut node, &mut notes, at)?,
-            }
+            node = match self.flattened(&node, &mut place) {
+                Some(flat) => flat,
+                None => self.without_combinators(node, &mut notes, at)?,
+            };
         }
+        let at = &place;
         if let Some(name) = tree::target(&node).map(str::to_owned) {
             node.shift_remove("$ref");
             return self.reference(&name, node, at);
@@ -146,21 +152,40 @@ impl Rewriter<'_> {
         if self.form.is_strict() { Err(at.refusal(what)) } else { Ok(()) }
     }
 
-    fn set_aside_combinators(
+    /// A compound node in one piece. A recursive definition is written out only once on any path.
+    fn flattened(&mut self, node: &Node, at: &mut Place) -> Option<Node> {
+        if at.depth >= MAX_EXPANDED_DEPTH {
+            return None;
+        }
+        flatten(node, self.defs, &mut self.allowance, |name| {
+            let is_new = at.unrolled.iter().all(|other| other != name);
+            at.unrolled.extend(self.recursive.contains(name).then(|| name.to_owned()));
+            is_new
+        })
+    }
+
+    /// A compound node as its reference, or else as its own keywords. The rest goes into words.
+    fn without_combinators(
         &self,
-        node: &mut Node,
+        mut node: Node,
         notes: &mut Vec<String>,
         at: &Place,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Node, Refusal> {
         self.refuse_if_strict(at, "combines schemas that cannot be merged")?;
-        for keyword in ["$ref", "allOf", "anyOf", "oneOf"] {
+        if let Some(reference) = node.shift_remove("$ref") {
+            let (annotations, demands) = split_annotations(node);
+            let notes = demands.iter().map(|(keyword, value)| format!("{keyword}: {value}"));
+            let mut node = self.with_notes(annotations, notes.collect(), at);
+            node.insert("$ref".into(), reference);
+            return Ok(node);
+        }
+        for keyword in ["allOf", "anyOf", "oneOf", "unevaluatedProperties"] {
             notes.extend(node.shift_remove(keyword).map(|value| format!("{keyword}: {value}")));
         }
-        if has_type(node, "object") {
-            node.shift_remove("unevaluatedProperties");
+        if has_type(&node, "object") {
             node.entry("additionalProperties").or_insert(true.into());
         }
-        Ok(())
+        Ok(node)
     }
 
     /// A definition's schema, without a title that only repeats its name.
@@ -252,7 +277,7 @@ impl Rewriter<'_> {
             {
                 return Err(at.field(name).refusal("may be any JSON value"));
             }
-            if node.contains_key("if") || node.contains_key("dependentSchemas") {
+            if has_dependent_fields(node) {
                 return Err(at.refusal("has fields that depend on others"));
             }
             others = Some(false.into());
@@ -261,10 +286,11 @@ impl Rewriter<'_> {
         let mut object = Node::new();
         let has_fields = fields.is_some() || self.form.is_strict();
         let mut rewritten = Node::new();
+        let demanded: HashSet<_> = required.iter().cloned().collect();
         for (name, field) in fields.unwrap_or_default() {
             let references_before = self.recursive_references;
             let mut field = self.node(into_node(field), &at.field(&name))?;
-            let is_required = required.iter().any(|listed| *listed == name);
+            let is_required = demanded.contains(&name.as_str().into());
             let closes_cycle = at.in_definition && self.recursive_references > references_before;
             if self.form == Form::OpenAiStrict && !is_required {
                 field = or_null(field);
@@ -386,9 +412,15 @@ fn spell_out_type(node: &mut Node) {
     };
 }
 
+fn has_dependent_fields(node: &Node) -> bool {
+    node.contains_key("if") || node.contains_key("dependentSchemas")
+}
+
 /// Takes out of `node` all that it says of unlisted fields, as one `additionalProperties`.
 fn other_fields(node: &mut Node, notes: &mut Vec<String>) -> Option<Value> {
-    let unevaluated = node.shift_remove("unevaluatedProperties");
+    let knows_all_fields = !has_dependent_fields(node);
+    let unevaluated =
+        knows_all_fields.then(|| node.shift_remove("unevaluatedProperties")).flatten();
     let others = node.shift_remove("additionalProperties").or(unevaluated);
     let patterns = node.shift_remove("patternProperties").map(into_node).unwrap_or_default();
     if patterns.is_empty() {

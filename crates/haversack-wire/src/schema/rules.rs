@@ -2,11 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 use serde_json::{Number, Value};
 
 use super::formats::{self, Format};
 use super::tree::{self, Node, one_or_many};
+
+/// A pattern of twenty bytes can compile to megabytes, so only some may be larger than most are.
+const USUAL_PATTERN_BYTES: usize = 8 * 1024;
+const LARGE_PATTERN_BYTES: usize = 512 * 1024;
+const LARGE_PATTERNS: usize = 128;
 
 /// The index of one schema in [`Rules`].
 pub(super) type Id = usize;
@@ -25,6 +30,8 @@ pub(super) enum Rule {
     /// The least and the most characters, items or fields, for a value of the named type.
     Size(&'static str, u64, u64),
     Pattern(Regex),
+    /// A pattern that cannot be checked, for a value of the named type.
+    Unchecked(&'static str),
     Format(&'static Format),
     Items {
         first: Vec<Id>,
@@ -91,7 +98,8 @@ impl Rules {
     pub(super) fn new(schema: &Value) -> Self {
         let defs = schema["$defs"].as_object().into_iter().flatten();
         let ids: HashMap<_, _> = defs.clone().map(|(name, _)| name.as_str()).zip(1..).collect();
-        let mut compiler = Compiler { rules: (0..=ids.len()).map(|_| Vec::new()).collect(), ids };
+        let rules = (0..=ids.len()).map(|_| Vec::new()).collect();
+        let mut compiler = Compiler { rules, ids, large_patterns: 0 };
         for (id, top) in [schema].into_iter().chain(defs.map(|(_, def)| def)).enumerate() {
             compiler.rules[id] =
                 top.as_object().map(|top| compiler.rules_of(top)).unwrap_or_default();
@@ -127,6 +135,7 @@ impl Rules {
 struct Compiler<'a> {
     rules: Vec<Vec<Rule>>,
     ids: HashMap<&'a str, Id>,
+    large_patterns: usize,
 }
 
 impl Compiler<'_> {
@@ -142,13 +151,18 @@ impl Compiler<'_> {
 
     fn rules_of(&mut self, node: &Node) -> Vec<Rule> {
         let mut rules = scalar_rules(node);
+        if let Some(pattern) = node.get("pattern").and_then(Value::as_str) {
+            rules.push(self.regex(pattern).map_or(Rule::Unchecked("string"), Rule::Pattern));
+        }
         if node.contains_key("items") || node.contains_key("prefixItems") {
             let first = self.add_all(node.get("prefixItems"));
             rules.push(Rule::Items { first, rest: node.get("items").map(|items| self.add(items)) });
         }
         let of_fields = ["properties", "required", "patternProperties", "additionalProperties"];
         if of_fields.iter().any(|keyword| node.contains_key(*keyword)) {
-            rules.push(Rule::Fields(Box::new(self.fields(node))));
+            let (fields, knows_others) = self.fields(node);
+            rules.extend((!knows_others).then_some(Rule::Unchecked("object")));
+            rules.push(Rule::Fields(Box::new(fields)));
         }
         rules.extend(
             tree::target(node).and_then(|name| self.ids.get(name)).map(|&id| Rule::Ref(id)),
@@ -189,22 +203,36 @@ impl Compiler<'_> {
         rules
     }
 
-    fn fields(&mut self, node: &Node) -> Fields {
+    /// The rule for an object's fields, and whether all its patterns can be checked.
+    fn fields(&mut self, node: &Node) -> (Fields, bool) {
         let named = |keyword| node.get(keyword).and_then(Value::as_object).into_iter().flatten();
         let listed =
             named("properties").map(|(name, field)| (name.clone(), self.add(field))).collect();
         let patterns: Vec<_> = named("patternProperties")
-            .filter_map(|(key, field)| Some((regex(key)?, self.add(field))))
+            .filter_map(|(key, field)| Some((self.regex(key)?, self.add(field))))
             .collect();
         // Without all the patterns there is no telling which fields are the others.
         let knows_others = patterns.len() == named("patternProperties").count();
         let required = one_or_many(node.get("required")).iter().filter_map(Value::as_str);
-        Fields {
-            listed,
-            required: required.map(str::to_owned).collect(),
-            patterns,
-            others: self.others(node.get("additionalProperties").filter(|_| knows_others)),
-        }
+        let required = required.map(str::to_owned).collect();
+        let others =
+            if knows_others { node.get("additionalProperties") } else { Some(&Value::Bool(true)) };
+        (Fields { listed, required, patterns, others: self.others(others) }, knows_others)
+    }
+
+    fn regex(&mut self, pattern: &str) -> Option<Regex> {
+        let within = |bytes| RegexBuilder::new(pattern).size_limit(bytes).build();
+        let larger = |error| {
+            self.large_patterns += 1;
+            if self.large_patterns > LARGE_PATTERNS {
+                Err(error)
+            } else {
+                within(LARGE_PATTERN_BYTES)
+            }
+        };
+        let warn =
+            |error: &_| tracing::warn!(pattern, %error, "a schema's pattern cannot be checked");
+        within(USUAL_PATTERN_BYTES).or_else(larger).inspect_err(warn).ok()
     }
 
     fn others(&mut self, schema: Option<&Value>) -> Others {
@@ -237,7 +265,6 @@ fn scalar_rules(node: &Node) -> Vec<Rule> {
             "multipleOf" => {
                 value.as_number().filter(|n| n.as_f64() > Some(0.0)).cloned().map(Rule::MultipleOf)
             }
-            "pattern" => value.as_str().and_then(regex).map(Rule::Pattern),
             "format" => value.as_str().and_then(formats::named).map(Rule::Format),
             "uniqueItems" if value == true => Some(Rule::Unique),
             _ => None,
@@ -265,12 +292,4 @@ fn scalar_rules(node: &Node) -> Vec<Rule> {
 
 fn count(node: &Node, keyword: &str) -> Option<u64> {
     node.get(keyword)?.as_f64().map(|count| count as u64)
-}
-
-fn regex(pattern: &str) -> Option<Regex> {
-    Regex::new(pattern)
-        .inspect_err(
-            |error| tracing::warn!(pattern, %error, "a schema's pattern cannot be checked"),
-        )
-        .ok()
 }

@@ -1,5 +1,6 @@
 //! The rules that need no other schema.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
@@ -11,7 +12,7 @@ use super::tree::type_of;
 pub(super) fn holds(rule: &Rule, value: &Value) -> bool {
     match (rule, value) {
         (Rule::Type(types), _) => is_of(types, value),
-        (Rule::Enum(allowed), _) => allowed.iter().any(|allowed| is_same(allowed, value)),
+        (Rule::Enum(allowed), _) => allowed.contains(&comparable(value)),
         (Rule::Bound(bound, limit), Value::Number(number)) => {
             compare(number, limit).is_some_and(match bound {
                 Bound::AtLeast => Ordering::is_ge,
@@ -48,7 +49,7 @@ pub(super) fn size(value: &Value) -> usize {
 /// The first item that repeats an earlier one.
 pub(super) fn repeated(items: &[Value]) -> Option<&Value> {
     let mut seen = HashSet::new();
-    items.iter().find(|item| !seen.insert(*item))
+    items.iter().find(|item| !seen.insert(comparable(item)))
 }
 
 /// The integer that a number such as `2.0` stands for, if it is small enough to be exact.
@@ -60,10 +61,17 @@ pub(super) fn as_integer(value: &Value) -> Option<i64> {
         .map(|float| float as i64)
 }
 
-fn is_same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(a), Value::Number(b)) => compare(a, b) == Some(Ordering::Equal),
-        _ => a == b,
+/// `value` with `2` for every `2.0`, since a schema takes them to be equal.
+pub(super) fn comparable(value: &Value) -> Cow<'_, Value> {
+    let owned = |value| comparable(value).into_owned();
+    match value {
+        Value::Array(items) => Cow::Owned(items.iter().map(owned).collect()),
+        Value::Object(fields) => Cow::Owned(fields.iter().map(|(k, v)| (k, owned(v))).collect()),
+        _ => {
+            let whole = value.as_f64().filter(|float| value.is_f64() && float.fract() == 0.0);
+            let integer = whole.and_then(|float| Number::from_i128(float as i128));
+            integer.map_or(Cow::Borrowed(value), |integer| Cow::Owned(integer.into()))
+        }
     }
 }
 

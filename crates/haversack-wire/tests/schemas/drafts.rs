@@ -106,6 +106,7 @@ fn what_is_no_schema_is_refused_with_the_place() {
         (json!("object"), "`#` must be an object or a boolean"),
         (json!({"properties": {"a": {"type": "str"}}}), "`#/properties/a/type` is \"str\""),
         (json!({"required": "a"}), "`#/required` must be a list of names"),
+        (json!({"dependentRequired": {"a": {"$ref": "#"}}}), "must be an object of lists of names"),
         (json!({"items": {"$ref": "#/$defs/Gone"}}), "refers to `#/$defs/Gone`"),
         (json!({"$ref": "other.json#/a"}), "refers to `other.json#/a`"),
         (json!({"$ref": "#"}), "is defined as itself"),

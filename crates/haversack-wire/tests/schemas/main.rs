@@ -2,6 +2,8 @@
 
 mod drafts;
 mod generate;
+mod hostile;
+mod narrowing;
 mod partial;
 mod properties;
 mod reading;

@@ -141,10 +141,10 @@ impl History {
             {
                 continue;
             }
-            let later = self.0[index + 1..].iter().take_while(|m| m.role() != Role::Assistant);
             let answer = |call: &ToolCall| {
-                let found =
-                    later.clone().flat_map(Message::results).find(|r| r.call_id() == call.id());
+                let calls_again = |m: &Message| m.tool_calls().any(|other| other.id() == call.id());
+                let later = self.0[index + 1..].iter().take_while(|m| !calls_again(m));
+                let found = later.flat_map(Message::results).find(|r| r.call_id() == call.id());
                 found.cloned().unwrap_or_else(|| ToolResult::error(call, "The call was cancelled."))
             };
             let results = Message::tool_results(kept.tool_calls().map(answer));

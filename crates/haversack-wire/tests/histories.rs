@@ -1,0 +1,122 @@
+//! Repairing, trimming, saving and loading, tried on seeded histories.
+
+#[path = "support/random.rs"]
+mod random;
+
+use haversack_wire::{History, Message, Part, PartKind, Role, ToolCall, ToolResult, Trim};
+use random::Random;
+
+const ROLES: [Role; 6] =
+    [Role::System, Role::User, Role::User, Role::Assistant, Role::Assistant, Role::Tool];
+
+fn call(id: &str) -> ToolCall {
+    ToolCall::new(id, "tool", "{}")
+}
+
+/// Any parts in any messages. Ids repeat, and no two texts are the same.
+fn jumble(seed: u64) -> History {
+    let mut random = Random::new(seed);
+    let message = |index| {
+        let role = random.pick(&ROLES);
+        let count = random.below(4);
+        let part = |place| -> Part {
+            let text = format!("{index}.{place} \"é\"\n");
+            let call = call(random.pick(&["a", "b", "c", "d"]));
+            match (role, random.below(8)) {
+                (_, 0) | (Role::Assistant, 2..6) => call.into(),
+                (_, 1) | (Role::Tool, 2..7) => ToolResult::new(&call, text).into(),
+                (Role::Assistant, 6) => PartKind::Thought(text.into()).into(),
+                _ => text.into(),
+            }
+        };
+        Message::new(role, (0..count).map(part).collect::<Vec<_>>())
+    };
+    (0..seed % 12).map(message).collect()
+}
+
+/// The rule, stated apart from `History::validate`.
+fn is_valid(history: &History) -> bool {
+    let mut open: Vec<&str> = Vec::new();
+    for message in history.iter() {
+        let results: Vec<_> = message.results().map(ToolResult::call_id).collect();
+        let is_in_place = match message.role() {
+            Role::Tool => !results.is_empty() && results.len() == message.parts().len(),
+            Role::Assistant => results.is_empty(),
+            _ => results.is_empty() && message.tool_calls().next().is_none(),
+        };
+        if !is_in_place || results != open {
+            return false;
+        }
+        open = message.tool_calls().map(ToolCall::id).collect();
+        if (1..open.len()).any(|at| open[..at].contains(&open[at])) {
+            return false;
+        }
+    }
+    open.is_empty()
+}
+
+/// What was said and thought outside tool messages.
+fn words(history: &History) -> Vec<&Part> {
+    let parts = history.iter().filter(|m| m.role() != Role::Tool).flat_map(Message::parts);
+    parts.filter(|part| matches!(part.kind(), PartKind::Text(_) | PartKind::Thought(_))).collect()
+}
+
+#[test]
+fn repair_makes_any_history_valid_keeps_its_words_and_leaves_a_valid_one_alone() {
+    let mut broken = 0;
+    for seed in 0..3_000 {
+        let history = jumble(seed);
+        let repaired = history.repaired();
+        assert_eq!(history.validate().is_ok(), is_valid(&history), "seed {seed}");
+        assert!(is_valid(&repaired) && repaired.validate().is_ok(), "seed {seed}");
+        assert_eq!(repaired == history, is_valid(&history), "seed {seed}");
+        assert_eq!(repaired.repaired(), repaired, "seed {seed}");
+        assert_eq!(words(&repaired), words(&history), "seed {seed}");
+        broken += usize::from(!is_valid(&history));
+    }
+    assert!((1_000..2_900).contains(&broken), "{broken}");
+}
+
+#[test]
+fn repair_finds_a_result_behind_a_later_reply_but_not_that_of_a_later_call() {
+    let calls = |id| Message::assistant(call(id));
+    let answers = |id| Message::tool_results([ToolResult::new(&call(id), "done")]);
+    let repaired = |messages: &[Message]| History::from(messages.to_vec()).repaired();
+    assert_eq!(
+        repaired(&[calls("a"), calls("b"), answers("a"), answers("b")]),
+        vec![calls("a"), answers("a"), calls("b"), answers("b")].into()
+    );
+    let twice = repaired(&[calls("a"), calls("a"), answers("a")]);
+    assert!(twice.iter().flat_map(Message::results).map(ToolResult::is_error).eq([true, false]));
+}
+
+#[test]
+fn trimming_keeps_a_history_valid_with_its_task_and_within_the_budget() {
+    let mut shortened = 0;
+    for seed in 0..3_000 {
+        let history = jumble(seed).repaired();
+        let most = seed as usize % 7;
+        for trim in [Trim::Messages(most), Trim::Tokens(most * 20), Trim::ToolTraffic] {
+            let trimmed = history.trimmed(trim);
+            assert!(is_valid(&trimmed), "seed {seed}, {trim:?}");
+            assert_eq!(trimmed.last_user_message(), history.last_user_message(), "seed {seed}");
+            assert_eq!(trimmed.trimmed(trim), trimmed, "seed {seed}, {trim:?}");
+            shortened += usize::from(trimmed.len() < history.len());
+        }
+        assert_eq!(history.trimmed(Trim::ToolTraffic).tool_calls().count(), 0);
+        if history.last_user_message().is_some() {
+            // The task, the newest reply and its results stay in any case.
+            let trimmed = history.trimmed(Trim::Messages(most));
+            let counted = trimmed.iter().filter(|message| message.role() != Role::System);
+            assert!(counted.count() <= most.max(3), "seed {seed}");
+        }
+    }
+    assert!(shortened > 1_000, "{shortened}");
+}
+
+#[test]
+fn any_history_loads_as_it_was_saved() {
+    for history in (0..500).map(jumble) {
+        assert_eq!(History::from_json(history.to_json()).unwrap(), history);
+    }
+}

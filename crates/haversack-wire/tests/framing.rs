@@ -110,3 +110,13 @@ async fn an_event_that_only_looks_like_the_last_is_read_in_full() {
     let server = Server::new([Answer::events(events)]);
     assert_eq!(deltas(&server).await.unwrap(), ["a", "b", "é\n"]);
 }
+
+#[tokio::test]
+async fn byte_order_marks_among_leading_blanks_are_skipped_in_any_pieces() {
+    let stream =
+        "\n\u{feff}\u{feff}data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\ndata: [DONE]";
+    for size in [1, 4, 1000] {
+        let server = Server::new([Answer::sse(stream).in_pieces(size)]);
+        assert_eq!(deltas(&server).await.unwrap(), ["a"], "pieces of {size}");
+    }
+}

@@ -62,7 +62,10 @@ async fn start(exchange: &mut Exchange<'_>, limits: &Limits) -> Result<Bytes> {
         } else {
             start = [start, chunk].concat().into();
         }
-        let content = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start).trim_ascii_start();
+        let mut content = start.trim_ascii_start();
+        while let Some(rest) = content.strip_prefix(BYTE_ORDER_MARK) {
+            content = rest.trim_ascii_start();
+        }
         start.advance(start.len() - content.len());
         if start.is_empty() && read > limits.reply_bytes {
             return Err(too_large(limits));

@@ -1,10 +1,16 @@
-//! Repairing, trimming, saving and loading, tried on seeded histories.
+//! Repairing, trimming, saving and sending histories, most of them seeded.
 
 #[path = "support/random.rs"]
 mod random;
+#[path = "support/server.rs"]
+mod server;
 
-use haversack_wire::{History, Message, Part, PartKind, Role, ToolCall, ToolResult, Trim};
+use haversack_wire::{
+    History, HttpProvider, Message, Part, PartKind, Protocol, Request, Retry, Role, ToolCall,
+    ToolResult, Trim, send,
+};
 use random::Random;
+use server::{Answer, Server};
 
 const ROLES: [Role; 6] =
     [Role::System, Role::User, Role::User, Role::Assistant, Role::Assistant, Role::Tool];
@@ -118,5 +124,20 @@ fn trimming_keeps_a_history_valid_with_its_task_and_within_the_budget() {
 fn any_history_loads_as_it_was_saved() {
     for history in (0..500).map(jumble) {
         assert_eq!(History::from_json(history.to_json()).unwrap(), history);
+    }
+}
+
+#[tokio::test]
+async fn arguments_that_a_server_could_not_parse_are_not_copied_into_a_request() {
+    for arguments in [r#"{"half": "\ud83e"}"#, r#"{"huge": 1e999}"#] {
+        let call = call("a").with_arguments(arguments);
+        let history = History::from(vec![Message::user("Hi"), Message::assistant(call)]);
+        for protocol in [Protocol::Anthropic, Protocol::Gemini] {
+            let server = Server::new([Answer::json("{}").status(400)]);
+            let provider = HttpProvider::new("mock", protocol, server.url());
+            let request = Request::new("model", history.repaired());
+            send(&provider, &request, &Retry::none(), None).await.unwrap_err();
+            assert!(server.requests()[0].json().is_object());
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::content::Content;
@@ -89,7 +88,8 @@ impl ToolCall {
             let json = self.arguments().as_str();
             json.trim_start().starts_with('{')
                 && !is_deeper_than(json, DEEPEST_ECHO)
-                && serde_json::from_str::<IgnoredAny>(json).is_ok()
+                // Merely skipping over it would pass half a surrogate pair, which servers refuse.
+                && serde_json::from_str::<serde_json::Value>(json).is_ok()
         })
     }
 }

@@ -3,6 +3,8 @@
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need.
 
+#![allow(unexpected_cfgs, reason = "`cargo fuzz` sets `fuzzing`")]
+
 mod codec;
 mod connection;
 mod dispatch;
@@ -31,6 +33,8 @@ pub use dispatch::send;
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
+#[cfg(fuzzing)]
+pub use http::fuzzing;
 pub use http::{HttpProvider, http_client};
 pub use id::unique_id;
 pub use limits::Limits;

@@ -114,6 +114,10 @@ async fn post(
     stream: bool,
     encode: impl Fn() -> Result<(Route, Body)>,
 ) -> Result<(Response, Clock)> {
+    #[cfg(fuzzing)]
+    if let Some(response) = super::fuzzing::answer(&encode) {
+        return Ok((response?, Clock::start(endpoint.settings, stream)));
+    }
     let runtime = pool::runtime()?;
     let client = match &endpoint.settings.client {
         Some(client) => client.clone(),

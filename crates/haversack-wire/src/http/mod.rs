@@ -3,6 +3,8 @@
 mod clock;
 mod endpoint;
 mod exchange;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod pool;
 mod provider;
 mod read;

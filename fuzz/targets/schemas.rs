@@ -1,0 +1,100 @@
+//! Any schema is refused, or can be rewritten for every provider and enforced on any value. No
+//! rewrite is huge, and none but a strict one refuses a value that the schema allows.
+//!
+//! The input is a value on its first line, and then a schema.
+
+#![no_main]
+
+use haversack_fuzz::{encoded, first_line};
+use haversack_wire::{ErrorKind, Limits, Message, Request, Schema, ToolSpec};
+use serde_json::{Value, json};
+
+const MAX_REQUEST_BYTES: usize = 4 * 1024 * 1024;
+
+/// Each form of a schema: the provider, whether it is strict, and where it stands in the request.
+const FORMS: [(&str, bool, &str); 5] = [
+    ("anthropic", false, "/tools/0/input_schema"),
+    ("anthropic", true, "/tools/0/input_schema"),
+    ("google", false, "/tools/0/functionDeclarations/0/parametersJsonSchema"),
+    ("ollama", false, "/tools/0/function/parameters"),
+    ("openai", true, "/tools/0/parameters"),
+];
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    haversack_fuzz::mutate("schemas", data, size, max_size, seed)
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| -> libfuzzer_sys::Corpus {
+    let (value, schema) = first_line(input);
+    let (Ok(value), Ok(schema)) = (serde_json::from_slice(value), serde_json::from_slice(schema))
+    else {
+        return libfuzzer_sys::Corpus::Reject;
+    };
+    if let Ok(schema) = Schema::new(schema) {
+        check(&schema, value);
+    }
+    libfuzzer_sys::Corpus::Keep
+});
+
+fn check(schema: &Schema, value: Value) {
+    let written = |value| if schema.is_wrapped() { json!({"value": value}) } else { value };
+    let accepted = match read(schema, &written(value)) {
+        Ok(mended) => Some(written(mended)),
+        Err(problem) => {
+            assert!(!problem.is_empty());
+            None
+        }
+    };
+    if let Some(value) = &accepted {
+        read(schema, value).unwrap();
+    }
+    let accepted = accepted.filter(|value| !is_ruled_out_on_purpose(schema, value));
+    for (prefix, strict, place) in FORMS {
+        let mut request = Request::new("model", vec![Message::user("Hi")].into());
+        request.tools = [ToolSpec::new("tool", "", schema.clone()).with_strict(strict)].into();
+        let body = match encoded(prefix, &request) {
+            Err(error) if strict && error.kind() == ErrorKind::Unsupported => continue,
+            body => body.unwrap(),
+        };
+        assert!(body.len() < MAX_REQUEST_BYTES, "{prefix}: {} bytes", body.len());
+        let mut body: Value = match serde_json::from_slice(&body) {
+            Err(error) if error.to_string().starts_with("recursion limit") => continue,
+            body => body.unwrap(),
+        };
+        let rewritten = Schema::new(body.pointer_mut(place).unwrap().take()).unwrap();
+        assert!(!rewritten.is_wrapped(), "{prefix}: {rewritten:?}");
+        if let Some(value) = accepted.as_ref().filter(|_| !strict) {
+            read(&rewritten, value).unwrap_or_else(|why| panic!("{prefix}: {why}: {rewritten:?}"));
+        }
+    }
+}
+
+fn read(schema: &Schema, value: &Value) -> Result<Value, String> {
+    schema.read(&value.to_string(), &Limits::default()).map_err(|invalid| invalid.to_string())
+}
+
+/// Whether a rewrite may refuse `value`. It adds the type that `properties` or `items` imply. And
+/// it is exact where validation takes the fields of all branches of a `oneOf` for evaluated.
+fn is_ruled_out_on_purpose(schema: &Schema, value: &Value) -> bool {
+    let mut typed = schema.for_model().clone();
+    add_implied_types(&mut typed);
+    let text = typed.to_string();
+    (text.contains("unevaluatedProperties") && text.contains("oneOf"))
+        || !Schema::new(typed).is_ok_and(|typed| read(&typed, value).is_ok())
+}
+
+fn add_implied_types(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(add_implied_types),
+        Value::Object(node) => {
+            node.values_mut().for_each(add_implied_types);
+            let has = |keywords: &[&str]| keywords.iter().any(|k| node.contains_key(*k));
+            if has(&["properties", "additionalProperties", "patternProperties"]) {
+                node.entry("type").or_insert("object".into());
+            } else if has(&["items", "prefixItems"]) {
+                node.entry("type").or_insert("array".into());
+            }
+        }
+        _ => {}
+    }
+}

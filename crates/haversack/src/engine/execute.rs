@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures_util::{StreamExt, stream};
-use haversack_wire::{Message, Result, ToolCall};
+use haversack_wire::{Limits, Message, Result, ToolCall};
 
 use super::batch::{Batch, Invocation, SlotState, cut_short};
 use super::conversation::{Conversation, Step};
 use super::invoke::{Invoker, Prepared};
 use super::profile::Profile;
-use crate::context::{AnyContext, AnyTool, Control, Scope, Status, Tools};
+use crate::context::{AnyContext, AnyTool, Control, RunStatus, Scope, Tools};
 use crate::event::Event;
 use crate::journal::{Entry, Lease};
 use crate::sync::{CancelToken, lock};
@@ -51,8 +51,13 @@ impl Step {
 }
 
 /// Runs one call that belongs to no conversation.
-pub(crate) async fn execute_alone(tools: &Tools, ctx: &AnyContext, call: &ToolCall) -> ToolOutput {
-    let profile = Arc::new(Profile { tools: tools.clone(), ..Profile::default() });
+pub(crate) async fn execute_alone(
+    tools: &Tools,
+    ctx: &AnyContext,
+    call: &ToolCall,
+    limits: Option<Limits>,
+) -> ToolOutput {
+    let profile = Arc::new(Profile { tools: tools.clone(), limits, ..Profile::default() });
     let mut conversation = Conversation::new(profile.clone());
     conversation.activate(profile);
     conversation.nest_in(ctx);
@@ -166,7 +171,7 @@ impl Executor<'_> {
         let (conversation, call) = (self.conversation, &self.batch.calls[index]);
         let snapshot = conversation.snapshot.clone();
         let scope =
-            Scope::new(snapshot, Status::RunningTools, Some(call.clone()), self.control.clone());
+            Scope::new(snapshot, RunStatus::RunningTools, Some(call.clone()), self.control.clone());
         let invoker = Invoker { conversation, ctx: self.ctx, scope, call };
         let prepared = match self.tool(index) {
             Some(tool) => invoker.prepare(tool, approved).await,

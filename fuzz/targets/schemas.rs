@@ -37,18 +37,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> libfuzzer_sys::Corpus {
 });
 
 fn check(schema: &Schema, value: Value) {
-    let written = |value| if schema.is_wrapped() { json!({"value": value}) } else { value };
-    let accepted = match read(schema, &written(value)) {
-        Ok(mended) => Some(written(mended)),
-        Err(problem) => {
-            assert!(!problem.is_empty());
-            None
-        }
-    };
-    if let Some(value) = &accepted {
-        read(schema, value).unwrap();
-    }
-    let accepted = accepted.filter(|value| !is_ruled_out_on_purpose(schema, value));
+    let mut accepted: Vec<_> = values(value).filter_map(|value| accept(schema, value)).collect();
+    let narrowed = as_narrowed_on_purpose(schema);
+    accepted.retain(|value| narrowed.as_ref().is_some_and(|schema| read(schema, value).is_ok()));
     for (prefix, strict, place) in FORMS {
         let mut request = Request::new("model", vec![Message::user("Hi")].into());
         request.tools = [ToolSpec::new("tool", "", schema.clone()).with_strict(strict)].into();
@@ -63,24 +54,40 @@ fn check(schema: &Schema, value: Value) {
         };
         let rewritten = Schema::new(body.pointer_mut(place).unwrap().take()).unwrap();
         assert!(!rewritten.is_wrapped(), "{prefix}: {rewritten:?}");
-        if let Some(value) = accepted.as_ref().filter(|_| !strict) {
+        for value in accepted.iter().filter(|_| !strict) {
             read(&rewritten, value).unwrap_or_else(|why| panic!("{prefix}: {why}: {rewritten:?}"));
         }
     }
+}
+
+/// `value`, and plain values that many schemas allow, alone and in a list or an object.
+fn values(value: Value) -> impl Iterator<Item = Value> {
+    let plain = [json!(null), json!(true), json!(1), json!(1.5), json!("a"), json!([]), json!({})];
+    let placed = |value| [json!([value]), json!({"a": value}), json!({"a": 1, "b": value}), value];
+    plain.into_iter().flat_map(placed).chain([value])
+}
+
+/// `value` as a model should have written it, if the schema allows it.
+fn accept(schema: &Schema, value: Value) -> Option<Value> {
+    let written = |value| if schema.is_wrapped() { json!({"value": value}) } else { value };
+    let mended = read(schema, &written(value)).inspect_err(|why| assert!(!why.is_empty())).ok()?;
+    assert_eq!(read(schema, &written(mended.clone())).as_ref(), Ok(&mended));
+    Some(written(mended))
 }
 
 fn read(schema: &Schema, value: &Value) -> Result<Value, String> {
     schema.read(&value.to_string(), &Limits::default()).map_err(|invalid| invalid.to_string())
 }
 
-/// Whether a rewrite may refuse `value`. It adds the type that `properties` or `items` imply. And
-/// it is exact where validation takes the fields of all branches of a `oneOf` for evaluated.
-fn is_ruled_out_on_purpose(schema: &Schema, value: &Value) -> bool {
+/// What a rewrite must allow: the schema with the types that `properties` or `items` imply. `None`
+/// where a rewrite is exact and validation is not: it takes the fields of all branches of a `oneOf`
+/// for evaluated.
+fn as_narrowed_on_purpose(schema: &Schema) -> Option<Schema> {
     let mut typed = schema.for_model().clone();
     add_implied_types(&mut typed);
     let text = typed.to_string();
-    (text.contains("unevaluatedProperties") && text.contains("oneOf"))
-        || !Schema::new(typed).is_ok_and(|typed| read(&typed, value).is_ok())
+    let is_inexact = text.contains("unevaluatedProperties") && text.contains("oneOf");
+    Schema::new(typed).ok().filter(|_| !is_inexact)
 }
 
 fn add_implied_types(schema: &mut Value) {

@@ -4,6 +4,8 @@
 //! through `haversack`, which re-exports what they need. Only those items are stable; the hidden
 //! ones serve haversack's other crates, and may change in any release.
 
+#![allow(unexpected_cfgs, reason = "`cargo fuzz` sets `fuzzing`")]
+
 mod codec;
 mod connection;
 mod dispatch;
@@ -33,6 +35,8 @@ pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use http::HttpProvider;
+#[cfg(fuzzing)]
+pub use http::fuzzing;
 pub use limits::Limits;
 pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,

@@ -107,16 +107,19 @@ impl Definition {
     }
 
     /// The `ROOT` row. A context that only searches has none.
+    #[doc(hidden)]
     pub fn root(&self) -> Option<&Root> {
         self.root.as_ref()
     }
 
     /// The `BIND` clauses.
+    #[doc(hidden)]
     pub fn binds(&self) -> &[Condition] {
         &self.binds
     }
 
     /// The `SEARCH` steps.
+    #[doc(hidden)]
     pub fn searches(&self) -> &[Search] {
         &self.searches
     }
@@ -146,6 +149,7 @@ impl Definition {
     ///
     /// A column counts if it is compared with a hidden value, or has the name of such a column or
     /// of a hidden key. Only `id` is taken to mean something else in each table.
+    #[doc(hidden)]
     pub fn hidden_key_in(&self, table: &TableName, column: &str) -> Option<&str> {
         let is_column = |name: &str| name.eq_ignore_ascii_case(column);
         let lookup =

@@ -2,6 +2,9 @@
 //!
 //! This crate does no I/O. `haversack-sql` runs the statements and re-exports these types.
 //!
+//! The syntax tree is hidden from this documentation. It serves haversack's own crates, is not
+//! stable, and changes as the grammar grows.
+//!
 //! ```
 //! use haversack_grammar::Definition;
 //!
@@ -27,6 +30,8 @@ mod parser;
 mod print;
 mod syntax;
 
-pub use definition::{Condition, Definition, Root, Search, Slot, TableName};
+pub use definition::Definition;
+#[doc(hidden)]
+pub use definition::{Condition, Root, Search, Slot, TableName};
 pub use error::ParseError;
 pub use parser::Parser;

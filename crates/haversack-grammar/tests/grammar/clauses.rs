@@ -74,6 +74,27 @@ fn quoted_names_keep_everything_and_keywords_are_not_reserved() {
 }
 
 #[test]
+fn every_line_may_end_in_a_comment() {
+    let comment = |line| format!("{line}   -- e.g. TOP <n>; it's a \"note /* AS t.id,");
+    let commented: Vec<_> = FULL.lines().map(comment).collect();
+    assert_eq!(parse(&commented.join("\n")), parse(FULL));
+}
+
+#[test]
+fn meaning_quotes_every_name_so_that_a_new_keyword_cannot_change_it() {
+    let text =
+        "CREATE AGENT CONTEXT a.b ROOT s.t AS r LOOKUP r.id = SESSION k OUTPUT SLOTS n AS r.c";
+    let meaning = r#"CREATE AGENT CONTEXT "a"."b"
+ROOT "s"."t" AS "r"
+LOOKUP "r"."id" = SESSION "k"
+OUTPUT SLOTS
+  "n" AS "r"."c"
+EVIDENCE OFF;"#;
+    assert_eq!(parse(text).meaning(), meaning);
+    assert_eq!(parse(text).to_string(), meaning.replace('"', ""));
+}
+
+#[test]
 fn a_file_holds_several_statements() {
     let text = format!("{FULL}/* next; */{}-- done", FULL.replace("VERSION 3", "VERSION 4"));
     let versions: Vec<_> =

@@ -71,7 +71,7 @@ pub(super) fn implementation(
         impl #name {
             /// Checks the context's tables and columns against the database. Await it at start-up.
             #vis fn prepare(database: impl ::core::convert::Into<#sql::Database>) -> #contexts::Prepare<Self> {
-                #contexts::Prepare::new(database, #statement)
+                #contexts::Prepare::new(database, #private::compiled(#statement))
             }
 
             /// Reads the context with the `SESSION` values of `ctx.deps`, and the text of each `ARG`.

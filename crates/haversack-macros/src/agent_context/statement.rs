@@ -43,14 +43,16 @@ pub(super) fn read(options: &Options, item: &Ident, errors: &mut Errors) -> Opti
 }
 
 fn parse(written: &str, path: Option<&str>) -> Result<Vec<Definition>, String> {
+    // The limit is for text that arrives at run time. This is the author's own.
+    let parser = Parser::new().max_statement_bytes(usize::MAX);
     let parsed = match path {
         Some(path) => {
             let unreadable = |error| {
                 format!("cannot read `{written}`, which is relative to Cargo.toml: {error}")
             };
-            Parser::new().file(written).parse(fs::read(path).map_err(unreadable)?)
+            parser.file(written).parse(fs::read(path).map_err(unreadable)?)
         }
-        None => Parser::new().parse(written),
+        None => parser.parse(written),
     };
     parsed.map_err(|error| error.to_string())
 }

@@ -7,17 +7,21 @@
 #[allow(dead_code, reason = "shared with the tests of sessions")]
 #[path = "sessions/backend.rs"]
 mod backend;
+#[path = "sessions/relay.rs"]
+mod relay;
 
 mod agent_contexts {
     mod catalog;
     mod compiling;
     mod desk;
     mod evidence;
+    mod formats;
     mod indexing;
     mod isolation;
     mod logs;
     #[cfg(feature = "local")]
     mod minilm;
+    mod outages;
     mod postgres_only;
     mod proposals;
     mod reading;

@@ -8,6 +8,8 @@
 mod backend;
 #[path = "sessions/obedient.rs"]
 mod obedient;
+#[path = "sessions/relay.rs"]
+mod relay;
 #[path = "sessions/shop.rs"]
 mod shop;
 #[path = "sessions/worker.rs"]

@@ -41,7 +41,7 @@ async fn records_what_was_read(backend: &Backend) -> Result<()> {
         ("Reset your password at owner1x", 0..30, 1.0)
     );
     assert!(best.keyword_score.unwrap() > 0.0 && best.similarity.unwrap() > 0.3);
-    assert!(evidence.call_id.is_none() && evidence.created_at() > std::time::UNIX_EPOCH);
+    assert!(evidence.call_id.is_none() && evidence.created > std::time::UNIX_EPOCH);
 
     let stored = backend.query("SELECT seal || body FROM haversack_context_evidence").await;
     assert!(stored.len() == 1 && !stored[0].contains("secret"), "{stored:?}");

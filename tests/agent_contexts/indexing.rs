@@ -24,7 +24,10 @@ async fn is_explicit_and_catches_up(backend: &Backend) -> Result<()> {
         .index_with_progress(|progress| seen.push((progress.seen, progress.total)))
         .await?
         .remove(0);
-    assert_eq!((&*built.step, built.indexed, embedder.embedded.swap(0, SeqCst)), ("kb", 600, 600));
+    assert_eq!(
+        (&*built.search, built.indexed, embedder.embedded.swap(0, SeqCst)),
+        ("kb", 600, 600)
+    );
     assert!(seen.len() > 2 && seen.is_sorted() && seen.ends_with(&[(600, 600)]), "{seen:?}");
 
     // It has as many values as the table had columns.

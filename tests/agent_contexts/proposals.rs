@@ -1,7 +1,11 @@
+use std::time::{Duration, SystemTime};
+
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Rejected, Stale};
-use haversack_sql::contexts::{AgentContext, Capability, Prepare, Trusted};
+use haversack_sql::contexts::{
+    AgentContext, Capability, Catalog, Prepare, ProposeCapability, Trusted,
+};
 use serde_json::{Value, json};
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, tenant};
@@ -9,6 +13,8 @@ use crate::backend::Backend;
 
 test_on!([sqlite, postgres]: [
     changes_nothing_until_approved_and_applied,
+    records_its_context_and_its_times,
+    is_listed_by_a_version_with_its_bindings,
     is_limited_to_declared_columns_and_values,
     belongs_to_its_bindings,
     goes_stale_when_the_row_changes,
@@ -19,19 +25,19 @@ test_on!([sqlite, postgres]: [
     keeps_a_lookup_key_whose_column_is_named_like_a_hidden_one,
 ]);
 
-fn triage(tickets: &AgentContext<Ticket>) -> Result<Capability<Ticket>> {
+fn triage(tickets: &AgentContext<Ticket>) -> Result<ProposeCapability<Ticket>> {
     Capability::propose("triage", tickets, &["status", "priority", "urgent", "note"])?
         .with_choices("status", ["open", "closed"])
 }
 
-async fn propose(triage: &Capability<Ticket>, n: i64, mut changes: Value) -> Result<String> {
+async fn propose(triage: &ProposeCapability<Ticket>, n: i64, mut changes: Value) -> Result<String> {
     changes["question"] = "refund".into();
     let shown = triage.call_json(&as_tenant(n), changes).await?;
     assert!(shown["status"] == "pending" && !shown.to_string().contains("secret"), "{shown}");
     Ok(shown["proposal_id"].as_str().unwrap().to_owned())
 }
 
-async fn approved(triage: &Capability<Ticket>, n: i64, changes: Value) -> Result<String> {
+async fn approved(triage: &ProposeCapability<Ticket>, n: i64, changes: Value) -> Result<String> {
     Ok(triage.approve(&support(n, n), &propose(triage, n, changes).await?, "lead").await?.id)
 }
 
@@ -88,6 +94,41 @@ async fn changes_nothing_until_approved_and_applied(backend: &Backend) -> Result
     Ok(())
 }
 
+async fn records_its_context_and_its_times(backend: &Backend) -> Result<()> {
+    let (triage, deps) = (triage(&desk::open(backend).await?)?, support(1, 1));
+    let start = SystemTime::now() - Duration::from_millis(1);
+    let id = propose(&triage, 1, json!({ "status": "closed" })).await?;
+    let made = triage.proposal(&deps, &id).await?.unwrap();
+    assert_eq!((&*made.context, made.version), ("support.ticket_context", 1));
+    assert_eq!((made.decided, made.applied), (None, None));
+
+    let approved = triage.approve(&deps, &id, "lead").await?;
+    assert_eq!(approved.applied, None);
+    let applied = triage.apply(&deps, &id).await?;
+    assert_eq!((applied.created, applied.decided), (made.created, approved.decided));
+    let times = [start, made.created, applied.decided.unwrap(), applied.applied.unwrap()];
+    assert!(times.is_sorted() && times[3] <= SystemTime::now(), "{times:?}");
+    assert_eq!(triage.proposal(&deps, &id).await?.as_ref(), Some(&applied));
+    assert_eq!(serde_json::from_value(json!(applied)).ok(), Some(applied));
+    Ok(())
+}
+
+async fn is_listed_by_a_version_with_its_bindings(backend: &Backend) -> Result<()> {
+    let (database, deps) = (desk::seed(backend).await?, support(1, 1));
+    let version = |number| STATEMENT.replace("_context", &format!("_context VERSION {number}"));
+    let first = version(1).replace("BIND principal FROM SESSION principal", "");
+    let first = Prepare::new(&database, first).await?;
+    first.index().await?;
+    let id = propose(&triage(&first)?, 1, json!({ "status": "closed" })).await?;
+
+    let second = triage(&Prepare::new(&database, version(2)).await?)?;
+    assert!(second.proposals(&deps, Pending).await?.is_empty());
+    let pinned = Catalog::open(&database).await?.pinned("support.ticket_context", 1).await?;
+    let pinned = triage(&Prepare::new(&database, pinned).await?)?;
+    assert_eq!(pinned.proposals(&deps, Pending).await?[0].id, id);
+    Ok(())
+}
+
 async fn is_limited_to_declared_columns_and_values(backend: &Backend) -> Result<()> {
     let tickets = desk::open(backend).await?;
     for (column, why) in
@@ -105,7 +146,6 @@ async fn is_limited_to_declared_columns_and_values(backend: &Backend) -> Result<
         ErrorKind::Config,
         "not one of its columns",
     );
-    assert_fails(tickets.tool().apply(&support(1, 1), "id").await, ErrorKind::Config, "only reads");
 
     let triage = triage(&tickets)?;
     for (changes, why) in [
@@ -214,7 +254,7 @@ async fn is_held_to_the_declaration_when_applied(backend: &Backend) -> Result<()
 }
 
 /// Users 1 and 2 of one tenant.
-async fn profiles(backend: &Backend, statement: &str) -> Result<(AgentContext, Capability)> {
+async fn profiles(backend: &Backend, statement: &str) -> Result<(AgentContext, ProposeCapability)> {
     let database = Database::connect(&backend.url).await?;
     backend.execute("DROP TABLE IF EXISTS profiles").await;
     backend

@@ -1,6 +1,6 @@
 use haversack::testing::ScriptedModel;
 use haversack::{Context, ErrorKind, Result, tools};
-use haversack_sql::contexts::{AgentContext, Statement, Trusted};
+use haversack_sql::contexts::{AgentContext, ParseError, Trusted, read_definitions};
 use haversack_sql::{Database, agent_context};
 use serde_json::json;
 
@@ -73,7 +73,7 @@ async fn loads_a_windows_file_at_run_time(backend: &Backend) -> Result<()> {
     std::fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
         .unwrap();
     let database = desk::seed(backend).await?;
-    let tickets = AgentContext::prepare(&database, Statement::read_file(&path)?.remove(0)).await?;
+    let tickets = AgentContext::prepare(&database, read_definitions(&path)?.remove(0)).await?;
     tickets.index().await?;
 
     // A web framework hands over ids as text.
@@ -85,12 +85,15 @@ async fn loads_a_windows_file_at_run_time(backend: &Backend) -> Result<()> {
 
     std::fs::write(&path, STATEMENT.replace("TOP", "LIMIT")).unwrap();
     assert_fails(
-        Statement::read_file(&path),
+        read_definitions(&path),
         ErrorKind::Config,
         "desk.sql:9:3: expected `FILTER` or `TOP`",
     );
+    let error = read_definitions(&path).unwrap_err();
+    let source = std::error::Error::source(&error).unwrap().downcast_ref::<ParseError>().unwrap();
+    assert_eq!((source.line(), source.column()), (9, 3));
     assert_fails(
-        Statement::read_file(backend.folder().join("no.sql")),
+        read_definitions(backend.folder().join("no.sql")),
         ErrorKind::Config,
         "cannot read",
     );

@@ -11,7 +11,7 @@ const APP: StateScope<'_> = StateScope::App("app");
 
 test_on!([sqlite, postgres]: [
     migrates_once_when_many_start_together,
-    refuses_a_newer_schema,
+    refuses_a_newer_schema_that_it_cannot_use,
     keeps_to_its_prefix,
     takes_the_applications_pool,
 ]);
@@ -23,9 +23,13 @@ async fn migrates_once_when_many_start_together(backend: &Backend) -> Result<()>
     Ok(())
 }
 
-async fn refuses_a_newer_schema(backend: &Backend) -> Result<()> {
+async fn refuses_a_newer_schema_that_it_cannot_use(backend: &Backend) -> Result<()> {
     backend.open().await;
     backend.execute("UPDATE haversack_versions SET version = 99").await;
+    // A newer version that has only added to the tables lets this one go on beside it.
+    SqlStore::connect(&backend.url).await?.set_state(APP, "key", Some("1")).await?;
+
+    backend.execute("UPDATE haversack_versions SET oldest_reader = 99").await;
     let error = SqlStore::connect(&backend.url).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Store);
     assert!(

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use haversack::{ErrorKind, Input, Result, Sessions};
 use haversack_sql::SqlStore;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection as _, SqliteConnection};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex, watch};
 
 use crate::backend::Backend;
 use crate::obedient::results;
+use crate::relay::{Link, relay};
 use crate::shop::{Shop, Way};
 
 test_on!([sqlite, postgres]: [
@@ -22,18 +21,15 @@ test_on!([sqlite, postgres]: [
 
 /// Keeps a store from its database: Postgres by cutting a relay, SQLite by taking its write lock.
 enum Outage {
-    Relay(watch::Sender<bool>),
+    Relay(watch::Sender<Link>),
     Lock(Mutex<SqliteConnection>),
 }
 
 impl Outage {
     async fn prepare(backend: &Backend) -> Result<(Self, Sessions)> {
         let (outage, store) = if backend.is_postgres() {
-            let (is_up, options) = relay(backend.url.parse().unwrap()).await;
-            (
-                Self::Relay(is_up),
-                SqlStore::new(PgPoolOptions::new().connect_lazy_with(options)).await?,
-            )
+            let (link, pool) = relay(&backend.url).await;
+            (Self::Relay(link), SqlStore::new(pool).await?)
         } else {
             let store = SqlStore::connect(&backend.url).await?;
             (Self::Lock(SqliteConnection::connect(&backend.url).await.unwrap().into()), store)
@@ -44,38 +40,15 @@ impl Outage {
 
     async fn set(&self, is_down: bool) {
         match self {
-            Self::Relay(is_up) => drop(is_up.send_replace(!is_down)),
+            Self::Relay(link) => {
+                link.send_replace(if is_down { Link::Cut } else { Link::Up });
+            }
             Self::Lock(connection) => {
                 let sql = if is_down { "BEGIN IMMEDIATE" } else { "ROLLBACK" };
                 sqlx::raw_sql(sql).execute(&mut *connection.lock().await).await.unwrap();
             }
         }
     }
-}
-
-async fn relay(options: PgConnectOptions) -> (watch::Sender<bool>, PgConnectOptions) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let server = (options.get_host().to_owned(), options.get_port());
-    let options = options.host("127.0.0.1").port(listener.local_addr().unwrap().port());
-    let (switch, is_up) = watch::channel(true);
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            let (server, mut is_up) = (server.clone(), is_up.clone());
-            let pass_on = async move {
-                let mut server = TcpStream::connect(server).await?;
-                client.set_nodelay(true).and(server.set_nodelay(true))?;
-                tokio::io::copy_bidirectional(&mut client, &mut server).await
-            };
-            tokio::spawn(async move {
-                tokio::select! {
-                    biased;
-                    _ = is_up.wait_for(|is_up| !is_up) => {}
-                    _ = pass_on => {}
-                }
-            });
-        }
-    });
-    (switch, options)
 }
 
 async fn an_outage_fails_a_run_before_anything_is_done(backend: &Backend) -> Result<()> {

@@ -9,4 +9,7 @@ mod store;
 
 pub use database::Database;
 pub use haversack_macros::agent_context;
+/// The driver whose pools convert to a [`Database`]: an escape hatch, whose types follow sqlx's
+/// version and not this crate's.
+pub use sqlx;
 pub use store::SqlStore;

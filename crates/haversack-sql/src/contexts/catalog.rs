@@ -5,10 +5,11 @@ use haversack_wire::{Error, ErrorKind, Result};
 
 use super::digest::Digest;
 use super::statement::Statement;
-use crate::database::{Database, Migrations, params};
+use crate::database::{Database, Migrations, Row, Value, params};
 
 const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context catalog",
+    oldest_reader: 1,
     steps: &["CREATE TABLE {prefix}context_catalog (
         name TEXT NOT NULL, version BIGINT NOT NULL, digest TEXT NOT NULL, statement TEXT NOT NULL,
         created_at BIGINT NOT NULL, PRIMARY KEY (name, version)
@@ -31,7 +32,7 @@ impl Catalog {
     /// Opens the catalog, and creates its table if it is missing.
     pub async fn open(database: impl Into<Database>) -> Result<Self> {
         let database = database.into();
-        database.migrate(&MIGRATIONS).await?;
+        database.timed(database.migrate(&MIGRATIONS)).await?;
         Ok(Self { database })
     }
 
@@ -48,7 +49,7 @@ impl Catalog {
                 "INSERT INTO {prefix}context_catalog (name, version, digest, statement, created_at)
                        VALUES ($1, $2, $3, $4, {now}) ON CONFLICT DO NOTHING";
             let values = params![name, version, &digest, definition.to_string()];
-            self.database.pool().execute(&self.database.sql(sql), values).await?;
+            self.rows(sql, values).await?;
             known = self.digest(name, version).await?;
         }
         if known == Some(digest) {
@@ -64,10 +65,8 @@ impl Catalog {
 
     /// The versions of a context, oldest first.
     pub async fn versions(&self, name: &str) -> Result<Vec<u32>> {
-        let sql = self
-            .database
-            .sql("SELECT version FROM {prefix}context_catalog WHERE name = $1 ORDER BY version");
-        let rows = self.database.pool().fetch_all(&sql, params![name]).await?;
+        let sql = "SELECT version FROM {prefix}context_catalog WHERE name = $1 ORDER BY version";
+        let rows = self.rows(sql, params![name]).await?;
         rows.into_iter().map(|mut row| Ok(row.take::<u64>(0)? as u32)).collect()
     }
 
@@ -83,7 +82,7 @@ impl Catalog {
         let parser = Parser::new().file("the catalog").max_statement_bytes(usize::MAX);
         let parsed = parser
             .parse(statement)
-            .map_err(|error| Error::new(ErrorKind::Store, error.to_string()))?;
+            .map_err(|error| Error::new(ErrorKind::Store, error.to_string()).with_source(error))?;
         let digest = self.digest(name, version).await?;
         parsed.into_iter().find(|definition| Some(digest_of(definition)) == digest).ok_or_else(
             || {
@@ -109,7 +108,7 @@ impl Catalog {
     /// A statement without `VERSION` is a draft, free to change until version 1 is registered.
     pub(super) async fn admit(&self, definition: &Definition) -> Result<()> {
         if definition.is_versioned() || self.digest(definition.name(), 1).await?.is_some() {
-            self.register(definition.clone()).await?;
+            self.register(definition).await?;
         }
         Ok(())
     }
@@ -122,11 +121,12 @@ impl Catalog {
         let sql = format!(
             "SELECT {field} FROM {{prefix}}context_catalog WHERE name = $1 AND version = $2"
         );
-        let row = self
-            .database
-            .pool()
-            .fetch_optional(&self.database.sql(&sql), params![name, version])
-            .await?;
+        let row = self.rows(&sql, params![name, version]).await?.pop();
         row.map(|mut row| row.take(0)).transpose()
+    }
+
+    async fn rows(&self, template: &str, values: &[Value]) -> Result<Vec<Row>> {
+        let database = &self.database;
+        database.timed(database.pool().fetch_all(&database.sql(template), values)).await
     }
 }

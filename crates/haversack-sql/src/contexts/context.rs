@@ -46,7 +46,8 @@ impl<T: ReadModel> AgentContext<T> {
 
     /// The bundle with this id, or `None` if there is none or it was made with other bindings.
     pub async fn evidence(&self, deps: &T::Deps, id: &str) -> Result<Option<Evidence>> {
-        Evidence::load(&self.engine.database, &self.engine.guard, &T::trusted(deps), id).await
+        let Engine { database, guard, .. } = &*self.engine;
+        database.timed(Evidence::load(database, guard, &T::trusted(deps), id)).await
     }
 
     /// Builds the index of each `SEARCH` step for all tenants, or catches up with what has changed.

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use serde_json::Value as Json;
 use sha2::{Digest as _, Sha256};
 
 /// SHA-256 of a list of parts, each preceded by its length.
@@ -25,6 +26,31 @@ impl Digest {
     pub(super) fn number(&self) -> i64 {
         self.0[..8].iter().fold(0, |number, &byte| number << 8 | i64::from(byte)) & i64::MAX
     }
+}
+
+/// JSON text for whatever is hashed or compared after it is stored.
+pub(super) fn stable_json(value: &Json) -> String {
+    match value {
+        Json::Number(number) if number.is_f64() => {
+            stable_float(number.as_f64().unwrap_or_default())
+        }
+        Json::Array(items) => {
+            format!("[{}]", items.iter().map(stable_json).collect::<Vec<_>>().join(","))
+        }
+        Json::Object(fields) => {
+            let field = |(name, value): (&String, _)| {
+                format!("{}:{}", Json::from(&**name), stable_json(value))
+            };
+            format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(","))
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// Libraries differ on the shortest spelling of a float. Rounded to 17 digits it has just one, and
+/// reads back exactly.
+pub(super) fn stable_float(number: f64) -> String {
+    format!("{number:.16e}")
 }
 
 pub(super) fn hex(bytes: &[u8]) -> String {

@@ -11,9 +11,10 @@ use super::catalog::{Catalog, digest_of};
 use super::evidence::{self, Evidence, SourceHit, SourceRow};
 use super::lookup::Lookup;
 use super::reading::{Fields, Hit, Outcome};
-use super::record::{Guard, now_millis};
+use super::record::Guard;
 use super::search::{Indexing, Query, Step, Unit, create_tables};
 use super::settings::Settings;
+use super::time;
 use super::trusted::Trusted;
 use crate::database::{Database, Dialect, Transaction};
 
@@ -91,8 +92,9 @@ impl Engine {
     }
 
     pub(super) async fn read(&self, request: &Request<'_>) -> Result<Outcome> {
+        let queries = self.queries(request).await?;
         let read = async {
-            let found = self.fetch(request).await?;
+            let found = self.fetch(&request.trusted, &queries).await?;
             let evidence_id = match self.definition.records_evidence() {
                 true => Some(self.record(request, found.as_ref()).await?),
                 false => None,
@@ -104,32 +106,33 @@ impl Engine {
                 is_keyword_only,
             })
         };
-        read.await.map_err(|error| request.trusted.redact(&self.definition, error))
+        self.run(&request.trusted, read).await
     }
 
-    async fn fetch(&self, request: &Request<'_>) -> Result<Option<Found>> {
+    /// Runs work on the database within the time limit, and keeps hidden values out of its error.
+    pub(super) async fn run<T>(
+        &self,
+        trusted: &Trusted,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let work = async { work.await.map_err(|error| trusted.redact(&self.definition, error)) };
+        self.database.timed(work).await
+    }
+
+    async fn fetch(&self, trusted: &Trusted, queries: &[Query<'_>]) -> Result<Option<Found>> {
         // In SQLite a lone SELECT is a read transaction, and there are no settings to make.
         if let (Dialect::Sqlite, Some(lookup), []) =
             (self.database.dialect(), &self.lookup, &*self.steps)
         {
-            self.require_session(&request.trusted)?;
-            let slots = lookup.slots_alone(&self.database, &request.trusted).await?;
+            let slots = lookup.slots_alone(&self.database, trusted).await?;
             return Ok(slots.map(|slots| Found { slots, hits: Vec::new() }));
         }
-        let (mut open, queries) = self.begin(request).await?;
-        self.find(&mut open, &request.trusted, &queries).await
+        self.find(&mut self.begin(trusted).await?, trusted, queries).await
     }
 
-    fn require_session(&self, trusted: &Trusted) -> Result<()> {
-        self.session_keys.iter().try_for_each(|key| trusted.get(key).map(drop))
-    }
-
-    /// Checks the request and embeds its queries, and only then takes a connection.
-    pub(super) async fn begin<'a>(
-        &self,
-        request: &'a Request<'_>,
-    ) -> Result<(Transaction, Vec<Query<'a>>)> {
-        self.require_session(&request.trusted)?;
+    /// Checks the request and embeds its queries, before any connection is taken.
+    pub(super) async fn queries<'a>(&self, request: &'a Request<'_>) -> Result<Vec<Query<'a>>> {
+        self.session_keys.iter().try_for_each(|key| request.trusted.get(key).map(drop))?;
         let mut queries = Vec::<Query<'a>>::new();
         for step in &self.steps {
             let text =
@@ -144,9 +147,13 @@ impl Engine {
                 };
             queries.push(Query { text, vector });
         }
+        Ok(queries)
+    }
+
+    pub(super) async fn begin(&self, trusted: &Trusted) -> Result<Transaction> {
         let mut open = self.database.read().await?;
-        self.settings.apply(&mut open, &request.trusted).await?;
-        Ok((open, queries))
+        self.settings.apply(&mut open, trusted).await?;
+        Ok(open)
     }
 
     pub(super) async fn find(
@@ -192,7 +199,7 @@ impl Engine {
             lookup: lookup.transpose()?.unwrap_or_default(),
             rows: row.into_iter().collect(),
             hits: found.map(|found| found.hits.clone()).unwrap_or_default(),
-            created_at: now_millis(),
+            created: time::now(),
         };
         evidence.store(&self.database, &self.guard, &request.trusted).await?;
         Ok(evidence.id)
@@ -201,7 +208,7 @@ impl Engine {
     fn fields(&self, Found { slots, mut hits }: Found) -> Fields {
         let mut searches = Vec::new();
         for Step { search, .. } in &self.steps {
-            let own = hits.extract_if(.., |hit| hit.step == search.name);
+            let own = hits.extract_if(.., |hit| hit.search == search.name);
             // Further digits would only cost tokens.
             let shown = own.map(|hit| Hit {
                 text: hit.text,

@@ -7,12 +7,14 @@ use haversack_wire::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::record::{Guard, storable_id, time};
+use super::record::{Guard, storable_id};
+use super::time;
 use super::trusted::Trusted;
 use crate::database::{Database, Migrations, params};
 
 pub(super) const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context evidence",
+    oldest_reader: 1,
     steps: &["CREATE TABLE {prefix}context_evidence (
         id TEXT PRIMARY KEY, context TEXT NOT NULL, seal TEXT NOT NULL, created_at BIGINT NOT NULL, body TEXT NOT NULL
     )"],
@@ -40,7 +42,9 @@ pub struct Evidence {
     pub rows: Vec<SourceRow>,
     /// The hits of each step in turn, best first.
     pub hits: Vec<SourceHit>,
-    pub(super) created_at: u64,
+    /// When the read happened.
+    #[serde(rename = "created_ms", with = "time")]
+    pub created: SystemTime,
 }
 
 /// A row in a bundle of [`Evidence`].
@@ -57,8 +61,8 @@ pub struct SourceRow {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceHit {
-    /// The `SEARCH` step that found it.
-    pub step: String,
+    /// The name of the `SEARCH` that found it.
+    pub search: String,
     /// The row's table.
     pub table: String,
     /// The row's primary key, without its hidden columns.
@@ -78,11 +82,6 @@ pub struct SourceHit {
 }
 
 impl Evidence {
-    /// When the read happened.
-    pub fn created_at(&self) -> SystemTime {
-        time(self.created_at)
-    }
-
     pub(super) async fn store(
         &self,
         database: &Database,
@@ -94,7 +93,7 @@ impl Evidence {
             &self.id,
             &self.context,
             guard.seal(trusted)?,
-            self.created_at as i64,
+            time::millis(self.created),
             guard.encode(self)?
         ];
         database.pool().execute(&database.sql(sql), values).await.map(drop)

@@ -45,19 +45,21 @@ mod settings;
 mod source;
 mod statement;
 mod table;
+mod time;
+mod tool;
 mod trusted;
 
 pub use capability::Capability;
 pub use catalog::Catalog;
 pub use context::AgentContext;
 pub use evidence::{Evidence, SourceHit, SourceRow};
-pub use haversack_grammar as grammar;
+pub use haversack_grammar::{Definition, ParseError, Parser};
 pub use model::ReadModel;
 pub use prepare::Prepare;
-pub use proposal::{Change, Proposal, ProposalStatus};
+pub use proposal::{Change, Proposal, ProposalStatus, ProposeCapability};
 pub use reading::{Fields, Hit, Reading};
 pub use search::IndexProgress;
-pub use statement::Statement;
+pub use statement::{Statement, read_definitions};
 pub use trusted::Trusted;
 
 /// What `#[agent_context]` expands to refers to. Not part of the API.
@@ -65,4 +67,6 @@ pub use trusted::Trusted;
 pub mod __private {
     pub use haversack::{Context, Provides, Result};
     pub use serde_json::json;
+
+    pub use super::statement::compiled;
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use haversack_wire::{BoxFuture, Embedder, Error, ErrorKind, Result};
 
@@ -13,7 +14,7 @@ use super::proposal;
 use super::reading::Fields;
 use super::search::Indexing;
 use super::statement::Statement;
-use crate::database::Database;
+use crate::database::{DEFAULT_TIMEOUT, Database};
 
 const SMALLEST_CHUNK: usize = 64;
 
@@ -51,6 +52,7 @@ impl<T: ReadModel> Prepare<T> {
             max_query_bytes: 64 * 1024,
             model: PhantomData,
         }
+        .timeout(DEFAULT_TIMEOUT)
     }
 
     /// Searches by meaning as well as by keyword. On Postgres this needs pgvector.
@@ -70,6 +72,15 @@ impl<T: ReadModel> Prepare<T> {
         self.max_query_bytes = bytes;
         self
     }
+
+    /// Sets how long the database may take over one operation: preparing, a read, a proposal, a
+    /// review, or one step of indexing. The default is 60 seconds.
+    ///
+    /// The embedder's time is not counted.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.database = self.database.with_timeout(timeout, "Prepare::timeout");
+        self
+    }
 }
 
 impl<T: ReadModel> IntoFuture for Prepare<T> {
@@ -77,18 +88,18 @@ impl<T: ReadModel> IntoFuture for Prepare<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
+        let Self { database, statement, indexing, max_query_bytes, .. } = self;
         Box::pin(async move {
-            if self.indexing.chunk_bytes < SMALLEST_CHUNK {
+            if indexing.chunk_bytes < SMALLEST_CHUNK {
                 return Err(Error::new(
                     ErrorKind::Config,
                     format!("`chunk_bytes` must be at least {SMALLEST_CHUNK}"),
                 ));
             }
-            let definition = self.statement.into_definition()?;
-            let engine =
-                Engine::prepare(self.database, definition, self.indexing, self.max_query_bytes)
-                    .await?;
-            engine.database.migrate(&proposal::MIGRATIONS).await?;
+            let definition = statement.into_definition()?;
+            let prepare = Engine::prepare(database.clone(), definition, indexing, max_query_bytes);
+            let engine = database.timed(prepare).await?;
+            database.timed(database.migrate(&proposal::MIGRATIONS)).await?;
             Ok(AgentContext { engine: Arc::new(engine), model: PhantomData })
         })
     }

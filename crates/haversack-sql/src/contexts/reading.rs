@@ -43,9 +43,9 @@ impl Fields {
     }
 
     /// The hits of a `SEARCH` step, best first.
-    pub fn hits(&self, step: &str) -> Result<&[Hit]> {
-        let found = self.searches.iter().find(|(name, _)| name == step);
-        found.map(|(_, hits)| hits.as_slice()).ok_or_else(|| undeclared("SEARCH step", step))
+    pub fn hits(&self, search: &str) -> Result<&[Hit]> {
+        let found = self.searches.iter().find(|(name, _)| name == search);
+        found.map(|(_, hits)| hits.as_slice()).ok_or_else(|| undeclared("SEARCH step", search))
     }
 }
 

@@ -1,18 +1,22 @@
 //! Records that only the bindings that made them can open.
 
-use std::time::{Duration, SystemTime};
-
 use haversack_wire::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::trusted::Trusted;
 
-const FORMAT: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
+
+/// All that every format has in common.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
-    format: u32,
+    version: u32,
     /// Kept with the record, so that a later version of the context can still open it.
     keys: Vec<String>,
     record: T,
@@ -30,8 +34,12 @@ impl Guard {
     }
 
     pub(super) fn encode(&self, record: &impl Serialize) -> Result<String> {
-        serde_json::to_string(&Envelope { format: FORMAT, keys: self.keys.clone(), record })
-            .map_err(unreadable)
+        serde_json::to_string(&Envelope {
+            version: FORMAT_VERSION,
+            keys: self.keys.clone(),
+            record,
+        })
+        .map_err(unreadable)
     }
 
     /// `None` if the record was sealed with other values.
@@ -41,13 +49,19 @@ impl Guard {
         seal: &str,
         body: &str,
     ) -> Result<Option<T>> {
+        // Another format may seal in another way, and must not pass for another's record.
+        let Versioned { version } = serde_json::from_str(body).map_err(unreadable)?;
+        if version != FORMAT_VERSION {
+            let message = format!(
+                "a stored record is in format {version}, and this haversack-sql reads format \
+                 {FORMAT_VERSION}; upgrade haversack-sql"
+            );
+            return Err(Error::new(ErrorKind::Store, message));
+        }
         let envelope: Envelope<serde_json::Value> =
             serde_json::from_str(body).map_err(unreadable)?;
         if !trusted.seal(&self.context, &envelope.keys).is_ok_and(|ours| ours == seal) {
             return Ok(None);
-        }
-        if envelope.format != FORMAT {
-            return Err(unreadable(format_args!("it has format {}", envelope.format)));
         }
         serde_json::from_value(envelope.record).map(Some).map_err(unreadable)
     }
@@ -56,19 +70,11 @@ impl Guard {
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::new(
         ErrorKind::Store,
-        format!("a stored record is unreadable ({cause}); did a newer haversack-sql write it?"),
+        format!("a stored record is unreadable ({cause}); did another program change it?"),
     )
 }
 
 /// Postgres refuses a NUL, and no stored id has one or a space.
 pub(super) fn storable_id(id: &str) -> String {
     id.replace('\0', " ")
-}
-
-pub(super) fn now_millis() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
-}
-
-pub(super) fn time(millis: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(millis)
 }

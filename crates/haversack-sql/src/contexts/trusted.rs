@@ -8,7 +8,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::digest::Digest;
+use super::digest::{Digest, stable_json};
 
 /// `SESSION` values by key: the deps of a context that is loaded from text at run time.
 ///
@@ -49,11 +49,17 @@ impl Trusted {
         self.get(key).map(plain)
     }
 
+    /// Like [`Self::text`], for a digest.
+    pub(super) fn stable_text(&self, key: &str) -> Result<String> {
+        let value = self.get(key)?;
+        Ok(value.as_str().map_or_else(|| stable_json(value), str::to_owned))
+    }
+
     /// Stands for the values of `keys` in a stored record, which only the same values can open.
     pub(super) fn seal(&self, context: &str, keys: &[String]) -> Result<String> {
         let mut parts = vec![context.to_owned()];
         for key in keys {
-            parts.extend([key.clone(), self.text(key)?]);
+            parts.extend([key.clone(), self.stable_text(key)?]);
         }
         Ok(Digest::of(parts).hex())
     }

@@ -18,11 +18,20 @@ pub(super) fn failed(error: sqlx::Error) -> Error {
 
 /// Whether Postgres refused a value for its type: the class 22 of SQLSTATE.
 pub(crate) fn is_bad_value(error: &Error) -> bool {
+    has_code(error, "22")
+}
+
+/// Whether Postgres refused a statement for the role's privileges, or for a row-level policy.
+pub(crate) fn is_not_permitted(error: &Error) -> bool {
+    has_code(error, "42501")
+}
+
+fn has_code(error: &Error, start: &str) -> bool {
     let driver =
         std::error::Error::source(error).and_then(|source| source.downcast_ref::<sqlx::Error>());
     driver
         .and_then(|error| error.as_database_error()?.code())
-        .is_some_and(|code| code.starts_with("22"))
+        .is_some_and(|code| code.starts_with(start))
 }
 
 /// Never repeats the URL, which may hold a password.

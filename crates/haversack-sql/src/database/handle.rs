@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::dialect::Dialect;
 use super::error::bad_url;
+use super::timeout::{DEFAULT_TIMEOUT, Timeout};
 use super::transaction::{Pool, Transaction};
 
 /// Postgres cuts names at 63 bytes, and the longest of ours must still fit.
@@ -14,12 +16,14 @@ const LONGEST_PREFIX: usize = 30;
 
 /// A pool of connections to SQLite or Postgres. Clones share the pool.
 ///
-/// Connect by URL, or convert the application's own `sqlx::SqlitePool` or `sqlx::PgPool` with
-/// `Database::from`.
+/// Connect by URL, or convert the application's own `SqlitePool` or `PgPool` with `Database::from`.
+/// Those two conversions are an escape hatch: they take the pools of the [`sqlx`](crate::sqlx) that
+/// this crate re-exports, and follow its version.
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
     prefix: Arc<str>,
+    timeout: Timeout,
 }
 
 impl Database {
@@ -69,7 +73,22 @@ impl Database {
     }
 
     fn new(pool: Pool) -> Self {
-        Self { pool, prefix: "haversack_".into() }
+        let timeout = Timeout { limit: DEFAULT_TIMEOUT, option: None };
+        Self { pool, prefix: "haversack_".into(), timeout }
+    }
+
+    /// Sets the limit of [`Self::timed`] for this handle, in the name of the public `option`.
+    pub(crate) fn with_timeout(self, limit: Duration, option: &'static str) -> Self {
+        Self { timeout: Timeout { limit, option: Some(option) }, ..self }
+    }
+
+    /// Fails `operation` if it takes too long. Dropping it rolls back what it has not committed.
+    pub(crate) fn timed<T>(
+        &self,
+        operation: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        // Boxed, since each layer of `async` would otherwise hold its own copy of a large future.
+        self.timeout.run(Box::pin(operation))
     }
 
     pub(crate) fn dialect(&self) -> Dialect {

@@ -10,6 +10,9 @@ use super::value::params;
 /// so a released step never changes. Steps go through [`Database::sql`].
 pub(crate) struct Migrations<'a> {
     pub(crate) component: &'a str,
+    /// The oldest version whose processes can still read and write the tables after these steps.
+    /// A step that only adds leaves it as it is, so that old and new can run side by side.
+    pub(crate) oldest_reader: u32,
     pub(crate) steps: &'a [&'a str],
 }
 
@@ -23,22 +26,30 @@ impl Database {
         let mut transaction = self.write().await?;
         transaction.lock(&self.sql("{prefix}versions")).await?;
         let create = "CREATE TABLE IF NOT EXISTS {prefix}versions \
-                      (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+                      (component TEXT PRIMARY KEY, version BIGINT NOT NULL, \
+                       oldest_reader BIGINT NOT NULL)";
         transaction.script(&self.sql(create)).await?;
-        for step in self.missing_steps(&mut transaction, migrations).await? {
+        let missing = self.missing_steps(&mut transaction, migrations).await?;
+        if missing.is_empty() {
+            // Another process came first, and its version may be newer than ours.
+            return Ok(());
+        }
+        for step in missing {
             transaction.script(&self.sql(step)).await?;
         }
-        let record = "INSERT INTO {prefix}versions (component, version) VALUES ($1, $2) \
-                      ON CONFLICT (component) DO UPDATE SET version = excluded.version";
-        let version = migrations.steps.len() as i64;
-        transaction.execute(&self.sql(record), params![migrations.component, version]).await?;
+        let record = "INSERT INTO {prefix}versions (component, version, oldest_reader) \
+                      VALUES ($1, $2, $3) ON CONFLICT (component) DO UPDATE \
+                      SET version = excluded.version, oldest_reader = excluded.oldest_reader";
+        let &Migrations { component, oldest_reader, steps } = migrations;
+        let values = params![component, steps.len() as i64, oldest_reader];
+        transaction.execute(&self.sql(record), values).await?;
         transaction.commit().await
     }
 
     async fn missing_steps<'a>(
         &self,
         transaction: &mut Transaction,
-        &Migrations { component, steps }: &Migrations<'a>,
+        &Migrations { component, steps, .. }: &Migrations<'a>,
     ) -> Result<&'a [&'a str]> {
         let exists = self.dialect().pick(
             "SELECT 1 FROM sqlite_master WHERE name = '{prefix}versions'",
@@ -48,19 +59,22 @@ impl Database {
         if transaction.fetch_optional(&self.sql(exists), &[]).await?.is_none() {
             return Ok(steps);
         }
-        let select = self.sql("SELECT version FROM {prefix}versions WHERE component = $1");
-        let version: u64 = match transaction.fetch_optional(&select, params![component]).await? {
-            Some(mut row) => row.take(0)?,
-            None => 0,
+        let select =
+            self.sql("SELECT version, oldest_reader FROM {prefix}versions WHERE component = $1");
+        let Some(mut row) = transaction.fetch_optional(&select, params![component]).await? else {
+            return Ok(steps);
         };
-        usize::try_from(version).ok().and_then(|done| steps.get(done..)).ok_or_else(|| {
+        let (version, oldest_reader): (u64, u64) = (row.take(0)?, row.take(1)?);
+        let known = steps.len() as u64;
+        if oldest_reader > known {
             let message = format!(
                 "the {component} tables under the prefix `{}` are of version {version}, and this \
-                 haversack-sql knows versions up to {}; upgrade haversack-sql (nothing was changed)",
+                 haversack-sql knows versions up to {known}; upgrade haversack-sql (nothing was \
+                 changed)",
                 self.prefix(),
-                steps.len(),
             );
-            Error::new(ErrorKind::Store, message)
-        })
+            return Err(Error::new(ErrorKind::Store, message));
+        }
+        Ok(&steps[version.min(known) as usize..])
     }
 }

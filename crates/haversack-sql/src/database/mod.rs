@@ -11,12 +11,14 @@ mod migrate;
 mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod timeout;
 mod transaction;
 mod value;
 
 pub(crate) use dialect::{Dialect, quote_identifier};
-pub(crate) use error::is_bad_value;
+pub(crate) use error::{is_bad_value, is_not_permitted};
 pub use handle::Database;
 pub(crate) use migrate::Migrations;
+pub(crate) use timeout::DEFAULT_TIMEOUT;
 pub(crate) use transaction::Transaction;
 pub(crate) use value::{Row, Value, params};

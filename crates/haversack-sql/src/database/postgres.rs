@@ -7,9 +7,9 @@ use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{
-    PgArgumentBuffer, PgArguments, PgConnectOptions, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind,
+    PgArgumentBuffer, PgConnectOptions, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind,
 };
-use sqlx::{Arguments as _, ConnectOptions as _, Connection as _, Row as _};
+use sqlx::{ConnectOptions as _, Connection as _, Row as _};
 use sqlx::{PgPool, Postgres, TypeInfo as _, ValueRef as _};
 
 use super::error::{bad_url, failed};
@@ -26,8 +26,12 @@ pub(super) async fn connect(url: &str) -> Result<PgPool> {
     Ok(PgPoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options))
 }
 
+pub(super) type Driver = Postgres;
+
+pub(super) const NULL: UntypedNull = UntypedNull;
+
 /// A NULL whose type the server infers from the statement.
-struct UntypedNull;
+pub(super) struct UntypedNull;
 
 impl sqlx::Type<Postgres> for UntypedNull {
     fn type_info() -> PgTypeInfo {
@@ -39,25 +43,6 @@ impl sqlx::Encode<'_, Postgres> for UntypedNull {
     fn encode_by_ref(&self, _: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
         Ok(IsNull::Yes)
     }
-}
-
-/// A statement is prepared once, with the types of its first parameters, so each parameter of a
-/// statement must always be the same variant, or NULL.
-pub(super) fn arguments(values: &[Value]) -> sqlx::Result<PgArguments> {
-    let mut arguments = PgArguments::default();
-    for value in values {
-        match value {
-            Value::Null => arguments.add(UntypedNull),
-            Value::Bool(value) => arguments.add(value),
-            Value::Int(value) => arguments.add(value),
-            Value::Float(value) => arguments.add(value),
-            Value::Text(value) => arguments.add(value),
-            Value::Bytes(value) => arguments.add(value),
-            Value::Json(value) => arguments.add(value.to_string()),
-        }
-        .map_err(sqlx::Error::Encode)?;
-    }
-    Ok(arguments)
 }
 
 /// Reads the simple types. Any other is selected through [`super::Dialect::readable`].

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use haversack_wire::{Error, ErrorKind, Result};
-use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
-use sqlx::{Arguments as _, Row as _, SqlitePool, TypeInfo as _, ValueRef as _};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
+use sqlx::{Row as _, SqlitePool, TypeInfo as _, ValueRef as _};
 
 use super::error::bad_url;
 use super::value::Value;
@@ -54,22 +54,9 @@ async fn use_write_ahead_log(pool: &SqlitePool) -> sqlx::Result<()> {
     }
 }
 
-pub(super) fn arguments(values: &[Value]) -> sqlx::Result<SqliteArguments> {
-    let mut arguments = SqliteArguments::default();
-    for value in values {
-        match value {
-            Value::Null => arguments.add(None::<i64>),
-            Value::Bool(value) => arguments.add(value),
-            Value::Int(value) => arguments.add(value),
-            Value::Float(value) => arguments.add(value),
-            Value::Text(value) => arguments.add(value),
-            Value::Bytes(value) => arguments.add(value),
-            Value::Json(value) => arguments.add(value.to_string()),
-        }
-        .map_err(sqlx::Error::Encode)?;
-    }
-    Ok(arguments)
-}
+pub(super) type Driver = sqlx::Sqlite;
+
+pub(super) const NULL: Option<i64> = None;
 
 pub(super) fn column(row: &SqliteRow, index: usize) -> sqlx::Result<Value> {
     let raw = row.try_get_raw(index)?;

@@ -25,6 +25,23 @@ macro_rules! on_either {
     };
 }
 
+/// The statement with its values bound. Postgres prepares it once, with the types of its first
+/// values, so each parameter of a statement must always be the same variant, or NULL.
+macro_rules! bound {
+    ($driver:ident, $sql:expr, $values:expr) => {{
+        let unbound = sqlx::query::<$driver::Driver>(sqlx::AssertSqlSafe($sql));
+        $values.iter().fold(unbound, |query, value| match value {
+            Value::Null => query.bind($driver::NULL),
+            Value::Bool(value) => query.bind(value),
+            Value::Int(value) => query.bind(value),
+            Value::Float(value) => query.bind(value),
+            Value::Text(value) => query.bind(value),
+            Value::Bytes(value) => query.bind(value),
+            Value::Json(value) => query.bind(value.to_string()),
+        })
+    }};
+}
+
 /// Defines the statement methods on an enum of drivers, given how to get an executor from it.
 macro_rules! statements {
     ($kind:ident, $receiver:ty, |$inner:ident| $executor:expr) => {
@@ -36,8 +53,7 @@ macro_rules! statements {
                 values: &[Value],
             ) -> Result<u64> {
                 on_either!($kind, self, |$inner, driver| {
-                    let arguments = driver::arguments(values).map_err(failed)?;
-                    let query = sqlx::query_with(sqlx::AssertSqlSafe(sql), arguments);
+                    let query = bound!(driver, sql, values);
                     Ok(query.execute($executor).await.map_err(failed)?.rows_affected())
                 })
             }
@@ -49,8 +65,7 @@ macro_rules! statements {
                 values: &[Value],
             ) -> Result<Vec<Row>> {
                 on_either!($kind, self, |$inner, driver| {
-                    let arguments = driver::arguments(values).map_err(failed)?;
-                    let query = sqlx::query_with(sqlx::AssertSqlSafe(sql), arguments);
+                    let query = bound!(driver, sql, values);
                     let rows = query.fetch_all($executor).await.map_err(failed)?;
                     let read = |row| {
                         let columns = 0..sqlx::Row::len(&row);

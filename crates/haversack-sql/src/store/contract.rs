@@ -6,14 +6,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use haversack::store::{Artifact, ArtifactInfo, Commit, Journal, SessionId, SessionInfo};
 use haversack::store::{Memory, MemoryMatches, MemoryQuery, StateScope, Store};
-use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
+use haversack_wire::{BoxFuture, Result};
 use tokio::sync::Mutex;
 
 use super::schema;
 use super::tables::Tables;
-use crate::database::{Database, Dialect};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::database::{DEFAULT_TIMEOUT, Database, Dialect};
 
 /// A [`Store`] on SQLite or Postgres. Clones share the connections.
 ///
@@ -28,7 +26,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub struct SqlStore {
     tables: Tables,
-    timeout: Duration,
     /// SQLite has one writer, and makes the others sleep and try again. A queue is fair and faster.
     /// Writes that may wait on an object store stay out of it.
     write_queue: Option<Arc<Mutex<()>>>,
@@ -42,20 +39,21 @@ impl SqlStore {
 
     /// Creates or upgrades the tables in a [`Database`] or in the application's own sqlx pool.
     ///
-    /// Any number of processes may do so at once. Tables of a newer version are refused.
+    /// Any number of processes may do so at once. Tables that a newer version has changed
+    /// beyond this one's use are refused.
     pub async fn new(database: impl Into<Database>) -> Result<Self> {
         let database = database.into();
         schema::migrate(&database).await?;
         let has_pgvector = database.has_pgvector().await?;
         let write_queue = (database.dialect() == Dialect::Sqlite).then(Arc::default);
         let tables = Tables { database, has_pgvector, objects: None };
-        Ok(Self { tables, timeout: DEFAULT_TIMEOUT, write_queue })
+        Ok(Self { tables, write_queue }.with_timeout(DEFAULT_TIMEOUT))
     }
 
     /// Sets how long one operation may take before it fails: 60 seconds unless set.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.tables.database = self.tables.database.with_timeout(timeout, "SqlStore::with_timeout");
         self
     }
 
@@ -79,23 +77,14 @@ impl SqlStore {
         &self.tables.database
     }
 
-    fn timed<'a, T>(
+    fn timed<'a, T: 'a>(
         &'a self,
         operation: impl Future<Output = Result<T>> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {
-        Box::pin(async move {
-            tokio::time::timeout(self.timeout, operation).await.unwrap_or_else(|_| {
-                let message = format!(
-                    "the database did not answer within {:?}; check that it is up, or raise \
-                     `SqlStore::with_timeout`",
-                    self.timeout
-                );
-                Err(Error::new(ErrorKind::Store, message))
-            })
-        })
+        Box::pin(self.tables.database.timed(operation))
     }
 
-    fn queued<'a, T>(
+    fn queued<'a, T: 'a>(
         &'a self,
         write: impl Future<Output = Result<T>> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {

@@ -6,7 +6,9 @@ use crate::database::{Database, Migrations};
 
 pub(super) async fn migrate(database: &Database) -> Result<()> {
     let first = FIRST.replace("{floats}", database.dialect().pick("BLOB", "REAL[]"));
-    database.migrate(&Migrations { component: "sessions", steps: &[&first] }).await
+    database
+        .migrate(&Migrations { component: "sessions", oldest_reader: 1, steps: &[&first] })
+        .await
 }
 
 // Vectors are plain arrays on Postgres, so that pgvector can be installed or removed at any time.

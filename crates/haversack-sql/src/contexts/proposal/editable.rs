@@ -9,7 +9,7 @@ use crate::contexts::column::{Column, Kind};
 use crate::contexts::lookup::Lookup;
 
 #[derive(Clone)]
-pub(in crate::contexts) struct Editable {
+pub(super) struct Editable {
     pub(super) column: Column,
     /// The only values that may be proposed, if they are limited.
     pub(super) choices: Option<Vec<Json>>,

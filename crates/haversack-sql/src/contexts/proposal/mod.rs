@@ -1,10 +1,11 @@
 //! Changes that a caller asks for and only the application can make.
 
+mod capability;
 mod editable;
 mod proposer;
 mod review;
 mod stored;
 
-pub(super) use proposer::Proposer;
+pub use capability::ProposeCapability;
 pub(super) use stored::MIGRATIONS;
 pub use stored::{Change, Proposal, ProposalStatus};

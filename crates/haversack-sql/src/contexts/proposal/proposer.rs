@@ -9,16 +9,18 @@ use super::editable::Editable;
 use super::stored::{self, Change, Proposal, ProposalStatus, Stored};
 use crate::contexts::arguments::invalid;
 use crate::contexts::column::{Column, exactly};
-use crate::contexts::digest::Digest;
+use crate::contexts::digest::{Digest, stable_float, stable_json};
 use crate::contexts::engine::{Engine, Request};
 use crate::contexts::lookup::Lookup;
 use crate::contexts::reading::Outcome;
-use crate::contexts::record::{now_millis, storable_id};
+use crate::contexts::record::storable_id;
+use crate::contexts::search::Query;
+use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
-use crate::database::{Dialect, Transaction, is_bad_value, params};
+use crate::database::{Dialect, Transaction, Value, is_bad_value, params};
 
 #[derive(Clone)]
-pub(in crate::contexts) struct Proposer {
+pub(super) struct Proposer {
     pub(super) engine: Arc<Engine>,
     pub(super) lookup: Arc<Lookup>,
     pub(super) name: String,
@@ -32,7 +34,7 @@ pub(super) struct Snapshot {
 }
 
 impl Proposer {
-    pub(in crate::contexts) fn new(
+    pub(super) fn new(
         engine: &Arc<Engine>,
         name: &str,
         columns: &[impl AsRef<str>],
@@ -56,7 +58,7 @@ impl Proposer {
         Ok(Self { engine: engine.clone(), lookup, name: name.to_owned(), columns })
     }
 
-    pub(in crate::contexts) fn limit(&mut self, column: &str, choices: Vec<Json>) -> Result<()> {
+    pub(super) fn limit(&mut self, column: &str, choices: Vec<Json>) -> Result<()> {
         let found = self
             .columns
             .iter_mut()
@@ -73,32 +75,33 @@ impl Proposer {
         Ok(())
     }
 
-    pub(in crate::contexts) fn properties(&self) -> impl Iterator<Item = (&str, Json)> {
+    pub(super) fn properties(&self) -> impl Iterator<Item = (&str, Json)> {
         self.columns.iter().map(|editable| (editable.column.name.as_str(), editable.schema()))
     }
 
     /// Stores a proposal with its evidence, and returns what the caller is shown.
-    pub(in crate::contexts) async fn propose(&self, request: &Request<'_>) -> Result<Json> {
-        let (engine, trusted) = (&self.engine, &request.trusted);
-        let wanted = |editable: &Editable| {
-            request.arguments.get(&editable.column.name).filter(|value| !value.is_null())
-        };
-        if self.columns.iter().all(|editable| wanted(editable).is_none()) {
+    pub(super) async fn propose(&self, request: &Request<'_>) -> Result<Json> {
+        if self.columns.iter().all(|editable| wanted(request, editable).is_none()) {
             let names: Vec<_> = self.properties().map(|(name, _)| name).collect();
             return Err(invalid(format!(
                 "give a new value for at least one of `{}`",
                 names.join("`, `")
             )));
         }
+        let queries = self.engine.queries(request).await?;
+        self.engine.run(&request.trusted, self.read_and_store(request, &queries)).await
+    }
 
-        let (mut open, queries) = engine.begin(request).await?;
+    async fn read_and_store(&self, request: &Request<'_>, queries: &[Query<'_>]) -> Result<Json> {
+        let (engine, trusted) = (&self.engine, &request.trusted);
+        let mut open = engine.begin(trusted).await?;
         for editable in &self.columns {
-            if let Some(value) = wanted(editable) {
+            if let Some(value) = wanted(request, editable) {
                 editable.check(value)?;
                 self.check_cast(&mut open, &editable.column, value).await?;
             }
         }
-        let found = engine.find(&mut open, trusted, &queries).await?;
+        let found = engine.find(&mut open, trusted, queries).await?;
         let snapshot = self.snapshot(&mut open, trusted, "").await?;
         drop(open);
         let evidence_id = engine.record(request, found.as_ref()).await?;
@@ -115,19 +118,23 @@ impl Proposer {
             Some(Change {
                 column: editable.column.name.clone(),
                 before,
-                after: wanted(editable)?.clone(),
+                after: wanted(request, editable)?.clone(),
             })
         };
         let proposal = Proposal {
             id: self.id(request)?,
             capability: self.name.clone(),
+            context: engine.definition.name().to_owned(),
+            version: engine.definition.version(),
             digest: engine.digest.clone(),
             lookup: self.lookup.visible_key(&engine.definition, trusted)?,
             changes: self.columns.iter().zip(snapshot.editable).filter_map(change).collect(),
             evidence_id,
             status: ProposalStatus::Pending,
             reviewer: None,
-            created_at: now_millis(),
+            created: time::now(),
+            decided: None,
+            applied: None,
         };
         let Proposal { id, status, evidence_id, .. } =
             self.store(Stored { proposal, row_digest: snapshot.digest }, trusted).await?;
@@ -144,9 +151,9 @@ impl Proposer {
         let Some(call_id) = request.call_id else { return Ok(unique_id("prop_")) };
         let (seal, row) = (
             self.engine.guard.seal(&request.trusted)?,
-            request.trusted.text(&self.lookup.root.lookup.key)?,
+            request.trusted.stable_text(&self.lookup.root.lookup.key)?,
         );
-        let arguments = json!(request.arguments).to_string();
+        let arguments = stable_json(&json!(request.arguments));
         Ok(format!("prop_{:.32}", Digest::of([call_id, &self.name, &seal, &row, &arguments]).hex()))
     }
 
@@ -188,7 +195,7 @@ impl Proposer {
         Ok(row.map(|mut row| {
             let whole = row.0.split_off(self.columns.len());
             Snapshot {
-                digest: Digest::of(whole.into_iter().map(|value| exactly(value).to_string())).hex(),
+                digest: Digest::of(whole.into_iter().map(stable_text)).hex(),
                 editable: self
                     .columns
                     .iter()
@@ -205,14 +212,16 @@ impl Proposer {
         trusted: &Trusted,
     ) -> Result<Proposal> {
         let Engine { database, guard, .. } = &*self.engine;
-        let sql =
-            "INSERT INTO {prefix}context_proposals (id, capability, seal, status, row_digest, body)
-                   VALUES ($1, $2, $3, 'pending', $4, $5) ON CONFLICT (id) DO NOTHING";
-        let mut open = database.write().await?;
+        let sql = "INSERT INTO {prefix}context_proposals
+                   (id, context, capability, seal, status, created_at, row_digest, body)
+                   VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7) ON CONFLICT (id) DO NOTHING";
+        let mut open = database.write_briefly().await?;
         let values = params![
             &proposal.id,
+            &proposal.context,
             &self.name,
             guard.seal(trusted)?,
+            time::millis(proposal.created),
             row_digest,
             guard.encode(&proposal)?
         ];
@@ -235,6 +244,19 @@ impl Proposer {
             .sql(&format!("{} WHERE id = $1 AND capability = $2 {locking}", stored::SELECT));
         let row = open.fetch_optional(&sql, params![storable_id(id), &self.name]).await?;
         row.map_or(Ok(None), |row| Stored::open(row, &self.engine.guard, trusted))
+    }
+}
+
+/// The new value for a column, if the request gives one.
+fn wanted<'a>(request: &'a Request<'_>, editable: &Editable) -> Option<&'a Json> {
+    request.arguments.get(&editable.column.name).filter(|value| !value.is_null())
+}
+
+fn stable_text(value: Value) -> String {
+    match value {
+        // As JSON, an infinity would be taken for NULL.
+        Value::Float(number) => stable_float(number),
+        other => stable_json(&exactly(other)),
     }
 }
 

@@ -5,20 +5,17 @@ use haversack_wire::{Error, ErrorKind, Result};
 use super::proposer::Proposer;
 use super::stored::ProposalStatus::{Applied, Approved, Pending, Rejected, Stale};
 use super::stored::{Proposal, ProposalStatus, SELECT, Stored};
+use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
 use crate::database::{Transaction, params, quote_identifier};
 
 impl Proposer {
-    pub(in crate::contexts) async fn get(
-        &self,
-        trusted: &Trusted,
-        id: &str,
-    ) -> Result<Option<Proposal>> {
+    pub(super) async fn get(&self, trusted: &Trusted, id: &str) -> Result<Option<Proposal>> {
         let stored = self.fetch(&mut self.engine.database.read().await?, trusted, id, "").await?;
         Ok(stored.map(|stored| stored.proposal))
     }
 
-    pub(in crate::contexts) async fn list(
+    pub(super) async fn list(
         &self,
         trusted: &Trusted,
         status: ProposalStatus,
@@ -37,7 +34,7 @@ impl Proposer {
     }
 
     /// Approves or rejects. An approval can be withdrawn until it is applied.
-    pub(in crate::contexts) async fn decide(
+    pub(super) async fn decide(
         &self,
         trusted: &Trusted,
         id: &str,
@@ -46,17 +43,21 @@ impl Proposer {
     ) -> Result<Proposal> {
         let from: &[_] = if to == Rejected { &[Pending, Approved] } else { &[Pending] };
         let (open, Stored { proposal, .. }) = self.claim(trusted, id, from, to).await?;
-        self.finish(open, Proposal { status: to, reviewer: Some(reviewer.to_owned()), ..proposal })
-            .await
+        let (reviewer, decided) = (Some(reviewer.to_owned()), Some(time::now()));
+        self.finish(open, Proposal { status: to, reviewer, decided, ..proposal }).await
     }
 
-    pub(in crate::contexts) async fn apply(&self, trusted: &Trusted, id: &str) -> Result<Proposal> {
+    pub(super) async fn apply(&self, trusted: &Trusted, id: &str) -> Result<Proposal> {
         let (mut open, Stored { proposal, row_digest }) =
             self.claim(trusted, id, &[Approved], Applied).await?;
         if proposal.digest != self.engine.digest {
             return Err(conflict(
                 id,
-                "was made under another version of the context; pin that one, or propose again",
+                &format!(
+                    "was made under another version of the context (version {}, digest {:.12}); \
+                     pin that one, or propose again",
+                    proposal.version, proposal.digest
+                ),
             ));
         }
         // The row is the proposal's own, whichever one the application has open now.
@@ -77,7 +78,8 @@ impl Proposer {
             ));
         }
         self.update_row(&mut open, &trusted, &proposal).await?;
-        self.finish(open, Proposal { status: Applied, ..proposal }).await
+        self.finish(open, Proposal { status: Applied, applied: Some(time::now()), ..proposal })
+            .await
     }
 
     async fn update_row(
@@ -129,7 +131,7 @@ impl Proposer {
         to: ProposalStatus,
     ) -> Result<(Transaction, Stored)> {
         self.engine.guard.seal(trusted)?;
-        let mut open = self.engine.database.write().await?;
+        let mut open = self.engine.database.write_briefly().await?;
         let Some(stored) = self.fetch(&mut open, trusted, id, "{for_update}").await? else {
             let message =
                 format!("capability `{}` has no proposal {id:?} for these bindings", self.name);
@@ -144,12 +146,16 @@ impl Proposer {
     }
 
     async fn finish(&self, mut open: Transaction, proposal: Proposal) -> Result<Proposal> {
-        let sql = self
-            .engine
-            .database
-            .sql("UPDATE {prefix}context_proposals SET status = $1, reviewer = $2 WHERE id = $3");
-        let reviewer = proposal.reviewer.as_deref().unwrap_or_default().as_bytes();
-        open.execute(&sql, params![proposal.status.to_string(), reviewer, &proposal.id]).await?;
+        let sql = "UPDATE {prefix}context_proposals \
+                   SET status = $1, reviewer = $2, decided_at = $3, applied_at = $4 WHERE id = $5";
+        let values = params![
+            proposal.status.to_string(),
+            proposal.reviewer.as_deref().map(str::as_bytes),
+            proposal.decided.map(time::millis),
+            proposal.applied.map(time::millis),
+            &proposal.id
+        ];
+        open.execute(&self.engine.database.sql(sql), values).await?;
         open.commit().await?;
         Ok(proposal)
     }

@@ -7,23 +7,26 @@ use haversack_wire::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::contexts::record::{Guard, time};
+use crate::contexts::record::Guard;
+use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
 use crate::database::{Migrations, Row};
 
 pub(in crate::contexts) const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context proposals",
+    oldest_reader: 1,
     steps: &["
         CREATE TABLE {prefix}context_proposals (
-            number {serial}, id TEXT NOT NULL UNIQUE, capability TEXT NOT NULL, seal TEXT NOT NULL,
-            status TEXT NOT NULL, reviewer {bytes}, row_digest TEXT NOT NULL, body TEXT NOT NULL
+            number {serial}, id TEXT NOT NULL UNIQUE, context TEXT NOT NULL, capability TEXT NOT NULL,
+            seal TEXT NOT NULL, status TEXT NOT NULL, reviewer {bytes}, created_at BIGINT NOT NULL,
+            decided_at BIGINT, applied_at BIGINT, row_digest TEXT NOT NULL, body TEXT NOT NULL
         );
         CREATE INDEX {prefix}context_proposals_queue ON {prefix}context_proposals (seal, capability, status, number)"],
 };
 
 /// The start of a statement whose rows [`Stored::open`] reads.
-pub(super) const SELECT: &str =
-    "SELECT seal, body, status, reviewer, row_digest FROM {prefix}context_proposals";
+pub(super) const SELECT: &str = "SELECT seal, body, status, reviewer, decided_at, applied_at, \
+                                 row_digest FROM {prefix}context_proposals";
 
 /// Where a [`Proposal`] stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -68,6 +71,10 @@ pub struct Proposal {
     pub id: String,
     /// The name of the capability that made it.
     pub capability: String,
+    /// The context's name.
+    pub context: String,
+    /// The context's version.
+    pub version: u32,
     /// The digest of the context's meaning.
     pub digest: String,
     /// The row's `LOOKUP` column and its value, unless that is hidden.
@@ -80,14 +87,15 @@ pub struct Proposal {
     pub status: ProposalStatus,
     /// Who approved or rejected it last.
     pub reviewer: Option<String>,
-    pub(super) created_at: u64,
-}
-
-impl Proposal {
     /// When it was made.
-    pub fn created_at(&self) -> SystemTime {
-        time(self.created_at)
-    }
+    #[serde(rename = "created_ms", with = "time")]
+    pub created: SystemTime,
+    /// When it was last approved or rejected.
+    #[serde(rename = "decided_ms", with = "time::optional")]
+    pub decided: Option<SystemTime>,
+    /// When it was written to its row.
+    #[serde(rename = "applied_ms", with = "time::optional")]
+    pub applied: Option<SystemTime>,
 }
 
 pub(super) struct Stored {
@@ -105,9 +113,14 @@ impl Stored {
         let status = serde_json::from_value(row.take::<String>(2)?.into()).map_err(|error| {
             Error::new(ErrorKind::Store, format!("a proposal's status is unreadable: {error}"))
         })?;
-        Ok(Some(Self {
-            proposal: Proposal { status, reviewer: row.take(3)?, ..proposal },
-            row_digest: row.take(4)?,
-        }))
+        // The body is as it was first stored. What changes has columns.
+        let proposal = Proposal {
+            status,
+            reviewer: row.take(3)?,
+            decided: row.take::<Option<i64>>(4)?.map(time::from_millis),
+            applied: row.take::<Option<i64>>(5)?.map(time::from_millis),
+            ..proposal
+        };
+        Ok(Some(Self { proposal, row_digest: row.take(6)? }))
     }
 }

@@ -10,8 +10,8 @@ use super::step::Step;
 use super::storage::{Chunk, Stamp};
 use super::vector::Unit;
 use crate::contexts::column::{Column, exactly};
-use crate::contexts::digest::Digest;
-use crate::database::{Dialect, Row, Value, params};
+use crate::contexts::digest::{Digest, stable_json};
+use crate::database::{Dialect, Row, Value, is_not_permitted, params};
 
 /// Rows that are read, embedded and committed together.
 const PAGE: usize = 256;
@@ -21,8 +21,8 @@ const TEXTS_PER_EMBEDDING: usize = 128;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IndexProgress {
-    /// The step's name.
-    pub step: String,
+    /// The name of the `SEARCH`.
+    pub search: String,
     /// The rows in the table when indexing began.
     pub total: u64,
     /// The rows looked at so far.
@@ -49,7 +49,7 @@ impl Step {
             .await?;
         let total = counted.into_iter().next().map_or(Ok(0), |mut row| row.take(0))?;
         let mut progress =
-            IndexProgress { step: self.search.name.clone(), total, ..IndexProgress::default() };
+            IndexProgress { search: self.search.name.clone(), total, ..IndexProgress::default() };
         let mut unseen = self.stamps().await?;
         let (mut after, mut page_ends) = (Vec::new(), HashSet::new());
         loop {
@@ -79,43 +79,50 @@ impl Step {
             "INSERT INTO {prefix}context_indexes (id, source, built_at) VALUES ($1, $2, {now})
                      ON CONFLICT (id) DO UPDATE SET built_at = excluded.built_at";
         let source = format!("{}.{}", self.search.table, self.text.name);
-        self.database
-            .pool()
-            .execute(&self.database.sql(built), params![self.index, source])
-            .await?;
+        self.run_alone(built, params![self.index, source]).await?;
         report(&progress);
         Ok(progress)
     }
 
     pub(in crate::contexts) async fn drop_index(&self) -> Result<()> {
-        let unbuilt = self.database.sql("DELETE FROM {prefix}context_indexes WHERE id = $1");
-        self.database.pool().execute(&unbuilt, params![self.index]).await?;
+        let unbuilt = "DELETE FROM {prefix}context_indexes WHERE id = $1";
+        self.run_alone(unbuilt, params![self.index]).await?;
         self.remove(self.stamps().await?).await.map(drop)
     }
 
     async fn stamps(&self) -> Result<HashMap<String, Stamp>> {
         let sql = "SELECT DISTINCT row_key, scope, text_digest FROM {prefix}context_chunks WHERE index_id = $1";
-        let rows =
-            self.database.pool().fetch_all(&self.database.sql(sql), params![self.index]).await?;
+        let rows = self.run_alone(sql, params![self.index]).await?;
         let entry = |mut row: Row| {
             Ok((row.take(0)?, Stamp { scope: row.take(1)?, text_digest: row.take(2)? }))
         };
         rows.into_iter().map(entry).collect()
     }
 
+    async fn run_alone(&self, template: &str, values: &[Value]) -> Result<Vec<Row>> {
+        let database = &self.database;
+        database.timed(database.pool().fetch_all(&database.sql(template), values)).await
+    }
+
     /// A role under row-level security would see no rows, and empty the index. This makes it fail.
     async fn read_unfiltered(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
-        let mut open = self.database.read().await?;
-        if self.database.dialect() == Dialect::Postgres {
-            open.script("SET LOCAL row_security = off").await?;
-        }
-        open.fetch_all(sql, values).await.map_err(|error| {
-            let message = format!(
-                "indexing needs a role that can read every row of `{}`: {error}",
-                self.search.table
-            );
-            Error::new(error.kind(), message).with_source(error)
-        })
+        let read = async {
+            let mut open = self.database.read().await?;
+            if self.database.dialect() == Dialect::Postgres {
+                open.script("SET LOCAL row_security = off").await?;
+            }
+            open.fetch_all(sql, values).await.map_err(|error| {
+                if !is_not_permitted(&error) {
+                    return error;
+                }
+                let message = format!(
+                    "indexing needs a role that can read every row of `{}`: {error}",
+                    self.search.table
+                );
+                Error::new(error.kind(), message).with_source(error)
+            })
+        };
+        self.database.timed(read).await
     }
 
     /// Selects the key, the text and the constrained columns, in the order of the key.
@@ -142,7 +149,7 @@ impl Step {
     /// `None` if no search could return the row.
     fn source_row(&self, row: Row) -> Option<SourceRow> {
         let mut values = row.0.into_iter();
-        let key = values.by_ref().take(self.key.len()).map(exactly).collect::<Json>().to_string();
+        let key = stable_json(&values.by_ref().take(self.key.len()).map(exactly).collect());
         let Some(Value::Text(text)) = values.next() else { return None };
         let stamp = Stamp { scope: self.scope(values)?, text_digest: Digest::of([&text]).number() };
         (!text.trim().is_empty()).then_some(SourceRow { key, stamp, text })
@@ -165,7 +172,7 @@ impl Step {
         }
         let vectors = self.embed(&pieces).await?;
         let row_keys: Vec<_> = rows.iter().map(|row| row.key.as_str()).collect();
-        self.replace(&row_keys, &pieces, &vectors).await
+        self.database.timed(self.replace(&row_keys, &pieces, &vectors)).await
     }
 
     async fn embed(&self, chunks: &[Chunk<'_>]) -> Result<Vec<Unit>> {
@@ -190,7 +197,7 @@ impl Step {
     async fn remove(&self, rows: HashMap<String, Stamp>) -> Result<u64> {
         let row_keys: Vec<_> = rows.keys().map(String::as_str).collect();
         for row_keys in row_keys.chunks(PAGE) {
-            self.replace(row_keys, &[], &[]).await?;
+            self.database.timed(self.replace(row_keys, &[], &[])).await?;
         }
         Ok(row_keys.len() as u64)
     }

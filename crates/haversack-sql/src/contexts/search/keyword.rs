@@ -14,7 +14,11 @@ pub(super) fn migrations(dialect: Dialect) -> Migrations<'static> {
     let postgres = &["
         CREATE TABLE {prefix}context_words (rowid BIGINT PRIMARY KEY, scope BIGINT NOT NULL, words TSVECTOR NOT NULL);
         CREATE INDEX {prefix}context_words_scope ON {prefix}context_words (scope)"];
-    Migrations { component: "context words", steps: dialect.pick(sqlite, postgres) }
+    Migrations {
+        component: "context words",
+        oldest_reader: 1,
+        steps: dialect.pick(sqlite, postgres),
+    }
 }
 
 /// Where [`entry`] goes, and the form of one row.

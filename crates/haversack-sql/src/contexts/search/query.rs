@@ -153,7 +153,7 @@ impl Step {
                 continue;
             };
             hits.push(SourceHit {
-                step: self.search.name.clone(),
+                search: self.search.name.clone(),
                 table: self.search.table.to_string(),
                 key: self.source.visible_key(definition, self.key.iter().zip(key.iter().cloned())),
                 range: range.clone(),

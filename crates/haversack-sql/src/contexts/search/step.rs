@@ -6,9 +6,12 @@ use haversack_grammar::{Definition, Search};
 use haversack_wire::{Embedder, Result};
 
 use crate::contexts::column::Column;
-use crate::contexts::digest::Digest;
+use crate::contexts::digest::{Digest, stable_float};
 use crate::contexts::source::Source;
 use crate::database::{Database, Value};
+
+/// How chunks, words, keys and scopes are made. Raising it has every application index anew.
+const INDEX_FORMAT: &str = "1";
 
 /// What decides how text is indexed.
 #[derive(Clone)]
@@ -56,16 +59,7 @@ impl Step {
             }));
         let (Some(text), Some(key)) = (text, key) else { return Ok(None) };
 
-        let (size, embedder) = (
-            indexing.chunk_bytes.to_string(),
-            indexing.embedder.as_ref().map(|embedder| embedder.id()),
-        );
-        let how = ["1", &source.table.sql, &text.name, &size].into_iter().chain(embedder);
-        let scope = source.conditions.iter().map(|(column, _)| column.name.as_str());
-        let index = Digest::of(
-            how.chain([""]).chain(scope).chain([""]).chain(key.iter().map(|column| &*column.name)),
-        )
-        .number();
+        let index = index_id(&source, &text, &key, indexing);
         let (search, database, indexing) = (search.clone(), database.clone(), indexing.clone());
         Ok(Some(Self { search, database, indexing, source, text, key, index }))
     }
@@ -86,6 +80,17 @@ impl Step {
     }
 }
 
+/// Stands for all that decides what an index holds. No name is empty, so an empty part ends a list.
+fn index_id(source: &Source, text: &Column, key: &[Column], indexing: &Indexing) -> i64 {
+    let (table, size) = (&source.table.name, indexing.chunk_bytes.to_string());
+    let schema = table.schema.as_deref().unwrap_or_default();
+    let mut parts = vec![INDEX_FORMAT, schema, &table.name, &text.name, &size];
+    parts.extend(source.conditions.iter().map(|(column, _)| column.name.as_str()).chain([""]));
+    parts.extend(key.iter().map(|column| column.name.as_str()).chain([""]));
+    parts.extend(indexing.embedder.as_ref().map(|embedder| embedder.id()));
+    Digest::of(parts).number()
+}
+
 /// One spelling for values that a column may take as equal: `Acme` and `acme`, `42.0` and `42`.
 /// Where it does not, they only share a scope, since each hit is checked against its live row.
 fn folded(text: &str) -> String {
@@ -93,7 +98,7 @@ fn folded(text: &str) -> String {
     let whole = text.trim_end_matches('0').strip_suffix('.').unwrap_or(text);
     match (whole.parse::<i128>(), text.parse::<f64>()) {
         (Ok(integer), _) => integer.to_string(),
-        (_, Ok(number)) if number.is_finite() => number.to_string(),
+        (_, Ok(number)) if number.is_finite() => stable_float(number),
         _ => text.chars().flat_map(char::to_lowercase).collect(),
     }
 }

@@ -11,6 +11,7 @@ use crate::database::{Database, Dialect, Migrations, Transaction, Value, params}
 
 const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context chunks",
+    oldest_reader: 1,
     steps: &["
         CREATE TABLE {prefix}context_indexes (id BIGINT PRIMARY KEY, source TEXT NOT NULL, built_at BIGINT NOT NULL);
         CREATE TABLE {prefix}context_chunks (
@@ -64,7 +65,7 @@ impl Step {
         vectors: &[Unit],
     ) -> Result<()> {
         let (database, dialect) = (&self.database, self.database.dialect());
-        let mut open = database.write().await?;
+        let mut open = database.write_briefly().await?;
         open.lock(&database.sql("{prefix}context_chunks")).await?;
         for row_keys in row_keys.chunks(ROWS_PER_STATEMENT) {
             self.delete(&mut open, row_keys).await?;

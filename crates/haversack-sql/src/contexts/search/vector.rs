@@ -16,7 +16,11 @@ pub(super) fn migrations(dialect: Dialect) -> Migrations<'static> {
     let postgres = &["
         CREATE TABLE {prefix}context_vectors (id BIGINT PRIMARY KEY, scope BIGINT NOT NULL, embedding vector NOT NULL);
         CREATE INDEX {prefix}context_vectors_scope ON {prefix}context_vectors (scope)"];
-    Migrations { component: "context vectors", steps: dialect.pick(sqlite, postgres) }
+    Migrations {
+        component: "context vectors",
+        oldest_reader: 1,
+        steps: dialect.pick(sqlite, postgres),
+    }
 }
 
 /// A vector of length 1, or all zeros.

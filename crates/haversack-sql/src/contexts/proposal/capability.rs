@@ -1,0 +1,169 @@
+//! The capability that proposes, and the application's calls on its proposals.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use haversack::{Arguments, Content, Context, Provides, Tool, ToolDefinition, ToolError};
+use haversack_wire::Result;
+use serde_json::Value as Json;
+
+use super::proposer::Proposer;
+use super::stored::{Proposal, ProposalStatus};
+use crate::contexts::arguments::only_declared;
+use crate::contexts::capability::Capability;
+use crate::contexts::context::AgentContext;
+use crate::contexts::engine::Request;
+use crate::contexts::model::ReadModel;
+use crate::contexts::reading::Fields;
+use crate::contexts::tool;
+use crate::contexts::trusted::Trusted;
+
+/// What [`Capability::propose`] declares: a tool that stores a proposal, and changes nothing.
+///
+/// The application then [approves](Self::approve) and [applies](Self::apply) it. No tool can.
+pub struct ProposeCapability<T = Fields> {
+    proposer: Proposer,
+    description: String,
+    model: PhantomData<fn() -> T>,
+}
+
+impl<T: ReadModel> Capability<T> {
+    /// PROPOSE: asks to change `columns` of the context's `ROOT` row, and changes nothing.
+    ///
+    /// Its arguments are the context's `ARG`s, and an optional new value for each column. It fails
+    /// if a column is missing, is part of the row's key, or holds a hidden value.
+    pub fn propose(
+        name: impl Into<String>,
+        context: &AgentContext<T>,
+        columns: &[impl AsRef<str>],
+    ) -> Result<ProposeCapability<T>> {
+        let proposer = Proposer::new(&context.engine, &name.into(), columns)?;
+        let description = format!(
+            "Proposes a change to the current {}. Nothing changes until it is approved.",
+            proposer.lookup.root.alias
+        );
+        Ok(ProposeCapability { proposer, description, model: PhantomData })
+    }
+}
+
+impl<T: ReadModel> ProposeCapability<T> {
+    /// Sets what a model is told about the tool.
+    #[must_use]
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Limits the values that may be proposed for one of the columns.
+    pub fn with_choices(
+        mut self,
+        column: &str,
+        choices: impl IntoIterator<Item: Into<Json>>,
+    ) -> Result<Self> {
+        self.proposer.limit(column, choices.into_iter().map(Into::into).collect())?;
+        Ok(self)
+    }
+
+    /// The name, which is also the tool's.
+    pub fn name(&self) -> &str {
+        &self.proposer.name
+    }
+
+    /// The JSON Schema of the arguments.
+    pub fn schema(&self) -> Json {
+        tool::schema(&self.proposer.engine.definition, self.proposer.properties())
+    }
+
+    /// Calls it as a model would, like [`Capability::call_json`].
+    pub async fn call_json<D>(&self, ctx: &Context<D>, arguments: Json) -> Result<Json>
+    where
+        D: ?Sized + Provides<T::Deps>,
+    {
+        self.serve(T::trusted(D::provide(&ctx.deps)), arguments, ctx.call_id()).await
+    }
+
+    /// The proposal with this id, or `None` if there is none or it was made with other bindings.
+    pub async fn proposal(&self, deps: &T::Deps, id: &str) -> Result<Option<Proposal>> {
+        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
+        proposer.engine.run(&trusted, proposer.get(&trusted, id)).await
+    }
+
+    /// The proposals that were made with these bindings and stand at `status`, oldest first.
+    ///
+    /// A version of the context that binds other `SESSION` keys has other bindings. To list its
+    /// proposals, declare the capability on that [pinned](crate::contexts::Catalog::pinned)
+    /// version, which applying them needs too.
+    pub async fn proposals(&self, deps: &T::Deps, status: ProposalStatus) -> Result<Vec<Proposal>> {
+        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
+        proposer.engine.run(&trusted, proposer.list(&trusted, status)).await
+    }
+
+    /// Approves a pending proposal in the name of `reviewer`. The row does not change yet.
+    pub async fn approve(&self, deps: &T::Deps, id: &str, reviewer: &str) -> Result<Proposal> {
+        self.decide(deps, id, ProposalStatus::Approved, reviewer).await
+    }
+
+    /// Rejects a proposal that is pending or approved, in the name of `reviewer`.
+    pub async fn reject(&self, deps: &T::Deps, id: &str, reviewer: &str) -> Result<Proposal> {
+        self.decide(deps, id, ProposalStatus::Rejected, reviewer).await
+    }
+
+    /// Writes an approved proposal to its row, once.
+    ///
+    /// It fails with `ErrorKind::NotFound` under other bindings, and with `ErrorKind::Conflict` if
+    /// the proposal is not approved, was applied before, or any column of its row has changed.
+    pub async fn apply(&self, deps: &T::Deps, id: &str) -> Result<Proposal> {
+        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
+        proposer.engine.run(&trusted, proposer.apply(&trusted, id)).await
+    }
+
+    async fn decide(
+        &self,
+        deps: &T::Deps,
+        id: &str,
+        to: ProposalStatus,
+        reviewer: &str,
+    ) -> Result<Proposal> {
+        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
+        proposer.engine.run(&trusted, proposer.decide(&trusted, id, to, reviewer)).await
+    }
+
+    async fn serve(
+        &self,
+        trusted: Trusted,
+        arguments: Json,
+        call_id: Option<&str>,
+    ) -> Result<Json> {
+        let mut declared = self.proposer.engine.definition.arguments();
+        declared.extend(self.proposer.properties().map(|(name, _)| name));
+        let arguments = only_declared(arguments, &declared)?;
+        self.proposer.propose(&Request { trusted, arguments, call_id }).await
+    }
+}
+
+impl<T: ReadModel, D: ?Sized + Provides<T::Deps, T>> Tool<D> for ProposeCapability<T> {
+    fn definition(&self) -> ToolDefinition {
+        tool::definition(self.name(), &self.description, self.schema())
+    }
+
+    async fn call(&self, ctx: Context<D>, arguments: Arguments) -> Result<Content, ToolError> {
+        let trusted = T::trusted(D::provide(&ctx.deps));
+        tool::output(self.serve(trusted, arguments.into_value(), ctx.call_id()).await)
+    }
+}
+
+impl<T> Clone for ProposeCapability<T> {
+    fn clone(&self) -> Self {
+        let (proposer, description) = (self.proposer.clone(), self.description.clone());
+        Self { proposer, description, model: PhantomData }
+    }
+}
+
+impl<T> fmt::Debug for ProposeCapability<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProposeCapability")
+            .field("name", &self.proposer.name)
+            .field("context", &self.proposer.engine.definition.name())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,151 @@
+//! The database going away, falling silent or being locked, and coming back.
+
+use std::time::Duration;
+
+use haversack::{BoxFuture, Embedder, ErrorKind, Result};
+use haversack_sql::Database;
+use haversack_sql::contexts::ProposalStatus::{Applied, Pending};
+use haversack_sql::contexts::{AgentContext, Capability, ProposeCapability};
+use serde_json::json;
+use sqlx::{Connection as _, PgConnection, SqliteConnection};
+
+use super::desk::{self, Synonyms, Ticket, as_tenant, assert_fails, found_ids, support};
+use crate::backend::Backend;
+use crate::relay::{Link, relay};
+
+const TIMEOUT: Duration = Duration::from_secs(4);
+const TIMED_OUT: &str = "within 4s; check that it is up and that nothing holds a lock, or raise \
+                         `Prepare::timeout`";
+
+test_on!([sqlite, postgres]: [a_held_lock_times_out]);
+
+mod network {
+    use super::{a_database_that_falls_silent_times_out, a_database_that_goes_away_is_an_error};
+
+    test_on!([postgres]: [
+        a_database_that_goes_away_is_an_error,
+        a_database_that_falls_silent_times_out,
+    ]);
+}
+
+/// A desk with one proposal that is pending, and one that is approved.
+struct Desk {
+    tickets: AgentContext<Ticket>,
+    close: ProposeCapability<Ticket>,
+    pending: String,
+    approved: String,
+}
+
+impl Desk {
+    async fn new(database: Database) -> Result<Self> {
+        let tickets =
+            Ticket::prepare(database).embedder(Synonyms::default()).timeout(TIMEOUT).await?;
+        let close = Capability::propose("close", &tickets, &["status"])?;
+        let (pending, approved) = (propose(&close).await?, propose(&close).await?);
+        close.approve(&support(1, 1), &approved, "lead").await?;
+        Ok(Self { tickets, close, pending, approved })
+    }
+
+    async fn assert_everything_fails(&self, words: &str) {
+        let (Self { tickets, close, pending, approved }, deps) = (self, support(1, 1));
+        let results = tokio::join!(
+            async { found_ids(tickets, 1, "E-4012").await.map(drop) },
+            async { propose(close).await.map(drop) },
+            async { close.approve(&deps, pending, "lead").await.map(drop) },
+            async { close.apply(&deps, approved).await.map(drop) },
+            async { tickets.index().await.map(drop) },
+        );
+        for result in <[_; 5]>::from(results) {
+            assert_fails(result, ErrorKind::Store, words);
+        }
+    }
+
+    async fn assert_nothing_was_lost_or_done(&self) -> Result<()> {
+        let (Self { tickets, close, pending, approved }, deps) = (self, support(1, 1));
+        assert_eq!(found_ids(tickets, 1, "E-4012").await?, [103]);
+        let listed = close.proposals(&deps, Pending).await?;
+        assert_eq!(listed.iter().map(|proposal| &proposal.id).collect::<Vec<_>>(), [pending]);
+        assert_eq!(close.apply(&deps, approved).await?.status, Applied);
+        assert_eq!(tickets.index().await?[0].indexed, 0);
+        Ok(())
+    }
+}
+
+async fn propose(close: &ProposeCapability<Ticket>) -> Result<String> {
+    let change = json!({ "question": "", "status": "closed" });
+    Ok(close.call_json(&as_tenant(1), change).await?["proposal_id"].as_str().unwrap().to_owned())
+}
+
+async fn a_held_lock_times_out(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let desk = Desk::new(Database::connect(&backend.url).await?).await?;
+    if backend.is_postgres() {
+        let mut holder = PgConnection::connect(&backend.url).await.unwrap();
+        let lock = "BEGIN; LOCK TABLE tickets, articles, haversack_context_proposals";
+        sqlx::raw_sql(lock).execute(&mut holder).await.unwrap();
+        desk.assert_everything_fails(TIMED_OUT).await;
+        holder.close().await.unwrap();
+    } else {
+        let mut holder = SqliteConnection::connect(&backend.url).await.unwrap();
+        sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut holder).await.unwrap();
+        desk.assert_everything_fails(TIMED_OUT).await;
+        holder.close().await.unwrap();
+    }
+    desk.assert_nothing_was_lost_or_done().await
+}
+
+async fn a_database_that_goes_away_is_an_error(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let (link, pool) = relay(&backend.url).await;
+    let desk = Desk::new(pool.into()).await?;
+    link.send_replace(Link::Cut);
+    desk.assert_everything_fails("check that it is up").await;
+    link.send_replace(Link::Up);
+    desk.assert_nothing_was_lost_or_done().await
+}
+
+async fn a_database_that_falls_silent_times_out(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let (link, pool) = relay(&backend.url).await;
+    let (desk, deps) = (Desk::new(pool.clone().into()).await?, support(1, 1));
+    link.send_replace(Link::Silent);
+    let others = tokio::join!(
+        async { Ticket::prepare(pool).timeout(TIMEOUT).await.map(drop) },
+        async { desk.tickets.evidence(&deps, "id").await.map(drop) },
+        async { desk.close.proposal(&deps, &desk.pending).await.map(drop) },
+        async { desk.close.proposals(&deps, Pending).await.map(drop) },
+        async { desk.tickets.drop_index().await },
+    );
+    for result in <[_; 5]>::from(others) {
+        assert_fails(result, ErrorKind::Store, TIMED_OUT);
+    }
+    desk.assert_everything_fails(TIMED_OUT).await;
+    link.send_replace(Link::Up);
+    desk.assert_nothing_was_lost_or_done().await
+}
+
+#[tokio::test]
+async fn the_embedders_time_is_not_counted() -> Result<()> {
+    struct Slow;
+
+    impl Embedder for Slow {
+        fn id(&self) -> &str {
+            "slow"
+        }
+
+        fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+            Box::pin(async move {
+                tokio::time::pause();
+                tokio::time::advance(Duration::from_secs(120)).await;
+                tokio::time::resume();
+                Ok(vec![vec![1.0]; texts.len()])
+            })
+        }
+    }
+
+    let backend = Backend::sqlite().await;
+    let tickets = Ticket::prepare(desk::seed(&backend).await?).embedder(Slow).await?;
+    tickets.index().await?;
+    assert_eq!(found_ids(&tickets, 1, "E-4012").await?[0], 103);
+    Ok(())
+}

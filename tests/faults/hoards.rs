@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use haversack::{ErrorKind, Protocol};
+use haversack::{ErrorKind, Protocol, tool, tools};
 use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending};
+use haversack_workspace::server::{Answer, Ending, Server};
 use serde_json::{Value, json};
 
 use crate::trial::{Trial, limits};
@@ -92,5 +92,36 @@ async fn a_server_that_always_has_more_ready_meets_the_total_timeout() {
         let flood = Answer::sse("").then(Ending::Repeat(": ping\n\n".repeat(8000).into()));
         trial.fails(flood, ErrorKind::Timeout, "total_timeout").await;
         trial.recover().await;
+    }
+}
+
+/// Take a list.
+#[tool]
+fn takes(list: Vec<Value>) -> usize {
+    list.len()
+}
+
+#[tokio::test]
+async fn json_inside_a_string_is_bounded_once_parsed_too() {
+    let crumbs = |field| format!(r#"{{"{field}":[{}{{}}]}}"#, "{},".repeat(100_000));
+    let wire = Wire { stream: true, ..Wire::CHAT };
+    let replies = [wire.reply("", &[("a", "takes", &crumbs("list"))]), wire.text(&crumbs("value"))];
+    for (reply_bytes, fits) in [(64 << 20, false), (256 << 20, true)] {
+        let server = Server::new(replies.clone());
+        let model = wire.model(&server).limits(limits(|limits| limits.reply_bytes = reply_bytes));
+        let call = model.call("Go.").tools(tools![takes]).format::<Vec<Value>>().run_tools();
+        let (mut stream, mut most) = (call.stream().await.unwrap(), 0);
+        while let Some(partial) = stream.next_partial().await {
+            most = partial.unwrap().value().as_array().map_or(0, Vec::len);
+        }
+        let answer = stream.finish().await.unwrap().parse().map(|list| list.len());
+        let told = &server.requests()[1].json()["messages"][2]["content"];
+        if fits {
+            assert_eq!((most, answer.unwrap(), told), (100_001, 100_001, &json!("100001")));
+        } else {
+            assert!((1..100_000).contains(&most), "{most}");
+            assert!(answer.unwrap_err().message().contains("too many values"));
+            assert!(told.as_str().unwrap().contains("too many values"), "{told}");
+        }
     }
 }

@@ -47,7 +47,7 @@ pub use registry::Providers;
 pub use reply::{FinishReason, PartId, Reply, ReplyBuilder, Usage};
 pub use request::{OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec};
 pub use retry::Retry;
-pub use schema::{Invalid, Schema};
+pub use schema::{Schema, SchemaError};
 pub use text::Str;
 #[doc(hidden)]
 pub use {

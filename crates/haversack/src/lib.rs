@@ -83,9 +83,9 @@ pub use haversack_local as local;
 pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
 pub use haversack_wire::{
     BoxError, BoxFuture, Capabilities, Connection, Content, Echo, Embedder, EmbeddingModel,
-    Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Invalid, Limits, Media,
-    MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId, PartKind, Protocol,
-    Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, Source, Str,
+    Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Limits, Media, MediaSource,
+    Message, Origin, OutputMode, OutputSpec, Params, Part, PartId, PartKind, Protocol, Provider,
+    Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, SchemaError, Source, Str,
     Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
 };
 pub use {reqwest, schemars, serde, serde_json};

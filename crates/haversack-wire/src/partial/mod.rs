@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use self::escape::{Escape, Read};
 use crate::limits::Limits;
+use crate::punctuation::{PARSED_OBJECT_BYTES, PARSED_VALUE_BYTES};
 use crate::schema::{Schema, WRAPPER_FIELD};
 
 /// The JSON parser that reads the whole answer goes no deeper.
@@ -15,8 +16,8 @@ const MAX_DEPTH: usize = 127;
 /// Builds a value from the pieces of an answer as they arrive, in time linear in their length.
 ///
 /// Strings grow as they are written, numbers appear when they are complete, and a field appears with
-/// its value. Code fences and prose around the JSON are skipped. At broken or too deeply nested JSON
-/// the value stops growing. Nothing is validated.
+/// its value. Code fences and prose around the JSON are skipped. At JSON that is broken or past
+/// the limits, the value stops growing. Nothing is validated.
 ///
 /// ```
 /// # use haversack_wire::{Limits, PartialJson, Schema};
@@ -31,6 +32,8 @@ pub struct PartialJson {
     /// How many lists and objects are open. Each is the last child of the one before.
     depth: usize,
     max_depth: usize,
+    /// The memory that is left for more values.
+    room: usize,
     wrapped: bool,
     state: State,
     /// The key whose value has not begun.
@@ -65,6 +68,7 @@ impl PartialJson {
             root: None,
             depth: 0,
             max_depth: limits.depth.min(MAX_DEPTH),
+            room: limits.parsed_bytes(),
             wrapped: schema.is_wrapped(),
             state: State::Prose { may_open_list: true },
             key: String::new(),
@@ -199,6 +203,9 @@ impl PartialJson {
     }
 
     fn add(&mut self, value: Value) -> Option<()> {
+        let is_container = value.is_object() || value.is_array();
+        let size = if is_container { PARSED_OBJECT_BYTES } else { PARSED_VALUE_BYTES };
+        self.room = self.room.checked_sub(size)?;
         match last_at(self.root.as_mut()?, self.depth - 1)? {
             Value::Array(items) => items.push(value),
             Value::Object(fields) => {

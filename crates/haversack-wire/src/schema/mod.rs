@@ -31,6 +31,7 @@ use self::rules::Rules;
 use self::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::punctuation::outgrows;
 
 /// The only field of the object around a root of another kind.
 pub(crate) const WRAPPER_FIELD: &str = "value";
@@ -125,6 +126,7 @@ impl Schema {
     }
 
     /// Whether [`Schema::for_model`] is a wrapper.
+    #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
         self.0.wrapped.is_some()
     }
@@ -136,7 +138,7 @@ impl Schema {
     ///
     /// # Errors
     /// What is wrong, in words that the model can act on.
-    pub fn read(&self, json: &str, limits: &Limits) -> Result<Value, Invalid> {
+    pub fn read(&self, json: &str, limits: &Limits) -> Result<Value, SchemaError> {
         within(json, limits.argument_bytes)?;
         self.validated(parse(if json.trim().is_empty() { "{}" } else { json }, limits)?)
     }
@@ -145,7 +147,8 @@ impl Schema {
     ///
     /// # Errors
     /// What is wrong, in words that the model can act on.
-    pub fn read_answer(&self, text: &str, limits: &Limits) -> Result<Value, Invalid> {
+    #[doc(hidden)]
+    pub fn read_answer(&self, text: &str, limits: &Limits) -> Result<Value, SchemaError> {
         within(text, limits.reply_bytes)?;
         if let Ok(value) = parse(text, limits) {
             return self.validated_answer(value);
@@ -160,24 +163,25 @@ impl Schema {
         let has_json = text.contains(['{', '[', '`']);
         Err(first_problem
             .filter(|_| has_json)
-            .unwrap_or_else(|| Invalid("the answer holds no JSON".into())))
+            .unwrap_or_else(|| SchemaError("the answer holds no JSON".into())))
     }
 
     /// Deserializes a value that [`Schema::read`] gave.
     ///
     /// # Errors
     /// What is wrong and where, in words that the model can act on.
-    pub fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, Invalid> {
-        serde_path_to_error::deserialize(value).map_err(|error| Invalid::from_serde(&error))
+    #[doc(hidden)]
+    pub fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, SchemaError> {
+        serde_path_to_error::deserialize(value).map_err(|error| SchemaError::from_serde(&error))
     }
 
-    fn validated(&self, mut value: Value) -> Result<Value, Invalid> {
+    fn validated(&self, mut value: Value) -> Result<Value, SchemaError> {
         let rules = self.0.rules.get_or_init(|| Rules::new(self.for_model()));
-        check::check(rules, &mut value).map_err(Invalid)?;
+        check::check(rules, &mut value).map_err(SchemaError)?;
         Ok(if self.is_wrapped() { value[WRAPPER_FIELD].take() } else { value })
     }
 
-    fn validated_answer(&self, value: Value) -> Result<Value, Invalid> {
+    fn validated_answer(&self, value: Value) -> Result<Value, SchemaError> {
         let bare = |value| self.validated(tree::node_of(WRAPPER_FIELD, value).into());
         match value.get(WRAPPER_FIELD) {
             _ if !self.is_wrapped() => self.validated(value),
@@ -226,9 +230,9 @@ fn wrapper(mut root: Node) -> Value {
     wrapper
 }
 
-fn within(text: &str, limit: usize) -> Result<(), Invalid> {
+fn within(text: &str, limit: usize) -> Result<(), SchemaError> {
     if text.len() > limit {
-        return Err(Invalid(format!(
+        return Err(SchemaError(format!(
             "the JSON has {} bytes, over the limit of {limit}",
             text.len()
         )));
@@ -236,24 +240,29 @@ fn within(text: &str, limit: usize) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn parse(json: &str, limits: &Limits) -> Result<Value, Invalid> {
-    let too_deep =
-        || Invalid(format!("the JSON is nested more than {} levels deep", limits.depth.min(127)));
+fn parse(json: &str, limits: &Limits) -> Result<Value, SchemaError> {
+    let too_deep = || {
+        let depth = limits.depth.min(127);
+        SchemaError(format!("the JSON is nested more than {depth} levels deep (`Limits::depth`)"))
+    };
+    if outgrows(json, limits.parsed_bytes()) {
+        return Err(SchemaError("the JSON has too many values (`Limits::reply_bytes`)".into()));
+    }
     match serde_json::from_str(json) {
         Ok(value) if json.len() > limits.depth && tree::is_deeper_than(&value, limits.depth) => {
             Err(too_deep())
         }
         Ok(value) => Ok(value),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
-        Err(error) => Err(Invalid(format!("not valid JSON: {error}"))),
+        Err(error) => Err(SchemaError(format!("not valid JSON: {error}"))),
     }
 }
 
 /// Why a value does not fit a [`Schema`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Invalid(String);
+pub struct SchemaError(String);
 
-impl Invalid {
+impl SchemaError {
     fn from_serde(error: &serde_path_to_error::Error<serde_json::Error>) -> Self {
         let problem = explain::cut(&error.inner().to_string(), 500);
         match error.path().iter().next() {
@@ -265,10 +274,10 @@ impl Invalid {
     }
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for SchemaError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Invalid {}
+impl std::error::Error for SchemaError {}

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Content, Invalid, Schema};
+use haversack_wire::{BoxFuture, Content, Schema, SchemaError};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -86,7 +86,7 @@ impl Arguments {
         self.0
     }
 
-    pub(crate) fn invalid(why: Invalid) -> ToolError {
+    pub(crate) fn invalid(why: SchemaError) -> ToolError {
         ToolError::new(format!("Invalid arguments: {why}"))
     }
 }

@@ -20,11 +20,16 @@ const TIMED_OUT: &str = "within 4s; check that it is up and that nothing holds a
 test_on!([sqlite, postgres]: [a_held_lock_times_out]);
 
 mod network {
+    use super::{
+        a_commit_that_times_out_is_not_repeated, a_write_that_times_out_lets_go_of_its_locks,
+    };
     use super::{a_database_that_falls_silent_times_out, a_database_that_goes_away_is_an_error};
 
     test_on!([postgres]: [
         a_database_that_goes_away_is_an_error,
         a_database_that_falls_silent_times_out,
+        a_write_that_times_out_lets_go_of_its_locks,
+        a_commit_that_times_out_is_not_repeated,
     ]);
 }
 
@@ -92,6 +97,40 @@ async fn a_held_lock_times_out(backend: &Backend) -> Result<()> {
         holder.close().await.unwrap();
     }
     desk.assert_nothing_was_lost_or_done().await
+}
+
+async fn a_write_that_times_out_lets_go_of_its_locks(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let Desk { close, approved, .. } = Desk::new(Database::connect(&backend.url).await?).await?;
+    let mut holder = PgConnection::connect(&backend.url).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT 1 FROM tickets FOR UPDATE").execute(&mut holder).await.unwrap();
+    let error = close.apply(&support(1, 1), &approved).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store);
+    close.reject(&support(1, 1), &approved, "lead").await?;
+    holder.close().await.unwrap();
+    Ok(())
+}
+
+async fn a_commit_that_times_out_is_not_repeated(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let Desk { close, approved, .. } = Desk::new(Database::connect(&backend.url).await?).await?;
+    let mut holder = PgConnection::connect(&backend.url).await.unwrap();
+    let slow_commit = "CREATE TABLE writes (id INT);
+        CREATE FUNCTION count_write() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO writes VALUES (1); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER counted AFTER UPDATE ON tickets INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION count_write()";
+    sqlx::raw_sql(slow_commit).execute(&mut holder).await.unwrap();
+    sqlx::raw_sql("BEGIN; LOCK TABLE writes").execute(&mut holder).await.unwrap();
+    let deps = support(1, 1);
+    assert_eq!(close.apply(&deps, &approved).await.unwrap_err().kind(), ErrorKind::Store);
+    sqlx::raw_sql("COMMIT").execute(&mut holder).await.unwrap();
+
+    assert_fails(close.apply(&deps, &approved).await, ErrorKind::Conflict, "applied");
+    let writes = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM writes");
+    assert_eq!(writes.fetch_one(&mut holder).await.unwrap(), 1);
+    holder.close().await.unwrap();
+    Ok(())
 }
 
 async fn a_database_that_goes_away_is_an_error(backend: &Backend) -> Result<()> {

@@ -47,3 +47,11 @@ fn text_in_another_encoding_is_refused_with_advice() {
         }
     }
 }
+
+#[test]
+fn what_is_no_history_says_what_one_is() {
+    for text in ["", "[]", "```json\n{}\n```"] {
+        let error = History::from_json(text).unwrap_err();
+        assert!(error.message().contains("`History::to_json`"), "{error}");
+    }
+}

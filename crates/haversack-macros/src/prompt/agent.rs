@@ -34,7 +34,7 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
     if let Some(extra) = &extra {
         errors.at(
             extra,
-            "an agent's function takes only a `Context`; put what its instructions need in the deps",
+            "an agent's function takes only a `Context`; put what its instructions need in the deps, and add a tool that is made at run time with `.tools(…)`",
         );
     }
     let mut generics = sig.generics.clone();

@@ -98,8 +98,11 @@ impl<T: ReadModel> IntoFuture for Prepare<T> {
             }
             let definition = statement.into_definition()?;
             let prepare = Engine::prepare(database.clone(), definition, indexing, max_query_bytes);
-            let engine = database.timed(prepare).await?;
-            database.timed(database.migrate(&proposal::MIGRATIONS)).await?;
+            let work = async {
+                let engine = prepare.await?;
+                database.migrate(&proposal::MIGRATIONS).await.map(|()| engine)
+            };
+            let engine = database.timed(work).await?;
             Ok(AgentContext { engine: Arc::new(engine), model: PhantomData })
         })
     }

@@ -125,16 +125,28 @@ impl Database {
     /// Begins a transaction that writes. SQLite takes its lock at once, since it cannot wait for
     /// it once the transaction has read.
     pub(crate) async fn write(&self) -> Result<Transaction> {
-        let begin = self.dialect().pick("BEGIN IMMEDIATE", "BEGIN ISOLATION LEVEL READ COMMITTED");
-        self.pool.begin(begin).await
+        self.write_with("").await
     }
 
     /// Like [`Self::write`], for a transaction that waits on nothing but the database. Postgres
     /// ends it if this process falls silent, so that a machine that vanishes keeps no locks.
     pub(crate) async fn write_briefly(&self) -> Result<Transaction> {
-        let postgres = "BEGIN ISOLATION LEVEL READ COMMITTED; \
-                        SET LOCAL idle_in_transaction_session_timeout = '30s'";
-        self.pool.begin(self.dialect().pick("BEGIN IMMEDIATE", postgres)).await
+        self.write_with("SET LOCAL idle_in_transaction_session_timeout = '30s'").await
+    }
+
+    async fn write_with(&self, postgres_setting: &str) -> Result<Transaction> {
+        if self.dialect() == Dialect::Sqlite {
+            return self.pool.begin("BEGIN IMMEDIATE").await;
+        }
+        // A statement that we have given up on would go on waiting, with its locks and its
+        // connection. A timeout that the application has set stays.
+        let millis = (self.timeout.limit.as_millis() + 500).min(i32::MAX as u128);
+        let begin = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; \
+             SELECT set_config('statement_timeout', '{millis}', true) \
+             WHERE current_setting('statement_timeout') = '0'; {postgres_setting}"
+        );
+        self.pool.begin(sqlx::AssertSqlSafe(begin)).await
     }
 
     /// Whether pgvector's type is on the search path. Creating the extension is the owner's choice.

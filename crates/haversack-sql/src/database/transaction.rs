@@ -99,7 +99,7 @@ pub(crate) enum Pool {
 statements!(Pool, &Self, |pool| pool);
 
 impl Pool {
-    pub(super) async fn begin(&self, statement: &'static str) -> Result<Transaction> {
+    pub(super) async fn begin(&self, statement: impl sqlx::SqlSafeStr) -> Result<Transaction> {
         let begun: sqlx::Result<_> = match *self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(ref pool) => pool.begin_with(statement).await.map(Transaction::Sqlite),

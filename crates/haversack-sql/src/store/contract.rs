@@ -43,8 +43,8 @@ impl SqlStore {
     /// beyond this one's use are refused.
     pub async fn new(database: impl Into<Database>) -> Result<Self> {
         let database = database.into();
-        schema::migrate(&database).await?;
-        let has_pgvector = database.has_pgvector().await?;
+        database.timed(schema::migrate(&database)).await?;
+        let has_pgvector = database.timed(database.has_pgvector()).await?;
         let write_queue = (database.dialect() == Dialect::Sqlite).then(Arc::default);
         let tables = Tables { database, has_pgvector, objects: None };
         Ok(Self { tables, write_queue }.with_timeout(DEFAULT_TIMEOUT))

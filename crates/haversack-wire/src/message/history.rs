@@ -108,6 +108,9 @@ impl History {
         let unreadable =
             |why: &dyn fmt::Display| invalid(format!("cannot read the history: {why}"));
         let text = decode(json.as_ref()).map_err(|why| unreadable(&why))?;
+        if !text.trim_start().starts_with('{') {
+            return Err(unreadable(&"it is not the JSON object that `History::to_json` writes"));
+        }
         serde_json::from_str(&text).map_err(|error| unreadable(&error))
     }
 

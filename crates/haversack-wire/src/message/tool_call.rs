@@ -11,10 +11,10 @@ use crate::text::Str;
 const DEEPEST_ECHO: usize = 120;
 
 /// The model asks for a tool to be run. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall(Arc<CallFields>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct CallFields {
     id: String,
     provider_id: String,
@@ -34,9 +34,14 @@ impl PartialEq for Memo {
     }
 }
 
-impl std::fmt::Debug for Memo {
+impl std::fmt::Debug for ToolCall {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("_")
+        f.debug_struct("ToolCall")
+            .field("id", &self.id())
+            .field("provider_id", &self.provider_id())
+            .field("name", &self.name())
+            .field("arguments", self.arguments())
+            .finish()
     }
 }
 

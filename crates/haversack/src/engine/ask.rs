@@ -82,10 +82,13 @@ impl Driver {
         }
         request.history.validate()?;
         if request.conversation().next().is_none() {
-            return Err(Error::new(
-                ErrorKind::InvalidInput,
-                "there is nothing to send: give at least one user message",
-            ));
+            let message = match self.conversation.cursor {
+                Some(_) => {
+                    "the session has no messages; check its app, user and id, or give a user message"
+                }
+                None => "there is nothing to send: give at least one user message",
+            };
+            return Err(Error::new(ErrorKind::InvalidInput, message));
         }
 
         let source = match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {

@@ -112,6 +112,8 @@ impl<T: ReadModel> ProposeCapability<T> {
     ///
     /// It fails with `ErrorKind::NotFound` under other bindings, and with `ErrorKind::Conflict` if
     /// the proposal is not approved, was applied before, or any column of its row has changed.
+    /// After an `ErrorKind::Store` it may have taken effect. Call it again: that waits for the first
+    /// try, and after a `Conflict` the proposal's status is final.
     pub async fn apply(&self, deps: &T::Deps, id: &str) -> Result<Proposal> {
         let (proposer, trusted) = (&self.proposer, T::trusted(deps));
         proposer.engine.run(&trusted, proposer.apply(&trusted, id)).await

@@ -55,7 +55,7 @@ impl Proposer {
                 id,
                 &format!(
                     "was made under another version of the context (version {}, digest {:.12}); \
-                     pin that one, or propose again",
+                     pin that one if it has a VERSION, or propose again",
                     proposal.version, proposal.digest
                 ),
             ));

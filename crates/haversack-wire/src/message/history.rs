@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -15,8 +16,15 @@ const FORMAT_VERSION: u32 = 1;
 /// The messages of a conversation, oldest first. Cheap to clone.
 ///
 /// It serializes as `{"version": 1, "messages": […]}`, which every later release reads.
-#[derive(Clone, Default, PartialEq)]
-pub struct History(Arc<Vec<Message>>);
+#[derive(Clone, Default)]
+pub struct History(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    messages: Vec<Message>,
+    /// How many of them [`History::validate`] has passed. Messages are only ever added after these.
+    checked: AtomicUsize,
+}
 
 impl Error {
     /// The conversation up to the failure, with the results of the tools that ran. Pass it to a new
@@ -40,38 +48,40 @@ impl History {
 
     /// The number of messages.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.messages.len()
     }
 
     /// Whether there are no messages.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.messages.is_empty()
     }
 
     /// The message at `index`.
     pub fn get(&self, index: usize) -> Option<&Message> {
-        self.0.get(index)
+        self.0.messages.get(index)
     }
 
     /// The newest message.
     pub fn last(&self) -> Option<&Message> {
-        self.0.last()
+        self.0.messages.last()
     }
 
     /// The messages, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator + Clone {
-        self.0.iter()
+        self.0.messages.iter()
     }
 
     /// Adds a message at the end.
     pub fn push(&mut self, message: Message) {
-        if Arc::get_mut(&mut self.0).is_none() {
-            // A step adds results and then a reply; leave room for both.
-            let mut own = Vec::with_capacity(self.0.len() + 3);
-            own.extend_from_slice(&self.0);
-            self.0 = Arc::new(own);
+        if let Some(own) = Arc::get_mut(&mut self.0) {
+            return own.messages.push(message);
         }
-        Arc::make_mut(&mut self.0).push(message);
+        // A step adds results and then a reply; leave room for both.
+        let mut messages = Vec::with_capacity(self.len() + 3);
+        messages.extend_from_slice(&self.0.messages);
+        messages.push(message);
+        let checked = self.0.checked.load(Ordering::Relaxed).into();
+        self.0 = Arc::new(Shared { messages, checked });
     }
 
     /// The messages from `role`.
@@ -117,12 +127,14 @@ impl History {
     /// # Errors
     /// [`ErrorKind::InvalidInput`], naming the first message at fault.
     pub fn validate(&self) -> Result<()> {
-        let mut previous: Option<&Message> = None;
-        for (index, message) in self.iter().enumerate() {
+        let checked = self.0.checked.load(Ordering::Relaxed);
+        let mut previous = self.0.messages[..checked].last();
+        for (index, message) in self.iter().enumerate().skip(checked) {
             check_parts(index, message)?;
             check_answers(index, previous, Some(message))?;
             previous = Some(message);
         }
+        self.0.checked.store(self.len(), Ordering::Relaxed);
         check_answers(self.len(), previous, None)
     }
 
@@ -148,7 +160,7 @@ impl History {
             }
             let answer = |call: &ToolCall| {
                 let calls_again = |m: &Message| m.tool_calls().any(|other| other.id() == call.id());
-                let later = self.0[index + 1..].iter().take_while(|m| !calls_again(m));
+                let later = self.iter().skip(index + 1).take_while(|m| !calls_again(m));
                 let found = later.flat_map(Message::results).find(|r| r.call_id() == call.id());
                 found
                     .cloned()
@@ -219,6 +231,12 @@ fn check_answers(
     })
 }
 
+impl PartialEq for History {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.messages == other.0.messages
+    }
+}
+
 impl fmt::Debug for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
@@ -227,13 +245,13 @@ impl fmt::Debug for History {
 
 impl From<Vec<Message>> for History {
     fn from(messages: Vec<Message>) -> Self {
-        Self(Arc::new(messages))
+        Self(Arc::new(Shared { messages, checked: AtomicUsize::new(0) }))
     }
 }
 
 impl FromIterator<Message> for History {
     fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
-        Self(Arc::new(messages.into_iter().collect()))
+        Vec::from_iter(messages).into()
     }
 }
 
@@ -262,7 +280,7 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 
 impl Serialize for History {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Saved { version: FORMAT_VERSION, messages: &*self.0 }.serialize(serializer)
+        Saved { version: FORMAT_VERSION, messages: &self.0.messages }.serialize(serializer)
     }
 }
 

@@ -269,7 +269,10 @@ impl Decoder for Reader<'_> {
                 let delta = data.delta.unwrap_or_default();
                 if let Some((part, text)) = self.delta(index, &delta, reply)? {
                     reply.append(part, text)?;
-                    self.repeated = self.repeat.remember(event.data, text).then_some(part);
+                    if self.repeat.remember(event.data, text) {
+                        self.repeat.ignore_padding();
+                        self.repeated = Some(part);
+                    }
                 } else {
                     self.held += event.data.len();
                 }

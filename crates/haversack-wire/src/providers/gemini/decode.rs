@@ -22,6 +22,8 @@ pub(super) struct Reader<'a> {
     repeat: Repeat,
     /// The part that `repeat` adds to, until an event of another kind comes.
     repeated: Option<PartId>,
+    /// The last event, if `repeat` read it, which leaves its counts unread.
+    uncounted: String,
 }
 
 impl<'a> Reader<'a> {
@@ -37,6 +39,7 @@ impl<'a> Reader<'a> {
             reason: None,
             repeat: Repeat::default(),
             repeated: None,
+            uncounted: String::new(),
         }
     }
 
@@ -50,9 +53,8 @@ impl<'a> Reader<'a> {
             self.named = response.response_id.get().inspect(|id| reply.set_id(id)).is_some();
             response.model_version.get().inspect(|model| reply.set_model(model));
         }
-        if let Some(usage) = &response.usage_metadata {
-            self.usage(usage, reply);
-        }
+        self.catch_up(reply)?;
+        self.usage(&response, reply)?;
         if response.prompt_feedback.as_ref().is_some_and(|f| !f.block_reason.is_empty()) {
             self.reason = Some(FinishReason::Refusal);
         }
@@ -61,14 +63,18 @@ impl<'a> Reader<'a> {
         if let Some(candidate) = first {
             self.candidate(candidate, json, reply)?;
         }
+        if let (Some(_), Some(usage)) = (self.repeated, response.usage_metadata) {
+            self.repeat.ignore_numbers(json, usage.get());
+        }
         let has_content = first.is_some_and(|candidate| candidate.content.is_some());
         let is_about_a_reply = self.named || response.usage_metadata.is_some();
         Ok(has_content || self.reason.is_some() || is_about_a_reply)
     }
 
     /// Counts are cumulative, and a later event may leave some out.
-    fn usage(&mut self, usage: &Usage, reply: &mut ReplyBuilder) {
-        let total = reply.usage_mut();
+    fn usage(&mut self, response: &Response<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        let Some(json) = response.usage_metadata else { return Ok(()) };
+        let (usage, total) = (parse::<Usage>(json.get())?, reply.usage_mut());
         usage.prompt_token_count.store(&mut self.prompt_tokens);
         usage.tool_use_prompt_token_count.store(&mut self.tool_prompt_tokens);
         usage.cached_content_token_count.store(&mut total.cache_read_tokens);
@@ -76,6 +82,15 @@ impl<'a> Reader<'a> {
         usage.thoughts_token_count.store(&mut total.reasoning_tokens);
         total.input_tokens = self.prompt_tokens.saturating_add(self.tool_prompt_tokens);
         total.output_tokens = self.answer_tokens.saturating_add(total.reasoning_tokens);
+        Ok(())
+    }
+
+    /// Of a run of events that have the same fields, only the last needs to be counted.
+    fn catch_up(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
+        match std::mem::take(&mut self.uncounted) {
+            event if event.is_empty() => Ok(()),
+            event => self.usage(&parse(&event)?, reply),
+        }
     }
 
     fn candidate(
@@ -158,6 +173,7 @@ impl Decoder for Reader<'_> {
     /// More may follow a finish reason, so the stream is read to its end.
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
         if let (Some(part), Some(text)) = (self.repeated, self.repeat.text(event.data)) {
+            event.data.clone_into(&mut self.uncounted);
             return reply.append(part, &text).map(|()| Flow::More);
         }
         if event.data == "[DONE]" {
@@ -172,6 +188,7 @@ impl Decoder for Reader<'_> {
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         let reason = self.reason.take().ok_or_else(cut_stream)?;
+        self.catch_up(reply)?;
         // Such as a malformed call, or one of a tool that was not offered.
         if matches!(&reason, FinishReason::Other(why) if !why.is_empty()) {
             reply.withhold_tool_calls();

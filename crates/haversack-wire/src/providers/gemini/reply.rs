@@ -10,7 +10,7 @@ use crate::codec::{Count, List, Text};
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Response<'a> {
     pub(super) candidates: List<Candidate<'a>>,
-    pub(super) usage_metadata: Option<Usage>,
+    pub(super) usage_metadata: Option<&'a RawValue>,
     pub(super) prompt_feedback: Option<Feedback<'a>>,
     pub(super) response_id: Text<'a>,
     pub(super) model_version: Text<'a>,

@@ -6,6 +6,7 @@ mod partial;
 mod pretty;
 mod stream;
 mod transcript;
+mod woken;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -9,12 +9,13 @@ use std::task::{self, Poll, ready};
 
 use futures_util::Stream;
 use futures_util::TryStreamExt;
-use haversack_wire::{BoxFuture, Result};
+use haversack_wire::Result;
 use tokio::sync::mpsc;
 
 use super::Response;
 use super::partial::{Growing, Partial};
 use super::pretty::Printer;
+use super::woken::WhenWoken;
 use crate::context::{AnyContext, Context};
 use crate::engine::{Plan, Step};
 use crate::event::Event;
@@ -40,7 +41,7 @@ pub struct StreamResponse<F = Text, C = ()> {
 }
 
 enum Work {
-    Running(BoxFuture<'static, Result<Step>>),
+    Running(WhenWoken<Result<Step>>),
     Done(Result<Arc<Step>>),
 }
 
@@ -49,7 +50,7 @@ impl<F, C> StreamResponse<F, C> {
     pub(crate) async fn start(plan: Plan<'_>, format: Format<F>) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         let ctx = plan.ctx.clone();
-        let work = Work::Running(Box::pin(plan.start(Some(sender))).await?);
+        let work = Work::Running(WhenWoken::new(Box::pin(plan.start(Some(sender))).await?));
         let mut stream = Self {
             work,
             events,
@@ -134,7 +135,7 @@ impl<F, C> StreamResponse<F, C> {
             return Poll::Ready(Some(Ok(event)));
         }
         if let Work::Running(work) = &mut self.work {
-            match work.as_mut().poll(cx) {
+            match work.poll(cx) {
                 Poll::Ready(step) => self.work = Work::Done(step.map(Arc::new)),
                 // A tool on another thread may send an event while the work itself is asleep.
                 Poll::Pending => {

@@ -18,5 +18,6 @@ mod media;
 mod reading;
 mod responses;
 mod search;
+mod shortcuts;
 mod streaming;
 mod thinking;

@@ -13,6 +13,7 @@ mod embedder;
 mod embedding_model;
 mod encoding;
 mod error;
+mod escape;
 mod http;
 mod id;
 mod limits;

@@ -9,6 +9,8 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::escape::{literal, needs_escape};
+
 /// The text of a message: immutable, cheap to clone, and usable as a `&str`.
 ///
 /// A conversation sends its text again with every request and seldom reads it, so a `Str` holds the
@@ -59,6 +61,7 @@ impl Str {
     }
 
     /// The text as it stands between the quotes of a JSON string.
+    #[inline]
     pub(crate) fn escaped(&self) -> &str {
         match &*self.0 {
             Inner::Plain(text) => text,
@@ -78,12 +81,8 @@ impl Str {
     }
 
     fn new(text: Cow<'_, str>) -> Self {
-        // No early exit inside a block, so that the compiler vectorizes the scan.
-        let needs_escape = text.as_bytes().chunks(64).any(|block| {
-            block.iter().fold(false, |found, &b| found | (b < 0x20) | (b == b'"') | (b == b'\\'))
-        });
-        Self(Arc::new(if needs_escape {
-            let literal = serde_json::to_string(&text).expect("a string is valid JSON").into();
+        Self(Arc::new(if needs_escape(&text) {
+            let literal = literal(&text).into();
             Inner::Escaped { literal, len: text.len(), decoded: OnceLock::new() }
         } else {
             Inner::Plain(text.into())
@@ -92,7 +91,7 @@ impl Str {
 }
 
 fn decode(literal: &str) -> String {
-    serde_json::from_str(literal).expect("the literal was written by serde_json")
+    serde_json::from_str(literal).expect("the literal is valid JSON")
 }
 
 impl Default for Str {

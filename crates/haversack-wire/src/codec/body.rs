@@ -1,33 +1,15 @@
 //! Writing a JSON request body without escaping any text twice.
 
-use std::collections::VecDeque;
-
-use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::pieces::Body;
 use crate::error::{Error, ErrorKind, Result};
+use crate::escape::{literal, needs_escape};
 use crate::text::Str;
 
-/// Text of this size is sent from where it lies. Below it a copy costs less than one more piece,
-/// since the HTTP client makes a system call for every few pieces.
-const SHARE_FROM: usize = 16 * 1024;
-
-/// A finished body, in pieces. Cheap to clone.
-#[derive(Clone, Debug)]
-pub(crate) enum Body {
-    Whole(Bytes),
-    Pieces(VecDeque<Bytes>),
-}
-
-impl Body {
-    pub(crate) fn into_bytes(self) -> Bytes {
-        match self {
-            Self::Whole(bytes) => bytes,
-            Self::Pieces(mut pieces) => pieces.make_contiguous().concat().into(),
-        }
-    }
-}
+/// Text of this size is left out of the buffer, until the [`Body`] is sent.
+const DEFER_FROM: usize = 512;
 
 /// Writes JSON from left to right, and puts in the commas.
 ///
@@ -38,8 +20,8 @@ impl Body {
 /// ```
 pub(crate) struct JsonWriter<'a> {
     buffer: Vec<u8>,
-    /// Large texts, each with the place in `buffer` where it belongs.
-    shared: Vec<(usize, Bytes)>,
+    /// Longer texts, each with the place in `buffer` where it belongs.
+    deferred: Vec<(usize, Str)>,
     needs_comma: bool,
     depth: usize,
     extra: Option<&'a Map<String, Value>>,
@@ -53,7 +35,7 @@ impl<'a> JsonWriter<'a> {
         buffer.push(b'{');
         Self {
             buffer,
-            shared: Vec::new(),
+            deferred: Vec::new(),
             needs_comma: false,
             depth: 1,
             extra,
@@ -61,22 +43,19 @@ impl<'a> JsonWriter<'a> {
         }
     }
 
-    /// How much of the buffer `text` will take.
-    pub(crate) fn room_for(text: &Str) -> usize {
-        Some(text.escaped().len()).filter(|len| *len < SHARE_FROM).unwrap_or(0)
-    }
-
     /// Begins a field. `name` must need no escape.
-    #[inline]
+    // Inlined, a constant name is a few stores. Every request writes the keys of every message.
+    #[inline(always)]
     pub(crate) fn key(&mut self, name: &str) -> &mut Self {
-        if self.depth == 1 && self.extra.is_some_and(|extra| extra.contains_key(name)) {
-            self.extra_collides = true;
+        if self.depth == 1 {
+            self.note_outer_key(name);
         }
         self.begin_string().push_raw(name).push_raw("\":").needs_comma = false;
         self
     }
 
     /// A field, if it is set.
+    #[inline]
     pub(crate) fn optional(&mut self, name: &str, value: &Option<impl Serialize>) -> &mut Self {
         match value {
             Some(value) => self.key(name).value(value),
@@ -105,7 +84,7 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// A value, or fields of the open object, already in JSON.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
         self.separate().push_raw(json)
     }
@@ -118,7 +97,7 @@ impl<'a> JsonWriter<'a> {
 
     /// Closes the outer object, for JSON that is kept and copied into later requests.
     pub(crate) fn into_vec(self) -> Vec<u8> {
-        self.close_body().into_bytes().into()
+        self.close_body().into_vec()
     }
 
     /// A number, a flag, or anything else small.
@@ -152,22 +131,19 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// Adds to the open string.
+    #[inline]
     pub(crate) fn push_str(&mut self, text: &str) -> &mut Self {
-        if text.bytes().fold(false, |found, b| found | (b < 0x20) | (b == b'"') | (b == b'\\')) {
-            let literal = serde_json::to_string(text).expect("a string is valid JSON");
-            return self.push_raw(&literal[1..literal.len() - 1]);
-        }
-        self.push_raw(text)
+        if text.is_empty() { self } else { self.push_escaped(text) }
     }
 
     /// Adds to the open string.
     #[inline]
     pub(crate) fn push_text(&mut self, text: &Str) -> &mut Self {
         let escaped = text.escaped();
-        if escaped.len() < SHARE_FROM {
+        if escaped.len() < DEFER_FROM {
             return self.push_raw(escaped);
         }
-        self.shared.push((self.buffer.len(), text.escaped_bytes()));
+        self.deferred.push((self.buffer.len(), text.clone()));
         self
     }
 
@@ -175,7 +151,7 @@ impl<'a> JsonWriter<'a> {
     pub(crate) fn finish(mut self) -> Result<Body> {
         let extra = self.extra.take();
         if let Some(extra) = extra.filter(|_| self.extra_collides) {
-            return merged(&self.close_body().into_bytes(), extra);
+            return merged(&self.close_body().into_vec(), extra);
         }
         for (name, value) in extra.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             self.string(name).push_raw(":").needs_comma = false;
@@ -186,22 +162,22 @@ impl<'a> JsonWriter<'a> {
 
     fn close_body(mut self) -> Body {
         self.buffer.push(b'}');
-        let buffer = Bytes::from(self.buffer);
-        if self.shared.is_empty() {
-            return Body::Whole(buffer);
-        }
-        let mut pieces = VecDeque::with_capacity(self.shared.len() * 2 + 1);
-        let mut start = 0;
-        for (end, text) in self.shared {
-            pieces.extend((start < end).then(|| buffer.slice(start..end)));
-            pieces.push_back(text);
-            start = end;
-        }
-        pieces.push_back(buffer.slice(start..));
-        Body::Pieces(pieces)
+        Body::new(self.buffer, self.deferred)
     }
 
-    #[inline]
+    fn note_outer_key(&mut self, name: &str) {
+        self.extra_collides |= self.extra.is_some_and(|extra| extra.contains_key(name));
+    }
+
+    fn push_escaped(&mut self, text: &str) -> &mut Self {
+        if needs_escape(text) {
+            let literal = literal(text);
+            return self.push_raw(&literal[1..literal.len() - 1]);
+        }
+        self.push_raw(text)
+    }
+
+    #[inline(always)]
     fn push_raw(&mut self, json: &str) -> &mut Self {
         self.buffer.extend_from_slice(json.as_bytes());
         self
@@ -238,7 +214,7 @@ fn merged(body: &[u8], extra: &Map<String, Value>) -> Result<Body> {
         Error::new(ErrorKind::InvalidInput, format!("cannot add the extra body fields: {error}"))
     })?;
     merge(&mut fields, extra);
-    Ok(Body::Whole(Value::Object(fields).to_string().into()))
+    Ok(Body::new(Value::Object(fields).to_string().into(), Vec::new()))
 }
 
 fn merge(ours: &mut Map<String, Value>, theirs: &Map<String, Value>) {

@@ -1,9 +1,8 @@
 //! One request, on its way to one vendor.
 
-use super::body::JsonWriter;
 use super::vendor::{Param, Protocol, Reasoning, Vendor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::{Message, Origin, Part, PartKind, ToolCall, ToolResult};
+use crate::message::{Message, Origin, ToolCall, ToolResult};
 use crate::request::{Request, Thinking};
 
 /// A request with the vendor and protocol that it goes to.
@@ -55,20 +54,9 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// About the size of the body, so that its buffer seldom has to grow.
+    /// About the size of the body without its longer texts, so that its buffer seldom has to grow.
     pub(crate) fn estimated_size(&self) -> usize {
-        fn size(part: &Part) -> usize {
-            let own = match part.kind() {
-                PartKind::Text(text) | PartKind::Thought(text) => JsonWriter::room_for(text),
-                PartKind::ToolCall(call) => JsonWriter::room_for(call.arguments()) + 128,
-                PartKind::ToolResult(result) => result.content().iter().map(size).sum(),
-                _ => 0,
-            };
-            own + part.echo().map_or(0, |echo| echo.data().len()) + 64
-        }
-        let Request { history, instructions, tools, .. } = self.request;
-        let parts: usize = history.iter().flat_map(Message::parts).map(size).sum();
-        parts + instructions.as_ref().map_or(0, JsonWriter::room_for) + tools.len() * 512 + 256
+        (self.request.history.len() + 2) * 256 + self.request.tools.len() * 512
     }
 
     /// Fails on a number that JSON cannot hold, which would go out as `null`.

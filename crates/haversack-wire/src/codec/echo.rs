@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::call::Call;
 use super::json::Text;
 use crate::error::Result;
+use crate::escape::literal;
 use crate::message::{Echo, Origin, Part};
 use crate::reply::{PartId, ReplyBuilder};
 
@@ -84,10 +85,6 @@ impl Fields {
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
-}
-
-fn literal(text: &str) -> String {
-    serde_json::to_string(text).expect("a string is valid JSON")
 }
 
 /// Valid JSON without the white space between its tokens.

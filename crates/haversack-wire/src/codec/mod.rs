@@ -6,6 +6,7 @@ mod call_id;
 mod echo;
 mod failure;
 mod json;
+mod pieces;
 mod repeat;
 mod sources;
 mod turn;
@@ -14,12 +15,13 @@ mod version;
 
 use std::borrow::Cow;
 
-pub(crate) use body::{Body, JsonWriter};
+pub(crate) use body::JsonWriter;
 pub(crate) use call::Call;
 pub(crate) use call_id::IdRule;
 pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
 pub(crate) use json::{Count, List, Text, parse, parse_array};
+pub(crate) use pieces::Body;
 pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};

@@ -78,7 +78,7 @@ impl<'a> Call<'a> {
 impl JsonWriter<'_> {
     /// Opens an object with the fields of a tool's cached definition.
     pub(crate) fn begin_definition(&mut self, fields: &[u8]) -> &mut Self {
-        self.begin_object().raw(str::from_utf8(fields).expect("the definition was a string"))
+        self.begin_object().raw_bytes(fields)
     }
 
     /// A call's arguments where only an object will do. Others are shown to the model as text.

@@ -1,6 +1,7 @@
 //! The address and the headers of a request, from the settings, the environment and the table.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
@@ -8,6 +9,21 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, Header
 use crate::codec::{Auth, Protocol, Route, Vendor};
 use crate::connection::Settings;
 use crate::error::{Error, ErrorKind, Result};
+
+const MAX_KNOWN_ADDRESSES: usize = 8;
+
+/// An address, and all that it was made from.
+struct Known {
+    base: String,
+    path: String,
+    form: (Protocol, &'static str),
+    url: Url,
+}
+
+thread_local! {
+    /// Parsing an address costs as much as writing a short request.
+    static KNOWN: RefCell<Vec<Known>> = const { RefCell::new(Vec::new()) };
+}
 
 /// A variable's value without the space around it. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
@@ -32,13 +48,22 @@ pub(crate) struct Endpoint<'a> {
 }
 
 impl<'a> Endpoint<'a> {
-    pub(super) fn base_url(&self) -> Result<Url> {
+    /// Where the base URL comes from, and its text.
+    fn base(&self) -> (&'static str, Cow<'a, str>) {
         let given = self.settings.base_url.as_deref().map(|url| ("the base URL", url.into()));
         let from_env = || {
             let mut names = self.vendor.url_variables.iter();
             names.find_map(|name| Some((*name, Cow::Owned(variable(name)?))))
         };
-        let (source, url) = given.or_else(from_env).unwrap_or(("", self.vendor.base_url.into()));
+        given.or_else(from_env).unwrap_or(("", self.vendor.base_url.into()))
+    }
+
+    pub(super) fn base_url(&self) -> Result<Url> {
+        let (source, url) = self.base();
+        self.parse(source, &url)
+    }
+
+    fn parse(&self, source: &str, url: &str) -> Result<Url> {
         if source.is_empty() && url.is_empty() {
             let names = self.vendor.url_variables.join(" or ");
             return Err(config(format!("no address: set {names}, or give the model a `base_url`")));
@@ -53,7 +78,22 @@ impl<'a> Endpoint<'a> {
     }
 
     /// The address of `route`. A query in the base URL is kept.
-    pub(super) fn url(&self, mut url: Url, route: &Route) -> Url {
+    pub(super) fn url(&self, route: &Route) -> Result<Url> {
+        let ((source, base), form) = (self.base(), (self.protocol, self.vendor.root));
+        KNOWN.with_borrow_mut(|known| {
+            let fits = |it: &&Known| it.form == form && it.base == base && it.path == route.path;
+            if let Some(found) = known.iter().find(fits) {
+                return Ok(found.url.clone());
+            }
+            let url = self.join(self.parse(source, &base)?, route);
+            let (base, path) = (base.into_owned(), route.path.to_string());
+            known.truncate(MAX_KNOWN_ADDRESSES - 1);
+            known.insert(0, Known { base, path, form, url: url.clone() });
+            Ok(url)
+        })
+    }
+
+    fn join(&self, mut url: Url, route: &Route) -> Url {
         let (path, query) = route.path.split_once('?').unwrap_or((&route.path, ""));
         let base = url.path().trim_end_matches('/');
         // People paste the whole address from a vendor's example.

@@ -137,7 +137,7 @@ async fn post(
             let (route, body) = encode()?;
             let url = match target.take() {
                 Some(url) => url,
-                None => endpoint.url(endpoint.base_url()?, &route),
+                None => endpoint.url(&route)?,
             };
             let headers = endpoint.headers(&url, &route)?;
             client.post(url).headers(headers).body(reqwest::Body::wrap(Upload(body))).send()
@@ -224,24 +224,14 @@ impl http_body::Body for Upload {
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let piece = match &mut self.0 {
-            Body::Whole(bytes) => Some(std::mem::take(bytes)).filter(|bytes| !bytes.is_empty()),
-            Body::Pieces(pieces) => pieces.pop_front(),
-        };
-        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
+        Poll::Ready(self.0.next().map(|piece| Ok(Frame::data(piece))))
     }
 
     fn is_end_stream(&self) -> bool {
-        match &self.0 {
-            Body::Whole(bytes) => bytes.is_empty(),
-            Body::Pieces(pieces) => pieces.is_empty(),
-        }
+        self.0.is_empty()
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(match &self.0 {
-            Body::Whole(bytes) => bytes.len() as u64,
-            Body::Pieces(pieces) => pieces.iter().map(|piece| piece.len() as u64).sum(),
-        })
+        SizeHint::with_exact(self.0.len() as u64)
     }
 }

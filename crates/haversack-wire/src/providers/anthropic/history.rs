@@ -2,7 +2,9 @@
 //! written by itself, and earlier bytes never change.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+use foldhash::{HashMap, HashMapExt};
 
 use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
 use crate::error::Result;

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::escape::any_byte;
 use crate::message::ToolCall;
 
 /// The ids that a vendor takes.
@@ -25,9 +24,7 @@ impl IdRule {
         let fits = match self {
             Self::Any => true,
             Self::UpTo(len) => id.len() <= len,
-            Self::Word => !any_byte(id.as_bytes(), |b| {
-                !(b.is_ascii_alphanumeric() | (b == b'_') | (b == b'-'))
-            }),
+            Self::Word => id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-'),
             Self::NineAlphanumerics => {
                 id.len() == 9 && id.bytes().all(|b| b.is_ascii_alphanumeric())
             }

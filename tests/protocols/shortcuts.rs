@@ -1,6 +1,7 @@
 //! Work that is skipped or put off for speed makes no difference to what is sent and read.
 
 use haversack::{History, Message, Protocol, Role, ToolCall, ToolResult};
+use haversack_workspace::random::Random;
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 use serde_json::{Value, json};
@@ -35,6 +36,40 @@ async fn texts_of_every_size_arrive_whole_and_in_order() {
             let (body, mut found) = (request.json(), Vec::new());
             strings_with_lines(&body, &mut found);
             assert!(found == texts, "{wire:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_history_that_was_sent_before_is_sent_as_a_new_one_would_be() {
+    let wires: Vec<Wire> = Wire::all().filter(|wire| !wire.stream).collect();
+    for seed in 0..8 {
+        let (mut random, mut which) = (Random::new(seed), seed as usize % wires.len());
+        let (mut history, mut branches) = (History::new(), Vec::new());
+        for step in 0..40 {
+            match random.below(12) {
+                0 => which = random.below(wires.len()),
+                1 if step > 0 => history = History::clone(&branches[random.below(branches.len())]),
+                _ => {}
+            }
+            let text = LINE.repeat([1, 40, 40, 1200][random.below(4)]);
+            // Ids repeat, and Anthropic takes each only once.
+            let call = ToolCall::new(format!("call_{}", step % 5), "tide", "{}");
+            history.extend(match random.below(4) {
+                0 => [Message::assistant(&text), Message::user(format!("Step {step}?"))],
+                1 => [Message::system("Be brief."), Message::user(text)],
+                _ => {
+                    let result = Message::tool_results([ToolResult::new(&call, text)]);
+                    [Message::assistant(call), result]
+                }
+            });
+            let server = Server::new([wires[which].text("Read.")]);
+            let model = wires[which].model(&server);
+            model.call(History::from_iter(history.iter().cloned())).await.unwrap();
+            history = model.call(history).await.unwrap().messages().clone();
+            let [anew, again] = &server.requests()[..] else { panic!("expected two requests") };
+            assert!(again.body == anew.body, "seed {seed}, step {step}: {:?}", wires[which]);
+            branches.push(history.clone());
         }
     }
 }

@@ -5,7 +5,7 @@ use memchr::memchr3_iter;
 /// Whether any of `bytes` passes `test`. Blocks of a fixed size, without an early exit inside, let
 /// the compiler use vector instructions even on a short id.
 #[inline]
-pub(crate) fn any_byte(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
+fn any_byte(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
     #[inline]
     fn in_blocks<const N: usize>(bytes: &[u8], test: impl Fn(u8) -> bool) -> Option<bool> {
         let in_block = |block: &[u8; N]| block.iter().fold(false, |found, &b| found | test(b));

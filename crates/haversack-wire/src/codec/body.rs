@@ -1,9 +1,11 @@
 //! Writing a JSON request body without escaping any text twice.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::pieces::Body;
+use super::pieces::{Body, Section};
 use crate::error::{Error, ErrorKind, Result};
 use crate::escape::{literal, needs_escape};
 use crate::text::Str;
@@ -19,9 +21,8 @@ const DEFER_FROM: usize = 512;
 /// body.end_object().end_array().optional("temperature", &params.temperature);
 /// ```
 pub(crate) struct JsonWriter<'a> {
-    buffer: Vec<u8>,
-    /// Longer texts, each with the place in `buffer` where it belongs.
-    deferred: Vec<(usize, Str)>,
+    closed: Vec<Arc<Section>>,
+    open: Section,
     needs_comma: bool,
     depth: usize,
     extra: Option<&'a Map<String, Value>>,
@@ -34,8 +35,8 @@ impl<'a> JsonWriter<'a> {
         let mut buffer = Vec::with_capacity(capacity);
         buffer.push(b'{');
         Self {
-            buffer,
-            deferred: Vec::new(),
+            closed: Vec::new(),
+            open: Section::new(buffer),
             needs_comma: false,
             depth: 1,
             extra,
@@ -44,8 +45,7 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// Begins a field. `name` must need no escape.
-    // Inlined, a constant name is a few stores. Every request writes the keys of every message.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn key(&mut self, name: &str) -> &mut Self {
         if self.depth == 1 {
             self.note_outer_key(name);
@@ -65,33 +65,33 @@ impl<'a> JsonWriter<'a> {
 
     #[inline]
     pub(crate) fn begin_object(&mut self) -> &mut Self {
-        self.open(b'{')
+        self.begin(b'{')
     }
 
     #[inline]
     pub(crate) fn end_object(&mut self) -> &mut Self {
-        self.close(b'}')
+        self.end(b'}')
     }
 
     #[inline]
     pub(crate) fn begin_array(&mut self) -> &mut Self {
-        self.open(b'[')
+        self.begin(b'[')
     }
 
     #[inline]
     pub(crate) fn end_array(&mut self) -> &mut Self {
-        self.close(b']')
+        self.end(b']')
     }
 
     /// A value, or fields of the open object, already in JSON.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
         self.separate().push_raw(json)
     }
 
     /// As [`JsonWriter::raw`], for what [`JsonWriter::into_vec`] gave.
     pub(crate) fn raw_bytes(&mut self, json: &[u8]) -> &mut Self {
-        self.separate().buffer.extend_from_slice(json);
+        self.separate().open.json.extend_from_slice(json);
         self
     }
 
@@ -103,7 +103,7 @@ impl<'a> JsonWriter<'a> {
     /// A number, a flag, or anything else small.
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
         self.separate();
-        serde_json::to_writer(&mut self.buffer, value).expect("the value has only string keys");
+        serde_json::to_writer(&mut self.open.json, value).expect("the value has only string keys");
         self
     }
 
@@ -143,8 +143,27 @@ impl<'a> JsonWriter<'a> {
         if escaped.len() < DEFER_FROM {
             return self.push_raw(escaped);
         }
-        self.deferred.push((self.buffer.len(), text.clone()));
+        self.open.refer_to(text);
         self
+    }
+
+    pub(super) fn needs_comma(&self) -> bool {
+        self.needs_comma
+    }
+
+    /// Puts in `section`, which holds whole items of the open array, with those that `write` adds.
+    pub(super) fn go_on_with<T>(
+        &mut self,
+        section: &mut Arc<Section>,
+        write: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let so_far = Arc::make_mut(section);
+        self.closed.push(Arc::new(std::mem::replace(&mut self.open, std::mem::take(so_far))));
+        self.needs_comma |= !self.open.json.is_empty();
+        let outcome = write(self);
+        *so_far = std::mem::replace(&mut self.open, Section::new(Vec::with_capacity(256)));
+        self.closed.push(section.clone());
+        outcome
     }
 
     /// Adds the user's fields and closes the outer object.
@@ -161,8 +180,9 @@ impl<'a> JsonWriter<'a> {
     }
 
     fn close_body(mut self) -> Body {
-        self.buffer.push(b'}');
-        Body::new(self.buffer, self.deferred)
+        self.open.json.push(b'}');
+        self.closed.push(Arc::new(self.open));
+        Body::new(self.closed)
     }
 
     fn note_outer_key(&mut self, name: &str) {
@@ -177,31 +197,31 @@ impl<'a> JsonWriter<'a> {
         self.push_raw(text)
     }
 
-    #[inline(always)]
+    #[inline]
     fn push_raw(&mut self, json: &str) -> &mut Self {
-        self.buffer.extend_from_slice(json.as_bytes());
+        self.open.json.extend_from_slice(json.as_bytes());
         self
     }
 
     #[inline]
     fn separate(&mut self) -> &mut Self {
         if std::mem::replace(&mut self.needs_comma, true) {
-            self.buffer.push(b',');
+            self.open.json.push(b',');
         }
         self
     }
 
     #[inline]
-    fn open(&mut self, bracket: u8) -> &mut Self {
-        self.separate().buffer.push(bracket);
+    fn begin(&mut self, bracket: u8) -> &mut Self {
+        self.separate().open.json.push(bracket);
         self.depth += 1;
         self.needs_comma = false;
         self
     }
 
     #[inline]
-    fn close(&mut self, bracket: u8) -> &mut Self {
-        self.buffer.push(bracket);
+    fn end(&mut self, bracket: u8) -> &mut Self {
+        self.open.json.push(bracket);
         self.depth -= 1;
         self.needs_comma = true;
         self
@@ -214,7 +234,7 @@ fn merged(body: &[u8], extra: &Map<String, Value>) -> Result<Body> {
         Error::new(ErrorKind::InvalidInput, format!("cannot add the extra body fields: {error}"))
     })?;
     merge(&mut fields, extra);
-    Ok(Body::new(Value::Object(fields).to_string().into(), Vec::new()))
+    Ok(Body::new(vec![Section::new(Value::Object(fields).to_string().into()).into()]))
 }
 
 fn merge(ours: &mut Map<String, Value>, theirs: &Map<String, Value>) {

@@ -54,9 +54,9 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// About the size of the body without its longer texts, so that its buffer seldom has to grow.
+    /// About the size of the body without its messages, so that its buffer seldom has to grow.
     pub(crate) fn estimated_size(&self) -> usize {
-        (self.request.history.len() + 2) * 256 + self.request.tools.len() * 512
+        self.request.tools.len() * 512 + 1024
     }
 
     /// Fails on a number that JSON cannot hold, which would go out as `null`.

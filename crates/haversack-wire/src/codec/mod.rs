@@ -12,6 +12,7 @@ mod sources;
 mod turn;
 mod vendor;
 mod version;
+mod written;
 
 use std::borrow::Cow;
 

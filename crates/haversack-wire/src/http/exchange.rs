@@ -228,7 +228,7 @@ impl http_body::Body for Upload {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.is_empty()
+        self.0.len() == 0
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -1,9 +1,10 @@
 //! The messages of a conversation, and the rules that they keep.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -24,6 +25,8 @@ struct Shared {
     messages: Vec<Message>,
     /// How many of them [`History::validate`] has passed. Messages are only ever added after these.
     checked: AtomicUsize,
+    /// What a codec made of the first of them. It passes to the history that adds to this one.
+    written: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 impl Error {
@@ -81,7 +84,17 @@ impl History {
         messages.extend_from_slice(&self.0.messages);
         messages.push(message);
         let checked = self.0.checked.load(Ordering::Relaxed).into();
-        self.0 = Arc::new(Shared { messages, checked });
+        self.0 = Arc::new(Shared { messages, checked, written: self.take_written().into() });
+    }
+
+    pub(crate) fn take_written(&self) -> Option<Box<dyn Any + Send>> {
+        self.0.written.lock().ok()?.take()
+    }
+
+    pub(crate) fn keep_written(&self, written: Box<dyn Any + Send>) {
+        if let Ok(mut kept) = self.0.written.lock() {
+            *kept = Some(written);
+        }
     }
 
     /// The messages from `role`.
@@ -245,7 +258,7 @@ impl fmt::Debug for History {
 
 impl From<Vec<Message>> for History {
     fn from(messages: Vec<Message>) -> Self {
-        Self(Arc::new(Shared { messages, checked: AtomicUsize::new(0) }))
+        Self(Arc::new(Shared { messages, ..Shared::default() }))
     }
 }
 

@@ -2,9 +2,7 @@
 //! written by itself, and earlier bytes never change.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-
-use foldhash::{HashMap, HashMapExt};
+use std::collections::{HashMap, HashSet};
 
 use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
 use crate::error::Result;
@@ -21,37 +19,31 @@ pub(super) struct Rules {
 
 /// Writes `messages`, and says whether any thinking is among them.
 pub(super) fn write(call: &Call<'_>, rules: Rules, body: &mut JsonWriter<'_>) -> Result<bool> {
-    let mut writer = Writer {
-        call,
-        rules,
-        body,
-        server_calls: complete_server_calls(call),
-        uses: HashMap::with_capacity(call.request.history.len() / 2),
-        open_ids: Vec::new(),
-        last_role: None,
-        has_thinking: false,
-        has_server_result: false,
+    let server_calls = &complete_server_calls(call);
+    let messages = |body: &mut JsonWriter<'_>, written, so_far: &mut SoFar| {
+        let mut writer = Writer { call, rules, body, server_calls, open_ids: Vec::new(), so_far };
+        let paused = writer.messages(written)?;
+        Ok((paused, so_far.last_role, so_far.has_thinking))
     };
-    let mut paused = false;
-    writer.body.key("messages").begin_array();
-    let mut messages = call.request.conversation().peekable();
-    while let Some(message) = messages.next() {
-        match message.role() {
-            Role::Assistant if messages.peek().is_none() => {
-                paused = message.parts().iter().any(|part| writer.server_block(part).is_some());
-                writer.assistant(message, paused || rules.prefill);
-            }
-            Role::Assistant => writer.assistant(message, false),
-            Role::Tool => writer.results(message)?,
-            Role::User | Role::System => writer.user(message)?,
-        }
-    }
+    body.key("messages").begin_array();
+    // Whether a server tool's block is written depends on later messages.
+    let (paused, last_role, has_thinking) = if server_calls.is_empty() {
+        body.conversation(call, rules.thinking, messages)?
+    } else {
+        messages(body, 0, &mut SoFar::default())?
+    };
     let ends_open = paused || rules.prefill;
-    if writer.last_role.is_none_or(|role| role == Role::Assistant && !ends_open) {
-        writer.go_on();
+    if last_role.is_none_or(|role| role == Role::Assistant && !ends_open) {
+        go_on(body);
     }
-    writer.body.end_array();
-    Ok(writer.has_thinking)
+    body.end_array();
+    Ok(has_thinking)
+}
+
+fn go_on(body: &mut JsonWriter<'_>) {
+    body.begin_object().raw(r#""role":"user""#).key("content").begin_array();
+    body.begin_object().raw(r#""type":"text""#).key("text").string(GO_ON).end_object();
+    body.end_array().end_object();
 }
 
 /// The id of a server tool's call or result, and whether it is the result. The decoder puts it first.
@@ -87,21 +79,45 @@ fn complete_server_calls<'a>(call: &Call<'a>) -> HashSet<&'a str> {
     complete
 }
 
-struct Writer<'w, 'a, 'b> {
-    call: &'w Call<'a>,
-    rules: Rules,
-    body: &'w mut JsonWriter<'b>,
-    server_calls: HashSet<&'a str>,
+/// What the earlier messages mean for the next.
+#[derive(Default)]
+struct SoFar {
     /// How often each call id has been used. The API takes each once in a whole request.
-    uses: HashMap<&'a str, u32>,
-    /// The ids sent for the calls that the next message answers.
-    open_ids: Vec<Cow<'a, str>>,
+    uses: HashMap<String, u32>,
     last_role: Option<Role>,
     has_thinking: bool,
     has_server_result: bool,
 }
 
+struct Writer<'w, 'a, 'b> {
+    call: &'w Call<'a>,
+    rules: Rules,
+    body: &'w mut JsonWriter<'b>,
+    server_calls: &'w HashSet<&'a str>,
+    /// The ids sent for the calls that the next message answers.
+    open_ids: Vec<Cow<'a, str>>,
+    so_far: &'w mut SoFar,
+}
+
 impl<'a> Writer<'_, 'a, '_> {
+    /// Writes all but the first `written`, and says whether the last is a reply that was paused.
+    fn messages(&mut self, written: usize) -> Result<bool> {
+        let mut paused = false;
+        let mut messages = self.call.request.conversation().skip(written).peekable();
+        while let Some(message) = messages.next() {
+            match message.role() {
+                Role::Assistant if messages.peek().is_none() => {
+                    paused = message.parts().iter().any(|part| self.server_block(part).is_some());
+                    self.assistant(message, paused || self.rules.prefill);
+                }
+                Role::Assistant => self.assistant(message, false),
+                Role::Tool => self.results(message)?,
+                Role::User | Role::System => self.user(message)?,
+            }
+        }
+        Ok(paused)
+    }
+
     fn user(&mut self, message: &Message) -> Result<()> {
         if has_content(message.parts()) {
             self.begin(Role::User);
@@ -111,20 +127,14 @@ impl<'a> Writer<'_, 'a, '_> {
         Ok(())
     }
 
-    fn go_on(&mut self) {
-        self.begin(Role::User);
-        self.begin_text().string(GO_ON).end_object();
-        self.end();
-    }
-
     /// With `ends_request`, the model goes on from this message, which may not end in white space.
     fn assistant(&mut self, message: &'a Message, ends_request: bool) {
         // Thinking cannot end a message: what it led to was cut off or withheld.
         let Some(last) = message.parts().iter().rposition(|part| self.has_substance(part)) else {
             return;
         };
-        if self.last_role.is_none() {
-            self.go_on();
+        if self.so_far.last_role.is_none() {
+            go_on(self.body);
         }
         self.begin(Role::Assistant);
         for (index, part) in message.parts()[..=last].iter().enumerate() {
@@ -137,7 +147,8 @@ impl<'a> Writer<'_, 'a, '_> {
                 PartKind::Media(media) => drop(self.begin_text().media_note(media).end_object()),
                 PartKind::Opaque => {
                     if let Some(block) = self.server_block(part) {
-                        self.has_server_result |= server_id(block).is_some_and(|(_, done)| done);
+                        self.so_far.has_server_result |=
+                            server_id(block).is_some_and(|(_, done)| done);
                         self.body.begin_object().raw(block).end_object();
                     }
                 }
@@ -168,7 +179,9 @@ impl<'a> Writer<'_, 'a, '_> {
             body.text(text)
         };
         // Citations point into the results of a search.
-        if let Some(citations) = self.call.model_echo(part).filter(|_| self.has_server_result) {
+        if let Some(citations) =
+            self.call.model_echo(part).filter(|_| self.so_far.has_server_result)
+        {
             self.body.raw(citations);
         }
         self.body.end_object();
@@ -177,7 +190,7 @@ impl<'a> Writer<'_, 'a, '_> {
     fn thought(&mut self, part: &Part) {
         let echo = self.call.model_echo(part).filter(|_| self.rules.thinking);
         let (Some(echo), PartKind::Thought(text)) = (echo, part.kind()) else { return };
-        self.has_thinking = true;
+        self.so_far.has_thinking = true;
         self.body.begin_object();
         if echo.starts_with(r#""signature""#) {
             self.body.raw(r#""type":"thinking""#).key("thinking").text(text);
@@ -186,7 +199,7 @@ impl<'a> Writer<'_, 'a, '_> {
     }
 
     fn tool_use(&mut self, call: &'a ToolCall, part: &Part) {
-        let uses = self.uses.entry(call.provider_id()).or_default();
+        let uses = self.so_far.uses.entry(call.provider_id().to_owned()).or_default();
         *uses += 1;
         let id = IdRule::Word.id(call);
         let id = if *uses == 1 { id } else { format!("{id}-use{uses}").into() };
@@ -271,7 +284,7 @@ impl<'a> Writer<'_, 'a, '_> {
     }
 
     fn begin(&mut self, role: Role) {
-        self.last_role = Some(role);
+        self.so_far.last_role = Some(role);
         let role = if role == Role::User { r#""role":"user""# } else { r#""role":"assistant""# };
         self.body.begin_object().raw(role).key("content").begin_array();
     }

@@ -25,7 +25,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
         body.begin_object().key("text").text(&system).end_object().end_array().end_object();
     }
     tools(call, body)?;
-    history::write(call, model, body);
+    history::write(call, model, body)?;
     tool_config(call, mixed, body)?;
     generation_config(call, model.mode(call)?, body)?;
     Ok(Route::new(path(call.model, request.stream)))

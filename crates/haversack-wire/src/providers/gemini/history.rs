@@ -2,15 +2,33 @@
 
 use super::model::Model;
 use crate::codec::{Call, GO_ON, JsonWriter, has_content, media_in, said};
+use crate::error::Result;
 use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
 
 /// What Google takes in place of a signature, for a call that this model did not make.
 const NO_SIGNATURE: &str = r#""thoughtSignature":"skip_thought_signature_validator""#;
 
-pub(super) fn write(call: &Call<'_>, model: Model<'_>, body: &mut JsonWriter<'_>) {
-    let mut last_role = None;
+pub(super) fn write(call: &Call<'_>, model: Model<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     body.key("contents").begin_array();
-    for (message, answers) in call.turns() {
+    let last_role = body.conversation(call, false, |body, written, last_role| {
+        turns(call, model, written, last_role, body);
+        Ok(*last_role)
+    })?;
+    if last_role.is_none_or(|role| role == Role::Assistant) {
+        go_on(body);
+    }
+    body.end_array();
+    Ok(())
+}
+
+fn turns(
+    call: &Call<'_>,
+    model: Model<'_>,
+    written: usize,
+    last_role: &mut Option<Role>,
+    body: &mut JsonWriter<'_>,
+) {
+    for (message, answers) in call.turns().skip(written) {
         match message.role() {
             Role::Tool => results(model, answers, body),
             Role::Assistant if has_substance(call, message) => {
@@ -22,12 +40,8 @@ pub(super) fn write(call: &Call<'_>, model: Model<'_>, body: &mut JsonWriter<'_>
             Role::User | Role::System if has_content(message.parts()) => user(message, body),
             _ => continue,
         }
-        last_role = Some(message.role());
+        *last_role = Some(message.role());
     }
-    if last_role.is_none_or(|role| role == Role::Assistant) {
-        go_on(body);
-    }
-    body.end_array();
 }
 
 fn has_substance(call: &Call<'_>, message: &Message) -> bool {

@@ -17,26 +17,35 @@ pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     if let Some(system) = call.request.system_prompt() {
         begin(body, "system").key("content").text(&system).end_object();
     }
-    let mut turns = call.turns().peekable();
-    let mut after_results = false;
+    body.conversation(call, false, |body, written, state| turns(call, written, state, body))?;
+    body.end_array();
+    Ok(())
+}
+
+fn turns(
+    call: &Call<'_>,
+    written: usize,
+    after_results: &mut bool,
+    body: &mut JsonWriter<'_>,
+) -> Result<()> {
+    let mut turns = call.turns().skip(written).peekable();
     while let Some((message, results)) = turns.next() {
         match message.role() {
             Role::Assistant => {
                 assistant(call, message, turns.peek().map(|(next, _)| *next), body);
-                after_results = false;
+                *after_results = false;
             }
-            Role::Tool => after_results = !tool_results(call, results, body)?,
+            Role::Tool => *after_results = !tool_results(call, results, body)?,
             Role::System if call.vendor.chat.late_system => {
                 begin(body, "system").key("content").text(&message.text()).end_object();
             }
             Role::User | Role::System => {
-                begin_user(call, std::mem::take(&mut after_results), body);
+                begin_user(call, std::mem::take(after_results), body);
                 user_content(call, message.parts(), body)?;
                 body.end_object();
             }
         }
     }
-    body.end_array();
     Ok(())
 }
 

@@ -16,12 +16,27 @@ pub(super) fn write(
     system: Option<&Str>,
     body: &mut JsonWriter<'_>,
 ) -> Result<()> {
-    let mut is_empty = true;
     body.key("input").begin_array();
     if let Some(system) = system {
         body.begin_object().raw(r#""role":"system""#).key("content").text(system).end_object();
     }
-    for (message, answers) in call.turns() {
+    let has_input =
+        body.conversation(call, false, |body, written, state| turns(call, written, state, body))?;
+    if !has_input {
+        body.begin_object().raw(r#""role":"user""#).key("content").string(GO_ON).end_object();
+    }
+    body.end_array();
+    Ok(())
+}
+
+/// Says whether anyone but the assistant has spoken.
+fn turns(
+    call: &Call<'_>,
+    written: usize,
+    has_input: &mut bool,
+    body: &mut JsonWriter<'_>,
+) -> Result<bool> {
+    for (message, answers) in call.turns().skip(written) {
         match message.role() {
             Role::Assistant => assistant(call, message, body),
             Role::Tool => {
@@ -32,13 +47,9 @@ pub(super) fn write(
             Role::User | Role::System if has_content(message.parts()) => user(call, message, body)?,
             Role::User | Role::System => continue,
         }
-        is_empty &= message.role() == Role::Assistant;
+        *has_input |= message.role() != Role::Assistant;
     }
-    if is_empty {
-        body.begin_object().raw(r#""role":"user""#).key("content").string(GO_ON).end_object();
-    }
-    body.end_array();
-    Ok(())
+    Ok(*has_input)
 }
 
 fn user(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::call::Call;
 use super::json::Text;
 use crate::error::Result;
-use crate::escape::literal;
+use crate::escape::{literal, needs_escape};
 use crate::message::{Echo, Origin, Part};
 use crate::reply::{PartId, ReplyBuilder};
 
@@ -54,11 +54,7 @@ pub(crate) struct Fields(String);
 impl Fields {
     /// Adds a field whose value is valid JSON.
     pub(crate) fn json(mut self, name: &str, json: &str) -> Self {
-        if !self.0.is_empty() {
-            self.0.push(',');
-        }
-        self.0.push_str(&literal(name));
-        self.0.push(':');
+        self.begin(name, json.len());
         compact_into(&mut self.0, json);
         self
     }
@@ -72,8 +68,12 @@ impl Fields {
     }
 
     /// Adds a field, unless `text` is empty.
-    pub(crate) fn text(self, name: &str, text: &str) -> Self {
-        if text.is_empty() { self } else { self.json(name, &literal(text)) }
+    pub(crate) fn text(mut self, name: &str, text: &str) -> Self {
+        if !text.is_empty() {
+            self.begin(name, text.len());
+            self.push_string(text);
+        }
+        self
     }
 
     /// Adds the fields of `object` that `keep` picks by name and value.
@@ -84,6 +84,23 @@ impl Fields {
 
     pub(crate) fn as_str(&self) -> &str {
         &self.0
+    }
+
+    fn begin(&mut self, name: &str, value_len: usize) {
+        self.0.reserve(name.len() + value_len + r#","":"""#.len());
+        if !self.0.is_empty() {
+            self.0.push(',');
+        }
+        self.push_string(name);
+        self.0.push(':');
+    }
+
+    fn push_string(&mut self, text: &str) {
+        if needs_escape(text) {
+            self.0.push_str(&literal(text));
+        } else {
+            self.0.extend(["\"", text, "\""]);
+        }
     }
 }
 

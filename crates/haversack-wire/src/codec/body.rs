@@ -1,33 +1,17 @@
 //! Writing a JSON request body without escaping any text twice.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::pieces::{Body, Section};
 use crate::error::{Error, ErrorKind, Result};
+use crate::escape::{literal, needs_escape};
 use crate::text::Str;
 
-/// Text of this size is sent from where it lies. Below it a copy costs less than one more piece,
-/// since the HTTP client makes a system call for every few pieces.
-const SHARE_FROM: usize = 16 * 1024;
-
-/// A finished body, in pieces. Cheap to clone.
-#[derive(Clone, Debug)]
-pub(crate) enum Body {
-    Whole(Bytes),
-    Pieces(VecDeque<Bytes>),
-}
-
-impl Body {
-    pub(crate) fn into_bytes(self) -> Bytes {
-        match self {
-            Self::Whole(bytes) => bytes,
-            Self::Pieces(mut pieces) => pieces.make_contiguous().concat().into(),
-        }
-    }
-}
+/// Text of this size is left out of the buffer, until the [`Body`] is sent.
+const DEFER_FROM: usize = 512;
 
 /// Writes JSON from left to right, and puts in the commas.
 ///
@@ -37,9 +21,8 @@ impl Body {
 /// body.end_object().end_array().optional("temperature", &params.temperature);
 /// ```
 pub(crate) struct JsonWriter<'a> {
-    buffer: Vec<u8>,
-    /// Large texts, each with the place in `buffer` where it belongs.
-    shared: Vec<(usize, Bytes)>,
+    closed: Vec<Arc<Section>>,
+    open: Section,
     needs_comma: bool,
     depth: usize,
     extra: Option<&'a Map<String, Value>>,
@@ -52,8 +35,8 @@ impl<'a> JsonWriter<'a> {
         let mut buffer = Vec::with_capacity(capacity);
         buffer.push(b'{');
         Self {
-            buffer,
-            shared: Vec::new(),
+            closed: Vec::new(),
+            open: Section::new(buffer),
             needs_comma: false,
             depth: 1,
             extra,
@@ -61,22 +44,18 @@ impl<'a> JsonWriter<'a> {
         }
     }
 
-    /// How much of the buffer `text` will take.
-    pub(crate) fn room_for(text: &Str) -> usize {
-        Some(text.escaped().len()).filter(|len| *len < SHARE_FROM).unwrap_or(0)
-    }
-
     /// Begins a field. `name` must need no escape.
     #[inline]
     pub(crate) fn key(&mut self, name: &str) -> &mut Self {
-        if self.depth == 1 && self.extra.is_some_and(|extra| extra.contains_key(name)) {
-            self.extra_collides = true;
+        if self.depth == 1 {
+            self.note_outer_key(name);
         }
         self.begin_string().push_raw(name).push_raw("\":").needs_comma = false;
         self
     }
 
     /// A field, if it is set.
+    #[inline]
     pub(crate) fn optional(&mut self, name: &str, value: &Option<impl Serialize>) -> &mut Self {
         match value {
             Some(value) => self.key(name).value(value),
@@ -86,22 +65,22 @@ impl<'a> JsonWriter<'a> {
 
     #[inline]
     pub(crate) fn begin_object(&mut self) -> &mut Self {
-        self.open(b'{')
+        self.begin(b'{')
     }
 
     #[inline]
     pub(crate) fn end_object(&mut self) -> &mut Self {
-        self.close(b'}')
+        self.end(b'}')
     }
 
     #[inline]
     pub(crate) fn begin_array(&mut self) -> &mut Self {
-        self.open(b'[')
+        self.begin(b'[')
     }
 
     #[inline]
     pub(crate) fn end_array(&mut self) -> &mut Self {
-        self.close(b']')
+        self.end(b']')
     }
 
     /// A value, or fields of the open object, already in JSON.
@@ -112,19 +91,19 @@ impl<'a> JsonWriter<'a> {
 
     /// As [`JsonWriter::raw`], for what [`JsonWriter::into_vec`] gave.
     pub(crate) fn raw_bytes(&mut self, json: &[u8]) -> &mut Self {
-        self.separate().buffer.extend_from_slice(json);
+        self.separate().open.json.extend_from_slice(json);
         self
     }
 
     /// Closes the outer object, for JSON that is kept and copied into later requests.
     pub(crate) fn into_vec(self) -> Vec<u8> {
-        self.close_body().into_bytes().into()
+        self.close_body().into_vec()
     }
 
     /// A number, a flag, or anything else small.
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
         self.separate();
-        serde_json::to_writer(&mut self.buffer, value).expect("the value has only string keys");
+        serde_json::to_writer(&mut self.open.json, value).expect("the value has only string keys");
         self
     }
 
@@ -152,30 +131,46 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// Adds to the open string.
+    #[inline]
     pub(crate) fn push_str(&mut self, text: &str) -> &mut Self {
-        if text.bytes().fold(false, |found, b| found | (b < 0x20) | (b == b'"') | (b == b'\\')) {
-            let literal = serde_json::to_string(text).expect("a string is valid JSON");
-            return self.push_raw(&literal[1..literal.len() - 1]);
-        }
-        self.push_raw(text)
+        if text.is_empty() { self } else { self.push_escaped(text) }
     }
 
     /// Adds to the open string.
     #[inline]
     pub(crate) fn push_text(&mut self, text: &Str) -> &mut Self {
         let escaped = text.escaped();
-        if escaped.len() < SHARE_FROM {
+        if escaped.len() < DEFER_FROM {
             return self.push_raw(escaped);
         }
-        self.shared.push((self.buffer.len(), text.escaped_bytes()));
+        self.open.refer_to(text);
         self
+    }
+
+    pub(super) fn needs_comma(&self) -> bool {
+        self.needs_comma
+    }
+
+    /// Puts in `section`, which holds whole items of the open array, with those that `write` adds.
+    pub(super) fn go_on_with<T>(
+        &mut self,
+        section: &mut Arc<Section>,
+        write: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let so_far = Arc::make_mut(section);
+        self.closed.push(Arc::new(std::mem::replace(&mut self.open, std::mem::take(so_far))));
+        self.needs_comma |= !self.open.json.is_empty();
+        let outcome = write(self);
+        *so_far = std::mem::replace(&mut self.open, Section::new(Vec::with_capacity(256)));
+        self.closed.push(section.clone());
+        outcome
     }
 
     /// Adds the user's fields and closes the outer object.
     pub(crate) fn finish(mut self) -> Result<Body> {
         let extra = self.extra.take();
         if let Some(extra) = extra.filter(|_| self.extra_collides) {
-            return merged(&self.close_body().into_bytes(), extra);
+            return merged(&self.close_body().into_vec(), extra);
         }
         for (name, value) in extra.into_iter().flatten().filter(|(_, value)| !value.is_null()) {
             self.string(name).push_raw(":").needs_comma = false;
@@ -185,47 +180,48 @@ impl<'a> JsonWriter<'a> {
     }
 
     fn close_body(mut self) -> Body {
-        self.buffer.push(b'}');
-        let buffer = Bytes::from(self.buffer);
-        if self.shared.is_empty() {
-            return Body::Whole(buffer);
+        self.open.json.push(b'}');
+        self.closed.push(Arc::new(self.open));
+        Body::new(self.closed)
+    }
+
+    fn note_outer_key(&mut self, name: &str) {
+        self.extra_collides |= self.extra.is_some_and(|extra| extra.contains_key(name));
+    }
+
+    fn push_escaped(&mut self, text: &str) -> &mut Self {
+        if needs_escape(text) {
+            let literal = literal(text);
+            return self.push_raw(&literal[1..literal.len() - 1]);
         }
-        let mut pieces = VecDeque::with_capacity(self.shared.len() * 2 + 1);
-        let mut start = 0;
-        for (end, text) in self.shared {
-            pieces.extend((start < end).then(|| buffer.slice(start..end)));
-            pieces.push_back(text);
-            start = end;
-        }
-        pieces.push_back(buffer.slice(start..));
-        Body::Pieces(pieces)
+        self.push_raw(text)
     }
 
     #[inline]
     fn push_raw(&mut self, json: &str) -> &mut Self {
-        self.buffer.extend_from_slice(json.as_bytes());
+        self.open.json.extend_from_slice(json.as_bytes());
         self
     }
 
     #[inline]
     fn separate(&mut self) -> &mut Self {
         if std::mem::replace(&mut self.needs_comma, true) {
-            self.buffer.push(b',');
+            self.open.json.push(b',');
         }
         self
     }
 
     #[inline]
-    fn open(&mut self, bracket: u8) -> &mut Self {
-        self.separate().buffer.push(bracket);
+    fn begin(&mut self, bracket: u8) -> &mut Self {
+        self.separate().open.json.push(bracket);
         self.depth += 1;
         self.needs_comma = false;
         self
     }
 
     #[inline]
-    fn close(&mut self, bracket: u8) -> &mut Self {
-        self.buffer.push(bracket);
+    fn end(&mut self, bracket: u8) -> &mut Self {
+        self.open.json.push(bracket);
         self.depth -= 1;
         self.needs_comma = true;
         self
@@ -238,7 +234,7 @@ fn merged(body: &[u8], extra: &Map<String, Value>) -> Result<Body> {
         Error::new(ErrorKind::InvalidInput, format!("cannot add the extra body fields: {error}"))
     })?;
     merge(&mut fields, extra);
-    Ok(Body::Whole(Value::Object(fields).to_string().into()))
+    Ok(Body::new(vec![Section::new(Value::Object(fields).to_string().into()).into()]))
 }
 
 fn merge(ours: &mut Map<String, Value>, theirs: &Map<String, Value>) {

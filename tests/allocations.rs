@@ -4,7 +4,7 @@
 use std::hint::black_box;
 
 use allocation_counter::{AllocationInfo, measure};
-use haversack::{Context, Message, Model, Role, call, tool};
+use haversack::{Context, History, Message, Model, Role, ToolCall, ToolResult, call, tool};
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 use tokio::runtime::Builder;
@@ -92,6 +92,46 @@ fn a_step_allocates_no_more_often_as_the_history_grows() {
             [10, 20, 90, 100].map(|n| tool_loop(wire, n).count_total);
         let (early, late) = ((at_20 - at_10) / 10, (at_100 - at_90) / 10);
         assert!(early <= 180 && late <= early + 10, "{wire:?}: {early}, and later {late}");
+    }
+}
+
+/// Sends `history`, and gives what that allocated, and the conversation with one more question.
+fn sending(wire: Wire, history: History) -> (AllocationInfo, History) {
+    let server = Server::new([wire.text("Narrow.")]);
+    let model = wire.model(&server);
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    let send =
+        |history| runtime.block_on(model.call(history).into_future()).unwrap().messages().clone();
+    send(History::from(question()));
+    let mut answered = History::new();
+    let allocated = measure(|| answered = send(history));
+    answered.extend(question());
+    (allocated, answered)
+}
+
+fn calls_with(arguments: &str) -> History {
+    let step = |step| {
+        let call = ToolCall::new(format!("call_{step}"), "read", arguments);
+        [Message::assistant(call.clone()), Message::tool_results([ToolResult::new(&call, "Six.")])]
+    };
+    question().into_iter().chain((0..500).flat_map(step)).collect()
+}
+
+#[test]
+fn messages_that_were_sent_before_are_not_written_again() {
+    for wire in plain_wires() {
+        let (first, history) = sending(wire, calls_with(r#"{"query":"Brest"}"#));
+        let (first, second) = (first.bytes_total, sending(wire, history).0.bytes_total);
+        assert!(second < first / 2, "{wire:?}: {first}, and then {second}");
+    }
+}
+
+#[test]
+fn large_arguments_are_not_kept_a_second_time() {
+    let arguments = format!(r#"{{"query":"{}"}}"#, "x".repeat(10_000));
+    for wire in plain_wires() {
+        let kept = sending(wire, calls_with(&arguments)).0.bytes_current;
+        assert!(kept < 500 * 10_000 / 4, "{wire:?}: {kept}");
     }
 }
 

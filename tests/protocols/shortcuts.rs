@@ -1,10 +1,19 @@
 //! Work that is skipped or put off for speed makes no difference to what is sent and read.
 
-use haversack::{History, Message, Protocol, Role, ToolCall, ToolResult};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use futures_util::StreamExt as _;
+use haversack::{
+    Agent, History, Message, Model, Protocol, Retry, Role, Thinking, ToolCall, ToolResult,
+};
 use haversack_workspace::random::Random;
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 use serde_json::{Value, json};
+
+use crate::fixtures::{answering, calling};
+use crate::vendor::{CLAUDE, DEEPSEEK, GEMINI, GPT, GPT_CHAT, MISTRAL, ROUTER, Vendor};
 
 const LINE: &str = "A \"tide\" \\ 🌊\n";
 
@@ -72,6 +81,99 @@ async fn a_history_that_was_sent_before_is_sent_as_a_new_one_would_be() {
             branches.push(history.clone());
         }
     }
+}
+
+/// Eleven messages, with the thoughts and signatures of the model `id`.
+async fn signed_history(id: &str) -> History {
+    let vendor = Vendor::new(id, false, [calling(id)]);
+    let call = vendor.question().run_tools().max_steps(5);
+    vendor.send(call).await.messages().iter().cloned().collect()
+}
+
+#[tokio::test]
+async fn what_was_written_for_one_model_or_setting_is_not_sent_for_another() {
+    const OPUS: &str = "anthropic/claude-opus-5-1";
+    for (home, others) in [
+        (GPT, &["openai/gpt-5", GPT_CHAT][..]),
+        (CLAUDE, &["anthropic/claude-sonnet-4-5"]),
+        (OPUS, &[]),
+        (GEMINI, &["google/gemini-3-pro"]),
+        (ROUTER, &["openrouter/other/model", "together/moonshotai/kimi"]),
+        (DEEPSEEK, &[MISTRAL, "mistral/deepseek-v4-flash"]),
+    ] {
+        let history = signed_history(home).await;
+        let at_home = Vendor::new(home, false, [answering(home)]);
+        let name = home.split_once('/').unwrap().1;
+        let mut cases = vec![
+            (&at_home, Model::from_provider(at_home.gateway("gateway"), name), ""),
+            (&at_home, at_home.model(), "Be brief."),
+        ];
+        cases.extend(
+            (home == OPUS).then(|| (&at_home, at_home.model().thinking(Thinking::Off), "")),
+        );
+        let others =
+            Vec::from_iter(others.iter().map(|id| Vendor::new(id, false, [answering(id)])));
+        cases.extend(others.iter().map(|vendor| (vendor, vendor.model(), "")));
+
+        let ctx = haversack::Context::new(());
+        for (vendor, model, instructions) in cases {
+            let agent = Agent::new("pilot").model(&model).instructions(instructions);
+            let mut sent = at_home.model().call(history.clone()).await.unwrap().messages().clone();
+            sent.push(Message::user("And tomorrow?"));
+            let copy = || History::from_iter(sent.iter().cloned());
+            at_home.model().call(copy()).await.unwrap();
+            let usual = at_home.last().body;
+            agent.run(&ctx, copy()).await.unwrap();
+            let anew = vendor.last().body;
+            assert_ne!(usual, anew, "{home}, and {model}");
+            agent.run(&ctx, sent).await.unwrap();
+            assert_eq!(vendor.last().body, anew, "{home}, and then {model}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_long_history_is_the_same_when_retried_redirected_or_sent_twice_at_once() {
+    for id in [GPT, CLAUDE, GEMINI, ROUTER] {
+        let history = signed_history(id).await;
+        let moved = Answer::new(308, "").header("location", "/moved");
+        let server = Server::new([Answer::new(500, ""), moved, Answer::json(answering(id))]);
+        let retry = Retry::new().initial_delay(Duration::from_millis(1));
+        let model = Model::new(id).base_url(server.url()).retry(retry);
+        let send = async || model.call(history.clone()).await.unwrap();
+        send().await;
+        tokio::join!(send(), send());
+        let requests = server.requests();
+        assert_eq!(requests.len(), 5);
+        assert!(requests.iter().all(|request| request.body == requests[0].body), "{id}");
+    }
+}
+
+#[tokio::test]
+async fn each_of_many_addresses_is_kept_apart_from_the_others() {
+    let server = Server::new([Answer::new(404, "")]);
+    let routes = [(GPT, "responses"), (GPT_CHAT, "chat/completions"), (CLAUDE, "v1/messages")];
+    for base in [0, 1, 0, 2, 3, 4, 0, 4] {
+        for (id, path) in routes {
+            Model::new(id)
+                .base_url(format!("{}/{base}", server.url()))
+                .call("Hi")
+                .await
+                .unwrap_err();
+            assert_eq!(server.requests().last().unwrap().path, format!("/{base}/{path}"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_moves_to_another_task_wakes_that_one() {
+    let wire = Wire { stream: true, ..Wire::CHAT };
+    let server = Server::new([wire.text("At six sharp.").paced(Duration::from_millis(20))]);
+    let mut stream = wire.model(&server).call("When?").stream().await.unwrap();
+    let mut nobody = Context::from_waker(Waker::noop());
+    while matches!(stream.poll_next_unpin(&mut nobody), Poll::Ready(Some(_))) {}
+    let reader = tokio::time::timeout(Duration::from_secs(60), tokio::spawn(stream.finish()));
+    assert_eq!(reader.await.unwrap().unwrap().unwrap().text(), "At six sharp.");
 }
 
 #[test]

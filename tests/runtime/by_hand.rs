@@ -84,3 +84,16 @@ async fn a_reply_that_the_provider_broke_off_is_no_answer() {
     assert!(error.message().contains("MALFORMED_FUNCTION_CALL"), "{error}");
     assert_eq!(model.call("Go.").await.unwrap().parse().unwrap().to_string(), "Ha");
 }
+
+#[test]
+fn a_hook_can_turn_a_failure_into_a_success_and_a_blocking_response_goes_on_as_async() {
+    let mend = haversack::hook::on(|_: &Context, event: &mut haversack::hook::AfterTool| {
+        event.succeed_with("mended");
+        Ok(())
+    });
+    let call = Call::new("Go.").model(script(&[&["unknown"]])).hook(mend);
+    let response = call.blocking().call().unwrap().into_async();
+    let response = haversack::blocking::block_on(response.run_tools()).unwrap();
+    let result = response.messages().get(2).unwrap().results().next().unwrap();
+    assert_eq!((result.text(), result.is_error()), ("mended".into(), false));
+}

@@ -67,7 +67,9 @@ impl Body {
 
     /// Copies on until the piece is full, a text to share comes, or the body ends.
     fn gather(&mut self) -> Vec<u8> {
-        let mut piece = Vec::with_capacity(self.left_to_copy.min(GATHER_UP_TO + 2 * SHARE_FROM));
+        // A piece that ends at a shared text may be tiny, and would keep all that it reserved.
+        let expected = if self.left_to_share == 0 { self.left_to_copy } else { 0 };
+        let mut piece = Vec::with_capacity(expected.min(GATHER_UP_TO + 2 * SHARE_FROM));
         while let Some(section) = self.sections.front() {
             let (start, texts) = &mut self.given;
             for (place, text) in &section.texts[*texts..] {

@@ -84,7 +84,7 @@ impl JsonWriter<'_> {
     /// A call's arguments where only an object will do. Others are shown to the model as text.
     pub(crate) fn arguments_object(&mut self, call: &ToolCall) -> &mut Self {
         if call.has_object_arguments() {
-            return self.raw(call.arguments());
+            return self.raw(&call.arguments().to_text());
         }
         self.begin_object().key("invalid_arguments").text(call.arguments()).end_object()
     }

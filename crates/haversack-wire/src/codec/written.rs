@@ -11,6 +11,8 @@ use crate::message::Role;
 
 /// A shorter history is written again sooner than it is kept.
 const KEEP_FROM: usize = 8;
+/// More than this, on average, is a second copy of large arguments, attachments or signatures.
+const MOST_BYTES_A_MESSAGE: usize = 1024;
 
 /// The messages of an earlier request, which its history keeps for the next.
 struct Written<S> {
@@ -67,7 +69,9 @@ impl JsonWriter<'_> {
         let Written { messages, section, state, .. } = &mut *written;
         let outcome = self.go_on_with(section, |body| write(body, *messages, state))?;
         *messages = call.request.conversation().count();
-        history.keep_written(written);
+        if section.json.len() <= history.len() * MOST_BYTES_A_MESSAGE {
+            history.keep_written(written);
+        }
         Ok(outcome)
     }
 }

@@ -89,7 +89,7 @@ impl ToolCall {
     /// Whether the arguments are a JSON object that can be copied into a request as they are.
     pub(crate) fn has_object_arguments(&self) -> bool {
         *self.0.is_object.0.get_or_init(|| {
-            let json = self.arguments().as_str();
+            let json = &*self.arguments().to_text();
             json.trim_start().starts_with('{')
                 && !is_deeper_than(json, DEEPEST_ECHO)
                 // Merely skipping over it would pass half a surrogate pair, which servers refuse.

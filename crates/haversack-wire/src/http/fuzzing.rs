@@ -19,5 +19,5 @@ pub fn answer_next(server: impl FnOnce(Bytes) -> Response + 'static) {
 
 pub(super) fn answer(encode: impl Fn() -> Result<(Route, Body)>) -> Option<Result<Response>> {
     let server = NEXT.take()?;
-    Some(encode().map(|(_, body)| server(body.into_bytes())))
+    Some(encode().map(|(_, body)| server(Vec::from_iter(body).concat().into())))
 }

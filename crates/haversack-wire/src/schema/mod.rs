@@ -31,7 +31,7 @@ use self::rules::Rules;
 use self::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::punctuation::outgrows;
+use crate::punctuation::{is_deeper_than, outgrows};
 
 /// The only field of the object around a root of another kind.
 pub(crate) const WRAPPER_FIELD: &str = "value";
@@ -246,6 +246,9 @@ fn parse(json: &str, limits: &Limits) -> Result<Value, SchemaError> {
         SchemaError(format!("the JSON is nested more than {depth} levels deep (`Limits::depth`)"))
     };
     if outgrows(json, limits.parsed_bytes()) {
+        if is_deeper_than(json, limits.depth) {
+            return Err(too_deep());
+        }
         return Err(SchemaError("the JSON has too many values (`Limits::reply_bytes`)".into()));
     }
     match serde_json::from_str(json) {

@@ -67,7 +67,7 @@ fn program(edit: usize) -> String {
         format!(
             "/// Read volume {index} of the tide tables.\n#[tool]\n\
              async fn read_{index}(ctx: Context<String>, query: &str, page: usize) -> String {{\n\
-             format!(\"{{}} {{query}} {{}}\", ctx.deps, page + {offset})\n}}\n"
+             format!(\"{{}} {{query}} {{}}\", ctx.deps.len(), page + {offset})\n}}\n"
         )
     };
     let tools: String = (0..TOOLS).map(tool).collect();

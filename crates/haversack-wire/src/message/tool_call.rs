@@ -11,10 +11,10 @@ use crate::text::Str;
 const DEEPEST_ECHO: usize = 120;
 
 /// The model asks for a tool to be run. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall(Arc<CallFields>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct CallFields {
     id: String,
     provider_id: String,
@@ -34,9 +34,14 @@ impl PartialEq for Memo {
     }
 }
 
-impl std::fmt::Debug for Memo {
+impl std::fmt::Debug for ToolCall {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("_")
+        f.debug_struct("ToolCall")
+            .field("id", &self.id())
+            .field("provider_id", &self.provider_id())
+            .field("name", &self.name())
+            .field("arguments", self.arguments())
+            .finish()
     }
 }
 
@@ -84,7 +89,7 @@ impl ToolCall {
     /// Whether the arguments are a JSON object that can be copied into a request as they are.
     pub(crate) fn has_object_arguments(&self) -> bool {
         *self.0.is_object.0.get_or_init(|| {
-            let json = self.arguments().as_str();
+            let json = &*self.arguments().to_text();
             json.trim_start().starts_with('{')
                 && !is_deeper_than(json, DEEPEST_ECHO)
                 // Merely skipping over it would pass half a surrogate pair, which servers refuse.

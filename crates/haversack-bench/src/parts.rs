@@ -37,6 +37,9 @@ pub fn peers(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
         let scores = race(&entrants, options.runs)?;
         let bytes = CLIENTS.iter().zip(&scores).map(|(c, s)| format!("{c} {:.0}", s.bytes));
         eprintln!("{}, bytes in a round: {}", workload.name(), Vec::from_iter(bytes).join(", "));
+        let floor = scores[CLIENTS.iter().take_while(|client| **client != "floor").count()].bytes;
+        let is_alike = scores.iter().all(|score| (0.8..1.25).contains(&(score.bytes / floor)));
+        ensure!(is_alike, "a client did other work than the floor: its bytes differ too much");
         let figures = scores.iter().map(|score| score.figure);
         report(against_peers(Row::new(workload.name(), unit(workload), CLIENTS, figures), share));
     }

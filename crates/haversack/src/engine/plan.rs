@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, History, Params, Reply, Request, Result, Role};
+use haversack_wire::{BoxFuture, History, Limits, Params, Reply, Request, Result, Role};
 use tracing::{Instrument, Span};
 
 use super::batch::Batch;
@@ -73,28 +73,29 @@ impl<'a> Plan<'a> {
 
     /// Runs until the caller has tools to run, or the run has an outcome.
     pub(crate) async fn run(self) -> Result<Arc<Step>> {
-        let running = Box::pin(self.start(None)).await?;
+        let (running, _) = Box::pin(self.start(None)).await?;
         running.await.map(Arc::new)
     }
 
     /// Does what may borrow from the caller, and gives the rest of the work.
+    /// The limits are those of the model that it starts with.
     pub(crate) async fn start(
         self,
         events: Option<EventSender>,
-    ) -> Result<BoxFuture<'static, Result<Step>>> {
+    ) -> Result<(BoxFuture<'static, Result<Step>>, Limits)> {
         if let Some(step) = self.unchanged_step() {
             let Driver { conversation, control, .. } = self.open(events, false).await?;
             step.outcome
                 .iter()
                 .for_each(|end| control.emit(|| Event::Outcome { outcome: end.clone() }));
-            return Ok(Box::pin(std::future::ready(Ok(Step {
-                conversation,
-                ..Step::clone(&step)
-            }))));
+            let step = Step { conversation, ..Step::clone(&step) };
+            return Ok((Box::pin(std::future::ready(Ok(step))), Limits::default()));
         }
         // A stream may be read far from where it was started.
         let caller = if events.is_some() { Span::current() } else { Span::none() };
-        Ok(Box::pin(self.open(events, true).await?.run().instrument(caller)))
+        let driver = self.open(events, true).await?;
+        let limits = driver.conversation.limits(&driver.ctx);
+        Ok((Box::pin(driver.run().instrument(caller)), limits))
     }
 
     /// The step that is being resumed, if its run has ended and the input gives nothing to go on with.

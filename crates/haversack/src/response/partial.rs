@@ -54,25 +54,25 @@ impl fmt::Debug for Partial<'_> {
 /// Follows a stream's events, and keeps the value of its newest reply.
 pub(super) struct Growing {
     schema: Schema,
+    limits: Limits,
     json: PartialJson,
     reply_has_ended: bool,
     has_grown: bool,
 }
 
 impl Growing {
-    pub(super) fn new(schema: &Schema) -> Self {
+    pub(super) fn new(schema: &Schema, mut limits: Limits) -> Self {
         // The model, and so its limits, may change within a run. `parse` enforces them.
-        let mut limits = Limits::default();
         limits.depth = usize::MAX;
         let json = PartialJson::new(schema, &limits);
-        Self { schema: schema.clone(), json, reply_has_ended: false, has_grown: false }
+        Self { schema: schema.clone(), limits, json, reply_has_ended: false, has_grown: false }
     }
 
     pub(super) fn read(&mut self, event: &Event) {
         match event {
             Event::Text { text } => {
                 if self.reply_has_ended {
-                    *self = Self::new(&self.schema);
+                    *self = Self::new(&self.schema, self.limits);
                 }
                 self.has_grown = self.json.push(text);
             }

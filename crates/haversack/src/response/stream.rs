@@ -50,14 +50,14 @@ impl<F, C> StreamResponse<F, C> {
     pub(crate) async fn start(plan: Plan<'_>, format: Format<F>) -> Result<Self> {
         let (sender, events) = mpsc::unbounded_channel();
         let ctx = plan.ctx.clone();
-        let work = Work::Running(WhenWoken::new(Box::pin(plan.start(Some(sender))).await?));
+        let (running, limits) = Box::pin(plan.start(Some(sender))).await?;
         let mut stream = Self {
-            work,
+            work: Work::Running(WhenWoken::new(running)),
             events,
             first: None,
             error_was_read: false,
             ctx,
-            growing: format.schema().map(|schema| Box::new(Growing::new(schema))),
+            growing: format.schema().map(|schema| Box::new(Growing::new(schema, limits))),
             format,
             carrier: PhantomData,
         };

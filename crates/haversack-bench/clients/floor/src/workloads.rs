@@ -61,14 +61,21 @@ impl Client for Floor {
         has_answer.then_some(()).ok_or_else(|| "the last reply is not the answer".into())
     }
 
-    async fn stream(&self, _: &str) -> Result {
-        const END: &[u8] = b"data: [DONE]\n\n";
+    async fn stream(&self, answer: &str) -> Result {
+        const TAIL_BYTES: usize = 2048;
         let (mut reply, mut tail) = (self.post(&self.bodies[0]).await?, Vec::new());
         while let Some(chunk) = reply.chunk().await? {
-            tail.drain(..tail.len().saturating_sub(END.len()));
-            tail.extend_from_slice(&chunk[chunk.len().saturating_sub(END.len())..]);
+            // Not after every chunk, since that would move the whole tail each time.
+            if tail.len() > 16 * TAIL_BYTES {
+                tail.drain(..tail.len() - TAIL_BYTES);
+            }
+            tail.extend_from_slice(&chunk[chunk.len().saturating_sub(TAIL_BYTES)..]);
         }
-        tail.ends_with(END).then_some(()).ok_or_else(|| "the stream was cut".into())
+        let tail = String::from_utf8_lossy(&tail[tail.len().saturating_sub(TAIL_BYTES)..]);
+        let last_word = answer.split_inclusive(' ').next_back().unwrap_or_default();
+        let is_whole =
+            tail.contains(&format!("{last_word:?}")) && tail.ends_with("data: [DONE]\n\n");
+        is_whole.then_some(()).ok_or_else(|| "the stream does not end in the answer".into())
     }
 }
 

@@ -31,6 +31,11 @@ impl Limits {
         self.reply_bytes.max(Self::default().reply_bytes)
     }
 
+    /// The same for arguments and typed output, which may rightly be all small values.
+    pub(crate) fn parsed_answer_bytes(&self) -> usize {
+        self.parsed_bytes().saturating_mul(4)
+    }
+
     /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.
     #[doc(hidden)]
     pub fn exceeded(what: &str, field: &str, limit: usize) -> Error {

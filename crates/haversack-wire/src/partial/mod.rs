@@ -68,7 +68,7 @@ impl PartialJson {
             root: None,
             depth: 0,
             max_depth: limits.depth.min(MAX_DEPTH),
-            room: limits.parsed_bytes(),
+            room: limits.parsed_answer_bytes(),
             wrapped: schema.is_wrapped(),
             state: State::Prose { may_open_list: true },
             key: String::new(),

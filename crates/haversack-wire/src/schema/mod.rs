@@ -245,7 +245,7 @@ fn parse(json: &str, limits: &Limits) -> Result<Value, SchemaError> {
         let depth = limits.depth.min(127);
         SchemaError(format!("the JSON is nested more than {depth} levels deep (`Limits::depth`)"))
     };
-    if outgrows(json, limits.parsed_bytes()) {
+    if outgrows(json, limits.parsed_answer_bytes()) {
         if is_deeper_than(json, limits.depth) {
             return Err(too_deep());
         }

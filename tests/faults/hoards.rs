@@ -103,7 +103,7 @@ fn takes(list: Vec<Value>) -> usize {
 
 #[tokio::test]
 async fn json_inside_a_string_is_bounded_once_parsed_too() {
-    let crumbs = |field| format!(r#"{{"{field}":[{}{{}}]}}"#, "{},".repeat(250_000));
+    let crumbs = |field| format!(r#"{{"{field}":[{}{{}}]}}"#, "{},".repeat(300_000));
     let wire = Wire { stream: true, ..Wire::CHAT };
     let replies = [wire.reply("", &[("a", "takes", &crumbs("list"))]), wire.text(&crumbs("value"))];
     for (reply_bytes, fits) in [(64 << 20, false), (256 << 20, true)] {
@@ -117,9 +117,9 @@ async fn json_inside_a_string_is_bounded_once_parsed_too() {
         let answer = stream.finish().await.unwrap().parse().map(|list| list.len());
         let told = &server.requests()[1].json()["messages"][2]["content"];
         if fits {
-            assert_eq!((most, answer.unwrap(), told), (250_001, 250_001, &json!("250001")));
+            assert_eq!((most, answer.unwrap(), told), (300_001, 300_001, &json!("300001")));
         } else {
-            assert!((1..250_000).contains(&most), "{most}");
+            assert!((1..300_000).contains(&most), "{most}");
             assert!(answer.unwrap_err().message().contains("too many values"));
             assert!(told.as_str().unwrap().contains("too many values"), "{told}");
         }

@@ -9,7 +9,7 @@ pub(crate) mod repo;
 
 use self::progress::{Progress, Stage};
 use crate::error::setup;
-use haversack_wire::Result;
+use haversack_wire::{Result, variable};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fmt};
@@ -117,10 +117,6 @@ impl fmt::Debug for Hub {
             .field("offline", &self.offline)
             .finish_non_exhaustive()
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    Some(env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn folder_in(name: &str) -> Option<PathBuf> {

@@ -5,11 +5,13 @@ mod mutate;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use haversack_wire::{Chunk, Providers, Reply, Request, Result, Retry, fuzzing, send};
+use haversack_wire::{
+    BoxError, Chunk, Connection, HttpClient, Providers, Reply, Request, Result, Retry, send,
+};
 use http_body::Frame;
 use tokio::runtime::{Builder, Runtime};
 
@@ -61,16 +63,14 @@ pub fn exchange(
     static RUNTIME: LazyLock<Runtime> =
         LazyLock::new(|| Builder::new_current_thread().enable_time().build().unwrap());
     let body = Pieces(body.iter().copied().map(Bytes::copy_from_slice).collect());
-    let response = head.body(reqwest::Body::wrap(body)).unwrap();
     let (keep_body, sent) = mpsc::channel();
-    fuzzing::answer_next(move |body| {
-        keep_body.send(body).unwrap();
-        response.into()
-    });
+    let server = Server { response: Mutex::new(Some(head.body(body).unwrap())), keep_body };
+    let mut request = request.clone();
+    request.connection = Connection::new().api_key("key").http_client(server);
     let (keep_chunk, chunks) = mpsc::channel();
     let sink = Arc::new(move |chunk| keep_chunk.send(chunk).unwrap());
     let provider = Providers::new().get(prefix).unwrap();
-    let reply = RUNTIME.block_on(send(&*provider, request, &Retry::none(), Some(sink)));
+    let reply = RUNTIME.block_on(send(&*provider, &request, &Retry::none(), Some(sink)));
     Exchange { sent: sent.try_recv().ok(), chunks: chunks.try_iter().collect(), reply }
 }
 
@@ -78,6 +78,24 @@ pub fn exchange(
 pub fn encoded(prefix: &str, request: &Request) -> Result<Bytes> {
     let Exchange { sent, reply, .. } = exchange(prefix, request, http::Response::builder(), &[]);
     sent.ok_or_else(|| reply.unwrap_err())
+}
+
+/// Answers one request.
+struct Server {
+    response: Mutex<Option<http::Response<Pieces>>>,
+    keep_body: mpsc::Sender<Bytes>,
+}
+
+impl HttpClient for Server {
+    type Body = Pieces;
+
+    async fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> Result<http::Response<Pieces>, BoxError> {
+        self.keep_body.send(request.into_body())?;
+        Ok(self.response.lock().unwrap().take().ok_or("there is no second response")?)
+    }
 }
 
 struct Pieces(VecDeque<Bytes>);

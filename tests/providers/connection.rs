@@ -127,13 +127,16 @@ fn a_model_outlives_the_runtime_that_it_was_first_called_on() {
 }
 
 #[tokio::test]
-async fn a_client_of_the_users_own_is_used() {
-    #[allow(deprecated, reason = "ring is the provider that is built already")]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let client = reqwest::Client::builder().user_agent("mine").build().unwrap();
+async fn a_user_and_password_in_the_address_stand_for_a_missing_key() {
     let server = greeter();
-    Wire::CHAT.model(&server).http_client(client).call("Hi").await.unwrap();
-    assert_eq!(server.requests()[0].header("user-agent"), Some("mine"));
+    let url = server.url().replace("//", "//ann:p%40ss@");
+    let model = Model::new("vllm/m").base_url(url);
+    for (key, sent) in [("", "Basic YW5uOnBAc3M="), ("a-key", "Bearer a-key")] {
+        model.clone().api_key(key).call("Hi").await.unwrap();
+        let request = server.requests().pop().unwrap();
+        assert_eq!(request.header("authorization"), Some(sent));
+        assert_eq!(request.header("host"), server.url().strip_prefix("http://"));
+    }
 }
 
 #[tokio::test]

@@ -5,6 +5,8 @@ use haversack_workspace::child::Child;
 use haversack_workspace::replies::{KEY, Wire};
 use haversack_workspace::server::{Answer, Server};
 
+use crate::relay::{Asked, Relay};
+
 /// Keeps a test whose variable is not read from calling the vendor's own address.
 pub(crate) fn assert_loopback(prefix: &str) {
     let provider = Providers::new().get(prefix).unwrap();
@@ -150,10 +152,13 @@ fn proxies_come_from_the_usual_variables() {
         assert_eq!(child.run("vllm/m", &[url, (name, via)]), "By proxy", "{name}");
     }
     assert_eq!(proxy.requests()[0].path, origin.url() + "/v1/chat/completions");
-    assert_eq!(
-        child.run("vllm/m", &[url, ("HTTP_PROXY", via), ("NO_PROXY", "127.0.0.1")]),
-        "Hello"
-    );
+    for exempt in ["127.0.0.1", "example.com, 127.0.0.0/8", "*"] {
+        assert_eq!(child.run("vllm/m", &[url, ("HTTP_PROXY", via), ("NO_PROXY", exempt)]), "Hello");
+    }
+    let with_login = via.replace("//", "//ann:p@ss@");
+    assert_eq!(child.run("vllm/m", &[url, ("HTTP_PROXY", &with_login)]), "By proxy");
+    let login = proxy.requests().pop().unwrap();
+    assert_eq!(login.header("proxy-authorization"), Some("Basic YW5uOnBAc3M="));
     assert_eq!(child.run("vllm/m", &[url, ("HTTP_PROXY", "")]), "Hello");
 
     let (untidy, bare) = (format!(" {via}\r\n"), via.trim_start_matches("http://"));
@@ -186,28 +191,23 @@ fn proxies_come_from_the_usual_variables() {
 
 #[test]
 fn a_proxy_may_speak_socks() {
-    use std::io::{Read as _, Write as _};
-
-    let child = caller();
-    let (origin, proxy) =
-        (greeter(Protocol::OpenAiChat), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let via = format!("socks5://{}", proxy.local_addr().unwrap());
-    let relay = std::thread::spawn(move || {
-        let (mut client, mut request) = (proxy.accept().unwrap().0, [0; 10]);
-        client.read_exact(&mut request[..3]).unwrap();
-        client.write_all(&[5, 0]).unwrap();
-        client.read_exact(&mut request).unwrap();
-        let [5, 1, 0, 1, 127, 0, 0, 1, high, low] = request else { panic!("{request:?}") };
-        let port = u16::from_be_bytes([high, low]);
-        let mut server = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
-        client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
-        let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-        std::io::copy(&mut client, &mut server).ok();
+    let child = Child::of(|url| {
+        let model = Model::new("vllm/m").base_url(url).retry(Retry::none());
+        model.call("Hi").blocking().call().unwrap().text().to_owned()
     });
-    assert_eq!(
-        child.run("vllm/m", &[("VLLM_BASE_URL", &origin.url()), ("ALL_PROXY", &via)]),
-        "Hello"
-    );
-    relay.join().unwrap();
+    let origin = greeter(Protocol::OpenAiChat);
+    let port = origin.url().rsplit_once(':').unwrap().1.parse().unwrap();
+    let url = format!("http://localhost:{port}");
+    for (start, host, login) in [
+        ("socks4://", "127.0.0.1", None),
+        ("socks4a://", "localhost", None),
+        ("socks5://", "127.0.0.1", None),
+        ("socks5h://ann:p%40ss@", "localhost", Some("ann:p@ss".to_owned())),
+    ] {
+        let relay = Relay::new();
+        let via = format!("{start}{}", relay.address);
+        assert_eq!(child.run(&url, &[("ALL_PROXY", &via)]), "Hello");
+        assert_eq!(relay.asked(), Asked { host: host.into(), port, login });
+        assert_eq!(origin.requests().pop().unwrap().header("proxy-authorization"), None);
+    }
 }

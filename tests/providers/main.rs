@@ -7,8 +7,10 @@ mod environment;
 mod errors;
 mod fallbacks;
 mod files;
+mod own_client;
 mod quickstart;
 mod recording;
+mod relay;
 mod retries;
 mod streams;
 // Only here does the platform take its roots from `SSL_CERT_FILE`.

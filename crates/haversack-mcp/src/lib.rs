@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `client` | `Client::stdio`, for a server that runs as a child process |
 //! | `http-client` (default) | that, and `Client::http` |
+//! | `reqwest-0-13` | those, and `HttpConnector::http_client`, which takes your own `reqwest::Client` |
 //! | `server` | `Server::serve_stdio` |
 //! | `http-server` (default) | that, and `Server::respond`, for axum or hyper |
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use crate::http_client::{AnyClient, HttpClient};
+
 /// Settings that overrule a provider's defaults and its environment variables. Cheap to clone.
 #[derive(Clone, Default)]
 pub struct Connection(Option<Arc<Settings>>);
@@ -16,7 +18,7 @@ pub(crate) struct Settings {
     pub(crate) base_url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) extra_body: Map<String, Value>,
-    pub(crate) client: Option<reqwest::Client>,
+    pub(crate) client: Option<Arc<dyn AnyClient>>,
     pub(crate) connect_timeout: Option<Duration>,
     pub(crate) total_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
@@ -55,14 +57,10 @@ impl Connection {
         self.edited(|settings| drop(settings.extra_body.insert(name.into(), value.into())))
     }
 
-    /// Sends with your own client, and so with its pool, proxy, TLS and redirect settings.
-    ///
-    /// Build it with `haversack::reqwest`, which is the version in use, and with
-    /// `redirect::Policy::none()`: on a redirect to another host, reqwest removes
-    /// `Authorization` but not a key in a header such as `x-api-key`.
+    /// Sends with a client of your own, and so with its pool, proxy, TLS and connect timeout.
     #[must_use]
-    pub fn http_client(self, client: reqwest::Client) -> Self {
-        self.edited(|settings| settings.client = Some(client))
+    pub fn http_client(self, client: impl HttpClient) -> Self {
+        self.edited(|settings| settings.client = Some(Arc::new(client)))
     }
 
     /// The longest wait for a connection. Default: 10 s.

@@ -3,9 +3,6 @@
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need. Only those items are stable; the hidden
 //! ones serve haversack's other crates, and may change in any release.
-
-#![allow(unexpected_cfgs, reason = "`cargo fuzz` sets `fuzzing`")]
-
 mod codec;
 mod connection;
 mod dispatch;
@@ -15,6 +12,7 @@ mod encoding;
 mod error;
 mod escape;
 mod http;
+mod http_client;
 mod id;
 mod limits;
 mod message;
@@ -36,8 +34,10 @@ pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use http::HttpProvider;
-#[cfg(fuzzing)]
-pub use http::fuzzing;
+#[cfg(feature = "_reqwest-builder")]
+#[doc(hidden)]
+pub use http::client_builder;
+pub use http_client::HttpClient;
 pub use limits::Limits;
 pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
@@ -53,7 +53,7 @@ pub use text::Str;
 #[doc(hidden)]
 pub use {
     dispatch::send,
-    http::{client_builder, http_client, is_distrust, variable},
+    http::{is_distrust, variable},
     id::unique_id,
     partial::PartialJson,
     reply::{Chunk, ChunkSink},

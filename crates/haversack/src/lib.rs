@@ -49,6 +49,7 @@
 //! |---|---|
 //! | `local` | models that run in process, as `local/…` |
 //! | `conformance` | the checks that a [`store::Store`] of your own must pass |
+//! | `reqwest-0-13` | `reqwest::Client` as an [`HttpClient`] |
 
 mod agent;
 pub mod blocking;
@@ -83,12 +84,12 @@ pub use haversack_local as local;
 pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
 pub use haversack_wire::{
     BoxError, BoxFuture, Capabilities, Connection, Content, Echo, Embedder, EmbeddingModel,
-    Embeddings, Error, ErrorKind, FinishReason, History, HttpProvider, Limits, Media, MediaSource,
-    Message, Origin, OutputMode, OutputSpec, Params, Part, PartId, PartKind, Protocol, Provider,
-    Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, SchemaError, Source, Str,
-    Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
+    Embeddings, Error, ErrorKind, FinishReason, History, HttpClient, HttpProvider, Limits, Media,
+    MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId, PartKind, Protocol,
+    Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, SchemaError,
+    Source, Str, Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
 };
-pub use {reqwest, schemars, serde, serde_json};
+pub use {bytes, http, schemars, serde, serde_json};
 
 pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
 pub use crate::context::{

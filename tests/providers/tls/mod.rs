@@ -12,6 +12,7 @@ use rustls::version::{TLS12, TLS13};
 
 use self::certificate::Certificate;
 use self::front::{Front, Inside};
+use crate::relay::Relay;
 
 const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
 
@@ -21,9 +22,13 @@ fn model(id: &str, url: &str) -> Model {
 
 /// What `child` says about `front`, with `roots` for the system's.
 fn visit(child: &Child, front: &Front, roots: &str) -> String {
+    visit_by_proxy(child, &front.url, roots, "")
+}
+
+fn visit_by_proxy(child: &Child, url: &str, roots: &str, proxy: &str) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, roots).unwrap();
-    child.run(&front.url, &[("SSL_CERT_FILE", file.path().to_str().unwrap())])
+    child.run(url, &[("SSL_CERT_FILE", file.path().to_str().unwrap()), ("ALL_PROXY", proxy)])
 }
 
 #[tokio::main]
@@ -93,5 +98,44 @@ fn a_server_that_is_not_trusted_gets_no_request_and_is_not_tried_again() {
         let said = visit(&child, &front, &roots);
         assert!(said.starts_with("Connection") && said.contains("SSL_CERT_FILE"), "{said}");
         assert_eq!((front.requests().len(), front.connections()), (0, 1), "{said}");
+    }
+}
+
+#[test]
+fn http2_runs_through_a_tunnel_whose_login_the_server_never_sees() {
+    let child = Child::of(|url| ask(url, "Hi"));
+    let certificate = Certificate::for_address(LOOPBACK);
+    for (scheme, login) in [("http", "Basic YW5uOnNlY3JldA=="), ("socks5", "ann:secret")] {
+        let inside = Inside::Http2(vec![Some(Wire::CHAT.text("Hello"))]);
+        let (front, relay) = (Front::new(&certificate, &TLS13, inside), Relay::new());
+        let proxy = format!("{scheme}://ann:secret@{}", relay.address);
+        assert_eq!(visit_by_proxy(&child, &front.url, &certificate.pem(), &proxy), "Hello");
+        assert_eq!(relay.asked().login.as_deref(), Some(login));
+        assert_eq!(front.requests()[0].header("proxy-authorization"), None);
+    }
+}
+
+#[test]
+fn a_proxy_may_itself_speak_tls() {
+    let child = Child::of(|url| ask(url, "Hi"));
+    let certificate = Certificate::for_address(LOOPBACK);
+    let inside = Inside::Http1(Server::new([Wire::CHAT.text("By proxy")]));
+    let (proxy, origin) =
+        (Front::new(&certificate, &TLS13, inside), Server::new([Wire::CHAT.text("Hello")]));
+    assert_eq!(visit_by_proxy(&child, &origin.url(), &certificate.pem(), &proxy.url), "By proxy");
+    assert_eq!(proxy.requests()[0].path, origin.url() + "/v1/chat/completions");
+}
+
+#[test]
+fn the_connect_timeout_covers_a_handshake_that_never_comes() {
+    let child = Child::of(|url| {
+        let model = model("vllm/m", url).connect_timeout(std::time::Duration::from_millis(50));
+        format!("{:?}", model.call("Hi").blocking().call().unwrap_err())
+    });
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", silent.local_addr().unwrap());
+    for proxy in [String::new(), url.replace("https", "http"), url.replace("https", "socks5")] {
+        let said = child.run(&url, &[("ALL_PROXY", &proxy)]);
+        assert!(said.starts_with("Timeout") && said.contains("`connect_timeout`"), "{said}");
     }
 }

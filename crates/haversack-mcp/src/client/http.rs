@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use haversack::{BoxFuture, Connection, Error, ErrorKind, Limits, Result};
+use haversack_wire::client_builder;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::ProtocolVersion;
@@ -57,7 +58,9 @@ impl HttpConnector {
         self.header("authorization", format!("Bearer {}", token.as_ref().trim()))
     }
 
-    /// Uses an HTTP client of your own, for a proxy or a client certificate.
+    /// Uses an HTTP client of your own, for a proxy or a client certificate. Build it with
+    /// `redirect::Policy::none()`, or your headers may follow a redirect to another host.
+    #[cfg(feature = "reqwest-0-13")]
     pub fn http_client(self, client: reqwest::Client) -> Self {
         Self { http_client: Some(client), ..self }
     }
@@ -83,7 +86,12 @@ impl HttpConnector {
         let config = self.config(&url)?;
         let http_client = match self.http_client {
             Some(client) => client,
-            None => haversack_wire::http_client(CONNECT_TIMEOUT)?,
+            None => {
+                client_builder()?.connect_timeout(CONNECT_TIMEOUT).build().map_err(|error| {
+                    Error::new(ErrorKind::Config, "cannot set up the HTTP client")
+                        .with_source(error)
+                })?
+            }
         };
         let transport = StreamableHttpClientTransport::with_client(http_client, config);
         let lifecycle = ClientLifecycleMode::Auto {

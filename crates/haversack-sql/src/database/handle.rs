@@ -16,9 +16,8 @@ const LONGEST_PREFIX: usize = 30;
 
 /// A pool of connections to SQLite or Postgres. Clones share the pool.
 ///
-/// Connect by URL, or convert the application's own `SqlitePool` or `PgPool` with `Database::from`.
-/// Those two conversions are an escape hatch: they take the pools of the [`sqlx`](crate::sqlx) that
-/// this crate re-exports, and follow its version.
+/// Connect by URL. With the feature `sqlx-0-9`, `Database::from` also takes the application's own
+/// `SqlitePool` or `PgPool`.
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
@@ -36,11 +35,13 @@ impl Database {
         let scheme = url.split_once(':').map(|(scheme, _)| scheme);
         match scheme {
             #[cfg(feature = "sqlite")]
-            Some("sqlite") => Ok(super::sqlite::connect(url).await?.into()),
+            Some("sqlite") => Ok(Self::new(Pool::Sqlite(super::sqlite::connect(url).await?))),
             #[cfg(not(feature = "sqlite"))]
             Some("sqlite") => Err(bad_url("haversack-sql was built without its `sqlite` feature")),
             #[cfg(feature = "postgres")]
-            Some("postgres" | "postgresql") => Ok(super::postgres::connect(url).await?.into()),
+            Some("postgres" | "postgresql") => {
+                Ok(Self::new(Pool::Postgres(super::postgres::connect(url).await?)))
+            }
             #[cfg(not(feature = "postgres"))]
             Some("postgres" | "postgresql") => {
                 Err(bad_url("haversack-sql was built without its `postgres` feature"))
@@ -158,14 +159,14 @@ impl Database {
     }
 }
 
-#[cfg(feature = "sqlite")]
+#[cfg(all(feature = "sqlite", feature = "sqlx-0-9"))]
 impl From<sqlx::SqlitePool> for Database {
     fn from(pool: sqlx::SqlitePool) -> Self {
         Self::new(Pool::Sqlite(pool))
     }
 }
 
-#[cfg(feature = "postgres")]
+#[cfg(all(feature = "postgres", feature = "sqlx-0-9"))]
 impl From<sqlx::PgPool> for Database {
     fn from(pool: sqlx::PgPool) -> Self {
         Self::new(Pool::Postgres(pool))

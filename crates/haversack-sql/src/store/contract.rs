@@ -59,7 +59,7 @@ impl SqlStore {
 
     /// Keeps the bytes of artifacts saved from now on in an object store, such as a folder or an
     /// S3 bucket. Their names and versions stay in the database.
-    #[cfg(feature = "object-store")]
+    #[cfg(feature = "object-store-0-14")]
     #[must_use]
     pub fn with_object_store(mut self, objects: impl object_store::ObjectStore) -> Self {
         self.tables.objects = Some(super::objects::Objects(Arc::new(objects)));

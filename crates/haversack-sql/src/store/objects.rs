@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use haversack_wire::Result;
 
-#[cfg(not(feature = "object-store"))]
+#[cfg(not(feature = "object-store-0-14"))]
 pub(super) use absent::Objects;
-#[cfg(feature = "object-store")]
+#[cfg(feature = "object-store-0-14")]
 pub(super) use present::Objects;
 
-#[cfg(feature = "object-store")]
+#[cfg(feature = "object-store-0-14")]
 mod present {
     use std::sync::Arc;
 
@@ -56,7 +56,7 @@ mod present {
     }
 }
 
-#[cfg(not(feature = "object-store"))]
+#[cfg(not(feature = "object-store-0-14"))]
 mod absent {
     use super::{Bytes, Result};
 

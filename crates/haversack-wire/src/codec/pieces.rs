@@ -61,7 +61,7 @@ impl Body {
         self.left_to_copy + self.left_to_share
     }
 
-    pub(super) fn into_vec(self) -> Vec<u8> {
+    pub(crate) fn into_vec(self) -> Vec<u8> {
         Vec::from_iter(self).concat()
     }
 

@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use http::Uri;
+use http::header::{self, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use url::Url;
 
+use super::USER_AGENT;
+use super::address::Address;
 use crate::codec::{Auth, Protocol, Route, Vendor};
 use crate::connection::Settings;
 use crate::error::{Error, ErrorKind, Result};
@@ -17,7 +20,7 @@ struct Known {
     base: String,
     path: String,
     form: (Protocol, &'static str),
-    url: Url,
+    address: Address,
 }
 
 thread_local! {
@@ -78,18 +81,18 @@ impl<'a> Endpoint<'a> {
     }
 
     /// The address of `route`. A query in the base URL is kept.
-    pub(super) fn url(&self, route: &Route) -> Result<Url> {
+    pub(super) fn address(&self, route: &Route) -> Result<Address> {
         let ((source, base), form) = (self.base(), (self.protocol, self.vendor.root));
         KNOWN.with_borrow_mut(|known| {
             let fits = |it: &&Known| it.form == form && it.base == base && it.path == route.path;
             if let Some(found) = known.iter().find(fits) {
-                return Ok(found.url.clone());
+                return Ok(found.address.clone());
             }
-            let url = self.join(self.parse(source, &base)?, route);
+            let address = Address::new(&self.join(self.parse(source, &base)?, route))?;
             let (base, path) = (base.into_owned(), route.path.to_string());
             known.truncate(MAX_KNOWN_ADDRESSES - 1);
-            known.insert(0, Known { base, path, form, url: url.clone() });
-            Ok(url)
+            known.insert(0, Known { base, path, form, address: address.clone() });
+            Ok(address)
         })
     }
 
@@ -141,9 +144,20 @@ impl<'a> Endpoint<'a> {
         }
     }
 
-    pub(super) fn headers(&self, url: &Url, route: &Route) -> Result<HeaderMap> {
+    pub(super) fn headers(&self, address: &Address, route: &Route) -> Result<HeaderMap> {
         let mut headers = HeaderMap::with_capacity(6);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        // A client of the user's own has its own name and defaults.
+        if self.settings.client.is_none() {
+            headers.insert(header::USER_AGENT, USER_AGENT);
+            headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
+            if let Some(host) = &address.host {
+                headers.insert(header::HOST, host.clone());
+            }
+        }
+        if let Some(login) = &address.login {
+            headers.insert(AUTHORIZATION, login.clone());
+        }
         match self.key() {
             Some((key, auth, source)) => {
                 let (name, value) = match auth {
@@ -152,7 +166,7 @@ impl<'a> Endpoint<'a> {
                 };
                 headers.insert(name, header_value(value, source, true)?);
             }
-            None if self.needs_key(url) => return Err(self.missing_key()),
+            None if self.needs_key(&address.uri) => return Err(self.missing_key()),
             None => {}
         }
         for (source, name) in self.vendor.header_variables {
@@ -178,10 +192,10 @@ impl<'a> Endpoint<'a> {
         Ok(headers)
     }
 
-    /// Whether `url` is the vendor's own, and nothing that the user set can stand for a key.
-    fn needs_key(&self, url: &Url) -> bool {
+    /// Whether `uri` is the vendor's own, and nothing that the user set can stand for a key.
+    fn needs_key(&self, uri: &Uri) -> bool {
         let Vendor { base_url, needs_key, .. } = self.vendor;
-        let at_home = || match url.host_str() {
+        let at_home = || match uri.host() {
             Some(host) if base_url.is_empty() => host.ends_with(".azure.com"),
             host => host == base_url.split('/').nth(2),
         };
@@ -238,7 +252,8 @@ mod tests {
     fn headers(connection: &Connection) -> Result<HeaderMap> {
         let (protocol, settings) = (KEYLESS.protocol, connection.settings());
         let endpoint = Endpoint { provider: "acme", vendor: &KEYLESS, protocol, settings };
-        endpoint.headers(&endpoint.base_url()?, &Route::new("chat/completions"))
+        let route = Route::new("chat/completions");
+        endpoint.headers(&endpoint.address(&route)?, &route)
     }
 
     #[test]

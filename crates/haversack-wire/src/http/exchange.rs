@@ -1,20 +1,24 @@
 //! One request and its response, as bytes.
 
-use std::convert::Infallible;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::future::poll_fn;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use http_body::{Frame, SizeHint};
-use reqwest::header::{HeaderMap, LOCATION};
-use reqwest::{Response, Url};
+use http::header::{HeaderMap, LOCATION};
+use http::{Method, Request, Uri};
+use url::Url;
 
+use super::address::Address;
+use super::bodies::{Download, Upload};
 use super::clock::{Clock, connect_timeout};
 use super::endpoint::Endpoint;
-use super::{pool, proxy, secrets, tls};
-use crate::codec::{Body, Route, classify, cut_stream, seconds};
+use super::failure::{broken_body, no_response};
+use super::pool::{self, Client};
+use super::secrets;
+use crate::codec::{Body, Route, classify, seconds};
 use crate::error::{Error, ErrorKind, Result};
+
+type Response = http::Response<Download>;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_BYTES: usize = 256 * 1024;
@@ -52,20 +56,19 @@ impl<'a> Exchange<'a> {
 
     /// The next piece of the body.
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        let chunk = self.clock.wait(self.response.chunk()).await?;
-        chunk.map_err(|error| match error.is_timeout() {
-            true => Error::new(ErrorKind::Timeout, "the HTTP client's own timeout ended the reply"),
-            false => cut_stream().with_source(error.without_url()),
-        })
+        let body = self.response.body_mut();
+        self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?.map_err(broken_body)
     }
 
-    pub(super) fn content_length(&self) -> Option<u64> {
-        self.response.content_length()
+    /// The bytes of the body that are still to come, if the server has told.
+    pub(super) fn remaining(&self) -> Option<u64> {
+        self.response.body().remaining()
     }
 
     /// Reads the end of a body that has nothing more to say.
     pub(super) async fn release(&mut self) {
-        tokio::time::timeout(LINGER, self.response.chunk()).await.ok();
+        let body = self.response.body_mut();
+        tokio::time::timeout(LINGER, poll_fn(|cx| body.poll_chunk(cx))).await.ok();
     }
 
     /// `error`, with all that the response says about it and without any key.
@@ -87,7 +90,9 @@ impl<'a> Exchange<'a> {
     async fn failure(&mut self) -> Error {
         let status = self.response.status();
         if status.is_redirection() {
-            let target = location(&self.response).map(|url| url.origin().ascii_serialization());
+            let base = self.endpoint.base_url().ok();
+            let target = base.and_then(|base| location(&self.response, &base));
+            let target = target.map(|url| url.origin().ascii_serialization());
             let message = format!(
                 "the server redirects to {}; only a few 307s or 308s within one origin are \
                  followed, so that no key goes astray. Put the right address in the base URL",
@@ -121,31 +126,30 @@ async fn post(
     stream: bool,
     encode: impl Fn() -> Result<(Route, Body)>,
 ) -> Result<(Response, Clock)> {
-    #[cfg(fuzzing)]
-    if let Some(response) = super::fuzzing::answer(&encode) {
-        return Ok((response?, Clock::start(endpoint.settings, stream)));
-    }
     let runtime = pool::runtime()?;
-    let client = match &endpoint.settings.client {
-        Some(client) => client.clone(),
-        None => pool::client(&runtime, connect_timeout(endpoint.settings))?,
-    };
     let mut clock = Clock::start(endpoint.settings, stream);
     let (mut target, mut redirects) = (None, 0);
     loop {
-        let sending = {
-            let (route, body) = encode()?;
-            let url = match target.take() {
-                Some(url) => url,
-                None => endpoint.url(&route)?,
-            };
-            let headers = endpoint.headers(&url, &route)?;
-            client.post(url).headers(headers).body(reqwest::Body::wrap(Upload(body))).send()
+        let (route, body) = encode()?;
+        let address = target.take().map_or_else(|| endpoint.address(&route), Ok)?;
+        let headers = endpoint.headers(&address, &route)?;
+        drop(route);
+        let response = match &endpoint.settings.client {
+            Some(client) => {
+                let sending = client.send(request(&address, headers, body.into_vec().into()));
+                clock.wait(sending).await?.map(|response| response.map(Download::Users))
+            }
+            None => {
+                let client = Client::of(&runtime, connect_timeout(endpoint.settings))?;
+                let sending = client.send(request(&address, headers, Upload(body)));
+                let response = clock.wait(sending).await?;
+                response.map(|response| response.map(Download::BuiltIn)).map_err(Into::into)
+            }
         };
-        let response = clock.wait(sending).await?.map_err(|error| unreachable(endpoint, error))?;
+        let response = response.map_err(|error| no_response(endpoint, error))?;
         if matches!(response.status().as_u16(), 307 | 308) && redirects < MAX_REDIRECTS {
-            let home = endpoint.base_url()?.origin();
-            target = location(&response).filter(|url| url.origin() == home);
+            let moved = within_origin(&response, &address.uri);
+            target = moved.map(|uri| Address { uri, ..address });
             redirects += 1;
         }
         if target.is_none() {
@@ -154,8 +158,23 @@ async fn post(
     }
 }
 
-fn location(response: &Response) -> Option<Url> {
-    response.url().join(header(response.headers(), LOCATION.as_str())?).ok()
+fn request<B>(address: &Address, headers: HeaderMap, body: B) -> Request<B> {
+    let mut request = Request::new(body);
+    *request.method_mut() = Method::POST;
+    *request.uri_mut() = address.uri.clone();
+    *request.headers_mut() = headers;
+    request
+}
+
+/// Where a redirect from `uri` leads, unless that is another origin.
+fn within_origin(response: &Response, uri: &Uri) -> Option<Uri> {
+    let from = Url::parse(&uri.to_string()).ok()?;
+    let to = location(response, &from).filter(|to| to.origin() == from.origin())?;
+    Some(Address::new(&to).ok()?.uri)
+}
+
+fn location(response: &Response, from: &Url) -> Option<Url> {
+    from.join(header(response.headers(), LOCATION.as_str())?).ok()
 }
 
 fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
@@ -171,38 +190,6 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         .or_else(|| date()?.duration_since(SystemTime::now()).ok())
 }
 
-fn unreachable(endpoint: &Endpoint<'_>, error: reqwest::Error) -> Error {
-    // Only the origin is shown: the rest of a URL may hold a key.
-    let origin = endpoint.base_url().map(|url| url.origin().ascii_serialization());
-    let origin = origin.unwrap_or_default();
-    let proxy = proxy::first_variable();
-    let proxy =
-        proxy.map(|name| format!(" ({name} is set; see also NO_PROXY)")).unwrap_or_default();
-    if tls::is_distrust(&error) {
-        let message = format!(
-            "cannot trust the certificate of {origin}{proxy}; install the system's root \
-             certificates and any of your own, or on Linux name their file in SSL_CERT_FILE"
-        );
-        let failure = Error::new(ErrorKind::Connection, message).with_retryable(false);
-        return failure.with_source(error.without_url());
-    }
-    let (kind, message) = match (error.is_connect(), error.is_timeout()) {
-        (true, true) => (
-            ErrorKind::Timeout,
-            format!("no connection to {origin} within the model's `connect_timeout`{proxy}"),
-        ),
-        (true, false) => (
-            ErrorKind::Connection,
-            format!(
-                "cannot connect to {origin}; check the base URL and that the server is up{proxy}"
-            ),
-        ),
-        (false, true) => (ErrorKind::Timeout, format!("the request to {origin} timed out")),
-        (false, false) => (ErrorKind::Connection, format!("{origin} gave no HTTP response{proxy}")),
-    };
-    Error::new(kind, message).with_source(error.without_url())
-}
-
 fn label(endpoint: &Endpoint<'_>, error: Error) -> Error {
     let url = endpoint.base_url().ok();
     error.with_provider(endpoint.provider).map_texts(|text| {
@@ -210,28 +197,4 @@ fn label(endpoint: &Endpoint<'_>, error: Error) -> Error {
         text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
         text
     })
-}
-
-/// A body that lets go of each piece once it is written. reqwest would keep its own kind of body
-/// until the response arrives.
-struct Upload(Body);
-
-impl http_body::Body for Upload {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        Poll::Ready(self.0.next().map(|piece| Ok(Frame::data(piece))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.0.len() == 0
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.0.len() as u64)
-    }
 }

@@ -1,21 +1,30 @@
 //! The transport: all the I/O between a codec and a server.
 
+mod address;
+mod bodies;
 mod clock;
+mod connect;
 mod endpoint;
 mod exchange;
-#[cfg(fuzzing)]
-pub mod fuzzing;
+mod failure;
 mod pool;
 mod provider;
 mod proxy;
 mod read;
+#[cfg(feature = "_reqwest-builder")]
+mod reqwest_builder;
 mod secrets;
+mod socket;
 mod sse;
 mod tls;
 
 pub use endpoint::variable;
 pub(crate) use exchange::Exchange;
-pub use pool::{client_builder, http_client};
+pub use failure::is_distrust;
 pub use provider::HttpProvider;
 pub(crate) use read::whole_body;
-pub use tls::is_distrust;
+#[cfg(feature = "_reqwest-builder")]
+pub use reqwest_builder::client_builder;
+
+const USER_AGENT: http::HeaderValue =
+    http::HeaderValue::from_static(concat!("haversack/", env!("CARGO_PKG_VERSION")));

@@ -1,4 +1,4 @@
-//! One connection pool for each tokio runtime.
+//! The built-in client, with one connection pool for each tokio runtime.
 //!
 //! A connection is driven by the runtime that opened it, so it is of no use on any other. A task
 //! of that runtime owns the pool and takes it along when the runtime shuts down; the list here
@@ -7,19 +7,65 @@
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder};
+use http::Request;
+use http::header::PROXY_AUTHORIZATION;
+use hyper_util::client::legacy::{self, ResponseFuture};
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::runtime::{Handle, Id};
 
-use super::{proxy, tls};
+use super::bodies::Upload;
+use super::connect::Connector;
+use super::proxy::Proxies;
+use super::tls;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 
-/// reqwest fixes the connect timeout per client. A program that computes it anew for each call
-/// must not pile up clients.
+/// A client has one connect timeout. A program that computes it anew for each call must not pile
+/// up clients.
 const MAX_CLIENTS: usize = 8;
 
-type Pool = Mutex<Vec<(Duration, Client)>>;
+type Pool = Mutex<Vec<Arc<Client>>>;
 
 static POOLS: RwLock<Vec<(Id, Weak<Pool>)>> = RwLock::new(Vec::new());
+
+/// It neither follows a redirect nor repeats a request that has begun.
+pub(super) struct Client {
+    connector: Connector,
+    http: legacy::Client<Connector, Upload>,
+}
+
+impl Client {
+    pub(super) fn of(runtime: &Handle, connect_timeout: Duration) -> Result<Arc<Self>> {
+        let pool = pool_of(runtime);
+        let mut clients = pool.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.iter().find(|it| it.connector.timeout() == connect_timeout) {
+            return Ok(client.clone());
+        }
+        let client = Arc::new(Self::new(connect_timeout)?);
+        clients.truncate(MAX_CLIENTS - 1);
+        clients.push(client.clone());
+        Ok(client)
+    }
+
+    fn new(connect_timeout: Duration) -> Result<Self> {
+        let proxies = Proxies::from_env()?.map_or_else(Matcher::from_system, Proxies::matcher);
+        let connector = Connector::new(tls::config().map_err(no_client)?, proxies, connect_timeout);
+        let http = legacy::Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .build(connector.clone());
+        Ok(Self { connector, http })
+    }
+
+    pub(super) fn send(&self, mut request: Request<Upload>) -> ResponseFuture {
+        if let Some(proxy) = self.connector.reading_proxy(request.uri())
+            && let Some(auth) = proxy.basic_auth()
+        {
+            request.headers_mut().entry(PROXY_AUTHORIZATION).or_insert(auth.clone());
+        }
+        self.http.request(request)
+    }
+}
 
 pub(super) fn runtime() -> Result<Handle> {
     Handle::try_current().map_err(|_| {
@@ -27,26 +73,6 @@ pub(super) fn runtime() -> Result<Handle> {
                        or use `.blocking()`";
         Error::new(ErrorKind::Config, message)
     })
-}
-
-/// The current runtime's HTTP client, as [`client_builder`] makes it.
-///
-/// # Errors
-/// [`ErrorKind::Config`], outside a tokio runtime or if the client cannot be set up.
-pub fn http_client(connect_timeout: Duration) -> Result<Client> {
-    client(&runtime()?, connect_timeout)
-}
-
-pub(super) fn client(runtime: &Handle, connect_timeout: Duration) -> Result<Client> {
-    let pool = pool_of(runtime);
-    let mut clients = pool.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, client)) = clients.iter().find(|(timeout, _)| *timeout == connect_timeout) {
-        return Ok(client.clone());
-    }
-    let client = client_builder()?.connect_timeout(connect_timeout).build().map_err(no_client)?;
-    clients.truncate(MAX_CLIENTS - 1);
-    clients.push((connect_timeout, client.clone()));
-    Ok(client)
 }
 
 fn pool_of(runtime: &Handle) -> Arc<Pool> {
@@ -71,20 +97,6 @@ fn pool_of(runtime: &Handle) -> Arc<Pool> {
     })
 }
 
-/// A client with this crate's TLS and proxies, which neither follows a redirect nor retries.
-///
-/// # Errors
-/// [`ErrorKind::Config`], if TLS cannot be set up or a proxy's variable is wrong.
-pub fn client_builder() -> Result<ClientBuilder> {
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls::config().map_err(no_client)?)
-        .user_agent(concat!("haversack/", env!("CARGO_PKG_VERSION")))
-        // reqwest would pass a key in a vendor's own header on to another host.
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never());
-    Ok(proxy::from_env()?.into_iter().fold(builder, ClientBuilder::proxy))
-}
-
-fn no_client(error: impl Into<BoxError>) -> Error {
+pub(super) fn no_client(error: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::Config, "cannot set up the HTTP client").with_source(error)
 }

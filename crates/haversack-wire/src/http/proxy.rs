@@ -1,50 +1,76 @@
 //! Proxies from the usual variables.
 //!
-//! reqwest reads them too, but goes direct without a word if a value ends in a newline or has a typo.
+//! hyper-util reads them too, but goes direct without a word if a value ends in a newline or has a typo.
 
-use reqwest::{NoProxy, Proxy};
+use http::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
+use url::Url;
 
 use super::endpoint::variable;
 use crate::error::{Error, ErrorKind, Result};
 
-type Make = fn(String) -> reqwest::Result<Proxy>;
-
-/// The first proxy that fits a request is used.
-const VARIABLES: [([&str; 2], Make); 3] = [
-    (["HTTPS_PROXY", "https_proxy"], Proxy::https),
-    (["HTTP_PROXY", "http_proxy"], Proxy::http),
-    (["ALL_PROXY", "all_proxy"], Proxy::all),
-];
+const HTTPS: [&str; 2] = ["HTTPS_PROXY", "https_proxy"];
+const HTTP: [&str; 2] = ["HTTP_PROXY", "http_proxy"];
+const ALL: [&str; 2] = ["ALL_PROXY", "all_proxy"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
+const SOCKS_PORT: u16 = 1080;
+
+/// The proxy for each scheme, and the hosts that go without.
+pub(super) struct Proxies {
+    pub(super) https: Option<String>,
+    pub(super) http: Option<String>,
+    pub(super) exempt: String,
+}
+
+impl Proxies {
+    /// `None` leaves the choice to the operating system's settings.
+    pub(super) fn from_env() -> Result<Option<Self>> {
+        // Under CGI, a request's `Proxy` header arrives as HTTP_PROXY.
+        if first_variable().is_none() || std::env::var_os("REQUEST_METHOD").is_some() {
+            return Ok(None);
+        }
+        let mut exempt = first_set(["NO_PROXY", "no_proxy"]).unwrap_or_default().1;
+        // hyper-util's star stands for names alone.
+        if exempt.split(',').any(|host| host.trim() == "*") {
+            exempt += ",0.0.0.0/0,::/0";
+        }
+        let all = address(ALL)?;
+        Ok(Some(Self {
+            https: address(HTTPS)?.or(all.clone()),
+            http: address(HTTP)?.or(all),
+            exempt,
+        }))
+    }
+
+    pub(super) fn matcher(self) -> Matcher {
+        let (https, http) = (self.https.unwrap_or_default(), self.http.unwrap_or_default());
+        Matcher::builder().https(https).http(http).no(self.exempt).build()
+    }
+}
+
+/// The name of a variable that sets a proxy.
+pub(super) fn first_variable() -> Option<&'static str> {
+    [HTTPS, HTTP, ALL].into_iter().find_map(|names| Some(first_set(names)?.0))
+}
 
 fn first_set(names: [&'static str; 2]) -> Option<(&'static str, String)> {
     names.into_iter().find_map(|name| Some((name, variable(name)?)))
 }
 
-/// The name of a variable that sets a proxy.
-pub(super) fn first_variable() -> Option<&'static str> {
-    VARIABLES.into_iter().find_map(|(names, _)| Some(first_set(names)?.0))
+fn address(names: [&'static str; 2]) -> Result<Option<String>> {
+    let Some((name, value)) = first_set(names) else { return Ok(None) };
+    // The value is not quoted, since it may hold a password.
+    tidy(&value).map(Some).ok_or_else(|| {
+        let message = format!(
+            "{name} is not a proxy's address; write it as http://HOST:PORT or socks5://HOST:PORT"
+        );
+        Error::new(ErrorKind::Config, message)
+    })
 }
 
-/// With none, reqwest goes by the operating system's settings.
-pub(super) fn from_env() -> Result<Vec<Proxy>> {
-    // Under CGI, a request's `Proxy` header arrives as HTTP_PROXY.
-    if std::env::var_os("REQUEST_METHOD").is_some() {
-        return Ok(Vec::new());
-    }
-    let exempt =
-        first_set(["NO_PROXY", "no_proxy"]).and_then(|(_, list)| NoProxy::from_string(&list));
-    let mut proxies = Vec::new();
-    for (names, make) in VARIABLES {
-        let Some((name, url)) = first_set(names) else { continue };
-        let url = if url.contains("://") { url } else { format!("http://{url}") };
-        let scheme = url.split("://").next().unwrap_or_default().to_ascii_lowercase();
-        // The value is not quoted, since it may hold a password.
-        let proxy = make(url).ok().filter(|_| SCHEMES.contains(&&*scheme)).ok_or_else(|| {
-            let message = format!("{name} is not a proxy's address; write it as http://HOST:PORT or socks5://HOST:PORT");
-            Error::new(ErrorKind::Config, message)
-        })?;
-        proxies.push(proxy.no_proxy(exempt.clone()));
-    }
-    Ok(proxies)
+fn tidy(value: &str) -> Option<String> {
+    let scheme = if value.contains("://") { "" } else { "http://" };
+    let mut url = Url::parse(&[scheme, value].concat()).ok()?;
+    url.set_port(url.port_or_known_default().or(Some(SOCKS_PORT))).ok()?;
+    (SCHEMES.contains(&url.scheme()) && url.as_str().parse::<Uri>().is_ok()).then(|| url.into())
 }

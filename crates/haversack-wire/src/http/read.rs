@@ -74,7 +74,7 @@ async fn start(exchange: &mut Exchange<'_>, limits: &Limits) -> Result<Bytes> {
 }
 
 async fn rest(exchange: &mut Exchange<'_>, start: Bytes, limits: &Limits) -> Result<Bytes> {
-    let announced = exchange.content_length().unwrap_or(0);
+    let announced = exchange.remaining().unwrap_or(0);
     if announced.saturating_add(start.len() as u64) > limits.reply_bytes as u64 {
         return Err(too_large(limits));
     }

@@ -1,6 +1,6 @@
 //! Keeping keys out of errors, even when a server quotes them.
 
-use reqwest::Url;
+use url::Url;
 
 use super::endpoint::{is_secret_name, variable};
 use crate::connection::{Connection, Settings};

@@ -73,15 +73,3 @@ impl ServerCertVerifier for SystemRoots {
         CRYPTO.signature_verification_algorithms.supported_schemes()
     }
 }
-
-/// Whether `error` comes of a certificate that is not trusted, or of having no roots at all.
-pub fn is_distrust(error: &(dyn std::error::Error + 'static)) -> bool {
-    if let Some(error) = error.downcast_ref::<Error>() {
-        return matches!(error, Error::InvalidCertificate(_) | Error::General(_));
-    }
-    // The `source` of an I/O error skips the error that it wraps.
-    match error.downcast_ref::<std::io::Error>() {
-        Some(error) => error.get_ref().is_some_and(|inner| is_distrust(inner)),
-        None => error.source().is_some_and(is_distrust),
-    }
-}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack_wire::{Connection, Limits, Params, Retry, Thinking};
+use haversack_wire::{Connection, HttpClient, Limits, Params, Retry, Thinking};
 use serde_json::Value;
 
 use super::Model;
@@ -56,10 +56,9 @@ impl Model {
         self.connected(|connection| connection.extra_body(name, value))
     }
 
-    /// Sends with your own reqwest client, and so with its pool, proxy, TLS and redirect settings.
-    /// Build it with `haversack::reqwest`, which is the version in use, and turn its redirects off; see [`Connection::http_client`].
+    /// Sends with a client of your own, and so with its pool, proxy, TLS and connect timeout.
     #[must_use]
-    pub fn http_client(self, client: reqwest::Client) -> Self {
+    pub fn http_client(self, client: impl HttpClient) -> Self {
         self.connected(|connection| connection.http_client(client))
     }
 

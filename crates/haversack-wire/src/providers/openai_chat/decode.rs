@@ -256,7 +256,7 @@ impl<'a> Reader<'a> {
 
     /// Reads OpenAI's annotations, Groq's executed tools, or a list of pages or of their addresses.
     fn note_sources(&mut self, json: Option<&RawValue>) {
-        let Some(json) = json else { return };
+        let Some(json) = json.filter(|json| json.get() != "[]") else { return };
         let items: Vec<Value> = serde_json::from_str(json.get()).unwrap_or_default();
         let pages =
             items.iter().flat_map(|item| match item["search_results"]["results"].as_array() {

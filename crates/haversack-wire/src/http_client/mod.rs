@@ -1,0 +1,61 @@
+//! Bringing an HTTP client of your own.
+
+#[cfg(feature = "reqwest-0-13")]
+mod reqwest_0_13;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::BodyExt as _;
+
+use crate::error::BoxError;
+use crate::provider::BoxFuture;
+
+/// Sends a model's requests in place of the built-in client: for a client certificate, a signature
+/// or middleware. `reqwest::Client` is one, with the feature `reqwest-0-13`.
+///
+/// Timeouts (but for `connect_timeout`), retries and limits still apply. The client should not follow
+/// redirects, since most would take a key in a header such as `x-api-key` along to another host.
+pub trait HttpClient: Send + Sync + 'static {
+    /// The body of a response, which is read as it arrives.
+    type Body: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static;
+
+    /// Gives the response, whatever its status, as soon as its head has come.
+    ///
+    /// An error is taken for a failed connection and is retried; one that comes of an I/O error of the
+    /// kind `TimedOut`, for a timeout. An [`Error`](crate::Error) is passed on as it is. Keep the
+    /// request's address out of errors, if its query holds a key.
+    fn send(
+        &self,
+        request: Request<Bytes>,
+    ) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send;
+}
+
+impl<C: HttpClient> HttpClient for Arc<C> {
+    type Body = C::Body;
+
+    fn send(
+        &self,
+        request: Request<Bytes>,
+    ) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send {
+        C::send(self, request)
+    }
+}
+
+pub(crate) type AnyBody = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BoxError> + Send>>;
+
+/// An [`HttpClient`] without its types.
+pub(crate) trait AnyClient: Send + Sync {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<AnyBody>, BoxError>>;
+}
+
+impl<C: HttpClient> AnyClient for C {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<AnyBody>, BoxError>> {
+        Box::pin(async move {
+            let response = HttpClient::send(self, request).await?;
+            Ok(response.map(|body| Box::pin(body.map_err(Into::into)) as AnyBody))
+        })
+    }
+}

@@ -81,7 +81,7 @@ fn stream(wire: Wire, deltas: usize) -> AllocationInfo {
 fn a_short_loop_stays_within_its_allocations() {
     for wire in plain_wires() {
         let count = tool_loop(wire, 1).count_total;
-        assert!(count <= 300, "{wire:?}: {count}");
+        assert!(count <= 200, "{wire:?}: {count}");
     }
 }
 
@@ -91,7 +91,7 @@ fn a_step_allocates_no_more_often_as_the_history_grows() {
         let [at_10, at_20, at_90, at_100] =
             [10, 20, 90, 100].map(|n| tool_loop(wire, n).count_total);
         let (early, late) = ((at_20 - at_10) / 10, (at_100 - at_90) / 10);
-        assert!(early <= 180 && late <= early + 10, "{wire:?}: {early}, and later {late}");
+        assert!(early <= 125 && late <= early + 10, "{wire:?}: {early}, and later {late}");
     }
 }
 

@@ -22,7 +22,7 @@ fn librarian(_ctx: Context) -> String {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    // The exporter's HTTP client needs a crypto provider for the process, and haversack sets none.
+    // Without the exporter's feature `reqwest-rustls`, its HTTP client may need a crypto provider.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;

@@ -22,7 +22,7 @@ async fn open(backend: &Backend) -> Result<(SqlStore, PathBuf)> {
     let folder = backend.folder().join("objects");
     fs::create_dir(&folder).unwrap();
     let objects = LocalFileSystem::new_with_prefix(&folder).unwrap();
-    let store = SqlStore::connect(&backend.url).await?.with_object_store(objects);
+    let store = SqlStore::connect(&backend.url).await?.with_object_store_0_14(objects);
     Ok((store, folder.join("haversack_artifacts")))
 }
 
@@ -51,7 +51,7 @@ async fn names_reach_no_path(backend: &Backend) -> Result<()> {
 
     // A process that was not given the object store can neither read the bytes nor orphan them.
     let error = without.load_artifact(ANN, "../x", None).await.unwrap_err();
-    assert!(error.message().contains("with_object_store"), "{error}");
+    assert!(error.message().contains("with_object_store_0_14"), "{error}");
     assert_eq!(without.delete_user("app", "ann").await.unwrap_err().kind(), ErrorKind::Config);
     assert_eq!(store.load_artifact(ANN, "../x", None).await?.unwrap().bytes, "content");
     Ok(())

@@ -89,7 +89,7 @@ pub use haversack_wire::{
     Provider, Providers, Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, SchemaError,
     Source, Str, Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage,
 };
-pub use {bytes, http, schemars, serde, serde_json};
+pub use {bytes, http, http_body, schemars, serde, serde_json};
 
 pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
 pub use crate::context::{

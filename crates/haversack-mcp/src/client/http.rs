@@ -59,7 +59,8 @@ impl HttpConnector {
     }
 
     /// Uses an HTTP client of your own, for a proxy or a client certificate. Build it with
-    /// `redirect::Policy::none()`, or your headers may follow a redirect to another host.
+    /// `redirect::Policy::none()`, or your headers may follow a redirect to another host. Depend on
+    /// reqwest with its default features, or it has no TLS provider.
     #[cfg(feature = "reqwest-0-13")]
     pub fn http_client(self, client: reqwest::Client) -> Self {
         Self { http_client: Some(client), ..self }

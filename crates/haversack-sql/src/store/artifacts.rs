@@ -144,7 +144,7 @@ impl Tables {
 
     fn require_objects(&self) -> Result<&Objects> {
         let message = "the artifact's bytes are in an object store; give it to this process too, \
-                       with `SqlStore::with_object_store` (feature `object-store-0-14`)";
+                       with `SqlStore::with_object_store_0_14` (feature `object-store-0-14`)";
         self.objects.as_ref().ok_or_else(|| Error::new(ErrorKind::Config, message))
     }
 }

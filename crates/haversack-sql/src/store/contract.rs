@@ -37,7 +37,8 @@ impl SqlStore {
         Self::new(Database::connect(url).await?).await
     }
 
-    /// Creates or upgrades the tables in a [`Database`] or in the application's own sqlx pool.
+    /// Creates or upgrades the tables in a [`Database`], or with the feature `sqlx-0-9` in the
+    /// application's own pool.
     ///
     /// Any number of processes may do so at once. Tables that a newer version has changed
     /// beyond this one's use are refused.
@@ -61,7 +62,7 @@ impl SqlStore {
     /// S3 bucket. Their names and versions stay in the database.
     #[cfg(feature = "object-store-0-14")]
     #[must_use]
-    pub fn with_object_store(mut self, objects: impl object_store::ObjectStore) -> Self {
+    pub fn with_object_store_0_14(mut self, objects: impl object_store::ObjectStore) -> Self {
         self.tables.objects = Some(super::objects::Objects(Arc::new(objects)));
         self
     }

@@ -62,7 +62,9 @@ impl Body {
     }
 
     pub(crate) fn into_vec(self) -> Vec<u8> {
-        Vec::from_iter(self).concat()
+        let mut whole = Vec::with_capacity(self.len());
+        self.for_each(|piece| whole.extend_from_slice(&piece));
+        whole
     }
 
     /// Copies on until the piece is full, a text to share comes, or the body ends.

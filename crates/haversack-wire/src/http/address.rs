@@ -24,7 +24,8 @@ impl Address {
         let uri = uri.concat().parse().map_err(|error| {
             Error::new(ErrorKind::Config, format!("the address cannot be sent over HTTP ({error})"))
         })?;
-        let host = (url.scheme() == "http").then(|| &url[Position::BeforeHost..Position::AfterPort]);
+        let host =
+            (url.scheme() == "http").then(|| &url[Position::BeforeHost..Position::AfterPort]);
         Ok(Self { uri, login: login(url), host: host.and_then(|host| host.parse().ok()) })
     }
 }

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
+use tokio::task::coop;
 
 use crate::codec::Body;
 use crate::error::BoxError;
@@ -38,6 +39,8 @@ impl http_body::Body for Upload {
 pub(super) enum Download {
     BuiltIn(Incoming),
     Users(AnyBody),
+    /// A body need not stand being polled after its end.
+    Ended,
 }
 
 impl Download {
@@ -46,6 +49,7 @@ impl Download {
         match self {
             Self::BuiltIn(body) => body.size_hint().exact(),
             Self::Users(body) => body.size_hint().exact(),
+            Self::Ended => Some(0),
         }
     }
 
@@ -55,9 +59,20 @@ impl Download {
     ) -> Poll<Result<Option<Bytes>, BoxError>> {
         let frame = match self {
             Self::BuiltIn(body) => ready!(Pin::new(body).poll_frame(cx)).transpose()?,
-            Self::Users(body) => ready!(body.as_mut().poll_frame(cx)).transpose()?,
+            Self::Users(body) => {
+                // One that is always ready must not keep timers and other tasks from running.
+                let turn = ready!(coop::poll_proceed(cx));
+                let frame = ready!(body.as_mut().poll_frame(cx));
+                turn.made_progress();
+                frame.transpose()?
+            }
+            Self::Ended => None,
         };
         // Trailers come last, and say nothing of use.
-        Poll::Ready(Ok(frame.and_then(|frame| frame.into_data().ok())))
+        let chunk = frame.and_then(|frame| frame.into_data().ok());
+        if chunk.is_none() {
+            *self = Self::Ended;
+        }
+        Poll::Ready(Ok(chunk))
     }
 }

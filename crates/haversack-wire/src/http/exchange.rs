@@ -38,7 +38,7 @@ pub(crate) struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     /// Posts what `encode` gives, and waits for a successful status. A redirect encodes again, so
-    /// that no body is held while the model thinks.
+    /// that no body need be held while the model thinks.
     pub(crate) async fn open(
         endpoint: Endpoint<'a>,
         stream: bool,
@@ -57,7 +57,8 @@ impl<'a> Exchange<'a> {
     /// The next piece of the body.
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let body = self.response.body_mut();
-        self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?.map_err(broken_body)
+        let chunk = self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?;
+        chunk.map_err(|error| broken_body(&self.endpoint, error))
     }
 
     /// The bytes of the body that are still to come, if the server has told.

@@ -6,7 +6,7 @@ use std::io;
 use hyper_util::client::legacy;
 
 use super::endpoint::Endpoint;
-use super::proxy;
+use super::{proxy, secrets};
 use crate::codec::cut_stream;
 use crate::error::{BoxError, Error, ErrorKind};
 
@@ -21,15 +21,21 @@ pub(super) fn no_response(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
     let origin = endpoint.base_url().map(|url| url.origin().ascii_serialization());
     let origin = origin.unwrap_or_default();
     let is_built_in = endpoint.settings.client.is_none();
-    let proxy = proxy::first_variable();
+    let proxy = proxy::first_variable().filter(|_| is_built_in);
     let proxy =
         proxy.map(|name| format!(" ({name} is set; see also NO_PROXY)")).unwrap_or_default();
     if is_distrust(&*error) {
-        let message = format!(
-            "cannot trust the certificate of {origin}{proxy}; install the system's root \
-             certificates and any of your own, or on Linux name their file in SSL_CERT_FILE"
-        );
-        return Error::new(ErrorKind::Connection, message).with_retryable(false).with_source(error);
+        let advice = match is_built_in {
+            true => {
+                "install the system's root certificates and any of your own, or on Linux name \
+                 their file in SSL_CERT_FILE"
+            }
+            false => "check the root certificates of your HTTP client",
+        };
+        let message = format!("cannot trust the certificate of {origin}{proxy}; {advice}");
+        return Error::new(ErrorKind::Connection, message)
+            .with_retryable(false)
+            .with_source(redacted(endpoint, error));
     }
     let is_connect = causes(&*error).filter_map(Cause::downcast_ref).any(legacy::Error::is_connect);
     let (kind, message) = match (is_connect, is_timeout(&*error)) {
@@ -46,18 +52,25 @@ pub(super) fn no_response(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
         ),
         (false, false) => (ErrorKind::Connection, format!("{origin} gave no HTTP response{proxy}")),
     };
-    Error::new(kind, message).with_source(error)
+    Error::new(kind, message).with_source(redacted(endpoint, error))
 }
 
-pub(super) fn broken_body(error: BoxError) -> Error {
+pub(super) fn broken_body(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
     match error.downcast::<Error>() {
         Ok(own) => *own,
         Err(error) if is_timeout(&*error) => {
             Error::new(ErrorKind::Timeout, "the connection timed out during the reply")
-                .with_source(error)
+                .with_source(redacted(endpoint, error))
         }
-        Err(error) => cut_stream().with_source(error),
+        Err(error) => cut_stream().with_source(redacted(endpoint, error)),
     }
+}
+
+/// `error`, or only its words if a client of the user's own has put a key among them.
+fn redacted(endpoint: &Endpoint<'_>, error: BoxError) -> BoxError {
+    let words = Vec::from_iter(causes(&*error).map(ToString::to_string)).join(": ");
+    let clean = secrets::redact(&words, endpoint.base_url().ok().as_ref(), endpoint.settings);
+    if clean == words { error } else { clean.into() }
 }
 
 /// Whether `error` comes of a certificate that is not trusted, or of having no roots at all.

@@ -19,30 +19,36 @@ use crate::provider::BoxFuture;
 /// Timeouts (but for `connect_timeout`), retries and limits still apply. The client should not follow
 /// redirects, since most would take a key in a header such as `x-api-key` along to another host.
 pub trait HttpClient: Send + Sync + 'static {
-    /// The body of a response, which is read as it arrives.
+    /// The body of a response, which is read as it arrives. It must not be compressed.
     type Body: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static;
 
-    /// Gives the response, whatever its status, as soon as its head has come.
+    /// Gives the response, whatever its status, as soon as its head has come. The request has an
+    /// absolute address, and leaves `Host`, `Content-Length`, `User-Agent` and `Accept` to the client.
     ///
     /// An error is taken for a failed connection and is retried; one that comes of an I/O error of the
-    /// kind `TimedOut`, for a timeout. An [`Error`](crate::Error) is passed on as it is. Keep the
-    /// request's address out of errors, if its query holds a key.
+    /// kind `TimedOut`, for a timeout. An [`Error`](crate::Error) is passed on as it is.
     fn send(
         &self,
         request: Request<Bytes>,
     ) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send;
 }
 
-impl<C: HttpClient> HttpClient for Arc<C> {
-    type Body = C::Body;
+macro_rules! forward {
+    ($($pointer:ty),*) => {$(
+        impl<C: HttpClient> HttpClient for $pointer {
+            type Body = C::Body;
 
-    fn send(
-        &self,
-        request: Request<Bytes>,
-    ) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send {
-        C::send(self, request)
-    }
+            fn send(
+                &self,
+                request: Request<Bytes>,
+            ) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send {
+                C::send(self, request)
+            }
+        }
+    )*};
 }
+
+forward!(Arc<C>, Box<C>, &'static C);
 
 pub(crate) type AnyBody = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BoxError> + Send>>;
 

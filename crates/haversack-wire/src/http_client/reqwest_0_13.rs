@@ -1,23 +1,23 @@
 //! reqwest 0.13 as an [`HttpClient`].
 
 use std::io;
-use std::pin::Pin;
 
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body_util::BodyExt as _;
+use http_body_util::{BodyExt as _, Full};
 
 use super::HttpClient;
 use crate::error::BoxError;
 
 /// Build the client with `redirect::Policy::none()`.
 impl HttpClient for reqwest::Client {
-    type Body = Pin<Box<dyn http_body::Body<Data = Bytes, Error = BoxError> + Send>>;
+    type Body = reqwest::Body;
 
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Self::Body>, BoxError> {
-        let request = request.try_into().map_err(plain)?;
-        let response = Response::from(self.execute(request).await.map_err(plain)?);
-        Ok(response.map(|body| Box::pin(body.map_err(plain)) as Self::Body))
+        // Plain bytes would be held until the response, and posted on after any 307 or 308.
+        let request = request.map(|body| reqwest::Body::wrap(Full::new(body)));
+        let response = self.execute(request.try_into().map_err(plain)?).await.map_err(plain)?;
+        Ok(Response::from(response).map(|body| reqwest::Body::wrap(body.map_err(plain))))
     }
 }
 

@@ -6,6 +6,7 @@ mod blocking;
 mod by_hand;
 mod deepagents;
 mod design;
+mod editing;
 mod ending;
 mod executing;
 mod fixtures;

@@ -105,6 +105,19 @@ impl Connection {
         self.0.is_none()
     }
 
+    /// Whether the two are known to be alike. Clients cannot be compared, so with one only clones are.
+    #[doc(hidden)]
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.settings(), other.settings());
+        let timeouts = |it: &Settings| [it.connect_timeout, it.total_timeout, it.idle_timeout];
+        std::ptr::eq(ours, theirs)
+            || (ours.client.is_none()
+                && theirs.client.is_none()
+                && (&ours.api_key, &ours.base_url) == (&theirs.api_key, &theirs.base_url)
+                && (&ours.headers, &ours.extra_body) == (&theirs.headers, &theirs.extra_body)
+                && timeouts(ours) == timeouts(theirs))
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         static NONE: LazyLock<Settings> = LazyLock::new(Settings::default);
         self.0.as_deref().unwrap_or_else(|| &NONE)

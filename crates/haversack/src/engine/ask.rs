@@ -10,8 +10,9 @@ use tokio::sync::mpsc;
 
 use super::batch::Batch;
 use super::driver::Driver;
+use super::merge::Steering;
 use super::profile::Instructions;
-use crate::context::{Budget, RunStatus, Snapshot};
+use crate::context::{Budget, RunStatus};
 use crate::event::{Event, EventSender};
 use crate::hook::{AfterModel, AnyHook, BeforeModel, StreamChunk};
 use crate::model::Model;
@@ -138,42 +139,21 @@ impl Driver {
     }
 
     async fn before_model(&mut self, hooks: &[AnyHook], request: Request) -> Result<BeforeModel> {
+        let mut before = request.clone();
         let mut event = BeforeModel { request, reply: None };
         for hook in hooks {
-            let before = self.conversation.snapshot.clone();
-            self.run_hook(hook, RunStatus::Preparing, &mut event).await?;
-            self.refresh(&mut event.request, &before)?;
+            let model = self.conversation.snapshot.setup.model(&self.ctx.env).cloned();
+            let actions = self.run_hook(hook, RunStatus::Preparing, &mut event).await?;
+            if !actions.is_empty() {
+                let after = self.request()?;
+                let changes_model =
+                    self.conversation.snapshot.setup.model(&self.ctx.env) != model.as_ref();
+                Steering { actions: &actions, before: &before, after: &after, changes_model }
+                    .apply_to(&mut event.request)?;
+                before = after;
+            }
         }
         Ok(event)
-    }
-
-    /// Carries a hook's lasting changes into the request at hand, and keeps its direct edits to the rest.
-    fn refresh(&self, request: &mut Request, before: &Snapshot) -> Result<()> {
-        let (now, env) = (&self.conversation.snapshot, &self.ctx.env);
-        if now.rewrites != before.rewrites {
-            request.history = now.history.clone();
-        }
-        if Arc::ptr_eq(&now.setup, &before.setup) {
-            return Ok(());
-        }
-        let fresh = self.request()?;
-        if fresh.instructions != before.setup.instructions() {
-            request.instructions = fresh.instructions;
-        }
-        if !now.setup.tools.iter().eq(before.setup.tools.iter()) {
-            request.tools = fresh.tools;
-        }
-        if now.setup.params(env) != before.setup.params(env)
-            || now.tool_choice_spent != before.tool_choice_spent
-        {
-            request.params = fresh.params;
-        }
-        if let Some(model) =
-            now.setup.model(env).filter(|&model| Some(model) != before.setup.model(env))
-        {
-            model.address(request);
-        }
-        Ok(())
     }
 
     /// Streams a reply with each piece passing through `hooks`.

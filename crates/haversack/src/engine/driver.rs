@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::batch::Batch;
 use super::conversation::{Conversation, Step};
 use super::execute::Executor;
-use crate::context::{AnyContext, Control, RunStatus, Scope};
+use crate::context::{Action, AnyContext, Control, RunStatus, Scope};
 use crate::event::Event;
 use crate::hook::{AfterStep, AnyHook, HookEvent, RunEnd};
 use crate::input::InputKind;
@@ -200,11 +200,10 @@ impl Driver {
         hook: &AnyHook,
         status: RunStatus,
         event: &mut E,
-    ) -> Result<()> {
+    ) -> Result<Vec<Action>> {
         let scope = self.scope(status);
         hook.run(&self.ctx, &scope, event).await?;
-        self.absorb(&scope);
-        Ok(())
+        Ok(self.absorb(&scope))
     }
 
     /// The scope for a prompt, instructions or a hook.
@@ -212,11 +211,12 @@ impl Driver {
         Scope::new(self.conversation.snapshot.clone(), status, None, self.control.clone())
     }
 
-    /// Applies what was asked for in `scope`.
-    pub(super) fn absorb(&mut self, scope: &Scope) {
+    /// Applies what was asked for in `scope`, and gives it back.
+    pub(super) fn absorb(&mut self, scope: &Scope) -> Vec<Action> {
         let (recorded, snapshot) = (scope.close(), &mut self.conversation.snapshot);
         snapshot.usage += recorded.usage;
         recorded.actions.iter().for_each(|action| snapshot.apply(action, None));
+        recorded.actions
     }
 
     pub(super) async fn store_step(&mut self, outcome: Option<&Outcome>) -> Result<()> {

@@ -11,6 +11,7 @@ mod execute;
 mod handoff;
 mod intake;
 mod invoke;
+mod merge;
 mod plan;
 mod profile;
 mod restore;

@@ -17,6 +17,7 @@ test_on!([sqlite, postgres]: [
     refuses_arguments_that_are_not_declared,
     names_all_that_the_database_lacks,
     a_bind_constrains_every_table_that_has_its_column,
+    a_filter_on_another_value_does_not_stand_in_for_a_bind,
     says_when_a_lookup_is_not_unique_or_a_slot_does_not_fit,
     a_tool_checks_that_slots_fit,
 ]);
@@ -218,7 +219,7 @@ async fn a_bind_constrains_every_table_that_has_its_column(backend: &Backend) ->
         SEARCH notes AS mine USING HYBRID(mine.body) QUERY ARG q TOP 50
         SEARCH faq AS public USING HYBRID(faq.body) QUERY ARG general TOP 50";
     let refused = AgentContext::prepare(&database, statement).await;
-    assert_fails(refused, ErrorKind::Config, "no FILTER or BIND constrains SEARCH `public`");
+    assert_fails(refused, ErrorKind::Config, "no BIND constrains SEARCH `public`");
 
     let context = AgentContext::prepare(&database, format!("{statement} SHARED")).await?;
     context.index().await?;
@@ -234,6 +235,33 @@ async fn a_bind_constrains_every_table_that_has_its_column(backend: &Backend) ->
             reading.found().unwrap().hits(step)?.iter().map(|hit| &hit.text).collect::<Vec<_>>(),
             [only]
         );
+    }
+    Ok(())
+}
+
+async fn a_filter_on_another_value_does_not_stand_in_for_a_bind(backend: &Backend) -> Result<()> {
+    let database = Database::connect(&backend.url).await?;
+    backend
+        .execute("CREATE TABLE pages (id BIGINT PRIMARY KEY, org_id TEXT, lang TEXT, body TEXT)")
+        .await;
+    let rows =
+        "(1, 'a', 'en', 'our text'), (2, 'b', 'en', 'their text'), (3, 'a', 'de', 'ein text')";
+    backend.execute(&format!("INSERT INTO pages VALUES {rows}")).await;
+    let statement = |ending: &str| {
+        format!(
+            "CREATE AGENT CONTEXT pages BIND tenant_id FROM SESSION tenant
+             SEARCH pages AS p USING HYBRID(p.body) QUERY ARG q FILTER p.lang = SESSION lang {ending}"
+        )
+    };
+    let refused = AgentContext::prepare(&database, statement("TOP 5")).await;
+    assert_fails(refused, ErrorKind::Config, "no BIND constrains SEARCH `p`");
+
+    let ctx = Context::new(Trusted::from_iter([("tenant", "a"), ("lang", "en")]));
+    for (ending, hits) in [("FILTER p.org_id = SESSION tenant TOP 5", 1), ("TOP 5 SHARED", 2)] {
+        let pages = AgentContext::prepare(&database, statement(ending)).await?;
+        pages.index().await?;
+        let reading = pages.load(&ctx, json!({ "q": "text" })).await?;
+        assert_eq!(reading.found().unwrap().hits("p")?.len(), hits);
     }
     Ok(())
 }

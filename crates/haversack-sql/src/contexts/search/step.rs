@@ -45,10 +45,14 @@ impl Step {
         let Some(source) = Source::resolve(database, definition, clause, problems).await? else {
             return Ok(None);
         };
-        if search.filters.is_empty() && !source.is_bound && !search.shared {
+        // A FILTER on some other value, such as a language, does not stand in for a BIND.
+        let filters_on = |key: &str| search.filters.iter().any(|filter| filter.key == key);
+        let binds = definition.binds();
+        let is_bound = source.is_bound || binds.iter().any(|bind| filters_on(&bind.key));
+        if !binds.is_empty() && !is_bound && !search.shared {
             problems.push(format!(
-                "no FILTER or BIND constrains SEARCH `{name}`, since `{table}` has no column named like a BIND; add a \
-                 FILTER, or write SHARED after TOP if everyone may read the whole table"
+                "no BIND constrains SEARCH `{name}`, since `{table}` has no column named like one; add a FILTER on \
+                 the SESSION value of a BIND, or write SHARED after TOP if the table is not divided by those"
             ));
         }
         let (text, key) = (source.table.column(&search.column).cloned(), row_key(&source));

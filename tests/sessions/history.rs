@@ -19,6 +19,7 @@ test_on!([memory, sqlite, postgres]: [
     goes_on_with_the_active_agent,
     steering_outlasts_a_restart,
     a_chosen_model_is_found_by_id_and_its_key_is_not_stored,
+    a_chosen_model_is_not_guessed_among_those_of_its_id,
     a_trimmed_history_stays_trimmed,
     a_failed_request_costs_no_result_and_repeats_no_message,
     awkward_text_comes_back_unchanged,
@@ -133,21 +134,49 @@ async fn steering_outlasts_a_restart(shop: &Shop<'_>) -> Result<()> {
     Ok(())
 }
 
+async fn choose(shop: &Shop<'_>, model: Model) -> Result<()> {
+    let switch =
+        haversack::hook::on(move |ctx: &Context<Desk>, _: &mut haversack::hook::UserMessage| {
+            ctx.run().set_model(&model);
+            Ok(())
+        });
+    shop.run_with("One", |call| call.hook(switch)).await.map(drop)
+}
+
 async fn a_chosen_model_is_found_by_id_and_its_key_is_not_stored(shop: &Shop<'_>) -> Result<()> {
     let chosen = obedient::model();
     let model = Model::from_provider(chosen.clone(), "large").api_key("sk-private");
-    let switch = haversack::hook::on({
-        let model = model.clone();
-        move |ctx: &Context<Desk>, _: &mut haversack::hook::UserMessage| {
-            ctx.run().set_model(&model);
-            Ok(())
-        }
-    });
-    shop.run_with("One", |call| call.hook(switch)).await?;
+    choose(shop, model.clone()).await?;
     assert!(shop.run("Two").await.unwrap_err().message().contains("spare_model"));
     shop.run_with("Two", |call| call.spare_model(&model)).await?;
     assert_eq!((shop.model.requests().len(), chosen.requests().len()), (0, 2));
     assert!(!shop.export().await?.to_string().contains("sk-private"));
+    Ok(())
+}
+
+async fn a_chosen_model_is_not_guessed_among_those_of_its_id(shop: &Shop<'_>) -> Result<()> {
+    let large = Model::from_provider(shop.model.clone(), "large");
+    let with_key = |key: &str| large.clone().api_key(key);
+    choose(shop, with_key("ann's")).await?;
+
+    let ctx = shop.context().await.with_model(with_key("the shop's"));
+    let unlisted = shop.run_in(&ctx, "Two").await.unwrap_err();
+    assert!(unlisted.message().contains("list that in `spare_models`"), "{unlisted}");
+
+    let listing = |first: Model| {
+        let billing = Agent::<Desk>::new("billing").spare_model(with_key("ann's"));
+        shop.run_with("Two", |call| call.spare_model(first).handoff(billing))
+    };
+    let ambiguous = listing(with_key("bob's")).await.unwrap_err();
+    assert!(ambiguous.message().contains("several of that id"), "{ambiguous}");
+    assert_eq!(shop.model.requests().len(), 1);
+
+    listing(with_key("ann's").temperature(0.5)).await?;
+    let request = shop.last_request();
+    assert_eq!(
+        (request.connection.get_api_key(), request.params.temperature),
+        (Some("ann's"), None)
+    );
     Ok(())
 }
 

@@ -213,7 +213,7 @@ impl<'a> Plan<'a> {
         let mut conversation = Conversation::new(profile.clone());
         let env = &self.ctx.env;
         if let Some((sessions, id)) = env.stored_session().filter(|_| self.ctx.scope.is_none()) {
-            let batch = Box::pin(conversation.load(env, sessions, id)).await?;
+            let batch = Box::pin(conversation.load(sessions, id)).await?;
             return Ok((conversation, batch));
         }
         conversation.activate(profile);

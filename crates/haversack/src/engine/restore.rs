@@ -9,7 +9,7 @@ use super::batch::{Batch, SlotState};
 use super::conversation::Conversation;
 use super::handoff::find_agent;
 use super::profile::Profile;
-use crate::context::{Action, Env, Recorded, ToolError};
+use crate::context::{Action, Recorded, ToolError};
 use crate::journal::{Cursor, Entry, SavedAction, SavedSetup};
 use crate::model::Model;
 use crate::store::{SessionId, Sessions};
@@ -20,7 +20,6 @@ impl Conversation {
     /// Loads the session into this new conversation, and gives the calls that are still open.
     pub(super) async fn load(
         &mut self,
-        env: &Env,
         sessions: &Sessions,
         id: &SessionId,
     ) -> Result<Option<Arc<Batch>>> {
@@ -46,7 +45,7 @@ impl Conversation {
         snapshot.tool_choice_spent = true;
         let open_reply = snapshot.open_reply().cloned();
 
-        let names = Names { reachable: self.first.reachable(), env };
+        let names = Names { reachable: self.first.reachable() };
         let active = match &saved.agent {
             // Another first agent is the application's choice, unless calls are still to be run.
             Some(agent) if saved.first_agent == self.first.agent || open_reply.is_some() => {
@@ -80,7 +79,7 @@ impl Conversation {
         Ok(batch)
     }
 
-    fn replay(&self, batch: &Batch, names: &Names<'_>, entry: Entry) -> Result<()> {
+    fn replay(&self, batch: &Batch, names: &Names, entry: Entry) -> Result<()> {
         let Some(index) = entry.call_id().and_then(|id| batch.index_of(id).ok()) else {
             return Ok(());
         };
@@ -119,12 +118,11 @@ impl Conversation {
 }
 
 /// What the names in a journal can stand for.
-struct Names<'a> {
+struct Names {
     reachable: Vec<Arc<Profile>>,
-    env: &'a Env,
 }
 
-impl Names<'_> {
+impl Names {
     fn resolve_all(&self, owner: &Profile, saved: &[SavedAction]) -> Result<Vec<Action>> {
         saved.iter().map(|action| self.resolve(owner, action.clone())).collect()
     }
@@ -145,18 +143,7 @@ impl Names<'_> {
                 Action::SetModel(Model::new(id).params(*params))
             }
             SavedAction::SetModel { id, params, has_settings: true } => {
-                let mut known = profiles
-                    .flat_map(|profile| profile.spare_models.iter().chain(&profile.model))
-                    .chain(&self.env.model);
-                let missing = || {
-                    unresolved(&format!(
-                        "it uses the model `{id}` with settings of its own; list that in `spare_models`, or give it to `.spare_model(…)`"
-                    ))
-                };
-                let model = known
-                    .find(|model| model.id() == id && !model.is_plain())
-                    .ok_or_else(missing)?;
-                Action::SetModel(model.clone().params(*params))
+                Action::SetModel(self.spare_model(&id)?.clone().with_own_params(*params))
             }
             SavedAction::SetInstructions { scope, text } => Action::SetInstructions { scope, text },
             SavedAction::RemoveInstructions(scope) => Action::RemoveInstructions(scope),
@@ -171,6 +158,18 @@ impl Names<'_> {
             SavedAction::Transfer(agent) => Action::TransferTo(agent),
             SavedAction::Escalate(reason) => Action::Escalate(reason),
         })
+    }
+
+    /// Only the id is stored, so a guess could send the conversation to another address or key.
+    fn spare_model(&self, id: &str) -> Result<&Model> {
+        let spares = self.reachable.iter().flat_map(|profile| &profile.spare_models);
+        let mut listed = spares.filter(|model| model.id() == id && !model.is_plain());
+        let advice = match listed.next() {
+            Some(first) if listed.all(|model| model.has_settings_of(first)) => return Ok(first),
+            Some(_) => "`spare_models` has several of that id that may differ; list only one",
+            None => "list that in `spare_models`, or give it to `.spare_model(…)`",
+        };
+        Err(unresolved(&format!("it uses the model `{id}` with settings of its own; {advice}")))
     }
 }
 

@@ -111,6 +111,28 @@ impl Model {
             && !model.trace_content
     }
 
+    /// Whether the two are known to differ in nothing but their parameters.
+    pub(crate) fn has_settings_of(&self, other: &Self) -> bool {
+        fn is_shared<T: ?Sized>(ours: Option<&Arc<T>>, theirs: Option<&Arc<T>>) -> bool {
+            ours.map(|it| Arc::as_ptr(it).addr()) == theirs.map(|it| Arc::as_ptr(it).addr())
+        }
+        let (ours, theirs) = (&*self.0, &*other.0);
+        let mut fallbacks = ours.fallbacks.iter().zip(&theirs.fallbacks);
+        ours.id == theirs.id
+            && ours.connection.is_same_as(&theirs.connection)
+            && is_shared(ours.provider.as_ref(), theirs.provider.as_ref())
+            && is_shared(ours.wrapper.as_ref(), theirs.wrapper.as_ref())
+            && ours.retry == theirs.retry
+            && (ours.limits, ours.trace_content) == (theirs.limits, theirs.trace_content)
+            && ours.fallbacks.len() == theirs.fallbacks.len()
+            && fallbacks.all(|(a, b)| a.has_settings_of(b) && a.own_params() == b.own_params())
+    }
+
+    /// The model with `params` and no others.
+    pub(crate) fn with_own_params(self, params: Params) -> Self {
+        self.edited(|model| model.params = params)
+    }
+
     pub(crate) fn own_params(&self) -> &Params {
         &self.0.params
     }

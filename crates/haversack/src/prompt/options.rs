@@ -97,7 +97,8 @@ impl<'a, F, C> Call<'a, F, C> {
     }
 
     /// A model with settings of its own that `set_model` may choose, so that a stored session can
-    /// find it again by its id.
+    /// find it again by its id. Of the spare models of a run, those that share an id must be alike
+    /// but for their parameters.
     pub fn spare_model(self, model: impl Into<Model>) -> Self {
         self.planned(|plan| plan.profile_mut().spare_models.push(model.into()))
     }

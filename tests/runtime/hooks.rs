@@ -106,6 +106,19 @@ async fn a_rejected_message_is_neither_sent_nor_kept() {
 }
 
 #[tokio::test]
+async fn a_prefill_does_not_hide_the_message_before_it() {
+    let model = script(&[]);
+    let shout = hook::on(|_: &Context<Probe>, user: &mut UserMessage| {
+        user.set_text(user.message.text().to_uppercase());
+        Ok(())
+    });
+    let turn = |asked: &str, said: &str| [Message::user(asked), Message::assistant(said)];
+    let input = [turn("old", "Yes."), turn("new", "{")].concat();
+    worker().hook(shout).run(&probe(&model), input).await.unwrap();
+    assert_eq!(texts(&model.requests()[0].history), ["old", "Yes.", "NEW", "{"]);
+}
+
+#[tokio::test]
 async fn an_edit_of_the_request_holds_for_that_request_alone() {
     let model = echoing();
     let edit = hook::on(|ctx: &Context<Probe>, before: &mut BeforeModel| {

@@ -57,8 +57,11 @@ impl Driver {
         {
             tracing::warn!(kind = ?error.kind(), "dropped a handoff that was left from an earlier turn");
         }
+        // A reply at the very end is a prefill, which does not make history of what it follows.
+        let last_asked = messages.iter().rposition(|m| matches!(m.role(), Role::User | Role::Tool));
         let earlier = messages
             .iter()
+            .take(last_asked.map_or(0, |at| at + 1))
             .rposition(|m| matches!(m.role(), Role::Assistant | Role::Tool))
             .map_or(0, |at| at + 1);
         self.conversation.snapshot.tool_choice_spent =

@@ -18,6 +18,7 @@ test_on!([memory, sqlite, postgres]: [] each_way: [
     workers_that_submit_one_decision_run_the_tool_once,
     a_decision_holds_for_no_other_user_session_or_app,
     a_decision_holds_for_the_arguments_that_were_shown,
+    a_guard_judges_the_approved_arguments_and_can_still_deny,
     a_decision_does_not_hold_for_a_fork,
     a_sequential_call_waits_for_the_one_before_it,
     a_withheld_tool_stays_withheld_after_the_pause,
@@ -146,6 +147,24 @@ async fn a_decision_holds_for_the_arguments_that_were_shown(shop: &Shop<'_>) -> 
     assert_eq!(shown[0].as_str(), r#"{"amount":6}"#);
     let done = shop.run_with(approval(&paused), |call| call.hook(hook)).await?;
     assert_eq!(done.text(), "refunded 6 to ann");
+    Ok(())
+}
+
+async fn a_guard_judges_the_approved_arguments_and_can_still_deny(shop: &Shop<'_>) -> Result<()> {
+    let paused = shop.run("refund amount=900").await?;
+    let cap = hook::on(|_: &Context<Desk>, event: &mut BeforeTool| {
+        event.arguments["amount"] = 100.into();
+        Ok(())
+    });
+    let guard = hook::on(|_: &Context<Desk>, event: &mut BeforeTool| {
+        if event.arguments["amount"].as_u64() > Some(100) {
+            event.deny("Too much.");
+        }
+        Ok(())
+    });
+    let done = shop.run_with(approval(&paused), |call| call.hook(cap).hook(guard)).await?;
+    assert_eq!(done.text(), format!("{DENIED} Too much."));
+    assert_eq!(shop.desk.done(), [""; 0]);
     Ok(())
 }
 

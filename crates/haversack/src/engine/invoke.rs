@@ -59,11 +59,15 @@ impl Invoker<'_> {
                 BeforeTool { arguments: arguments.clone(), call: self.call.clone(), output: None };
             for hook in hooks {
                 hook.run(self.ctx, &self.scope, &mut event).await.map_err(ToolError::fatal)?;
+                // Approved arguments are final, and each hook must judge those that will run.
+                if approved.is_some() {
+                    event.arguments.clone_from(&arguments);
+                }
             }
             if let Some(output) = event.output {
                 return Ok(Prepared::Answer(output));
             }
-            if approved.is_none() && event.arguments != arguments {
+            if event.arguments != arguments {
                 let edited: Value = if schema.is_wrapped() {
                     json!({"value": event.arguments})
                 } else {

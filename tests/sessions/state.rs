@@ -1,9 +1,10 @@
 //! `ctx.state()`.
 
 use futures_util::future::try_join_all;
-use haversack::hook::{self, UserMessage};
+use haversack::hook::{self, BeforeTool, UserMessage};
 use haversack::{Agent, Context, ErrorKind, Key, Result, tools};
 use serde_json::json;
+use tokio::sync::mpsc;
 
 use crate::backend::Backend;
 use crate::obedient::{self, results};
@@ -21,6 +22,7 @@ test_on!([memory, sqlite, postgres]: [
     a_removed_key_stays_removed,
     a_session_key_is_stored_with_its_result_and_a_user_key_at_once,
     hooks_and_nested_agents_write_to_the_session,
+    a_nested_run_that_outlives_its_tool_writes_to_the_store,
 ]);
 
 async fn takes_typed_keys_and_names_one_of_the_wrong_type(backend: &Backend) -> Result<()> {
@@ -149,6 +151,24 @@ async fn hooks_and_nested_agents_write_to_the_session(shop: &Shop<'_>) -> Result
     assert_eq!(shop.export().await?["state"], json!({ "nested": 2, "turns": 2 }));
     let history = shop.backend.open().await.history(&shop.id("ann", "s")).await?;
     assert_eq!(obedient::said(&history), [orders; 2], "a nested run keeps no history");
+    Ok(())
+}
+
+async fn a_nested_run_that_outlives_its_tool_writes_to_the_store(shop: &Shop<'_>) -> Result<()> {
+    let (sender, mut contexts) = mpsc::unbounded_channel();
+    let leak =
+        hook::on(move |ctx: &Context<Desk>, _: &mut BeforeTool| Ok(sender.send(ctx.clone())?));
+    shop.run_with("log", |call| call.hook(leak.clone())).await?;
+    // An idempotent call that is dropped gets no result at all.
+    tokio::select! {
+        ended = shop.run_with("poll", |call| call.hook(leak)) => panic!("the run ended: {ended:?}"),
+        () = shop.desk.arrival() => {}
+    }
+    for stored in [1, 2] {
+        let of_tool = contexts.recv().await.unwrap();
+        shop.run_in(&of_tool, "count key=n").await?;
+        assert_eq!(shop.context().await.state().get("n").await?, Some(stored));
+    }
     Ok(())
 }
 

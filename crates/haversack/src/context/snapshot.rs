@@ -36,7 +36,7 @@ pub(crate) struct Snapshot {
     pub(crate) tool_choice_spent: bool,
     /// The `temp:` keys of this user turn, as JSON.
     pub(crate) temp: Arc<Mutex<HashMap<String, String>>>,
-    /// Present when the conversation is, or is nested in, one that is journalled.
+    /// Present when the conversation is journalled.
     pub(crate) pending_state: Option<Arc<PendingState>>,
 }
 

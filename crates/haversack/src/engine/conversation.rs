@@ -85,11 +85,10 @@ impl Conversation {
         self.active = profile;
     }
 
-    /// A conversation inside a tool or hook shares the turn and the unstored state of the one around it.
+    /// A conversation inside a tool or hook shares the turn of the one around it.
     pub(super) fn nest_in(&mut self, ctx: &AnyContext) {
         if let Some(outer) = &ctx.scope {
-            (self.snapshot.temp, self.snapshot.pending_state) =
-                outer.view(|run| (run.temp.clone(), run.pending_state.clone()));
+            self.snapshot.temp = outer.view(|run| run.temp.clone());
         }
     }
 

@@ -279,7 +279,12 @@ impl Drop for Claim<'_> {
                 };
                 SlotState::Done(cut_short(&batch.calls[index], &scope, status))
             }
-            _ => std::mem::take(&mut self.before),
+            Some(Invocation { scope, .. }) => {
+                // What the call has spawned must not wait for a result to store its writes.
+                scope.close();
+                std::mem::take(&mut self.before)
+            }
+            None => std::mem::take(&mut self.before),
         };
         batch.set(index, state);
     }

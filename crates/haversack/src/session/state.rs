@@ -95,7 +95,8 @@ pub struct State<'a> {
 enum Place<'a> {
     Temp,
     /// A session key of a journalled run, which holds its writes until the journal takes them.
-    Pending(Arc<PendingState>),
+    /// They travel with the result of this scope.
+    Pending(Arc<PendingState>, &'a Scope),
     Store(Owner<'a>, &'a str),
 }
 
@@ -108,7 +109,7 @@ impl<'a> State<'a> {
                 self.scope.and_then(|scope| scope.view(|run| lock(&run.temp).get(key).cloned()))
             }
             Place::Store(owner, name) => self.store().get_state(owner, name).await?,
-            Place::Pending(pending) => {
+            Place::Pending(pending, _) => {
                 let held = lock(&pending).values.get(key).cloned();
                 match held {
                     Some(json) => json,
@@ -145,17 +146,17 @@ impl<'a> State<'a> {
             let new = change(decode(key, old)?);
             encode(key, &new).map(|json| (new, json))
         };
-        match self.place(key) {
-            Place::Temp => {
-                let temp = self.turn(key)?.view(|run| run.temp.clone());
-                let mut temp = lock(&temp);
-                let (new, json) = changed(temp.get(key).map(String::as_str))?;
-                temp.insert(key.to_owned(), json);
-                Ok(new)
-            }
-            Place::Store(owner, name) => {
-                let mut losses = 0;
-                loop {
+        let mut losses = 0;
+        loop {
+            match self.place(key) {
+                Place::Temp => {
+                    let temp = self.turn(key)?.view(|run| run.temp.clone());
+                    let mut temp = lock(&temp);
+                    let (new, json) = changed(temp.get(key).map(String::as_str))?;
+                    temp.insert(key.to_owned(), json);
+                    return Ok(new);
+                }
+                Place::Store(owner, name) => {
                     let old = self.store().get_state(owner, name).await?;
                     let (new, json) = changed(old.as_deref())?;
                     if self.store().swap_state(owner, name, old.as_deref(), &json).await? {
@@ -164,10 +165,8 @@ impl<'a> State<'a> {
                     losses += 1;
                     back_off(losses).await;
                 }
-            }
-            Place::Pending(pending) => {
-                self.session_owner().check_name(key)?;
-                loop {
+                Place::Pending(pending, carrier) => {
+                    self.session_owner().check_name(key)?;
                     let moved = lock(&pending).moved;
                     let is_held = lock(&pending).values.contains_key(key);
                     let stored = if is_held {
@@ -175,6 +174,10 @@ impl<'a> State<'a> {
                     } else {
                         self.store().get_state(self.session_owner(), key).await?
                     };
+                    // The call may have ended during that read.
+                    if carrier.is_closed() {
+                        continue;
+                    }
                     let mut pending = lock(&pending);
                     let old = match pending.values.get(key) {
                         Some(held) => held,
@@ -183,7 +186,7 @@ impl<'a> State<'a> {
                     };
                     let (new, json) = changed(old.as_deref())?;
                     pending.values.insert(key.to_owned(), Some(json));
-                    self.note_written(key);
+                    note_written(carrier, key);
                     return Ok(new);
                 }
             }
@@ -193,8 +196,7 @@ impl<'a> State<'a> {
     /// Every key that this context sees, with its prefix, and its value.
     pub async fn entries(self) -> Result<BTreeMap<String, Value>> {
         // Read before the store, so that a value that is moving there is found in one of them.
-        let pending = self.scope.and_then(|scope| scope.view(|run| run.pending_state.clone()));
-        let pending = pending.map(|pending| lock(&pending).values.clone()).unwrap_or_default();
+        let pending = self.journalled().map(|(pending, _)| lock(&pending).values.clone());
         let mut all = BTreeMap::new();
         for (prefix, owner) in self.owners() {
             let stored = self.store().list_state(owner).await?;
@@ -206,7 +208,7 @@ impl<'a> State<'a> {
             let temp = scope.view(|run| run.temp.clone());
             all.extend(lock(&temp).iter().map(|(key, json)| (key.clone(), Some(json.clone()))));
         }
-        all.extend(pending);
+        all.extend(pending.unwrap_or_default());
         let decoded = |(key, json): (String, Option<String>)| {
             decode(&key, json.as_deref()).map(|value| value.map(|value| (key, value))).transpose()
         };
@@ -222,10 +224,10 @@ impl<'a> State<'a> {
             Place::Store(owner, name) => {
                 self.store().set_state(owner, name, json.as_deref()).await?
             }
-            Place::Pending(pending) => {
+            Place::Pending(pending, carrier) => {
                 self.session_owner().check_name(key)?;
                 lock(&pending).values.insert(key.to_owned(), json);
-                self.note_written(key);
+                note_written(carrier, key);
             }
         }
         Ok(())
@@ -245,10 +247,20 @@ impl<'a> State<'a> {
         {
             return place;
         }
-        // A context that outlives its tool has no result for the write to travel with.
-        let running = self.scope.filter(|scope| !scope.is_closed());
-        let pending = running.and_then(|scope| scope.view(|run| run.pending_state.clone()));
-        pending.map_or(Place::Store(self.session_owner(), key), Place::Pending)
+        match self.journalled() {
+            // What outlives its tool, a nested run too, has no result for the write to travel with.
+            Some((pending, carrier)) if !carrier.is_closed() => Place::Pending(pending, carrier),
+            _ => Place::Store(self.session_owner(), key),
+        }
+    }
+
+    /// The journalled conversation that this context is in or nested in: its uncommitted writes,
+    /// and the prompt, tool or hook of it that leads here.
+    fn journalled(self) -> Option<(Arc<PendingState>, &'a Scope)> {
+        let own = self.scope?;
+        std::iter::once(own)
+            .chain(own.control.ancestors())
+            .find_map(|scope| Some((scope.view(|run| run.pending_state.clone())?, scope)))
     }
 
     fn owners(self) -> [(&'static str, Owner<'a>); 3] {
@@ -274,16 +286,15 @@ impl<'a> State<'a> {
             Error::new(ErrorKind::InvalidInput, message)
         })
     }
+}
 
-    /// Makes the key travel with the result of the outermost call that is being served.
-    fn note_written(self, key: &str) {
-        let Some(scope) = self.scope else { return };
-        scope.control.ancestors().last().unwrap_or(scope).record(|recorded| {
-            if !recorded.state_keys.iter().any(|known| known == key) {
-                recorded.state_keys.push(key.to_owned());
-            }
-        });
-    }
+/// Makes the key travel with the result of `carrier`.
+fn note_written(carrier: &Scope, key: &str) {
+    carrier.record(|recorded| {
+        if !recorded.state_keys.iter().any(|known| known == key) {
+            recorded.state_keys.push(key.to_owned());
+        }
+    });
 }
 
 /// Rivals that all try again at once cost the store the square of their number.

@@ -8,7 +8,7 @@ use haversack::{Agent, Context, Decision, ErrorKind, Input, Outcome, Result, Too
 use serde_json::json;
 
 use crate::obedient::results;
-use crate::shop::{Desk, Shop, approval, refund};
+use crate::shop::{Desk, Shop, ShopCall, approval, refund};
 
 test_on!([memory, sqlite, postgres]: [] each_way: [
     nothing_runs_until_the_decision,
@@ -23,6 +23,8 @@ test_on!([memory, sqlite, postgres]: [] each_way: [
     a_sequential_call_waits_for_the_one_before_it,
     a_withheld_tool_stays_withheld_after_the_pause,
     a_nested_agent_cannot_slip_past,
+    decisions_do_not_renew_the_limits_and_a_message_does,
+    a_nested_run_before_the_pause_still_counts_after_it,
 ]);
 
 const DENIED: &str = "The call was denied and did not run.";
@@ -208,5 +210,37 @@ async fn a_nested_agent_cannot_slip_past(shop: &Shop<'_>) -> Result<()> {
     let run = shop.run_with(orders, |call| call.tools(tools![..helper])).await?;
     assert!(run.text().contains("awaiting approval of refund"), "{run:?}");
     assert_eq!(shop.desk.done(), [""; 0]);
+    Ok(())
+}
+
+async fn decisions_do_not_renew_the_limits_and_a_message_does(shop: &Shop<'_>) -> Result<()> {
+    let limits: [(fn(ShopCall) -> ShopCall, _); 2] = [
+        (|call| call.max_steps(2), Outcome::StepLimit),
+        (|call| call.max_total_tokens(22), Outcome::TokenLimit),
+    ];
+    for (limit, reached) in limits {
+        // Its open call is left behind, and what its run spent with it.
+        tokio::select! {
+            ended = shop.run_with("log; wait", limit) => panic!("the run ended: {ended:?}"),
+            () = shop.desk.arrival() => {}
+        }
+        let first = shop.run_with(["refund amount=1"; 3].join("; "), limit).await?;
+        let second = shop.run_with(approval(&first), limit).await?;
+        let ctx = shop.context().await;
+        let restored = limit(shop.call(&ctx, "")).restore().await?;
+        let ended = shop.way.finish(&ctx, restored.resume(&ctx, approval(&second))).await?;
+        assert_eq!(ended.outcome(), Some(&reached));
+    }
+    Ok(())
+}
+
+async fn a_nested_run_before_the_pause_still_counts_after_it(shop: &Shop<'_>) -> Result<()> {
+    let limited = |call: ShopCall| {
+        let helper = Agent::<Desk>::new("helper").description("Helps.").into_tool();
+        call.tools(tools![..helper]).max_steps(2)
+    };
+    let paused = shop.run_with("helper task=Help, refund amount=1", limited).await?;
+    let ended = shop.run_with(approval(&paused), limited).await?;
+    assert_eq!((ended.outcome(), shop.model.requests().len()), (Some(&Outcome::StepLimit), 2));
     Ok(())
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use haversack_wire::{Providers, ToolCall};
 
 pub use action::Action;
-pub(crate) use budget::Budget;
+pub(crate) use budget::{Budget, Spent};
 pub use definition::ToolDefinition;
 use deps::{AnyDeps, Lens};
 pub use deps::{DepsRef, Provides};

@@ -220,7 +220,8 @@ impl Driver {
     }
 
     pub(super) async fn store_step(&mut self, outcome: Option<&Outcome>) -> Result<()> {
-        let Conversation { cursor: Some(cursor), snapshot, first, .. } = &mut self.conversation
+        let Conversation { cursor: Some(cursor), snapshot, first, budget, .. } =
+            &mut self.conversation
         else {
             return Ok(());
         };
@@ -232,10 +233,11 @@ impl Driver {
             )
         });
         let first = first.agent.as_deref();
+        let spent = self.batch.as_ref().and(budget.as_ref()).map(|budget| budget.spent());
         match &self.lease {
-            Some(lease) if cursor.is_behind(snapshot, first, outcome) => {
+            Some(lease) if cursor.is_behind(snapshot, first, outcome, spent) => {
                 let withheld = self.batch.as_deref().map(Batch::withheld).unwrap_or_default();
-                Box::pin(cursor.append_step(lease, snapshot, first, withheld, outcome)).await
+                Box::pin(cursor.append_step(lease, snapshot, first, withheld, outcome, spent)).await
             }
             _ => Ok(()),
         }

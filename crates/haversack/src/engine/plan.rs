@@ -205,6 +205,14 @@ impl<'a> Plan<'a> {
             }
         }
         driver.input = self.input.map_or(input, |given| given.0);
+        // To go on with a session's open calls is to go on with their run, as `resume` does.
+        if let Conversation { cursor: Some(cursor), budget: Some(budget), .. } =
+            &driver.conversation
+            && let (None, Some(spent)) = (&self.from, cursor.spent())
+            && !(will_write && matches!(driver.input, InputKind::Messages(_)))
+        {
+            budget.carry_over(spent);
+        }
         Ok(driver)
     }
 

@@ -26,10 +26,20 @@ impl Conversation {
         let (mut cursor, entries) = Cursor::open(sessions, id).await?;
         let (mut saved, mut call_entries) = (SavedSetup::default(), Vec::new());
         let (snapshot, mut not_offered, mut ending) = (&mut self.snapshot, Vec::new(), None);
+        let mut used = None;
         for entry in entries {
             entry.apply_to(&mut snapshot.history);
-            let Entry::Step { replace, messages, setup, transfer, withheld, outcome, usage, steps } =
-                entry
+            let Entry::Step {
+                replace,
+                messages,
+                setup,
+                transfer,
+                withheld,
+                outcome,
+                spent,
+                usage,
+                steps,
+            } = entry
             else {
                 call_entries.push(entry);
                 continue;
@@ -39,7 +49,7 @@ impl Conversation {
                     .retain(|entry| snapshot.open_reply().is_some_and(|open| entry.concerns(open)));
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
-            (saved, not_offered, ending) = (setup.unwrap_or(saved), withheld, outcome);
+            (saved, not_offered, ending, used) = (setup.unwrap_or(saved), withheld, outcome, spent);
         }
         snapshot.pending_state = Some(cursor.pending_state());
         snapshot.tool_choice_spent = true;
@@ -61,7 +71,7 @@ impl Conversation {
                 setup.edits.insert(agent, names.resolve_all(profile, edits)?);
             }
         }
-        cursor.mark_stored(snapshot, saved, ending);
+        cursor.mark_stored(snapshot, saved, ending, used);
         self.cursor = Some(cursor);
         self.activate(active);
 

@@ -8,7 +8,7 @@ use haversack_wire::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::context::Action;
+use crate::context::{Action, Spent};
 use crate::outcome::Outcome;
 use crate::tool::{ToolOutput, ToolStatus};
 
@@ -36,6 +36,9 @@ pub(crate) enum Entry {
         /// How the run ended here, if the other entries do not show it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         outcome: Option<Arc<Outcome>>,
+        /// What a run with limits has used of them, while it has open calls to go on with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        spent: Option<Spent>,
         usage: Usage,
         steps: u32,
     },

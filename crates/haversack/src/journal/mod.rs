@@ -13,7 +13,7 @@ use haversack_wire::{History, Result, unique_id};
 pub(crate) use lease::Lease;
 use lease::Writer;
 
-use crate::context::{PendingState, Snapshot};
+use crate::context::{PendingState, Snapshot, Spent};
 use crate::outcome::Outcome;
 use crate::store::{SessionId, Sessions};
 use crate::sync::lock;
@@ -27,6 +27,7 @@ pub(crate) struct Cursor {
     stored_rewrites: u32,
     stored_setup: Arc<SavedSetup>,
     stored_outcome: Option<Arc<Outcome>>,
+    stored_spent: Option<Spent>,
 }
 
 impl Cursor {
@@ -50,6 +51,7 @@ impl Cursor {
             stored_rewrites: 0,
             stored_setup: Arc::default(),
             stored_outcome: None,
+            stored_spent: None,
         };
         Ok((cursor, entries))
     }
@@ -60,11 +62,18 @@ impl Cursor {
         snapshot: &Snapshot,
         setup: SavedSetup,
         outcome: Option<Arc<Outcome>>,
+        spent: Option<Spent>,
     ) {
         self.stored_messages = snapshot.history.len();
         self.stored_rewrites = snapshot.rewrites;
         self.stored_setup = Arc::new(setup);
         self.stored_outcome = outcome;
+        self.stored_spent = spent;
+    }
+
+    /// What the run that left calls open has used of its limits.
+    pub(crate) fn spent(&self) -> Option<Spent> {
+        self.stored_spent
     }
 
     /// How the last run ended, if the history does not show it.
@@ -115,6 +124,7 @@ impl Cursor {
         first_agent: Option<&str>,
         withheld: Vec<String>,
         outcome: Option<&Outcome>,
+        spent: Option<Spent>,
     ) -> Result<()> {
         let setup = self.saved_setup(snapshot, first_agent);
         let replace = snapshot.rewrites != self.stored_rewrites;
@@ -129,6 +139,7 @@ impl Cursor {
             transfer: snapshot.flow.transfer.clone(),
             withheld,
             outcome: outcome.clone(),
+            spent,
             usage: snapshot.usage,
             steps: snapshot.steps,
         };
@@ -136,7 +147,7 @@ impl Cursor {
         let keys = lock(&self.writer.state).values.keys().cloned().collect();
         lease.commit(revision.clone(), vec![entry.to_json()], keys).await?;
         self.revision = revision;
-        self.mark_stored(snapshot, setup, outcome);
+        self.mark_stored(snapshot, setup, outcome, spent);
         Ok(())
     }
 
@@ -146,9 +157,11 @@ impl Cursor {
         snapshot: &Snapshot,
         first_agent: Option<&str>,
         outcome: Option<&Outcome>,
+        spent: Option<Spent>,
     ) -> bool {
         self.lacks_messages(snapshot)
             || (outcome.is_some() && outcome != self.outcome())
+            || (spent.is_some() && spent != self.stored_spent)
             || !lock(&self.writer.state).values.is_empty()
             || self.saved_setup(snapshot, first_agent) != *self.stored_setup
     }

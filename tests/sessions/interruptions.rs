@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack::hook::{self, AfterModel};
+use haversack::hook::{self, AfterModel, AfterStep};
 use haversack::store::Commit;
 use haversack::{CancelToken, Context, ErrorKind, Input, Outcome, Result};
 
@@ -12,6 +12,7 @@ use crate::shop::{Desk, Shop};
 test_on!([memory, sqlite, postgres]: [] each_way: [
     field_case_10_a_dropped_run_leaves_a_session_that_goes_on,
     a_started_call_is_of_unknown_outcome_and_an_unstarted_one_runs,
+    a_restored_response_moves_on_with_a_new_message,
     an_idempotent_call_runs_again,
     an_idempotent_call_that_is_left_behind_is_of_unknown_outcome,
     a_cancelled_run_is_stored_whole,
@@ -44,6 +45,22 @@ async fn a_started_call_is_of_unknown_outcome_and_an_unstarted_one_runs(
     let run = shop.run(Input::none()).await?;
     assert!(results(run.messages().iter())[1].contains(UNKNOWN));
     assert_eq!(shop.desk.done(), ["logged", "waited", "shipped"]);
+    Ok(())
+}
+
+async fn a_restored_response_moves_on_with_a_new_message(shop: &Shop<'_>) -> Result<()> {
+    let fail =
+        hook::on(
+            |_: &Context<Desk>, step: &mut AfterStep| {
+                if step.outputs().is_empty() { Ok(()) } else { Err("no tools today".into()) }
+            },
+        );
+    shop.interrupt("wait, ship").await;
+    let ctx = shop.context().await;
+    let restored = shop.call(&ctx, Input::none()).hook(fail).restore().await?;
+    let run = shop.way.finish(&ctx, restored.resume(&ctx, "Carry on")).await?;
+    assert_eq!(results(run.messages().iter())[1], "The call was cancelled.");
+    assert_eq!((run.text(), shop.desk.done()), ("Noted.", vec!["waited".into()]));
     Ok(())
 }
 

@@ -168,13 +168,15 @@ impl<'a> Plan<'a> {
         };
         let mut control = conversation.control(&self.ctx, CancelToken::new());
         control.events = events;
+        let is_restored =
+            self.from.as_ref().is_none_or(|step| step.is_restored && conversation.cursor.is_some());
         let mut driver = Driver {
             ctx: self.ctx,
             conversation,
             control,
             lease,
             batch,
-            is_restored: self.from.is_none(),
+            is_restored,
             input: InputKind::None,
             reply: None,
             paused_text: String::new(),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use haversack::hook::{self, RunEnd};
+use haversack::hook::{self, AfterModel, RunEnd};
 use haversack::ready::{recall, remember};
-use haversack::{BoxFuture, Context, Embedder, ErrorKind, Result, tools};
+use haversack::testing::ScriptedModel;
+use haversack::{Agent, BoxFuture, Context, Embedder, ErrorKind, Format, Result, Role, tools};
 
 use crate::backend::Backend;
 use crate::shop::{Desk, Shop, Way};
@@ -203,6 +204,27 @@ async fn adding_a_session_twice_makes_no_duplicates(shop: &Shop<'_>) -> Result<(
 
     let unbound = Context::new(()).memory().add_session().await.unwrap_err();
     assert!(unbound.message().contains("add_history"), "{unbound}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_librarys_own_prompts_are_not_remembered_as_the_users() -> Result<()> {
+    let ctx = Context::new(()).with_model(ScriptedModel::new().text("Hm").text("Two").text("2"));
+    let pass_on = hook::on(|ctx: &Context, _: &mut AfterModel| {
+        if ctx.run().steps() == 1 {
+            ctx.run().transfer_to("next");
+        }
+        Ok(())
+    });
+    let agent = |name: &str| {
+        Agent::new(name).format_with(Format::parser("Use digits.", str::parse::<u8>).retries(1))
+    };
+    let run = agent("first").handoff(agent("next")).hook(pass_on).run(&ctx, "How many?").await?;
+    assert_eq!(run.messages().by_role(Role::User).count(), 3);
+
+    ctx.memory().add_history(run.messages()).await?;
+    let texts: Vec<_> = ctx.memory().list().await?.into_iter().map(|memory| memory.text).collect();
+    assert_eq!(texts, ["user: How many?", "assistant: Hm", "assistant: Two", "assistant: 2"]);
     Ok(())
 }
 

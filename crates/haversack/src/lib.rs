@@ -60,6 +60,7 @@ pub mod hook;
 mod input;
 mod journal;
 mod model;
+mod nudge;
 mod outcome;
 mod prompt;
 mod response;

@@ -13,6 +13,7 @@ use crate::event::Event;
 use crate::hook::{AfterStep, AnyHook, HookEvent, RunEnd};
 use crate::input::InputKind;
 use crate::journal::Lease;
+use crate::nudge;
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
 use crate::trace::AgentSpan;
@@ -114,10 +115,7 @@ impl Driver {
             {
                 retries += 1;
                 self.paused_text.clear();
-                let again = format!(
-                    "Your answer is not valid: {why}\nAnswer again, in the required format."
-                );
-                self.conversation.snapshot.history.push(Message::user(again));
+                self.conversation.snapshot.history.push(nudge::answer_again(&why));
             } else {
                 return Ok(Some(Outcome::Finished));
             }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Message, Result, Role};
+use haversack_wire::{Error, ErrorKind, History, Result, Role};
 
 use super::driver::Driver;
 use super::profile::{Profile, Target};
 use crate::context::RunStatus;
 use crate::event::Event;
 use crate::hook::BeforeHandoff;
+use crate::nudge;
 use crate::outcome::Outcome;
 use crate::unwind::contain;
 
@@ -21,9 +22,7 @@ impl Driver {
         if snapshot.flow.end.is_none()
             && snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant)
         {
-            snapshot
-                .history
-                .push(Message::user("(The conversation has been handed over to you. Go on.)"));
+            snapshot.history.push(nudge::handed_over());
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Pending};
 use haversack_sql::contexts::{AgentContext, Capability, ProposeCapability};
 use serde_json::json;
+use sqlx::postgres::PgPoolOptions;
 use sqlx::{Connection as _, PgConnection, SqliteConnection};
 
 use super::desk::{self, Synonyms, Ticket, as_tenant, assert_fails, found_ids, support};
@@ -20,6 +21,7 @@ const TIMED_OUT: &str = "within 4s; check that it is up and that nothing holds a
 test_on!([sqlite, postgres]: [a_held_lock_times_out]);
 
 mod network {
+    use super::a_read_that_times_out_lets_go_of_its_connection;
     use super::{
         a_commit_that_times_out_is_not_repeated, a_write_that_times_out_lets_go_of_its_locks,
     };
@@ -29,6 +31,7 @@ mod network {
         a_database_that_goes_away_is_an_error,
         a_database_that_falls_silent_times_out,
         a_write_that_times_out_lets_go_of_its_locks,
+        a_read_that_times_out_lets_go_of_its_connection,
         a_commit_that_times_out_is_not_repeated,
     ]);
 }
@@ -108,6 +111,19 @@ async fn a_write_that_times_out_lets_go_of_its_locks(backend: &Backend) -> Resul
     assert_eq!(error.kind(), ErrorKind::Store);
     close.reject(&support(1, 1), &approved, "lead").await?;
     holder.close().await.unwrap();
+    Ok(())
+}
+
+async fn a_read_that_times_out_lets_go_of_its_connection(backend: &Backend) -> Result<()> {
+    desk::open(backend).await?;
+    let pool = PgPoolOptions::new().max_connections(1).connect(&backend.url).await.unwrap();
+    let Desk { tickets, close, pending, .. } = Desk::new(pool.into()).await?;
+    let mut holder = PgConnection::connect(&backend.url).await.unwrap();
+    sqlx::raw_sql("BEGIN; LOCK TABLE tickets").execute(&mut holder).await.unwrap();
+    assert_eq!(found_ids(&tickets, 1, "E-4012").await.unwrap_err().kind(), ErrorKind::Store);
+    let listed = close.proposals(&support(1, 1), Pending).await;
+    holder.close().await.unwrap();
+    assert_eq!(listed?[0].id, pending);
     Ok(())
 }
 

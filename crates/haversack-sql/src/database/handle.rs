@@ -118,8 +118,7 @@ impl Database {
     /// Begins a transaction that sees one snapshot. End it by dropping it: Postgres refuses a
     /// write in it, and SQLite then rolls one back.
     pub(crate) async fn read(&self) -> Result<Transaction> {
-        let begin = self.dialect().pick("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-        self.pool.begin(begin).await
+        self.begin("BEGIN", "REPEATABLE READ READ ONLY", "").await
     }
 
     /// Begins a transaction that writes. SQLite takes its lock at once, since it cannot wait for
@@ -135,14 +134,23 @@ impl Database {
     }
 
     async fn write_with(&self, postgres_setting: &str) -> Result<Transaction> {
+        self.begin("BEGIN IMMEDIATE", "READ COMMITTED", postgres_setting).await
+    }
+
+    async fn begin(
+        &self,
+        on_sqlite: &'static str,
+        postgres_level: &str,
+        postgres_setting: &str,
+    ) -> Result<Transaction> {
         if self.dialect() == Dialect::Sqlite {
-            return self.pool.begin("BEGIN IMMEDIATE").await;
+            return self.pool.begin(on_sqlite).await;
         }
         // A statement that we have given up on would go on waiting, with its locks and its
         // connection. A timeout that the application has set stays.
         let millis = (self.timeout.limit.as_millis() + 500).min(i32::MAX as u128);
         let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; \
+            "BEGIN ISOLATION LEVEL {postgres_level}; \
              SELECT set_config('statement_timeout', '{millis}', true) \
              WHERE current_setting('statement_timeout') = '0'; {postgres_setting}"
         );

@@ -147,6 +147,12 @@ impl Embedder for Synonyms {
             if texts.iter().any(|text| text.contains("unembeddable")) {
                 return Err(Error::new(ErrorKind::Server, "the embedder is down"));
             }
+            if texts.contains(&"untokenizable") {
+                return Err(Error::new(
+                    ErrorKind::InvalidInput,
+                    "no token in /srv/models/synonyms",
+                ));
+            }
             self.embedded.fetch_add(texts.len(), SeqCst);
             Ok(texts
                 .iter()

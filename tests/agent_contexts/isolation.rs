@@ -17,6 +17,7 @@ test_on!([sqlite, postgres]: [
     evidence_names_the_tool_call,
     a_missing_session_value_ends_the_run,
     a_failure_of_the_database_is_hidden_from_the_model,
+    a_failure_of_the_embedder_is_hidden_from_the_model,
 ]);
 
 const READ: &str = "support_ticket_context";
@@ -176,5 +177,20 @@ async fn a_failure_of_the_database_is_hidden_from_the_model(backend: &Backend) -
     let outputs = converse(&script.model(), &as_tenant(1), toolkit(&tickets)?, "Go").await?;
     assert!(outputs[0].error().unwrap().to_string().contains("articles"));
     assert_eq!(outputs[0].text(), "The tool failed with an internal error.");
+    Ok(())
+}
+
+async fn a_failure_of_the_embedder_is_hidden_from_the_model(backend: &Backend) -> Result<()> {
+    let tickets = desk::open(backend).await?;
+    let script = ScriptedModel::new()
+        .call(READ, json!({ "question": "untokenizable" }))
+        .call("triage", json!({ "question": "untokenizable", "status": "closed" }))
+        .text("Done.");
+    let outputs = converse(&script.model(), &as_tenant(1), toolkit(&tickets)?, "Go").await?;
+    assert_eq!(outputs.len(), 2);
+    for output in outputs {
+        assert!(output.error().unwrap().to_string().contains("/srv/models"));
+        assert_eq!(output.text(), "The tool failed with an internal error.");
+    }
     Ok(())
 }

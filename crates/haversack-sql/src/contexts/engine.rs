@@ -141,7 +141,7 @@ impl Engine {
                 match (queries.iter().find(|query| query.text == text), &self.indexing.embedder) {
                     (Some(same), _) => same.vector.clone(),
                     (None, Some(embedder)) if !text.trim().is_empty() => {
-                        Some(Unit::new(embedder.embed_query(text).await?)?)
+                        Some(Unit::new(embedder.embed_query(text).await.map_err(of_embedder)?)?)
                     }
                     (None, _) => None,
                 };
@@ -219,6 +219,15 @@ impl Engine {
         }
         Fields { slots, searches }
     }
+}
+
+/// `InvalidInput` means words for the model about its arguments, which an embedder's are not.
+fn of_embedder(error: Error) -> Error {
+    if error.kind() != ErrorKind::InvalidInput {
+        return error;
+    }
+    let message = format!("the embedder refused the search text: {}", error.message());
+    Error::new(ErrorKind::BadRequest, message).with_source(error)
 }
 
 /// The hidden values guard the records. So does the LOOKUP key, where nothing else limits the row.

@@ -231,3 +231,11 @@ async fn a_hook_that_fails_fails_the_run_and_lets_nothing_through() {
     assert_eq!(ctx.deps.count("quick"), 0);
     error.history().unwrap().validate().unwrap();
 }
+
+#[tokio::test]
+async fn a_result_is_withheld_when_its_hook_fails() {
+    let broken = hook::on(|_: &Context<Probe>, _: &mut AfterTool| Err("cannot redact".into()));
+    let error = worker().hook(broken).run(&probe(&echoing()), "Go").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Hook);
+    assert_eq!(results(error.history().unwrap()), ["The tool failed with an internal error."]);
+}

@@ -7,7 +7,7 @@ use haversack::{
     ToolOutput, Usage, tool, tools,
 };
 
-use crate::fixtures::{Probe, calls, events, kinds, probe, quick, script};
+use crate::fixtures::{Probe, calls, events, kinds, probe, quick, results, script};
 
 #[tokio::test]
 async fn running_the_tools_of_a_finished_response_changes_nothing() {
@@ -116,6 +116,32 @@ async fn a_run_that_is_cancelled_while_it_waits_stays_so_when_approved() {
     let run = run.resume(&ctx, approval).await.unwrap();
     assert_eq!((run.outcome(), ctx.deps.count("pay")), (Some(&Outcome::Cancelled), 0));
     assert_eq!(run.resume(&ctx, "Carry on.").await.unwrap().text(), "end");
+}
+
+#[tokio::test]
+async fn run_end_is_called_for_a_rejection_and_for_a_pause() {
+    let ctx = probe(&script(&[&["pay"]]));
+    let reject = hook::on(|_: &Context<Probe>, user: &mut UserMessage| {
+        if user.message.text() == "Steal" {
+            user.reject("No.");
+        }
+        Ok(())
+    });
+    let note = hook::on(|ctx: &Context<Probe>, end: &mut RunEnd| {
+        ctx.deps.note(serde_json::json!(end.outcome())["kind"].as_str().unwrap());
+        Ok(())
+    });
+    let rejected = payer().hook(reject).hook(note).run(&ctx, "Steal").await.unwrap();
+    rejected.resume(&ctx, "Pay").await.unwrap();
+    assert_eq!(ctx.deps.log.get(), ["rejected", "awaiting_approval"]);
+}
+
+#[tokio::test]
+async fn a_call_that_ends_the_run_cancels_one_that_waits() {
+    let ctx = probe(&script(&[&["pay", "stop"]]));
+    let run = payer().tools(tools![stop]).run(&ctx, "Go").await.unwrap();
+    assert_eq!((run.outcome(), ctx.deps.count("pay")), (Some(&Outcome::Stopped), 0));
+    assert_eq!(results(run.messages())[0], "The call was cancelled.");
 }
 
 /// Answers for the model.

@@ -88,6 +88,10 @@ async fn temp_lasts_one_turn_and_is_never_written(shop: &Shop<'_>) -> Result<()>
     let paused = shop.run_in(&ctx, "count key=temp:n; refund amount=1; get key=temp:n").await?;
     assert_eq!(shop.way.finish(&ctx, paused.resume(&ctx, approval(&paused))).await?.text(), "1");
 
+    // A reload does, though the run goes on.
+    let paused = shop.run_in(&ctx, "count key=temp:n; refund amount=1; get key=temp:n").await?;
+    assert_eq!(shop.run_in(&ctx, approval(&paused)).await?.text(), "null");
+
     let export = shop.backend.open().await.export_user(ctx.session().app(), "ann").await?;
     assert!(!export.to_string().contains("for-this-turn"));
     assert!(ctx.state().entries().await?.is_empty());

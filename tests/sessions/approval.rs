@@ -8,7 +8,7 @@ use haversack::{Agent, Context, Decision, ErrorKind, Input, Outcome, Result, Too
 use serde_json::json;
 
 use crate::obedient::results;
-use crate::shop::{Desk, Shop, approval, refund};
+use crate::shop::{Desk, Shop, ShopCall, approval, refund};
 
 test_on!([memory, sqlite, postgres]: [] each_way: [
     nothing_runs_until_the_decision,
@@ -18,10 +18,13 @@ test_on!([memory, sqlite, postgres]: [] each_way: [
     workers_that_submit_one_decision_run_the_tool_once,
     a_decision_holds_for_no_other_user_session_or_app,
     a_decision_holds_for_the_arguments_that_were_shown,
+    a_guard_judges_the_approved_arguments_and_can_still_deny,
     a_decision_does_not_hold_for_a_fork,
     a_sequential_call_waits_for_the_one_before_it,
     a_withheld_tool_stays_withheld_after_the_pause,
     a_nested_agent_cannot_slip_past,
+    decisions_do_not_renew_the_limits_and_a_message_does,
+    a_nested_run_before_the_pause_still_counts_after_it,
 ]);
 
 const DENIED: &str = "The call was denied and did not run.";
@@ -149,6 +152,24 @@ async fn a_decision_holds_for_the_arguments_that_were_shown(shop: &Shop<'_>) -> 
     Ok(())
 }
 
+async fn a_guard_judges_the_approved_arguments_and_can_still_deny(shop: &Shop<'_>) -> Result<()> {
+    let paused = shop.run("refund amount=900").await?;
+    let cap = hook::on(|_: &Context<Desk>, event: &mut BeforeTool| {
+        event.arguments["amount"] = 100.into();
+        Ok(())
+    });
+    let guard = hook::on(|_: &Context<Desk>, event: &mut BeforeTool| {
+        if event.arguments["amount"].as_u64() > Some(100) {
+            event.deny("Too much.");
+        }
+        Ok(())
+    });
+    let done = shop.run_with(approval(&paused), |call| call.hook(cap).hook(guard)).await?;
+    assert_eq!(done.text(), format!("{DENIED} Too much."));
+    assert_eq!(shop.desk.done(), [""; 0]);
+    Ok(())
+}
+
 async fn a_decision_does_not_hold_for_a_fork(shop: &Shop<'_>) -> Result<()> {
     let paused = shop.run("log, refund amount=5").await?;
     shop.backend.open().await.fork(&shop.id("ann", "s"), "t").await?;
@@ -189,5 +210,37 @@ async fn a_nested_agent_cannot_slip_past(shop: &Shop<'_>) -> Result<()> {
     let run = shop.run_with(orders, |call| call.tools(tools![..helper])).await?;
     assert!(run.text().contains("awaiting approval of refund"), "{run:?}");
     assert_eq!(shop.desk.done(), [""; 0]);
+    Ok(())
+}
+
+async fn decisions_do_not_renew_the_limits_and_a_message_does(shop: &Shop<'_>) -> Result<()> {
+    let limits: [(fn(ShopCall) -> ShopCall, _); 2] = [
+        (|call| call.max_steps(2), Outcome::StepLimit),
+        (|call| call.max_total_tokens(22), Outcome::TokenLimit),
+    ];
+    for (limit, reached) in limits {
+        // Its open call is left behind, and what its run spent with it.
+        tokio::select! {
+            ended = shop.run_with("log; wait", limit) => panic!("the run ended: {ended:?}"),
+            () = shop.desk.arrival() => {}
+        }
+        let first = shop.run_with(["refund amount=1"; 3].join("; "), limit).await?;
+        let second = shop.run_with(approval(&first), limit).await?;
+        let ctx = shop.context().await;
+        let restored = limit(shop.call(&ctx, "")).restore().await?;
+        let ended = shop.way.finish(&ctx, restored.resume(&ctx, approval(&second))).await?;
+        assert_eq!(ended.outcome(), Some(&reached));
+    }
+    Ok(())
+}
+
+async fn a_nested_run_before_the_pause_still_counts_after_it(shop: &Shop<'_>) -> Result<()> {
+    let limited = |call: ShopCall| {
+        let helper = Agent::<Desk>::new("helper").description("Helps.").into_tool();
+        call.tools(tools![..helper]).max_steps(2)
+    };
+    let paused = shop.run_with("helper task=Help, refund amount=1", limited).await?;
+    let ended = shop.run_with(approval(&paused), limited).await?;
+    assert_eq!((ended.outcome(), shop.model.requests().len()), (Some(&Outcome::StepLimit), 2));
     Ok(())
 }

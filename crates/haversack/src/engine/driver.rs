@@ -8,11 +8,12 @@ use tracing::Instrument;
 use super::batch::Batch;
 use super::conversation::{Conversation, Step};
 use super::execute::Executor;
-use crate::context::{AnyContext, Control, RunStatus, Scope};
+use crate::context::{Action, AnyContext, Control, RunStatus, Scope};
 use crate::event::Event;
 use crate::hook::{AfterStep, AnyHook, HookEvent, RunEnd};
 use crate::input::InputKind;
 use crate::journal::Lease;
+use crate::nudge;
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
 use crate::trace::AgentSpan;
@@ -114,10 +115,7 @@ impl Driver {
             {
                 retries += 1;
                 self.paused_text.clear();
-                let again = format!(
-                    "Your answer is not valid: {why}\nAnswer again, in the required format."
-                );
-                self.conversation.snapshot.history.push(Message::user(again));
+                self.conversation.snapshot.history.push(nudge::answer_again(&why));
             } else {
                 return Ok(Some(Outcome::Finished));
             }
@@ -200,11 +198,10 @@ impl Driver {
         hook: &AnyHook,
         status: RunStatus,
         event: &mut E,
-    ) -> Result<()> {
+    ) -> Result<Vec<Action>> {
         let scope = self.scope(status);
         hook.run(&self.ctx, &scope, event).await?;
-        self.absorb(&scope);
-        Ok(())
+        Ok(self.absorb(&scope))
     }
 
     /// The scope for a prompt, instructions or a hook.
@@ -212,15 +209,17 @@ impl Driver {
         Scope::new(self.conversation.snapshot.clone(), status, None, self.control.clone())
     }
 
-    /// Applies what was asked for in `scope`.
-    pub(super) fn absorb(&mut self, scope: &Scope) {
+    /// Applies what was asked for in `scope`, and gives it back.
+    pub(super) fn absorb(&mut self, scope: &Scope) -> Vec<Action> {
         let (recorded, snapshot) = (scope.close(), &mut self.conversation.snapshot);
         snapshot.usage += recorded.usage;
         recorded.actions.iter().for_each(|action| snapshot.apply(action, None));
+        recorded.actions
     }
 
     pub(super) async fn store_step(&mut self, outcome: Option<&Outcome>) -> Result<()> {
-        let Conversation { cursor: Some(cursor), snapshot, first, .. } = &mut self.conversation
+        let Conversation { cursor: Some(cursor), snapshot, first, budget, .. } =
+            &mut self.conversation
         else {
             return Ok(());
         };
@@ -232,10 +231,11 @@ impl Driver {
             )
         });
         let first = first.agent.as_deref();
+        let spent = self.batch.as_ref().and(budget.as_ref()).map(|budget| budget.spent());
         match &self.lease {
-            Some(lease) if cursor.is_behind(snapshot, first, outcome) => {
+            Some(lease) if cursor.is_behind(snapshot, first, outcome, spent) => {
                 let withheld = self.batch.as_deref().map(Batch::withheld).unwrap_or_default();
-                Box::pin(cursor.append_step(lease, snapshot, first, withheld, outcome)).await
+                Box::pin(cursor.append_step(lease, snapshot, first, withheld, outcome, spent)).await
             }
             _ => Ok(()),
         }

@@ -168,13 +168,15 @@ impl<'a> Plan<'a> {
         };
         let mut control = conversation.control(&self.ctx, CancelToken::new());
         control.events = events;
+        let is_restored =
+            self.from.as_ref().is_none_or(|step| step.is_restored && conversation.cursor.is_some());
         let mut driver = Driver {
             ctx: self.ctx,
             conversation,
             control,
             lease,
             batch,
-            is_restored: self.from.is_none(),
+            is_restored,
             input: InputKind::None,
             reply: None,
             paused_text: String::new(),
@@ -205,6 +207,14 @@ impl<'a> Plan<'a> {
             }
         }
         driver.input = self.input.map_or(input, |given| given.0);
+        // To go on with a session's open calls is to go on with their run, as `resume` does.
+        if let Conversation { cursor: Some(cursor), budget: Some(budget), .. } =
+            &driver.conversation
+            && let (None, Some(spent)) = (&self.from, cursor.spent())
+            && !(will_write && matches!(driver.input, InputKind::Messages(_)))
+        {
+            budget.carry_over(spent);
+        }
         Ok(driver)
     }
 
@@ -213,7 +223,7 @@ impl<'a> Plan<'a> {
         let mut conversation = Conversation::new(profile.clone());
         let env = &self.ctx.env;
         if let Some((sessions, id)) = env.stored_session().filter(|_| self.ctx.scope.is_none()) {
-            let batch = Box::pin(conversation.load(env, sessions, id)).await?;
+            let batch = Box::pin(conversation.load(sessions, id)).await?;
             return Ok((conversation, batch));
         }
         conversation.activate(profile);

@@ -3,6 +3,7 @@
 use haversack::hook::{self, AfterTool};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Content, Context, Media, Model, Retry, Sessions, ToolError, tool, tools};
+use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 use opentelemetry::trace::Status;
 use opentelemetry_sdk::trace::SpanData;
@@ -144,4 +145,15 @@ async fn a_result_that_a_hook_redacts_is_recorded_redacted() {
     let spans = recorder.take();
     assert_attributes!(spans[2], {"gen_ai.tool.call.result": "[redacted]"});
     assert!(!format!("{spans:?}").contains("private-result"));
+}
+
+#[tokio::test]
+async fn arguments_of_too_many_values_are_recorded_as_text() {
+    let recorder = Recorder::new();
+    let arguments = format!(r#"{{"word":[{}0]}}"#, "[0],".repeat(300_000));
+    let server = Server::new([Wire::CHAT.reply("", &[("a", "look_up", &arguments)])]);
+    Wire::CHAT.model(&server).trace_content(true).call("Go").await.unwrap();
+
+    let messages = parsed(recorder.take().last().unwrap(), "gen_ai.output.messages");
+    assert!(messages[0]["parts"][0]["arguments"] == arguments);
 }

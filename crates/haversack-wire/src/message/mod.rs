@@ -5,6 +5,7 @@ mod media;
 mod part;
 mod tool_call;
 mod trim;
+mod well_formed;
 
 use std::sync::Arc;
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::well_formed::WellFormed;
 use crate::punctuation::is_deeper_than;
 use crate::text::Str;
 
@@ -92,8 +93,7 @@ impl ToolCall {
             let json = &*self.arguments().to_text();
             json.trim_start().starts_with('{')
                 && !is_deeper_than(json, DEEPEST_ECHO)
-                // Merely skipping over it would pass half a surrogate pair, which servers refuse.
-                && serde_json::from_str::<serde_json::Value>(json).is_ok()
+                && serde_json::from_str::<WellFormed>(json).is_ok()
         })
     }
 }

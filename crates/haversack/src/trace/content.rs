@@ -3,7 +3,8 @@
 //! The bytes of media and what a provider wants echoed are left out.
 
 use haversack_wire::{
-    FinishReason, Media, MediaSource, Message, Part, PartKind, Reply, Request, Role, ToolSpec,
+    FinishReason, Limits, Media, MediaSource, Message, Part, PartKind, Reply, Request, Role,
+    ToolSpec,
 };
 use serde_json::{Value, json};
 
@@ -63,7 +64,9 @@ fn part(part: &Part) -> Option<Value> {
         PartKind::Media(attached) => media(attached),
         PartKind::ToolCall(call) => {
             let text = call.arguments().to_text();
-            let arguments: Value = serde_json::from_str(&text).unwrap_or_else(|_| json!(text));
+            let json = Some(&*text).filter(|json| !Limits::default().has_too_many_values(json));
+            let parsed = json.and_then(|json| serde_json::from_str::<Value>(json).ok());
+            let arguments = parsed.unwrap_or_else(|| json!(text));
             json!({"type": "tool_call", "id": call.id(), "name": call.name(), "arguments": arguments})
         }
         PartKind::ToolResult(result) => {

@@ -1,6 +1,7 @@
 //! Telling a vendor's errors apart. Gateways pass on one another's errors, so one reader knows the
 //! forms of all protocols.
 
+use std::io::{Cursor, Write as _};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -11,6 +12,9 @@ use crate::punctuation::outgrows;
 
 /// The most of a body that an error quotes.
 const QUOTED_BYTES: usize = 600;
+/// The most that is read of a message, and of a code. Either may be as long as a whole reply.
+const MESSAGE_BYTES: usize = 64 * 1024;
+const LABEL_BYTES: usize = 1024;
 
 /// The error for a stream that ended before the protocol said so.
 pub(crate) fn cut_stream() -> Error {
@@ -25,7 +29,11 @@ pub(super) fn malformed(why: &serde_json::Error, json: &str) -> Error {
     if why.is_eof() {
         return cut_stream();
     }
-    unreadable(why, json)
+    // serde quotes a string of the wrong type in full, so the write may run out of room.
+    let mut start = Cursor::new([0; QUOTED_BYTES + 1]);
+    write!(start, "{why}").ok();
+    let start = String::from_utf8_lossy(&start.get_ref()[..start.position() as usize]);
+    unreadable(&shortened(&start, QUOTED_BYTES), json)
 }
 
 /// The error for a body that is no reply, for the reason `why`.
@@ -68,6 +76,7 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
             .chain(details.iter().map(|detail| &detail["reason"]))
             .chain(details.iter().flat_map(violated_quotas))
             .filter_map(Value::as_str)
+            .filter(|label| label.len() <= LABEL_BYTES)
             .collect::<Vec<_>>()
             .join(" ")
             .to_ascii_lowercase();
@@ -103,7 +112,7 @@ fn message(root: &Value, error: &Value) -> Option<String> {
     let texts = places.into_iter().filter_map(Value::as_str).filter(|text| !text.is_empty());
     let join =
         |all: String, more: String| if all.contains(&more) { all } else { all + ": " + &more };
-    texts.map(str::to_owned).reduce(join)
+    texts.map(|text| shortened(text, MESSAGE_BYTES)).reduce(join)
 }
 
 fn violated_quotas(detail: &Value) -> impl Iterator<Item = &Value> {
@@ -168,12 +177,19 @@ fn first_words<'a>(words: impl Iterator<Item = &'a str>) -> String {
     for word in words {
         let room = QUOTED_BYTES.saturating_sub(line.len());
         if word.len() > room {
-            // Only a whole key can be found and removed later, so none is cut in two.
-            let is_of_key = |c: char| c.is_ascii_alphanumeric() || "-_.+/=%".contains(c);
-            return line + word[..word.floor_char_boundary(room)].trim_end_matches(is_of_key) + "…";
+            return line + &shortened(word, room);
         }
         line = line + word + " ";
     }
     line.pop();
     line
+}
+
+fn shortened(text: &str, room: usize) -> String {
+    if text.len() <= room {
+        return text.to_owned();
+    }
+    // Only a whole key can be found and removed later, so none is cut in two.
+    let is_of_key = |c: char| c.is_ascii_alphanumeric() || "-_.+/=%".contains(c);
+    text[..text.floor_char_boundary(room)].trim_end_matches(is_of_key).to_owned() + "…"
 }

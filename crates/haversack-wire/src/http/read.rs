@@ -1,13 +1,14 @@
 //! Feeding a response's body to a decoder, within the limits.
 
 use bytes::{Buf, Bytes};
+use memchr::memchr_iter;
 
 use super::exchange::Exchange;
 use super::sse::{Framer, text};
 use crate::codec::{Decoder, Event, Flow, cut_stream, unreadable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::punctuation::outgrows;
+use crate::punctuation::{PARSED_OBJECT_BYTES, outgrows};
 use crate::reply::ReplyBuilder;
 
 /// Most of a stream is framing, so its bytes may be this many times the limit on the reply.
@@ -24,12 +25,12 @@ pub(super) async fn reply(
     let start = start(exchange, limits).await?;
     if matches!(start[0], b'{' | b'[') {
         let bytes = rest(exchange, start, limits).await?;
-        let body = text(&bytes);
+        let body = text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?;
         return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
     let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
     if !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start)) {
-        return Err(unreadable(&"it is neither JSON nor events", &text(&start)));
+        return Err(unreadable(&"it is neither JSON nor events", &String::from_utf8_lossy(&start)));
     }
     let mut handle = |event: Event<'_>| {
         check_values(event.data, limits)?;
@@ -40,14 +41,19 @@ pub(super) async fn reply(
     decoder.finish(reply)
 }
 
-/// Reads a body that is not a stream.
+/// Reads a body that is not a stream, and is mostly numbers. They take little room once parsed, so
+/// only its objects are counted.
 pub(crate) async fn whole_body<T>(
     exchange: &mut Exchange<'_>,
     limits: &Limits,
     decode: impl FnOnce(&str) -> Result<T>,
 ) -> Result<T> {
     let start = start(exchange, limits).await?;
-    decode(&text(&rest(exchange, start, limits).await?))
+    let bytes = rest(exchange, start, limits).await?;
+    if memchr_iter(b'{', &bytes).count() > limits.parsed_bytes() / PARSED_OBJECT_BYTES {
+        return Err(too_many_values(limits));
+    }
+    decode(&text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?)
 }
 
 /// Enough of the body to tell its form, without the blank lines that gateways send while they wait.
@@ -121,11 +127,11 @@ async fn events(
 
 /// Refuses JSON of so many small values that it would fill the memory once parsed.
 fn check_values(json: &str, limits: &Limits) -> Result<()> {
-    let room = limits.parsed_bytes();
-    if outgrows(json, room) {
-        return Err(Limits::exceeded("the size of the reply once parsed", "reply_bytes", room));
-    }
-    Ok(())
+    if outgrows(json, limits.parsed_bytes()) { Err(too_many_values(limits)) } else { Ok(()) }
+}
+
+fn too_many_values(limits: &Limits) -> Error {
+    Limits::exceeded("the size of the reply once parsed", "reply_bytes", limits.parsed_bytes())
 }
 
 fn too_large(limits: &Limits) -> Error {

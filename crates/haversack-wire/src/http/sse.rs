@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use memchr::memchr2;
 
 use crate::codec::{Event, Flow};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::Limits;
 
 /// Gives the same events wherever the bytes are cut. An event that lies within one piece is not
@@ -56,7 +56,7 @@ impl Framer {
                 (field(line, b"data:"), &self.data[..], bytes)
             {
                 bytes = self.past_line_end(bytes);
-                dispatch(&mut self.name, data, handle)?
+                dispatch(&mut self.name, data, self.limit, handle)?
             } else {
                 self.read_line(line, handle)?
             };
@@ -91,7 +91,7 @@ impl Framer {
         if line.is_empty() {
             self.is_bare = false;
             self.data.pop();
-            let flow = dispatch(&mut self.name, &self.data, handle);
+            let flow = dispatch(&mut self.name, &self.data, self.limit, handle);
             self.data.clear();
             return flow;
         }
@@ -110,7 +110,7 @@ impl Framer {
 
     fn check(&self, more: usize) -> Result<()> {
         if self.line.len() + self.data.len() + more > self.limit {
-            return Err(Limits::exceeded("the size of one event", "event_bytes", self.limit));
+            return Err(too_large(self.limit));
         }
         Ok(())
     }
@@ -123,17 +123,33 @@ fn field<'l>(line: &'l [u8], name: &[u8]) -> Option<&'l [u8]> {
 fn dispatch(
     name: &mut Vec<u8>,
     data: &[u8],
+    limit: usize,
     handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
 ) -> Result<Flow> {
+    let text = |bytes| text(bytes, limit).ok_or_else(|| too_large(limit));
     let flow = match data.trim_ascii() {
         [] => Ok(Flow::More),
-        data => handle(Event { name: &text(name.trim_ascii()), data: &text(data) }),
+        data => handle(Event { name: &text(name.trim_ascii())?, data: &text(data)? }),
     };
     name.clear();
     flow
 }
 
-/// As `String::from_utf8_lossy`, which is several times slower on valid text.
-pub(super) fn text(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+fn too_large(limit: usize) -> Error {
+    Limits::exceeded("the size of one event", "event_bytes", limit)
+}
+
+/// As `String::from_utf8_lossy`, which is several times slower on valid text. `None` if the
+/// replacements, which can triple the size, take it over `limit`.
+pub(super) fn text(bytes: &[u8], limit: usize) -> Option<Cow<'_, str>> {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return Some(text.into());
+    }
+    let mut len = 0;
+    let fits = bytes.utf8_chunks().all(|chunk| {
+        len += chunk.valid().len();
+        len += if chunk.invalid().is_empty() { 0 } else { char::REPLACEMENT_CHARACTER.len_utf8() };
+        len <= limit
+    });
+    fits.then(|| String::from_utf8_lossy(bytes))
 }

@@ -58,6 +58,7 @@ async fn attempt(
     };
     let mut reply = ReplyBuilder::with_sink(request, sink);
     provider.send(request, &mut reply).await?;
+    reply.check_arguments()?;
     Ok(match lowered {
         Some(lowered) => lowered.finish(reply.build()),
         None => reply.build(),

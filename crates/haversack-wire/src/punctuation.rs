@@ -20,18 +20,33 @@ fn punctuation(json: &str) -> impl Iterator<Item = u8> {
     })
 }
 
-/// Whether `json` has so many small values that it might take more than `room` once parsed.
-pub(crate) fn outgrows(json: &str, room: usize) -> bool {
-    let mut needed = 0_usize;
-    let overflows = |mark| {
-        needed = needed.saturating_add(match mark {
+/// The most that `json` takes once parsed, unless that is over `room`.
+fn parsed_size(json: &str, room: usize) -> Option<usize> {
+    punctuation(json).try_fold(0_usize, |needed, mark| {
+        let more = match mark {
             b'{' | b'[' => PARSED_OBJECT_BYTES,
             b',' => PARSED_VALUE_BYTES,
             _ => 0,
-        });
-        needed > room
-    };
-    json.len() > room / PARSED_OBJECT_BYTES && punctuation(json).any(overflows)
+        };
+        Some(needed.saturating_add(more)).filter(|needed| *needed <= room)
+    })
+}
+
+/// Whether `json` has so many small values that it might take more than `room` once parsed.
+pub(crate) fn outgrows(json: &str, room: usize) -> bool {
+    json.len() > room / PARSED_OBJECT_BYTES && parsed_size(json, room).is_none()
+}
+
+/// Whether those of `jsons` that each fit in `room` outgrow it together.
+pub(crate) fn outgrow_together<'a>(
+    jsons: impl Iterator<Item = &'a str> + Clone,
+    room: usize,
+) -> bool {
+    jsons.clone().map(str::len).sum::<usize>() > room / PARSED_OBJECT_BYTES
+        && jsons
+            .filter_map(|json| parsed_size(json, room))
+            .try_fold(room, usize::checked_sub)
+            .is_none()
 }
 
 pub(crate) fn is_deeper_than(json: &str, levels: usize) -> bool {

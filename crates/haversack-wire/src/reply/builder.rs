@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::id::unique_id;
 use crate::limits::Limits;
 use crate::message::{Echo, History, Message, Part, PartKind, ToolCall};
+use crate::punctuation::outgrow_together;
 use crate::request::Request;
 
 /// Names a part of the reply that a [`ReplyBuilder`] is building.
@@ -142,15 +143,15 @@ impl ReplyBuilder {
         let Some(draft) = self.drafts.get_mut(part.0).filter(|_| !text.is_empty()) else {
             return Ok(());
         };
-        draft.text.push_str(text);
         let limit = self.limits.argument_bytes;
-        if matches!(draft.kind, DraftKind::Call { .. }) && draft.text.len() > limit {
+        if matches!(draft.kind, DraftKind::Call { .. }) && draft.text.len() + text.len() > limit {
             return Err(Limits::exceeded(
                 "the size of a call's arguments",
                 "argument_bytes",
                 limit,
             ));
         }
+        draft.text.push_str(text);
         let Some(sink) = &self.sink else { return Ok(()) };
         match &draft.kind {
             DraftKind::Text => sink(Chunk::Text(text.to_owned())),
@@ -222,6 +223,18 @@ impl ReplyBuilder {
     /// Sets [`Reply::model`].
     pub fn set_model(&mut self, model: &str) {
         self.model = Some(model.to_owned());
+    }
+
+    /// A reply's calls run side by side, so their parsed arguments share the room. A call that is
+    /// too large by itself is never parsed, and gets a failed result.
+    pub(crate) fn check_arguments(&self) -> Result<()> {
+        let calls = self.drafts.iter().filter(|draft| matches!(draft.kind, DraftKind::Call { .. }));
+        let room = self.limits.parsed_answer_bytes();
+        if outgrow_together(calls.map(|draft| &*draft.text), room) {
+            let what = "the size of all calls' arguments once parsed";
+            return Err(Limits::exceeded(what, "reply_bytes", room));
+        }
+        Ok(())
     }
 
     /// The finished reply.

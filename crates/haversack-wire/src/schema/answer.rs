@@ -2,6 +2,9 @@
 
 use std::cmp::Reverse;
 
+/// More than any real answer has, and a bound on what a strange one makes us keep and parse.
+const MAX_PIECES: usize = 1000;
+
 /// The pieces of `text` that may be the answer, likeliest first. Never empty.
 ///
 /// A piece in a code fence goes before one in prose, and a long one before a short one. Only pieces
@@ -20,14 +23,23 @@ pub(super) fn candidates(text: &str) -> Vec<&str> {
             length = balanced_length(rest);
             found.push((opens_fence(before), &rest[..length]));
         }
+        if found.len() == 2 * MAX_PIECES {
+            keep_likeliest(&mut found);
+        }
         start += offset + length;
     }
-    found.sort_by_key(|&(fenced, json)| Reverse((fenced, json.starts_with('{'), json.len())));
+    keep_likeliest(&mut found);
     let Some(&(fenced, best)) = found.first() else { return vec![inside_fence(text)] };
     let is_rival = |&&(is_fenced, json): &&(bool, &str)| {
         is_fenced == fenced && json[..1] == best[..1] && json.contains(char::is_alphanumeric)
     };
     [best].into_iter().chain(found[1..].iter().filter(is_rival).map(|&(_, json)| json)).collect()
+}
+
+/// Each piece comes with whether it is in a fence.
+fn keep_likeliest(pieces: &mut Vec<(bool, &str)>) {
+    pieces.sort_by_key(|&(fenced, json)| Reverse((fenced, json.starts_with('{'), json.len())));
+    pieces.truncate(MAX_PIECES);
 }
 
 /// Whether the bracket that `text` starts with begins JSON, and not `{name}` or `[a link]`.

@@ -1,6 +1,7 @@
 //! Bounds on what a model, a server or a tool can make the program hold.
 
 use crate::error::{Error, ErrorKind};
+use crate::punctuation::outgrows;
 
 const MIB: usize = 1024 * 1024;
 
@@ -34,6 +35,12 @@ impl Limits {
     /// The same for arguments and typed output, which may rightly be all small values.
     pub(crate) fn parsed_answer_bytes(&self) -> usize {
         self.parsed_bytes().saturating_mul(4)
+    }
+
+    /// Whether `json`, which holds arguments or typed output, has too many values to be parsed.
+    #[doc(hidden)]
+    pub fn has_too_many_values(&self, json: &str) -> bool {
+        outgrows(json, self.parsed_answer_bytes())
     }
 
     /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.

@@ -54,6 +54,13 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             Ok(body) => body.to_bytes(),
             Err(error) => return unread(&error, self.max_request_bytes()),
         };
+        // rmcp parses the whole request before the limits on arguments see it.
+        if self.settings.limits.has_too_many_values(&String::from_utf8_lossy(&body)) {
+            return refusal(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "The request has too many values.".into(),
+            );
+        }
         // What is malformed is left for rmcp to refuse.
         let message: Envelope = serde_json::from_slice(&body).unwrap_or_default();
         let session = head.headers.get(SESSION_ID).cloned();
@@ -95,11 +102,14 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
 }
 
 fn unread(error: &BoxError, limit: usize) -> Response<BoxBody<Bytes, Infallible>> {
-    let (status, text) = if error.is::<LengthLimitError>() {
-        (StatusCode::PAYLOAD_TOO_LARGE, format!("The request is over {limit} bytes."))
+    if error.is::<LengthLimitError>() {
+        refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("The request is over {limit} bytes."))
     } else {
-        (StatusCode::BAD_REQUEST, "The request's body was cut short.".to_owned())
-    };
+        refusal(StatusCode::BAD_REQUEST, "The request's body was cut short.".to_owned())
+    }
+}
+
+fn refusal(status: StatusCode, text: String) -> Response<BoxBody<Bytes, Infallible>> {
     let mut response = Response::new(Full::from(text).boxed());
     *response.status_mut() = status;
     response

@@ -31,7 +31,7 @@ use self::rules::Rules;
 use self::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::punctuation::{is_deeper_than, outgrows};
+use crate::punctuation::is_deeper_than;
 
 /// The only field of the object around a root of another kind.
 pub(crate) const WRAPPER_FIELD: &str = "value";
@@ -245,7 +245,7 @@ fn parse(json: &str, limits: &Limits) -> Result<Value, SchemaError> {
         let depth = limits.depth.min(127);
         SchemaError(format!("the JSON is nested more than {depth} levels deep (`Limits::depth`)"))
     };
-    if outgrows(json, limits.parsed_answer_bytes()) {
+    if limits.has_too_many_values(json) {
         if is_deeper_than(json, limits.depth) {
             return Err(too_deep());
         }

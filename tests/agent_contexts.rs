@@ -11,6 +11,7 @@ mod backend;
 mod relay;
 
 mod agent_contexts {
+    mod capped;
     mod catalog;
     mod compiling;
     mod desk;

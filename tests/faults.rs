@@ -5,6 +5,8 @@
 
 #[path = "faults/calls.rs"]
 mod calls;
+#[path = "faults/capped.rs"]
+mod capped;
 #[path = "faults/hoards.rs"]
 mod hoards;
 #[path = "faults/limits.rs"]

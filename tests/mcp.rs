@@ -1,5 +1,7 @@
 //! MCP in both directions. The tests against the Python SDK are ignored; see `.ci/mcp-python`.
 
+#[path = "mcp/capped.rs"]
+mod capped;
 #[path = "mcp/failures.rs"]
 mod failures;
 #[path = "mcp/foreign.rs"]

@@ -69,19 +69,13 @@ fn blocks(ctx: Context<Gate>) {
 
 /// Say a lot.
 #[tool]
-fn floods(bytes: usize) -> String {
+pub(crate) fn floods(bytes: usize) -> String {
     "x".repeat(bytes)
-}
-
-/// Complain a lot.
-#[tool]
-fn grumbles(bytes: usize) -> Result<(), String> {
-    Err("x".repeat(bytes))
 }
 
 /// Take anything.
 #[tool]
-fn takes(anything: serde_json::Value) -> String {
+pub(crate) fn takes(anything: serde_json::Value) -> String {
     format!("took {anything}")
 }
 
@@ -123,18 +117,5 @@ async fn each_tool_that_goes_wrong_gives_a_failed_result_and_the_run_goes_on() {
         assert!(!body.contains("a secret") && body.len() < 200_000, "{wire:?}");
         // A server refuses JSON that it cannot parse, and would do so for the rest of the conversation.
         assert!(serde_json::from_str::<serde_json::Value>(body).is_ok(), "{wire:?}");
-    }
-}
-
-#[tokio::test]
-async fn a_result_or_an_error_of_100_mb_is_neither_sent_nor_kept() {
-    for (wire, tool) in Wire::all().zip(["floods", "grumbles", "grumbles", "floods"].repeat(2)) {
-        let call = ("a", tool, r#"{"bytes":100000000}"#);
-        let server = Server::new([wire.reply("", &[call]), wire.text("Noted.")]);
-        let call = wire.model(&server).call("Go.").tools(tools![floods, grumbles]).run_tools();
-        let history = wire.send(call).await.unwrap().messages().to_json();
-        for text in [&history, &server.requests()[1].body] {
-            assert!(text.len() < 3000 && text.contains("over the limit of 16777216"), "{wire:?}");
-        }
     }
 }

@@ -18,7 +18,7 @@ fn chat(delta: Value) -> Value {
 /// Makes the stream's event of this number.
 type Hoard = fn(usize) -> Value;
 
-fn hoards(protocol: Protocol) -> &'static [Hoard] {
+pub(crate) fn hoards(protocol: Protocol) -> &'static [Hoard] {
     fn page(n: usize) -> Value {
         json!({"url": format!("https://example.com/{n}/{}", "x".repeat(100))})
     }
@@ -43,7 +43,7 @@ fn hoards(protocol: Protocol) -> &'static [Hoard] {
             },
         ],
         Protocol::OpenAiResponses => &[|n| {
-            let item = json!({"type": "message", "id": format!("{n:0100}")});
+            let item = json!({"type": "message", "id": format!("{n}{}", "x".repeat(100))});
             json!({"type": "response.output_item.done", "output_index": 0, "item": item})
         }],
         Protocol::Anthropic => &[

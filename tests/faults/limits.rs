@@ -6,9 +6,15 @@ use haversack_workspace::server::{Answer, Ending};
 
 use crate::trial::{Trial, limits};
 
-fn endless(start: &str, again: &str) -> Answer {
-    let block = again.repeat(65_536 / again.len());
+pub(crate) fn endless(start: &str, again: &str) -> Answer {
+    let block = again.repeat(65_536_usize.div_ceil(again.len()));
     Answer::new(200, start).then(Ending::Repeat(block.into()))
+}
+
+/// The event that adds `word` to a reply's text.
+pub(crate) fn text_delta(wire: Wire, word: &str) -> String {
+    let events = Wire { stream: true, ..wire }.pieces(word, &[]);
+    format!("data: {}\n\n", events.iter().find(|event| event.contains(word)).unwrap())
 }
 
 #[tokio::test]
@@ -39,10 +45,7 @@ async fn endless_text_comments_and_space_are_stopped() {
     for wire in Wire::all() {
         let small = limits(|limits| limits.reply_bytes = 20_000);
         let trial = Trial::begin(wire, |model| model.limits(small)).await;
-        let word = "x".repeat(1000);
-        let events = Wire { stream: true, ..wire }.pieces(&word, &[]);
-        let delta = events.iter().find(|event| event.contains(&word)).unwrap();
-        for again in [&format!("data: {delta}\n\n"), ": ping\n\n", "\n"] {
+        for again in [&text_delta(wire, &"x".repeat(1000)), ": ping\n\n", "\n"] {
             trial.fails(endless("", again), ErrorKind::LimitExceeded, "Limits::reply_bytes").await;
         }
         trial.recover().await;
@@ -55,45 +58,5 @@ async fn punctuation_in_a_long_text_is_only_text() {
     for wire in Wire::all() {
         let trial = Trial::begin(wire, |model| model).await;
         assert!(trial.meet(wire.text(&text)).await.unwrap().text() == text, "{wire:?}");
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn the_default_limits_hold_a_process_under_256_mib() {
-    use haversack_workspace::child::Child;
-    use haversack_workspace::server::Server;
-
-    let child = Child::of(|input| {
-        let (index, url) = input.split_once(' ').unwrap();
-        let wire = Wire::all().nth(index.parse().unwrap()).unwrap();
-        let model =
-            haversack::Model::new(wire.model_id()).base_url(url).retry(haversack::Retry::none());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        format!(
-            "{:?}",
-            runtime.block_on(crate::trial::in_time(wire.send(model.call("Hi")))).unwrap_err()
-        )
-    })
-    .with_memory_cap(256);
-
-    // Well within the limits as text, and up to a gigabyte once parsed.
-    let crumbs = "{},".repeat(1_000_000);
-    for (index, wire) in Wire::all().enumerate() {
-        let (frame, limit) =
-            if wire.stream { ("data: ", "event_bytes") } else { ("", "reply_bytes") };
-        let crumbs = |field| Answer::new(200, format!("{frame}{{\"{field}\":[{crumbs}{{}}]}}\n\n"));
-        for (fault, cause) in [
-            (endless(&format!("{frame}{{\"text\":\""), "x"), limit),
-            (crumbs(["choices", "output", "content", "candidates"][index / 2]), "reply_bytes"),
-            (crumbs("error"), "reply_bytes"),
-        ] {
-            let server = Server::new([fault]);
-            let error = child.run(&format!("{index} {}", server.url()), &[]);
-            assert!(
-                error.starts_with("LimitExceeded") && error.contains(cause),
-                "{wire:?}: {error}"
-            );
-        }
     }
 }

@@ -41,7 +41,14 @@ impl Trial {
     }
 
     pub(crate) async fn meet(&self, fault: Answer) -> Result<ContextResponse<Counter>> {
-        self.resume(&self.model, fault).await
+        *self.answer.lock().unwrap() = fault;
+        self.go_on().await
+    }
+
+    /// Sends the tool's result to the model.
+    pub(crate) async fn go_on(&self) -> Result<ContextResponse<Counter>> {
+        let outputs = self.response.execute_tools(&self.ctx).await;
+        in_time(self.wire.send(self.response.resume(&self.ctx, outputs).model(&self.model))).await
     }
 
     /// Checks that `fault` is an error of `kind` whose message holds `cause`.
@@ -56,17 +63,12 @@ impl Trial {
     }
 
     /// Checks that the faults have cost nothing.
-    pub(crate) async fn recover(self) {
-        let (wire, model) = (self.wire, self.wire.model(&self.server));
-        let response = self.resume(&model, wire.text("It is one.")).await.unwrap();
+    pub(crate) async fn recover(mut self) {
+        let wire = self.wire;
+        self.model = wire.model(&self.server);
+        let response = self.meet(wire.text("It is one.")).await.unwrap();
         assert_eq!((response.text(), response.messages().len()), ("It is one.", 4), "{wire:?}");
         assert_eq!(self.ctx.deps.runs(), 1, "{wire:?}");
         assert!(self.server.requests().last().unwrap().body.contains("run 1"), "{wire:?}");
-    }
-
-    async fn resume(&self, model: &Model, answer: Answer) -> Result<ContextResponse<Counter>> {
-        *self.answer.lock().unwrap() = answer;
-        let outputs = self.response.execute_tools(&self.ctx).await;
-        in_time(self.wire.send(self.response.resume(&self.ctx, outputs).model(model))).await
     }
 }

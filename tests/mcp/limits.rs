@@ -14,6 +14,13 @@ pub(crate) fn strict() -> Limits {
     limits
 }
 
+pub(crate) fn lavish() -> Limits {
+    let mut limits = Limits::default();
+    (limits.event_bytes, limits.argument_bytes) = (usize::MAX, usize::MAX);
+    limits.tool_result_bytes = usize::MAX;
+    limits
+}
+
 async fn http_shop(limits: Limits) -> HttpConnector {
     Client::http(listen(shop::server(shop::tools()).limits(limits)).await).header("x-account", "a1")
 }
@@ -47,14 +54,24 @@ async fn a_server_holds_results_arguments_and_requests_to_its_limits() {
     }
 }
 
+/// Whether a text of this many bytes gets to the server and back, if the caller allows it.
+async fn echoes(client: Client, bytes: usize) -> bool {
+    let long = "a".repeat(bytes);
+    let ctx = Context::new(()).with_model(ScriptedModel::new().model().limits(lavish()));
+    let call = ToolCall::new("call_1", "echo", format!(r#"{{"text":"{long}"}}"#));
+    let output = soon(toolkit(&client).await.execute(&ctx, &call)).await;
+    assert!(output.error().is_none(), "{:?}", output.error());
+    output.text() == long.as_str()
+}
+
 #[tokio::test]
 async fn a_servers_limit_can_be_raised() {
-    let mut limits = Limits::default();
-    let long = "a".repeat(limits.argument_bytes + (1 << 20));
-    limits.argument_bytes = usize::MAX;
-    let tools = toolkit(&http_shop(limits).await.await.unwrap()).await;
-    let ctx = Context::new(()).with_model(ScriptedModel::new().model().limits(limits));
-    let call = ToolCall::new("call_1", "echo", format!(r#"{{"text":"{long}"}}"#));
-    let output = soon(tools.execute(&ctx, &call)).await;
-    assert!(output.text() == long.as_str(), "{:?}", output.error());
+    let client = http_shop(lavish()).await.await.unwrap();
+    assert!(echoes(client, Limits::default().argument_bytes + (1 << 20)).await);
+}
+
+#[tokio::test]
+async fn the_limit_on_a_line_can_be_raised_at_both_ends() {
+    let client = child().env(ROLE, "lavish shop").limits(lavish()).await.unwrap();
+    assert!(echoes(client, Limits::default().event_bytes + 1).await);
 }

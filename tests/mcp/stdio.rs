@@ -37,16 +37,27 @@ fn process() -> Value {
 
 async fn play(role: &str) {
     match role {
-        "shop" | "strict shop" => {
+        "shop" | "strict shop" | "lavish shop" => {
             let (shared, till) = (Context::new(()), Arc::<Till>::default());
             let customer = move || Customer { account: "a1".into(), till: till.clone() };
             let server = shop::server(tools![exit, process, ..shop::tools()]);
-            let server =
-                if role == "shop" { server } else { server.limits(crate::limits::strict()) };
+            let server = match role {
+                "strict shop" => server.limits(crate::limits::strict()),
+                "lavish shop" => server.limits(crate::limits::lavish()),
+                _ => server,
+            };
             server.serve_stdio(move || shared.with_deps(customer())).await.unwrap();
         }
         "newest only" => std::io::stdin().lines().for_each(|line| {
             println!("{}", crate::foreign::newest_only(&line.unwrap().parse().unwrap()));
+        }),
+        "endless" => std::io::stdin().lines().for_each(|line| {
+            let request: Value = line.unwrap().parse().unwrap();
+            let block = "x".repeat(65_536);
+            while request["method"] == "tools/call" {
+                print!("{block}");
+            }
+            println!("{}", crate::foreign::newest_only(&request));
         }),
         "mute" => std::io::stdin().lines().for_each(drop),
         _ => drop(std::io::stdin().lines().next()),

@@ -1,12 +1,15 @@
 //! Running a part of a test in a process of its own, which can have other variables and limits.
 
 use std::process::Command;
+use std::time::Duration;
 
 const INPUT: &str = "HAVERSACK_TEST_CHILD_INPUT";
 const MARK: &str = "<output of the child>";
 /// What a process needs in order to start at all.
 const INHERITED: [&str; 4] =
     ["PATH", "SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
+/// Far more than any capped child takes, by the clock or of the processor.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A function that runs in a new copy of the test binary.
 #[derive(Debug)]
@@ -27,10 +30,15 @@ impl Child {
         Self { test, memory_mib: None }
     }
 
-    /// Makes the child abort if it takes more heap and stack than this.
-    #[cfg(target_os = "linux")]
-    pub fn with_memory_cap(self, mib: usize) -> Self {
-        Self { memory_mib: Some(mib), ..self }
+    /// As [`Child::of`], for a function that fails if it hangs. On Linux it also fails if it takes
+    /// more than `mib` of heap and stack, and so does any process that it starts.
+    pub fn capped(mib: usize, function: impl AsyncFnOnce(&str) -> String) -> Self {
+        let child = Self::of(|input| {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            let work = async { tokio::time::timeout(PATIENCE, function(input)).await };
+            runtime.expect("a runtime").block_on(work).expect("it ends")
+        });
+        Self { memory_mib: cfg!(target_os = "linux").then_some(mib), ..child }
     }
 
     /// What the function prints and then returns for `input`, with `variables` for its whole environment.
@@ -38,7 +46,9 @@ impl Child {
         let binary = std::env::current_exe().expect("the test binary");
         let mut command = Command::new(&binary);
         if let Some(mib) = self.memory_mib {
-            let script = format!(r#"ulimit -d {} && exec "$0" "$@""#, mib * 1024);
+            // No timer interrupts a loop that never yields.
+            let (kib, seconds) = (mib * 1024, PATIENCE.as_secs());
+            let script = format!(r#"ulimit -d {kib} && ulimit -t {seconds} && exec "$0" "$@""#);
             command = Command::new("sh");
             command.args(["-c", &script]).arg(binary);
         }

@@ -1,0 +1,85 @@
+//! The limits at their defaults, in processes with a cap on memory and time.
+
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
+use haversack::{Context, Error, Toolkit, tools};
+use haversack_mcp::Client;
+use haversack_workspace::child::Child;
+use haversack_workspace::server::{Answer, Ending};
+use http::Request;
+use serde_json::json;
+
+use crate::foreign::{result, serve, tool};
+use crate::shop::{self, Customer};
+use crate::stdio::{ROLE, child};
+use crate::{run, toolkit};
+
+const CAP_MIB: usize = 256;
+
+async fn cause_of_failure(tools: &Toolkit, name: &str) -> String {
+    let output = run(tools, name, json!({})).await;
+    let cause: &Error = output.error().unwrap().source().unwrap().downcast_ref().unwrap();
+    format!("{:?}: {}", cause.kind(), cause.message())
+}
+
+#[test]
+fn an_endless_message_over_http() {
+    let capped = Child::capped(CAP_MIB, async |url| {
+        cause_of_failure(&toolkit(&Client::http(url).await.unwrap()).await, "t").await
+    });
+    for (start, kind, words) in [
+        (Answer::json("{\"result\":\""), "LimitExceeded", "33554432"),
+        // rmcp drops the stream at the limit, and keeps the reason to itself.
+        (Answer::sse("data: {\"result\":\""), "Connection", "Transport closed"),
+    ] {
+        let server = serve(move |request| match request["method"].as_str() {
+            Some("tools/list") => result(request, json!({"tools": [tool("t")]})),
+            _ => start.clone().then(Ending::Repeat(vec![b'x'; 65_536])),
+        });
+        let cause = capped.run(&server.url(), &[]);
+        assert!(cause.starts_with(kind) && cause.contains(words), "{cause}");
+    }
+}
+
+/// rmcp skips a line that is over the limit, and fails the call only where the line ends.
+#[test]
+fn an_endless_line_over_stdio() {
+    let capped = Child::capped(CAP_MIB, async |_| {
+        let client = child().env(ROLE, "endless").await.unwrap();
+        let remote = client.tools().call_timeout(Duration::from_secs(4)).await.unwrap();
+        cause_of_failure(&tools![..remote], "modern").await
+    });
+    let cause = capped.run("", &[]);
+    assert!(cause.starts_with("Timeout") && cause.contains("within 4s"), "{cause}");
+}
+
+#[test]
+fn a_served_call_too_long_too_wide_or_too_deep() {
+    let capped = Child::capped(CAP_MIB, async |shape| {
+        let text = match shape {
+            "long" => format!("\"{}\"", "x".repeat(32 << 20)),
+            "wide" => format!("[{}0]", "[0],".repeat(2_000_000)),
+            _ => "[".repeat(100) + &"]".repeat(100),
+        };
+        let params = format!(r#"{{"name":"echo","arguments":{{"text":{text}}}}}"#);
+        let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
+        let request = Request::post("/mcp")
+            .header("host", "localhost")
+            .header("accept", "application/json, text/event-stream")
+            .header("content-type", "application/json");
+        let ctx = Context::new(Customer { account: "a1".into(), till: Default::default() });
+        let response = shop::server(shop::tools()).respond(&ctx, request.body(body).unwrap()).await;
+        let status = response.status().as_u16();
+        let body = to_bytes(Body::new(response.into_body()), 4096).await.unwrap();
+        format!("{status} {}", String::from_utf8_lossy(&body))
+    });
+    for (shape, status, cause) in [
+        ("long", "413", "over 8454144 bytes"),
+        ("wide", "413", "too many values"),
+        ("deep", "200", "nested more than 64 levels"),
+    ] {
+        let answer = capped.run(shape, &[]);
+        assert!(answer.starts_with(status) && answer.contains(cause), "{answer}");
+    }
+}

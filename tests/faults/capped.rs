@@ -119,6 +119,17 @@ fn hoards_beside_the_reply() {
 }
 
 #[test]
+fn millions_of_citations_in_blocks_that_never_close() {
+    let child = client(meet_fault);
+    let block = json!({"type": "text", "citations": vec![json!([]); 50_000]}).to_string();
+    let start =
+        |n| format!(r#"{{"type":"content_block_start","index":{n},"content_block":{block}}}"#);
+    let wire = Wire { protocol: Protocol::Anthropic, stream: true };
+    // The limit is slow to reach. These are enough to pass the cap if each is kept by itself.
+    fails(&child, wire, Answer::events((0..90).map(start)), "CutStream", "before it was complete");
+}
+
+#[test]
 fn endless_arguments_and_calls() {
     let child = client(meet_fault);
     let call = |function| {

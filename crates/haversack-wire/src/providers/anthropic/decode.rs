@@ -37,7 +37,8 @@ struct Open {
 
 enum State {
     Text {
-        citations: Vec<String>,
+        /// Joined by commas, so that they take no more room than they did in their events.
+        citations: String,
     },
     Thinking {
         signature: String,
@@ -100,8 +101,10 @@ impl<'a> Reader<'a> {
         reply.end_part();
         let (part, state) = match &*block.kind {
             "text" => {
-                let citations: Vec<&RawValue> = detail(block.citations);
-                let citations = citations.into_iter().map(|one| self.cite(one)).collect();
+                let mut citations = String::new();
+                for citation in detail::<Vec<&RawValue>>(block.citations) {
+                    join(&mut citations, self.cite(citation));
+                }
                 (reply.text(&block.text)?, State::Text { citations })
             }
             "thinking" => {
@@ -162,7 +165,11 @@ impl<'a> Reader<'a> {
                 }
                 return Ok(Some((*part, &delta.partial_json)));
             }
-            (State::Text { citations }, "citations_delta") => citations.extend(citation),
+            (State::Text { citations }, "citations_delta") => {
+                if let Some(citation) = citation {
+                    join(citations, citation);
+                }
+            }
             (State::Thinking { signature }, "signature_delta") => {
                 *signature = delta.signature.to_string();
             }
@@ -182,7 +189,7 @@ impl<'a> Reader<'a> {
     fn end(&mut self, Open { part, state }: Open, reply: &mut ReplyBuilder) -> Result<()> {
         let echo = match state {
             State::Text { citations } if !citations.is_empty() => {
-                Fields::default().json("citations", &format!("[{}]", citations.join(",")))
+                Fields::default().json("citations", &format!("[{citations}]"))
             }
             State::Thinking { signature } => Fields::default().text("signature", &signature),
             State::Opaque { compaction: Some(fields), .. } => fields,
@@ -226,10 +233,10 @@ impl<'a> Reader<'a> {
         ))
     }
 
-    fn cite(&mut self, citation: &RawValue) -> String {
+    fn cite<'c>(&mut self, citation: &'c RawValue) -> &'c str {
         let page: Page<'_> = detail(Some(citation));
         self.sources.add(&page.url, page.title.get());
-        citation.get().to_owned()
+        citation.get()
     }
 }
 
@@ -337,6 +344,13 @@ impl Decoder for Reader<'_> {
         });
         self.sources.write(reply)
     }
+}
+
+fn join(list: &mut String, item: &str) {
+    if !list.is_empty() {
+        list.push(',');
+    }
+    list.push_str(item);
 }
 
 /// Whether an event of this name may hold part of the reply. Any other may have any shape.

@@ -17,6 +17,8 @@ mod worker;
 
 #[path = "sessions/adk.rs"]
 mod adk;
+#[path = "sessions/agents.rs"]
+mod agents;
 #[path = "sessions/approval.rs"]
 mod approval;
 #[path = "sessions/artifacts.rs"]

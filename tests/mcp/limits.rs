@@ -38,7 +38,7 @@ async fn a_client_refuses_a_message_over_its_limit() {
     let http = http_shop(Limits::default()).await.limits(strict());
     for client in [http.await.unwrap(), child().limits(strict()).await.unwrap()] {
         let why = refusal(&toolkit(&client).await, 20_000).await;
-        assert!(why.contains("10000"), "{why}");
+        assert!(why.contains("10000") && why.contains("`Limits::event_bytes`"), "{why}");
     }
 }
 

@@ -90,11 +90,24 @@ fn openai_sends_the_organization_and_project_if_set() {
     let child = caller();
     let server = greeter(Protocol::OpenAiChat);
     let url = ("OPENAI_BASE_URL", &*server.url());
-    child
-        .run("openai/m:completions", &[url, ("OPENAI_ORG_ID", "org-1"), ("OPENAI_PROJECT_ID", "")]);
+    let (organization, project) = (("OPENAI_ORG_ID", "org-1"), ("OPENAI_PROJECT_ID", ""));
+    child.run("openai/m:completions", &[url, ("OPENAI_API_KEY", KEY), organization, project]);
     let request = &server.requests()[0];
     assert_eq!(request.header("openai-organization"), Some("org-1"));
     assert_eq!(request.header("openai-project"), None);
+}
+
+#[test]
+fn a_models_own_key_goes_without_the_organization_and_project_of_the_process() {
+    let child =
+        Child::of(|id| answer(Model::new(id).api_key("tenant").header("openai-project", "theirs")));
+    let server = greeter(Protocol::OpenAiChat);
+    let (url, key) = (("OPENAI_BASE_URL", &*server.url()), ("OPENAI_API_KEY", KEY));
+    let (organization, project) = (("OPENAI_ORG_ID", "org-1"), ("OPENAI_PROJECT_ID", "ours"));
+    child.run("openai/m:completions", &[url, key, organization, project]);
+    let request = &server.requests()[0];
+    assert_eq!(request.header("openai-organization"), None);
+    assert_eq!(request.header("openai-project"), Some("theirs"));
 }
 
 #[test]

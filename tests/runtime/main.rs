@@ -13,6 +13,7 @@ mod fixtures;
 mod fragola;
 mod handoffs;
 mod hooks;
+mod lasting;
 mod mirascope;
 mod nesting;
 mod properties;

@@ -31,7 +31,14 @@ impl Reporter {
 
     /// `problem` is a sentence whose subject is the server.
     pub(super) fn error(&self, kind: ErrorKind, problem: &str) -> Error {
-        Error::new(kind, format!("the MCP server `{}` {}", self.server, self.clean(problem)))
+        let advice = match kind {
+            ErrorKind::LimitExceeded => "; raise `Limits::event_bytes` to allow it",
+            _ => "",
+        };
+        Error::new(
+            kind,
+            format!("the MCP server `{}` {}{advice}", self.server, self.clean(problem)),
+        )
     }
 
     pub(super) fn silence(&self, timeout: Duration) -> Error {

@@ -165,14 +165,16 @@ impl<'a> Endpoint<'a> {
                     Auth::Header(name) => (HeaderName::from_static(name), key.into_owned()),
                 };
                 headers.insert(name, header_value(value, source, true)?);
+                // They name the account of the process's key, which is not that of a tenant's.
+                let is_from_env = self.settings.api_key.is_none();
+                for (source, name) in self.vendor.header_variables.iter().filter(|_| is_from_env) {
+                    if let Some(value) = variable(source) {
+                        headers.insert(*name, header_value(value, source, false)?);
+                    }
+                }
             }
             None if self.needs_key(&address.uri) => return Err(self.missing_key()),
             None => {}
-        }
-        for (source, name) in self.vendor.header_variables {
-            if let Some(value) = variable(source) {
-                headers.insert(*name, header_value(value, source, false)?);
-            }
         }
         for (name, value) in &route.headers {
             headers.append(*name, header_value(value.to_string(), name, false)?);

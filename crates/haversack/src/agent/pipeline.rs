@@ -60,12 +60,13 @@ impl<Given: Provides<Need>, Need: ?Sized + Send + Sync + 'static> FedBy<Given> f
 
 impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In, Out> {
     /// A stage of plain code, which gives the next deps. Model, providers and session carry over.
+    /// The calls of a stage share the session's data, and neither read nor write its history.
     pub fn from_fn<Fut>(stage: impl Fn(Context<In>) -> Fut + Send + Sync + 'static) -> Self
     where
         Fut: Future<Output = Result<Out>> + Send + 'static,
     {
         Self(Arc::new(move |ctx| {
-            let running = stage(ctx.clone());
+            let running = stage(ctx.with_env(|env| env.is_in_stage = true));
             Box::pin(async move { Ok(ctx.with_deps(running.await?)) })
         }))
     }

@@ -24,17 +24,11 @@ impl Budget {
         Self { most, steps: 0.into(), tokens: 0.into() }
     }
 
-    /// What is left, for a branch to spend on its own.
-    pub(crate) fn branch(&self) -> Self {
-        let Spent { steps, tokens } = self.spent();
-        Self { most: self.most, steps: steps.into(), tokens: tokens.into() }
-    }
-
     pub(crate) fn spent(&self) -> Spent {
         Spent { steps: self.steps.load(Relaxed), tokens: self.tokens.load(Relaxed) }
     }
 
-    /// Counts what the run spent before it was loaded.
+    /// Counts what the run spent before it was resumed or loaded.
     pub(crate) fn carry_over(&self, earlier: Spent) {
         let add = |steps: u32| Some(steps.saturating_add(earlier.steps));
         let _ = self.steps.fetch_update(Relaxed, Relaxed, add);

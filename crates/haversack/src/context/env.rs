@@ -13,6 +13,8 @@ pub(crate) struct Env {
     pub(crate) model: Option<Model>,
     pub(crate) providers: Option<Providers>,
     pub(crate) trace_content: Option<bool>,
+    /// The calls of a pipeline's stage share the session's data, and not its history.
+    pub(crate) is_in_stage: bool,
     /// Shared with the contexts that are derived from this one.
     data: Arc<Data>,
 }
@@ -28,6 +30,7 @@ struct Data {
 impl Env {
     pub(crate) fn bind(&mut self, sessions: Sessions, id: SessionId) {
         let session = (sessions, id).into();
+        self.is_in_stage = false;
         self.data = Arc::new(Data { session, keeps_history: true, ..Data::default() });
     }
 

@@ -31,7 +31,8 @@ pub(crate) struct Conversation {
     pub(super) cursor: Option<Cursor>,
 }
 
-/// The model and parameters that the caller chose, for the agent that was active then.
+/// The model and parameters that the caller chose: for the first agent, or on a `resume` for the
+/// active one.
 #[derive(Clone)]
 pub(super) struct Choice {
     pub(super) agent: Option<Arc<str>>,

@@ -199,6 +199,16 @@ impl<'a> Plan<'a> {
         {
             let request = Request::new("", std::mem::take(messages));
             *messages = request.conversation().cloned().collect();
+            // A history that this prompt began has its system messages already.
+            if let Some(Input(InputKind::Messages(given))) = &mut self.input
+                && driver.conversation.first.agent.is_none()
+            {
+                let earlier = Request::new("", given.clone());
+                if earlier.system_prompt().is_some_and(|text| Some(text) == request.system_prompt())
+                {
+                    *given = earlier.conversation().cloned().collect();
+                }
+            }
             let setup = Arc::make_mut(&mut driver.conversation.snapshot.setup);
             if setup.agent.is_none() {
                 setup.default_instructions = request.system_prompt();
@@ -210,7 +220,8 @@ impl<'a> Plan<'a> {
         // To go on with a session's open calls is to go on with their run, as `resume` does.
         if let Conversation { cursor: Some(cursor), budget: Some(budget), .. } =
             &driver.conversation
-            && let (None, Some(spent)) = (&self.from, cursor.spent())
+            && let Some(spent) = cursor.spent()
+            && self.from.as_ref().is_none_or(|step| step.conversation.budget.is_none())
             && !(will_write && matches!(driver.input, InputKind::Messages(_)))
         {
             budget.carry_over(spent);
@@ -222,8 +233,18 @@ impl<'a> Plan<'a> {
         let profile = self.profile.take().unwrap_or_default();
         let mut conversation = Conversation::new(profile.clone());
         let env = &self.ctx.env;
-        if let Some((sessions, id)) = env.stored_session().filter(|_| self.ctx.scope.is_none()) {
+        let is_nested = self.ctx.scope.is_some() || env.is_in_stage;
+        if let Some((sessions, id)) = env.stored_session().filter(|_| !is_nested) {
+            // The caller's choice is for the first agent, whichever the session goes on with.
+            if self.model.is_some() || self.params.is_some() {
+                let (agent, model) = (profile.agent.clone(), self.model.clone());
+                let params = self.params.as_deref().cloned().unwrap_or_default();
+                conversation.choice = Some(Arc::new(Choice { agent, model, params }));
+            }
             let batch = Box::pin(conversation.load(sessions, id)).await?;
+            if conversation.active.agent != profile.agent {
+                (self.model, self.params) = (None, None);
+            }
             return Ok((conversation, batch));
         }
         conversation.activate(profile);
@@ -234,9 +255,14 @@ impl<'a> Plan<'a> {
     fn resumed(&mut self, step: &Step) -> Result<Conversation> {
         let mut conversation = step.conversation.clone();
         conversation.check_session(&self.ctx)?;
-        if let Some(profile) = self.profile.take() {
+        if let Some(mut profile) = self.profile.take() {
+            let own_hooks = conversation.active.hooks.len();
             if conversation.first.agent == profile.agent {
                 conversation.first = profile.clone();
+            } else if profile.hooks.len() > own_hooks {
+                // The caller's hooks hold through handoffs, as those of the first agent do.
+                let added = Arc::make_mut(&mut profile).hooks.split_off(own_hooks);
+                Arc::make_mut(&mut conversation.first).hooks.extend(added);
             }
             conversation.activate(profile);
         }
@@ -250,7 +276,6 @@ impl<'a> Plan<'a> {
             // A token that has ended its run does not end the next one too.
             conversation.cancel.take_if(|token| token.is_cancelled());
         }
-        conversation.budget = conversation.budget.map(|budget| Arc::new(budget.branch()));
         Ok(conversation)
     }
 
@@ -274,12 +299,6 @@ impl<'a> Plan<'a> {
         }
         conversation.cancel = self.cancel.take().or(conversation.cancel.take());
 
-        if self.max_steps.is_some()
-            || self.max_tokens.is_some()
-            || (self.runs_tools && !conversation.runs_tools)
-        {
-            conversation.budget = None;
-        }
         conversation.runs_tools |= self.runs_tools;
         conversation.max_steps = self.max_steps.or(conversation.max_steps);
         conversation.max_tokens = self.max_tokens.or(conversation.max_tokens);
@@ -287,8 +306,13 @@ impl<'a> Plan<'a> {
         let is_bounded = conversation.runs_tools || !conversation.first.handoffs.is_empty();
         let (steps, tokens) =
             (conversation.max_steps.or(is_bounded.then_some(MAX_STEPS)), conversation.max_tokens);
-        if conversation.budget.is_none() && (steps.is_some() || tokens.is_some()) {
-            conversation.budget = Some(Arc::new(Budget::new(steps, tokens)));
+        if steps.is_some() || tokens.is_some() {
+            // A new one, so that each branch of a response spends what was left on its own.
+            let budget = Budget::new(steps, tokens);
+            if let Some(earlier) = &conversation.budget {
+                budget.carry_over(earlier.spent());
+            }
+            conversation.budget = Some(Arc::new(budget));
         }
     }
 }

@@ -26,7 +26,8 @@ impl Conversation {
         let (mut cursor, entries) = Cursor::open(sessions, id).await?;
         let (mut saved, mut call_entries) = (SavedSetup::default(), Vec::new());
         let (snapshot, mut not_offered, mut ending) = (&mut self.snapshot, Vec::new(), None);
-        let mut used = None;
+        // The agents up to `earlier_visits` answered for another first agent.
+        let (mut used, mut earlier_visits) = (None, 0);
         for entry in entries {
             entry.apply_to(&mut snapshot.history);
             let Entry::Step {
@@ -49,6 +50,9 @@ impl Conversation {
                     .retain(|entry| snapshot.open_reply().is_some_and(|open| entry.concerns(open)));
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
+            if setup.as_ref().is_some_and(|setup| setup.first_agent != saved.first_agent) {
+                earlier_visits = saved.visited.len();
+            }
             (saved, not_offered, ending, used) = (setup.unwrap_or(saved), withheld, outcome, spent);
         }
         snapshot.pending_state = Some(cursor.pending_state());
@@ -56,22 +60,33 @@ impl Conversation {
         let open_reply = snapshot.open_reply().cloned();
 
         let names = Names { reachable: self.first.reachable() };
+        // Another first agent is the application's choice, unless calls are still to be run.
+        let goes_on = saved.first_agent == self.first.agent || open_reply.is_some();
         let active = match &saved.agent {
-            // Another first agent is the application's choice, unless calls are still to be run.
-            Some(agent) if saved.first_agent == self.first.agent || open_reply.is_some() => {
+            Some(agent) if goes_on => {
                 find_agent(&names.reachable, agent).map_err(|error| unresolved(error.message()))?
             }
             _ => self.first.clone(),
         };
         let setup = Arc::make_mut(&mut snapshot.setup);
-        (setup.scopes, setup.visited) = (saved.instructions.clone(), saved.visited.clone());
         for profile in &names.reachable {
             let agent = profile.agent.clone().unwrap_or_default();
             if let Some(edits) = saved.edits.get(&agent) {
                 setup.edits.insert(agent, names.resolve_all(profile, edits)?);
             }
         }
-        cursor.mark_stored(snapshot, saved, ending, used);
+        // An inherited model is not stored, so it is handed down again the way that it came.
+        if goes_on && saved.agent.is_some() && active.model.is_none() {
+            self.activate(self.first.clone());
+            for agent in saved.visited.iter().skip(earlier_visits).rev().skip(1).rev() {
+                if let Ok(profile) = find_agent(&names.reachable, agent) {
+                    self.activate(profile);
+                }
+            }
+        }
+        let setup = Arc::make_mut(&mut self.snapshot.setup);
+        (setup.scopes, setup.visited) = (saved.instructions.clone(), saved.visited.clone());
+        cursor.mark_stored(&self.snapshot, saved, ending, used);
         self.cursor = Some(cursor);
         self.activate(active);
 

@@ -19,6 +19,7 @@ use crate::sync::CancelToken;
 impl<'a, F, C> Call<'a, F, C> {
     /// Uses `model`, whatever the context or the attribute says. An agent that is handed to keeps a
     /// model of its own; [`Context::with_model`](crate::Context::with_model) reaches those too.
+    /// On a `resume` it is the model of the agent that is active.
     pub fn model(self, model: impl Into<Model>) -> Self {
         self.planned(|plan| plan.model = Some(model.into()))
     }
@@ -65,6 +66,7 @@ impl<'a, F, C> Call<'a, F, C> {
 
     /// Sends `input` in place of the prompt's messages, and keeps its system messages. This is how a
     /// `#[call]` function takes [`Decision`](crate::Decision)s or [`Input::none`] to a stored session.
+    /// A history that opens with the same system messages does not send them twice.
     pub fn input(self, input: impl Into<Input>) -> Self {
         self.planned(|plan| plan.input = Some(input.into()))
     }
@@ -121,7 +123,8 @@ impl<F, C: Carrier> Call<'_, F, C> {
         self.planned(|plan| plan.profile_mut().spare_tools.append(&tools.tools))
     }
 
-    /// Adds a hook, to run after those that were added before.
+    /// Adds a hook, to run after those that were added before. It holds through handoffs, and runs
+    /// before the hooks of their targets.
     pub fn hook(self, hook: impl Hook<C::Deps>) -> Self {
         self.planned(|plan| plan.profile_mut().hooks.push(AnyHook::new(hook)))
     }

@@ -261,9 +261,11 @@ fn endless_or_countless_embeddings() {
         format!("{:?}: {}", error.kind(), error.message())
     });
     let items = format!(r#"{{"data":[{}{{}}]}}"#, r#"{"values":0},"#.repeat(5_000_000));
+    let pairs = format!(r#"{{"data":[{}[0,0]]}}"#, "[0,0],".repeat(5_000_000));
     for (fault, cause) in [
         (endless(r#"{"data":[{"embedding":["#, "0,"), REPLY),
         (Answer::new(200, items), "once parsed"),
+        (Answer::new(200, pairs), "once parsed"),
     ] {
         let server = Server::new([fault]);
         let error = child.run(&server.url(), &[]);

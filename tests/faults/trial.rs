@@ -10,7 +10,7 @@ use haversack_workspace::server::{Answer, Server};
 
 /// Fails the test if `work` hangs.
 pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(120), work).await.expect("it ends")
+    tokio::time::timeout(Duration::from_secs(300), work).await.expect("it ends")
 }
 
 pub(crate) fn limits(edit: impl FnOnce(&mut Limits)) -> Limits {

@@ -44,7 +44,10 @@ async fn a_timeout_fails_an_async_tool() {
     async fn hang() {
         pending::<()>().await;
     }
-    assert_eq!(failure(hang {}, json!({})).await, "The tool timed out after 10ms.");
+    assert_eq!(
+        failure(hang {}, json!({})).await,
+        "The tool timed out after 10ms. It may have taken effect."
+    );
 }
 
 #[tokio::test]

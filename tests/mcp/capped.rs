@@ -55,28 +55,52 @@ fn an_endless_line_over_stdio() {
 }
 
 #[test]
+fn a_line_longer_than_the_cap_over_stdio() {
+    let capped = Child::capped(CAP_MIB, async |_| {
+        let client = child().env(ROLE, "enormous").await.unwrap();
+        let remote = client.tools().call_timeout(Duration::from_secs(300)).await.unwrap();
+        cause_of_failure(&tools![..remote], "modern").await
+    });
+    let cause = capped.run("", &[]);
+    assert!(cause.starts_with("LimitExceeded") && cause.contains("33554432"), "{cause}");
+}
+
+/// Gives a byte more than a result may have.
+#[haversack::tool]
+fn flood() -> String {
+    "x".repeat((16 << 20) + 1)
+}
+
+#[test]
 fn a_served_call_too_long_too_wide_or_too_deep() {
     let capped = Child::capped(CAP_MIB, async |shape| {
         let text = match shape {
             "long" => format!("\"{}\"", "x".repeat(32 << 20)),
+            "just too long" => format!("\"{}\"", "x".repeat(8 << 20)),
             "wide" => format!("[{}0]", "[0],".repeat(2_000_000)),
             _ => "[".repeat(100) + &"]".repeat(100),
         };
-        let params = format!(r#"{{"name":"echo","arguments":{{"text":{text}}}}}"#);
+        let params = match shape {
+            "flood" => r#"{"name":"flood"}"#.into(),
+            _ => format!(r#"{{"name":"echo","arguments":{{"text":{text}}}}}"#),
+        };
         let body = format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}"#);
         let request = Request::post("/mcp")
             .header("host", "localhost")
             .header("accept", "application/json, text/event-stream")
             .header("content-type", "application/json");
         let ctx = Context::new(Customer { account: "a1".into(), till: Default::default() });
-        let response = shop::server(shop::tools()).respond(&ctx, request.body(body).unwrap()).await;
+        let server = shop::server(tools![flood, ..shop::tools()]);
+        let response = server.respond(&ctx, request.body(body).unwrap()).await;
         let status = response.status().as_u16();
         let body = to_bytes(Body::new(response.into_body()), 4096).await.unwrap();
         format!("{status} {}", String::from_utf8_lossy(&body))
     });
     for (shape, status, cause) in [
         ("long", "413", "over 8454144 bytes"),
-        ("wide", "413", "too many values"),
+        ("just too long", "200", "8388608"),
+        ("flood", "200", "16777216"),
+        ("wide", "413", "`Limits::reply_bytes`"),
         ("deep", "200", "nested more than 64 levels"),
     ] {
         let answer = capped.run(shape, &[]);

@@ -179,7 +179,7 @@ async fn a_call_that_times_out_fails_and_leaves_the_connection_usable() {
         let longer = Duration::from_millis(400);
         let own = hasty.into_iter().map(|tool| tool.map_definition(|d| d.with_timeout(longer)));
         let output = run(&tools![..own], "wait", json!({})).await;
-        assert_eq!(output.text(), "The tool timed out after 400ms.");
+        assert_eq!(output.text(), "The tool timed out after 400ms. It may have taken effect.");
         until_waiting(&toolkit(&client).await, 0).await;
     }
 }

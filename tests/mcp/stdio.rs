@@ -59,6 +59,16 @@ async fn play(role: &str) {
             }
             println!("{}", crate::foreign::newest_only(&request));
         }),
+        "enormous" => std::io::stdin().lines().for_each(|line| {
+            let request: Value = line.unwrap().parse().unwrap();
+            if request["method"] == "tools/call" {
+                let block = "x".repeat(1 << 20);
+                print!(r#"{{"jsonrpc":"2.0","id":{},"result":""#, request["id"]);
+                (0..300).for_each(|_| print!("{block}"));
+                return println!(r#""}}"#);
+            }
+            println!("{}", crate::foreign::newest_only(&request));
+        }),
         "mute" => std::io::stdin().lines().for_each(drop),
         _ => drop(std::io::stdin().lines().next()),
     }

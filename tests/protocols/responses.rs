@@ -1,6 +1,7 @@
 //! What servers of the Responses API have been seen to send.
 
-use haversack::{ErrorKind, FinishReason, Protocol};
+use haversack::hook::{self, StreamChunk};
+use haversack::{Context, ErrorKind, FinishReason, Protocol};
 use haversack_workspace::server::{Answer, Server};
 use serde_json::{Value, json};
 
@@ -115,4 +116,15 @@ async fn a_failed_or_queued_response_is_an_error() {
     let queued = with(&response(json!([])), json!({"status": "queued"}));
     let error = Vendor::new(GPT, false, [queued]).failure().await;
     assert!(error.kind() == ErrorKind::Unsupported && error.message().contains("background"));
+}
+
+#[tokio::test]
+async fn a_hook_that_changes_no_piece_leaves_the_finished_text() {
+    let garbled = |event: &Value| match event["type"] == "response.output_text.delta" {
+        true => with(event, json!({"delta": "?"})),
+        false => event.clone(),
+    };
+    let watch = hook::on(|_: &Context<_>, _: &mut StreamChunk| Ok(()));
+    let vendor = Vendor::streaming(GPT, events(&answering(GPT)).iter().map(garbled));
+    assert_eq!(vendor.send(vendor.question().hook(watch)).await.text(), ANSWER);
 }

@@ -25,6 +25,17 @@ async fn a_hook_that_a_resume_adds_holds_through_handoffs() {
 }
 
 #[tokio::test]
+async fn a_choice_for_the_active_agent_leaves_that_for_the_first() {
+    let (of_a, of_b) = (script(&[&["transfer_to_b"]]), ScriptedModel::new().text("B."));
+    let b = Agent::new("b").model(of_b.reply(calls(&["transfer_to_a"]))).handoff(Agent::new("a"));
+    let (a, ctx) = (Agent::new("a").model("nowhere/unused").handoff(b), Context::new(()));
+    let run = a.run(&ctx, "Go").model(&of_a).await.unwrap();
+
+    let cooler = haversack::Params::new().temperature(0.0);
+    assert_eq!(run.resume(&ctx, "More").params(cooler).await.unwrap().text(), "end");
+}
+
+#[tokio::test]
 async fn open_calls_go_on_with_what_is_left_of_the_limits() {
     let ctx = probe(&ScriptedModel::from_fn(|_| calls(&["quick"]).usage(100, 0)));
     let call = || Call::with_context(&ctx, "Go").tools(tools![quick]);

@@ -84,7 +84,7 @@ async fn any_other_error_and_a_panic_are_for_the_caller_alone() {
 #[tokio::test]
 async fn a_timeout_is_a_failed_result() {
     let output = failure_of("fail", r#"{"how": "hang"}"#).await;
-    assert_eq!(output.text(), "The tool timed out after 50ms.");
+    assert_eq!(output.text(), "The tool timed out after 50ms. It may have taken effect.");
 }
 
 /// Fails the run once its sibling is under way.

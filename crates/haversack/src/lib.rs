@@ -61,7 +61,6 @@ pub mod hook;
 mod input;
 mod journal;
 mod model;
-mod nudge;
 mod outcome;
 mod prompt;
 mod response;

@@ -58,7 +58,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
         if self.settings.limits.has_too_many_values(&String::from_utf8_lossy(&body)) {
             return refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
-                "The request has too many values.".into(),
+                "The request has too many values for the server's `Limits::reply_bytes`.".into(),
             );
         }
         // What is malformed is left for rmcp to refuse.

@@ -91,7 +91,8 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     }
 
     /// Holds calls to [`Limits::argument_bytes`], [`Limits::depth`] and
-    /// [`Limits::tool_result_bytes`]. An HTTP request may be 64 KiB more than its arguments.
+    /// [`Limits::tool_result_bytes`]. An HTTP request may be 64 KiB more than its arguments, and
+    /// [`Limits::reply_bytes`] bounds what they take once parsed.
     #[must_use]
     pub fn limits(self, limits: Limits) -> Self {
         self.edited(|settings| settings.limits = limits)

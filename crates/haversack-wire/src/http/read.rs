@@ -1,7 +1,7 @@
 //! Feeding a response's body to a decoder, within the limits.
 
 use bytes::{Buf, Bytes};
-use memchr::memchr_iter;
+use memchr::memchr2_iter;
 
 use super::exchange::Exchange;
 use super::sse::{Framer, text};
@@ -42,7 +42,7 @@ pub(super) async fn reply(
 }
 
 /// Reads a body that is not a stream, and is mostly numbers. They take little room once parsed, so
-/// only its objects are counted.
+/// only its objects and arrays are counted.
 pub(crate) async fn whole_body<T>(
     exchange: &mut Exchange<'_>,
     limits: &Limits,
@@ -50,7 +50,7 @@ pub(crate) async fn whole_body<T>(
 ) -> Result<T> {
     let start = start(exchange, limits).await?;
     let bytes = rest(exchange, start, limits).await?;
-    if memchr_iter(b'{', &bytes).count() > limits.parsed_bytes() / PARSED_OBJECT_BYTES {
+    if memchr2_iter(b'{', b'[', &bytes).count() > limits.parsed_bytes() / PARSED_OBJECT_BYTES {
         return Err(too_many_values(limits));
     }
     decode(&text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?)

@@ -102,9 +102,9 @@ impl History {
         self.iter().filter(move |message| message.role() == role)
     }
 
-    /// What the user said last.
+    /// What the user said last, which a [`Message::nudge`] is not.
     pub fn last_user_message(&self) -> Option<&Message> {
-        self.by_role(Role::User).next_back()
+        self.iter().rfind(|message| message.is_from_user())
     }
 
     /// Every tool call, oldest first.

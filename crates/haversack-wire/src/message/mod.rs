@@ -39,12 +39,14 @@ pub enum Role {
 pub struct Message {
     role: Role,
     parts: Arc<[Part]>,
+    #[serde(default, rename = "nudge", skip_serializing_if = "std::ops::Not::not")]
+    is_nudge: bool,
 }
 
 impl Message {
     /// A message from `role`.
     pub fn new(role: Role, content: impl Into<Content>) -> Self {
-        Self { role, parts: content.into().into_parts().into() }
+        Self { role, parts: content.into().into_parts().into(), is_nudge: false }
     }
 
     /// Instructions for the model.
@@ -57,6 +59,13 @@ impl Message {
         Self::new(Role::User, content)
     }
 
+    /// What the program says in the user's place, such as a request to answer again. A model gets
+    /// it as a user's message. Trimming, transcripts, memory and [`History::last_user_message`] do
+    /// not take it for one.
+    pub fn nudge(text: impl Into<Str>) -> Self {
+        Self { is_nudge: true, ..Self::user(text.into()) }
+    }
+
     /// What the model said, or is to take as its own words.
     pub fn assistant(content: impl Into<Content>) -> Self {
         Self::new(Role::Assistant, content)
@@ -64,12 +73,22 @@ impl Message {
 
     /// The results of all the calls of one reply, in call order.
     pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
-        Self { role: Role::Tool, parts: results.into_iter().map(Part::from).collect() }
+        let parts = results.into_iter().map(Part::from).collect();
+        Self { role: Role::Tool, parts, is_nudge: false }
     }
 
     /// Who the message is from.
     pub fn role(&self) -> Role {
         self.role
+    }
+
+    /// Whether it is a [`Message::nudge`].
+    pub fn is_nudge(&self) -> bool {
+        self.is_nudge
+    }
+
+    fn is_from_user(&self) -> bool {
+        self.role == Role::User && !self.is_nudge
     }
 
     /// Everything in the message, in order.
@@ -132,7 +151,7 @@ impl Message {
             let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
             parts.insert(first_call.unwrap_or(parts.len()), text.into());
         }
-        Self { role: self.role, parts: parts.into() }
+        Self { parts: parts.into(), ..*self }
     }
 }
 

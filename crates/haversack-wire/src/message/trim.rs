@@ -1,5 +1,7 @@
 //! Shortening a history without breaking it.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 use super::{History, Message, Part, PartKind, Role};
@@ -45,7 +47,8 @@ impl History {
         let all: Vec<&Message> = self.iter().collect();
         let (system, rest) =
             all.split_at(all.iter().take_while(|m| m.role() == Role::System).count());
-        let Some(task) = rest.iter().rposition(|m| m.role() == Role::User) else {
+        let nudged = || rest.iter().rposition(|m| m.role() == Role::User);
+        let Some(task) = rest.iter().rposition(|m| m.is_from_user()).or_else(nudged) else {
             return self.clone();
         };
         let mut spent =
@@ -59,8 +62,12 @@ impl History {
             if spent > budget && !required {
                 break;
             }
-            let may_open = if index > task { Role::Assistant } else { Role::User };
-            if message.role() == may_open {
+            let may_open = match index.cmp(&task) {
+                Ordering::Less => message.is_from_user(),
+                Ordering::Equal => true,
+                Ordering::Greater => message.role() == Role::Assistant,
+            };
+            if may_open {
                 start = index;
             }
         }

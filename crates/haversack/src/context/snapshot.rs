@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use haversack_wire::{History, Message, Params, Request, Str, ToolResult, Usage};
+use haversack_wire::{History, Message, Params, Request, Role, Str, ToolResult, Trim, Usage};
 
 use super::action::{Action, Flow};
 use super::env::Env;
@@ -34,6 +34,8 @@ pub(crate) struct Snapshot {
     pub(crate) flow: Flow,
     /// A forced tool choice has had its reply.
     pub(crate) tool_choice_spent: bool,
+    /// The provider paused the newest reply, and goes on with it if it is sent back.
+    pub(crate) is_reply_paused: bool,
     /// The `temp:` keys of this user turn, as JSON.
     pub(crate) temp: Arc<Mutex<HashMap<String, String>>>,
     /// Present when the conversation is journalled.
@@ -72,6 +74,10 @@ impl Snapshot {
                 self.flow.transfer.get_or_insert_with(|| agent.clone());
             }
             Action::SetMessages(history) => self.rewrite(history.clone()),
+            // The reply being served stays whole, so its text must not be kept a second time.
+            Action::TrimMessages(Trim::ToolTraffic) => {
+                self.rewrite(without_open_reply(&self.history).trimmed(Trim::ToolTraffic));
+            }
             Action::TrimMessages(trim) => self.rewrite(self.history.trimmed(*trim)),
             Action::SetInstructions { scope, text } => {
                 if self.setup.scopes.get(scope) != Some(text) {
@@ -93,6 +99,15 @@ impl Snapshot {
     /// The reply whose calls have no results yet.
     pub(crate) fn open_reply(&self) -> Option<&Message> {
         self.history.last().filter(|message| message.tool_calls().next().is_some())
+    }
+
+    /// The pieces of a paused reply that end the history.
+    pub(crate) fn paused_pieces(&self) -> Vec<Message> {
+        let is_piece =
+            |message: &&Message| self.is_reply_paused && message.role() == Role::Assistant;
+        let mut pieces: Vec<_> = self.history.iter().rev().take_while(is_piece).cloned().collect();
+        pieces.reverse();
+        pieces
     }
 
     /// Replaces the history. A reply that is being served stays, since its results are yet to come.

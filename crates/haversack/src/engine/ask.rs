@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, History, Message, Providers, Reply, ReplyBuilder, Request, Result,
-    Role, ToolChoice, ToolResult,
+    ChunkSink, Error, ErrorKind, FinishReason, History, Message, Providers, Reply, ReplyBuilder,
+    Request, Result, Role, ToolChoice, ToolResult,
 };
 use tokio::sync::mpsc;
 
@@ -164,9 +164,12 @@ impl Driver {
         request: &Request,
     ) -> Result<Reply> {
         let (sender, mut events) = mpsc::unbounded_channel();
-        let mut text = String::new();
+        let (mut received, mut text) = (String::new(), String::new());
         let forward = async {
             while let Some(event) = events.recv().await {
+                if let Event::Text { text: more } = &event {
+                    received.push_str(more);
+                }
                 let mut chunk = StreamChunk { event };
                 for hook in hooks {
                     self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
@@ -188,7 +191,8 @@ impl Driver {
             forward
         )?;
         let mut reply = reply?;
-        if reply.message.text() != *text {
+        // A provider's last word may differ from its pieces, and stands if no hook changed them.
+        if text != received {
             reply.message = reply.message.with_text(text);
         }
         Ok(reply)
@@ -212,12 +216,13 @@ impl Driver {
             reply = event.reply;
         }
         self.control.emit(|| Event::ReplyEnd { finish_reason: reply.finish_reason.clone(), usage });
-        self.conversation.snapshot.history.push(reply.message.clone());
+        let snapshot = &mut self.conversation.snapshot;
+        self.earlier_pieces = snapshot.paused_pieces();
+        snapshot.history.push(reply.message.clone());
         self.batch = Batch::of(&reply.message, Some(offered), self.control.abort.clone());
         self.is_restored = false;
-        if self.batch.is_some() {
-            self.paused_text.clear();
-        }
+        snapshot.is_reply_paused = self.batch.is_none()
+            && matches!(&reply.finish_reason, FinishReason::Other(why) if why == "pause_turn");
         self.reply = Some(reply.clone());
         Ok(reply)
     }

@@ -4,11 +4,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
-use haversack_wire::{BoxFuture, Error, ErrorKind, Message, Result, ToolCall, ToolSpec};
+use haversack_wire::{
+    BoxFuture, Error, ErrorKind, Message, Result, ToolCall, ToolResult, ToolSpec, Usage,
+};
 
-use crate::context::{Action, Scope};
+use crate::context::{Control, Scope, ToolError};
+use crate::event::Event;
 use crate::sync::{CancelToken, lock};
 use crate::tool::{ToolOutput, ToolStatus};
+
+/// To drop a tool's future undoes nothing that it has sent, so a model should not just try again.
+pub(super) const MAY_HAVE_RUN: &str = "It may have taken effect.";
 
 /// Shared by every clone of a response and every resume of it, so that no tool runs twice.
 pub(crate) struct Batch {
@@ -19,6 +25,8 @@ pub(crate) struct Batch {
     pub(super) abort: CancelToken,
     /// Why calls could not be run, until `resume` has reported it.
     pub(super) failure: Mutex<Option<Error>>,
+    /// What hooks spent on calls that then paused, until `resume` has counted it.
+    pub(super) paused_usage: Mutex<Usage>,
 }
 
 #[derive(Default)]
@@ -30,6 +38,8 @@ pub(super) struct Slot {
     pub(super) is_stored: AtomicBool,
     /// Whether a run that is gone started the call, which may run again.
     pub(super) was_started: AtomicBool,
+    /// Whether the call has had its `ToolEnd` event.
+    is_announced: AtomicBool,
 }
 
 #[derive(Default)]
@@ -61,8 +71,9 @@ impl Batch {
     ) -> Option<Arc<Self>> {
         let calls: Vec<ToolCall> = reply.tool_calls().cloned().collect();
         let slots = calls.iter().map(|_| Slot::default()).collect();
+        let (failure, paused_usage) = Default::default();
         (!calls.is_empty())
-            .then(|| Arc::new(Self { calls, slots, offered, abort, failure: Mutex::default() }))
+            .then(|| Arc::new(Self { calls, slots, offered, abort, failure, paused_usage }))
     }
 
     /// The tools that are called and were not offered.
@@ -140,18 +151,16 @@ impl Batch {
     /// Whether a finished call has ended or failed the run, so that no further call should start.
     pub(super) fn is_ending(&self) -> bool {
         self.abort.is_cancelled()
-            || self.slots.iter().any(|slot| match &*lock(&slot.state) {
-                SlotState::Done(output) => {
-                    let ends = |action: &Action| {
-                        matches!(
-                            action,
-                            Action::Stop | Action::AnswerWithResult | Action::Escalate(_)
-                        )
-                    };
-                    output.is_fatal() || output.actions().iter().any(ends)
-                }
-                _ => false,
-            })
+            || self.slots.iter().any(
+                |slot| matches!(&*lock(&slot.state), SlotState::Done(output) if output.ends_run()),
+            )
+    }
+
+    /// Tells a stream of the call's result, once.
+    pub(super) fn announce(&self, index: usize, result: &ToolResult, control: &Control) {
+        if !self.slots[index].is_announced.swap(true, Ordering::Relaxed) {
+            control.emit(|| Event::tool_end(&self.calls[index], result));
+        }
     }
 
     /// Gives a result to every detached call, and with `unstarted` to every call that has not
@@ -184,7 +193,14 @@ impl Batch {
 pub(super) fn cut_short(call: &ToolCall, scope: &Scope, status: ToolStatus) -> ToolOutput {
     let mut recorded = scope.close();
     recorded.actions.clear();
-    ToolOutput::without_result(call, status).with_recorded(recorded)
+    let output = match status {
+        ToolStatus::Cancelled => {
+            let told = format!("The call was cancelled after it had started. {MAY_HAVE_RUN}");
+            ToolOutput::unsuccessful(call, status, ToolError::new(told))
+        }
+        _ => ToolOutput::without_result(call, status),
+    };
+    output.with_recorded(recorded)
 }
 
 /// Actions are applied only where they were recorded: a tool that one adds may need other deps.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Limits, Params, Reply, Result, Str, ToolCall};
+use haversack_wire::{Error, ErrorKind, Limits, Message, Params, Reply, Result, Str, ToolCall};
 
 use super::batch::Batch;
 use super::profile::{Instructions, Profile};
@@ -27,7 +27,7 @@ pub(crate) struct Conversation {
     pub(super) max_tokens: Option<u64>,
     pub(super) budget: Option<Arc<Budget>>,
     pub(super) cancel: Option<CancelToken>,
-    pub(super) choice: Option<Arc<Choice>>,
+    pub(super) choices: Vec<Arc<Choice>>,
     pub(super) cursor: Option<Cursor>,
 }
 
@@ -52,7 +52,7 @@ impl Conversation {
             max_tokens: None,
             budget: None,
             cancel: None,
-            choice: None,
+            choices: Vec::new(),
             cursor: None,
         }
     }
@@ -66,7 +66,7 @@ impl Conversation {
             || earlier_choice.clone().or(setup.default_model.take()).or(self.first.model.clone());
         setup.default_model = profile.model.clone().or_else(inherited);
         setup.default_params = profile.params.clone();
-        let choice = self.choice.as_ref().filter(|choice| choice.agent == profile.agent);
+        let choice = self.choices.iter().find(|choice| choice.agent == profile.agent);
         setup.chosen_model = choice.and_then(|choice| choice.model.clone());
         setup.chosen_params = choice.map(|choice| choice.params.clone()).unwrap_or_default();
         match &profile.instructions {
@@ -84,6 +84,11 @@ impl Conversation {
         setup.tools = profile.offered_tools();
         setup.redo_edits();
         self.active = profile;
+    }
+
+    pub(super) fn choose(&mut self, choice: Choice) {
+        self.choices.retain(|earlier| earlier.agent != choice.agent);
+        self.choices.push(Arc::new(choice));
     }
 
     /// A conversation inside a tool or hook shares the turn of the one around it.
@@ -130,6 +135,8 @@ pub(crate) struct Step {
     pub(crate) conversation: Conversation,
     /// The newest reply, if the engine got one.
     pub(crate) reply: Option<Reply>,
+    /// The pieces that came before `reply`, if the provider paused it.
+    pub(crate) earlier_pieces: Vec<Message>,
     pub(crate) text: Str,
     /// The calls of the last message, while they have no results in the history.
     pub(crate) batch: Option<Arc<Batch>>,

@@ -13,7 +13,6 @@ use crate::event::Event;
 use crate::hook::{AfterStep, AnyHook, HookEvent, RunEnd};
 use crate::input::InputKind;
 use crate::journal::Lease;
-use crate::nudge;
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
 use crate::trace::AgentSpan;
@@ -33,8 +32,8 @@ pub(crate) struct Driver {
     pub(super) is_restored: bool,
     pub(super) input: InputKind,
     pub(super) reply: Option<Reply>,
-    /// The text of a reply that the provider paused and then went on with.
-    pub(super) paused_text: String,
+    /// The earlier pieces of `reply`, which the provider paused and then went on with.
+    pub(super) earlier_pieces: Vec<Message>,
     /// The span of the agent that was handed to last, within that of the run.
     pub(super) handed_to: AgentSpan,
 }
@@ -75,17 +74,12 @@ impl Driver {
 
     async fn converse(&mut self) -> Result<Option<Outcome>> {
         let (mut pauses, mut retries) = (0, 0);
-        // Its text counts as earlier text only once another reply has followed it.
-        let mut paused: Option<Message> = None;
         loop {
             if let Some(outcome) = self.follow_flow().await? {
                 return Ok(Some(outcome));
             }
             let span = self.handed_to.span();
             let Some(reply) = self.ask().instrument(span).await? else { continue };
-            if let Some(earlier) = paused.take().filter(|_| self.batch.is_none()) {
-                self.paused_text.push_str(&earlier.text());
-            }
 
             if self.batch.is_some() {
                 if self.ending().is_none() {
@@ -105,17 +99,15 @@ impl Driver {
             if self.ending().is_some() || self.conversation.snapshot.flow.transfer.is_some() {
                 continue;
             }
-            if matches!(&reply.finish_reason, FinishReason::Other(why) if why == "pause_turn")
-                && pauses < MAX_PAUSES
-            {
+            if self.conversation.snapshot.is_reply_paused && pauses < MAX_PAUSES {
                 pauses += 1;
-                paused = Some(reply.message);
             } else if let Some(why) =
                 self.objection(&reply).filter(|_| retries < self.conversation.format.retries)
             {
                 retries += 1;
-                self.paused_text.clear();
-                self.conversation.snapshot.history.push(nudge::answer_again(&why));
+                self.conversation.snapshot.history.push(Message::nudge(format!(
+                    "Your answer is not valid: {why}\nAnswer again, in the required format."
+                )));
             } else {
                 return Ok(Some(Outcome::Finished));
             }
@@ -151,16 +143,16 @@ impl Driver {
     }
 
     fn text_of(&self, reply: &Reply) -> Str {
-        let text = reply.message.text();
-        if self.paused_text.is_empty() {
-            text
-        } else {
-            format!("{}{text}", self.paused_text).into()
+        // Text before a tool call is no part of an answer.
+        if self.earlier_pieces.is_empty() || reply.message.tool_calls().next().is_some() {
+            return reply.message.text();
         }
+        let pieces = self.earlier_pieces.iter().chain([&reply.message]);
+        pieces.map(|piece| piece.text().to_string()).collect::<String>().into()
     }
 
     pub(super) async fn run_tools(&self) {
-        let Some(batch) = &self.batch else { return };
+        let Some(batch) = self.batch.as_ref().filter(|_| self.ending().is_none()) else { return };
         let control = Control { abort: batch.abort.clone(), ..self.control.clone() };
         let (conversation, ctx, lease) = (&self.conversation, &self.ctx, self.lease.as_deref());
         Executor { conversation, ctx, control: &control, batch, lease }
@@ -279,6 +271,7 @@ impl Driver {
         Step {
             conversation: self.conversation,
             reply,
+            earlier_pieces: self.earlier_pieces,
             text,
             batch: self.batch,
             outcome,

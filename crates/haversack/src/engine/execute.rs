@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::{StreamExt, stream};
 use haversack_wire::{Limits, Message, Result, ToolCall};
@@ -114,15 +114,18 @@ impl Executor<'_> {
             if end == start + 1 {
                 self.run_call(start).await;
             } else {
+                // Once a call ends the run, those that wait for their turn do not get it.
+                let is_ending = AtomicBool::new(false);
+                let queue = (start..end).take_while(|_| !is_ending.load(Ordering::Relaxed));
                 let mut running = pin!(
-                    stream::iter(start..end)
-                        .map(|index| self.run_call(index))
-                        .buffer_unordered(bound)
+                    stream::iter(queue).map(|index| self.run_call(index)).buffer_unordered(bound)
                 );
-                while let Some(is_fatal) = running.next().await {
-                    if is_fatal {
+                while let Some(output) = running.next().await {
+                    let Some(output) = output else { continue };
+                    if output.is_fatal() {
                         return;
                     }
+                    is_ending.fetch_or(output.ends_run(), Ordering::Relaxed);
                 }
             }
             if end < range.end && !(start..end).all(|index| self.batch.output(index).is_answer()) {
@@ -132,12 +135,12 @@ impl Executor<'_> {
         }
     }
 
-    /// Says whether the call failed the run.
-    async fn run_call(&self, index: usize) -> bool {
+    /// Gives the call's output, if it got one now.
+    async fn run_call(&self, index: usize) -> Option<ToolOutput> {
         let slot = &self.batch.slots[index];
         let _gate = slot.gate.lock().await;
         if self.batch.abort.is_cancelled() || self.conversation.is_cancelled() {
-            return false;
+            return None;
         }
         let before = std::mem::replace(&mut *lock(&slot.state), SlotState::Running);
         let mut claim = Claim { executor: self, index, before: SlotState::Empty, invocation: None };
@@ -155,16 +158,19 @@ impl Executor<'_> {
             }
             settled => claim.before = settled,
         }
-        let Some(invocation) = &mut claim.invocation else { return false };
-        let output = invocation.output.as_mut().await;
+        let output = claim.invocation.as_mut()?.output.as_mut().await;
         (claim.invocation, claim.before) = (None, SlotState::Done(output.clone()));
         drop(claim);
 
-        self.control.emit(|| tool_end(&output));
+        // Whether a handoff wins is known only when all the calls are settled.
+        if !(self.control.events.is_some() && self.tool(index).is_some_and(|tool| tool.is_handoff))
+        {
+            self.batch.announce(index, output.result(), self.control);
+        }
         // If this fails, it is tried again before the next request, which reports the trouble.
         let stored = self.journal(|| Entry::finished(&output), &output.recorded().state_keys).await;
         slot.is_stored.store(stored.is_ok(), Ordering::Relaxed);
-        output.is_fatal()
+        Some(output)
     }
 
     async fn start(&self, index: usize, approved: Option<&ToolCall>) -> Result<Started> {
@@ -187,6 +193,8 @@ impl Executor<'_> {
                 Started::Running(invoker.finish(std::future::ready(output)))
             }
             Prepared::Pause(call) => {
+                // The hooks ask for their actions again when the call is approved.
+                *lock(&self.batch.paused_usage) += invoker.scope.close().usage;
                 self.journal(|| Entry::Paused { call: call.clone() }, &[]).await?;
                 Started::Paused(call)
             }
@@ -201,9 +209,9 @@ impl Executor<'_> {
     /// Gives every call that is left a result.
     fn close(&self) {
         self.batch.close(true);
-        for output in self.batch.outputs() {
-            if matches!(output.status(), ToolStatus::Cancelled | ToolStatus::Unknown) {
-                self.control.emit(|| tool_end(&output));
+        for (index, output) in self.batch.outputs().iter().enumerate() {
+            if output.is_cut_short() {
+                self.batch.announce(index, output.result(), self.control);
             }
         }
     }
@@ -288,8 +296,4 @@ impl Drop for Claim<'_> {
         };
         batch.set(index, state);
     }
-}
-
-pub(super) fn tool_end(output: &ToolOutput) -> Event {
-    Event::tool_end(output.call(), output.result())
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Result, Role};
+use haversack_wire::{Error, ErrorKind, History, Message, Result, Role};
 
 use super::driver::Driver;
 use super::profile::{Profile, Target};
 use crate::context::RunStatus;
 use crate::event::Event;
 use crate::hook::BeforeHandoff;
-use crate::nudge;
 use crate::outcome::Outcome;
 use crate::unwind::contain;
+
+const HANDED_OVER: &str = "(The conversation has been handed over to you. Go on.)";
 
 impl Driver {
     /// Switches to `agent`, which is to answer next.
@@ -22,7 +23,7 @@ impl Driver {
         if snapshot.flow.end.is_none()
             && snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant)
         {
-            snapshot.history.push(nudge::handed_over());
+            snapshot.history.push(Message::nudge(HANDED_OVER));
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResul
 
 use super::batch::{Batch, SlotState, refuse_actions};
 use super::driver::Driver;
-use super::execute::tool_end;
 use super::handoff::find_agent;
 use crate::context::{Action, RunStatus};
 use crate::hook::UserMessage;
@@ -33,8 +32,8 @@ impl Driver {
             }
         };
         let snapshot = &self.conversation.snapshot;
-        let is_answered =
-            snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant);
+        let is_answered = !snapshot.is_reply_paused
+            && snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant);
         Ok(outcome
             .or((is_answered && snapshot.flow.transfer.is_none()).then_some(Outcome::Finished)))
     }
@@ -64,6 +63,7 @@ impl Driver {
             .take(last_asked.map_or(0, |at| at + 1))
             .rposition(|m| matches!(m.role(), Role::Assistant | Role::Tool))
             .map_or(0, |at| at + 1);
+        self.conversation.snapshot.is_reply_paused = false;
         self.conversation.snapshot.tool_choice_spent =
             messages.last().is_some_and(|last| last.role() == Role::Tool);
 
@@ -124,7 +124,7 @@ impl Driver {
         for (index, state, _gate) in decided {
             if let SlotState::Done(denied) = &state {
                 batch.slots[index].is_stored.store(true, Ordering::Relaxed);
-                self.control.emit(|| tool_end(denied));
+                batch.announce(index, denied.result(), &self.control);
             }
             batch.set(index, state);
         }
@@ -132,7 +132,7 @@ impl Driver {
     }
 
     /// Puts the open calls' results into the history, and applies their actions in call order.
-    /// With `moving_on` the user has more to say, which overrules whatever would end the run.
+    /// With `moving_on` the user has more to say, which overrules a call that would end the run.
     pub(super) async fn settle(
         &mut self,
         given: &[ToolOutput],
@@ -146,6 +146,8 @@ impl Driver {
         if let Some(error) = lock(&batch.failure).take() {
             return Err(error);
         }
+        self.conversation.snapshot.usage += std::mem::take(&mut *lock(&batch.paused_usage));
+        let prompts_ending = self.conversation.snapshot.flow.end.clone();
         let is_abandoned = moving_on && self.is_restored && batch.paused().is_empty();
         batch.close(is_abandoned || batch.is_ending() || self.ending().is_some());
 
@@ -184,7 +186,9 @@ impl Driver {
             )));
         }
 
-        let results = Message::tool_results(outputs.iter().map(|output| self.apply(output)));
+        let applied = outputs.iter().enumerate();
+        let results =
+            Message::tool_results(applied.map(|(at, output)| self.apply(&batch, at, output)));
         self.conversation.snapshot.history.push(results);
         self.batch = None;
         if batch.abort.is_cancelled() {
@@ -198,7 +202,7 @@ impl Driver {
             result => result?,
         }
         if moving_on {
-            self.conversation.snapshot.flow.end = None;
+            self.conversation.snapshot.flow.end = prompts_ending;
         }
         Ok(None)
     }
@@ -226,7 +230,7 @@ impl Driver {
     }
 
     /// Applies an output's actions, and gives what the model is to be told.
-    fn apply(&mut self, output: &ToolOutput) -> ToolResult {
+    fn apply(&mut self, batch: &Batch, index: usize, output: &ToolOutput) -> ToolResult {
         let snapshot = &mut self.conversation.snapshot;
         snapshot.usage += output.recorded().usage;
         let mut result = output.result().clone();
@@ -249,6 +253,9 @@ impl Driver {
                 result = ToolResult::failed(output.call(), told);
             }
             snapshot.apply(action, Some(output.result()));
+        }
+        if is_handoff || output.is_cut_short() {
+            batch.announce(index, &result, &self.control);
         }
         result
     }

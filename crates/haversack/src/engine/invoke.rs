@@ -6,7 +6,7 @@ use haversack_wire::{Content, Error, Limits, ToolCall};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
-use super::batch::Invocation;
+use super::batch::{Invocation, MAY_HAVE_RUN};
 use super::conversation::Conversation;
 use crate::context::{Action, AnyContext, AnyTool, Arguments, Scope, ToolError};
 use crate::hook::{AfterTool, AnyHook, BeforeTool};
@@ -140,11 +140,11 @@ async fn call_tool(
         None => running.await,
         Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
             let rest = if scope.is_past_cancelling() || scope.has_nested_blocking() {
-                " It may still be running, and may yet take effect."
+                "It may still be running, and may yet take effect."
             } else {
-                ""
+                MAY_HAVE_RUN
             };
-            ToolError::new(format!("The tool timed out after {limit:?}.{rest}"))
+            ToolError::new(format!("The tool timed out after {limit:?}. {rest}"))
         })?,
     };
     finished.map_err(panicked)?

@@ -179,7 +179,7 @@ impl<'a> Plan<'a> {
             is_restored,
             input: InputKind::None,
             reply: None,
-            paused_text: String::new(),
+            earlier_pieces: Vec::new(),
             handed_to: AgentSpan::default(),
         };
 
@@ -239,7 +239,7 @@ impl<'a> Plan<'a> {
             if self.model.is_some() || self.params.is_some() {
                 let (agent, model) = (profile.agent.clone(), self.model.clone());
                 let params = self.params.as_deref().cloned().unwrap_or_default();
-                conversation.choice = Some(Arc::new(Choice { agent, model, params }));
+                conversation.choose(Choice { agent, model, params });
             }
             let batch = Box::pin(conversation.load(sessions, id)).await?;
             if conversation.active.agent != profile.agent {
@@ -295,7 +295,7 @@ impl<'a> Plan<'a> {
             }
             let (agent, model, params) =
                 (setup.agent.clone(), setup.chosen_model.clone(), setup.chosen_params.clone());
-            conversation.choice = Some(Arc::new(Choice { agent, model, params }));
+            conversation.choose(Choice { agent, model, params });
         }
         conversation.cancel = self.cancel.take().or(conversation.cancel.take());
 

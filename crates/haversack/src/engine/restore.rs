@@ -38,6 +38,7 @@ impl Conversation {
                 withheld,
                 outcome,
                 spent,
+                reply_paused,
                 usage,
                 steps,
             } = entry
@@ -50,6 +51,7 @@ impl Conversation {
                     .retain(|entry| snapshot.open_reply().is_some_and(|open| entry.concerns(open)));
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
+            snapshot.is_reply_paused = reply_paused;
             if setup.as_ref().is_some_and(|setup| setup.first_agent != saved.first_agent) {
                 earlier_visits = saved.visited.len();
             }

@@ -39,6 +39,9 @@ pub(crate) enum Entry {
         /// What a run with limits has used of them, while it has open calls to go on with.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         spent: Option<Spent>,
+        /// Whether the provider paused the newest reply.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        reply_paused: bool,
         usage: Usage,
         steps: u32,
     },

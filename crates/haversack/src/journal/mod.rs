@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use entry::{Entry, SavedAction, SavedSetup};
-use haversack_wire::{History, Result, unique_id};
+use haversack_wire::{History, Result, Usage, unique_id};
 pub(crate) use lease::Lease;
 use lease::Writer;
 
@@ -28,6 +28,7 @@ pub(crate) struct Cursor {
     stored_setup: Arc<SavedSetup>,
     stored_outcome: Option<Arc<Outcome>>,
     stored_spent: Option<Spent>,
+    stored_usage: Usage,
 }
 
 impl Cursor {
@@ -52,6 +53,7 @@ impl Cursor {
             stored_setup: Arc::default(),
             stored_outcome: None,
             stored_spent: None,
+            stored_usage: Usage::default(),
         };
         Ok((cursor, entries))
     }
@@ -69,6 +71,7 @@ impl Cursor {
         self.stored_setup = Arc::new(setup);
         self.stored_outcome = outcome;
         self.stored_spent = spent;
+        self.stored_usage = snapshot.usage;
     }
 
     /// What the run that left calls open has used of its limits.
@@ -140,6 +143,7 @@ impl Cursor {
             withheld,
             outcome: outcome.clone(),
             spent,
+            reply_paused: snapshot.is_reply_paused,
             usage: snapshot.usage,
             steps: snapshot.steps,
         };
@@ -162,6 +166,7 @@ impl Cursor {
         self.lacks_messages(snapshot)
             || (outcome.is_some() && outcome != self.outcome())
             || (spent.is_some() && spent != self.stored_spent)
+            || snapshot.usage != self.stored_usage
             || !lock(&self.writer.state).values.is_empty()
             || self.saved_setup(snapshot, first_agent) != *self.stored_setup
     }

@@ -8,6 +8,7 @@ mod stream;
 mod transcript;
 mod woken;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -56,12 +57,15 @@ impl<F, C> Response<F, C> {
 
     /// The reply's readable reasoning.
     pub fn thoughts(&self) -> Str {
-        self.message().map(Message::thoughts).unwrap_or_default()
+        let mut thoughts: Vec<Str> = self.pieces().map(Message::thoughts).collect();
+        thoughts.retain(|thought| !thought.is_empty());
+        thoughts.iter().map(Str::as_str).collect::<Vec<_>>().join("\n\n").into()
     }
 
     /// The pages that a provider-side search drew on.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.message().into_iter().flat_map(Message::sources)
+        let mut seen = HashSet::new();
+        self.pieces().flat_map(Message::sources).filter(move |&source| seen.insert(&source.url))
     }
 
     /// The newest reply, whole. `None` if the run ended without asking the model.
@@ -137,15 +141,12 @@ impl<F, C> Response<F, C> {
                 ErrorKind::NoAnswer,
                 format!("the provider broke the reply off (`{why}`); ask again, or read `text()`"),
             ),
-            (Some(Outcome::Finished | Outcome::Answered { .. }), _) => {
-                match self.format.parse(self.text(), &self.step.conversation.limits(&self.ctx)) {
-                    Ok(answer) => return Ok(answer),
-                    Err(why) => (
-                        ErrorKind::InvalidOutput,
-                        format!("the answer does not fit its format: {why}"),
-                    ),
+            (Some(Outcome::Finished | Outcome::Answered { .. }), _) => match self.read_answer() {
+                Ok(answer) => return Ok(answer),
+                Err(why) => {
+                    (ErrorKind::InvalidOutput, format!("the answer does not fit its format: {why}"))
                 }
-            }
+            },
             (Some(outcome), _) => {
                 (ErrorKind::NoAnswer, format!("the run ended without an answer: {outcome}"))
             }
@@ -153,8 +154,20 @@ impl<F, C> Response<F, C> {
         Err(Error::new(kind, message).with_history(self.messages().clone()))
     }
 
-    fn message(&self) -> Option<&Message> {
-        self.reply().map(|reply| &reply.message)
+    fn read_answer(&self) -> Result<F, String> {
+        let parse = |text: &str| self.format.parse(text, &self.step.conversation.limits(&self.ctx));
+        parse(self.text()).or_else(|why| match (self.outcome(), self.format.schema()) {
+            // A tool that returns a string gives it without quotes.
+            (Some(Outcome::Answered { .. }), Some(_)) => {
+                parse(&serde_json::Value::from(self.text()).to_string()).map_err(|_| why)
+            }
+            _ => Err(why),
+        })
+    }
+
+    /// The newest reply, after its earlier pieces if the provider paused it.
+    fn pieces(&self) -> impl Iterator<Item = &Message> {
+        self.step.earlier_pieces.iter().chain(self.reply().map(|reply| &reply.message))
     }
 }
 

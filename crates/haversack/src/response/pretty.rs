@@ -10,7 +10,7 @@ impl<F, C> Response<F, C> {
     /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
     pub fn pretty(&self) -> String {
         let mut blocks = Vec::new();
-        for part in self.message().map_or(&[][..], Message::parts) {
+        for part in self.pieces().flat_map(Message::parts) {
             match part.kind() {
                 PartKind::Thought(text) if !text.is_empty() => {
                     blocks.push(format!("[thinking] {text}"))

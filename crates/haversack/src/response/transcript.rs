@@ -8,12 +8,14 @@ use crate::event::Event;
 impl<F, C> Response<F, C> {
     /// The conversation so far as events, so that a page can draw it with the code that draws a
     /// stream: messages, thoughts, calls, results and sources, each in one piece, then the outcome.
-    /// System messages, media and what providers need echoed are left out.
+    /// System messages, nudges, media and what providers need echoed are left out.
     pub fn transcript(&self) -> Vec<Event> {
         let (mut events, mut calls) = (Vec::new(), Vec::new());
         for message in self.messages().iter() {
             match message.role() {
-                Role::User => events.push(Event::UserMessage { text: message.text().to_string() }),
+                Role::User if !message.is_nudge() => {
+                    events.push(Event::UserMessage { text: message.text().to_string() });
+                }
                 Role::Assistant => events.extend(said(message)),
                 _ => {}
             }

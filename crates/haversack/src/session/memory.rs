@@ -7,7 +7,6 @@ use haversack_wire::{Error, ErrorKind, History, Result, Role};
 
 use super::recall::{Recalled, embed, embed_query};
 use crate::context::{Context, Env, Scope};
-use crate::nudge::is_nudge;
 use crate::store::{Memory, MemoryQuery, Sessions};
 
 /// How many texts are embedded and stored together, and so the most work that a failure loses.
@@ -69,7 +68,7 @@ impl Memories<'_> {
     /// `assistant: …`. Gives how many were new.
     pub async fn add_history(self, history: &History) -> Result<u64> {
         let mut texts = Vec::new();
-        for message in history.iter().filter(|message| !is_nudge(message)) {
+        for message in history.iter().filter(|message| !message.is_nudge()) {
             let speaker = match message.role() {
                 Role::User => "user",
                 Role::Assistant => "assistant",

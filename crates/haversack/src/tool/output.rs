@@ -136,6 +136,17 @@ impl ToolOutput {
         self.error().is_some_and(ToolError::is_fatal)
     }
 
+    pub(crate) fn ends_run(&self) -> bool {
+        let ends = |action: &Action| {
+            matches!(action, Action::Stop | Action::AnswerWithResult | Action::Escalate(_))
+        };
+        self.is_fatal() || self.actions().iter().any(ends)
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        matches!(self.0.status, ToolStatus::Cancelled | ToolStatus::Unknown)
+    }
+
     pub(crate) fn recorded(&self) -> &Recorded {
         &self.0.recorded
     }

@@ -1,0 +1,140 @@
+//! What becomes of a reply's calls when the run is steered, and what a stream is told of them.
+
+use haversack::hook::{self, AfterModel, BeforeTool};
+use haversack::testing::{ScriptedModel, ScriptedReply};
+use haversack::{Agent, Call, Context, Decision, Event, Input, Outcome, Sessions, Trim};
+use haversack::{call, tool, tools};
+
+use crate::fixtures::{Probe, calls, events, probe, quick, results, script, texts};
+
+const CANCELLED: &str = "The call was cancelled.";
+
+/// Stops the run.
+#[tool]
+async fn stopping(ctx: Context) -> &'static str {
+    ctx.run().stop();
+    "stopping"
+}
+
+/// Gives other calls the time to finish first.
+#[tool]
+async fn slower() -> &'static str {
+    tokio::task::yield_now().await;
+    "slower"
+}
+
+#[tokio::test]
+async fn a_stop_lets_running_calls_finish_and_no_waiting_one_start() {
+    let ctx = probe(&script(&[&["slower", "stopping", "quick"]]));
+    let agent = Agent::new("a").tools(tools![slower, stopping, quick]).max_concurrent_tools(2);
+    let run = agent.run(&ctx, "Go").await.unwrap();
+    assert_eq!(results(run.messages()), ["slower", "stopping", CANCELLED]);
+}
+
+#[call(tools = [quick])]
+fn guarded(ctx: Context<Probe>, is_banned: bool) -> &'static str {
+    if is_banned {
+        ctx.run().escalate("banned");
+    }
+    "Go"
+}
+
+#[tokio::test]
+async fn a_prompt_that_ends_the_run_keeps_a_sessions_open_calls_from_running() {
+    for input in [Input::none(), "Again".into()] {
+        let model = script(&[&["quick"]]);
+        let ctx = probe(&model).with_session(Sessions::in_memory(), "app", "ann", "s");
+        guarded(&ctx, false).await.unwrap();
+
+        let run = guarded(&ctx, true).input(input).await.unwrap();
+        assert!(matches!(run.outcome(), Some(Outcome::Escalated { .. })), "{run:?}");
+        assert_eq!(results(run.messages()), [CANCELLED]);
+        assert_eq!((ctx.deps.count("quick"), model.requests().len()), (0, 1));
+    }
+}
+
+/// Needs approval.
+#[tool(approval)]
+async fn pay() {}
+
+#[tokio::test]
+async fn what_a_hook_spent_on_a_call_that_paused_is_counted_once() {
+    let judge = hook::on_async(|ctx: Context<Probe>, tool: BeforeTool| async move {
+        let judge = ScriptedModel::new().reply(ScriptedReply::new().text("Fine.").usage(700, 0));
+        judge.model().context_call(&ctx, "Well?").await?;
+        Ok(tool)
+    });
+    let free = ScriptedModel::new().reply(calls(&["pay"]).usage(0, 0));
+    let ctx = probe(&free.reply(ScriptedReply::new().text("end").usage(0, 0)));
+    let ctx = ctx.with_session(Sessions::in_memory(), "app", "ann", "s");
+    let agent = Agent::new("a").tools(tools![pay]).hook(judge);
+
+    let paused = agent.run(&ctx, "Go").await.unwrap();
+    assert_eq!(paused.total_usage().input_tokens, 700);
+    let denial = Decision::deny(paused.pending_approvals()[0].id(), "No.");
+    assert_eq!(agent.run(&ctx, denial).await.unwrap().total_usage().input_tokens, 700);
+}
+
+#[tokio::test]
+async fn a_stream_is_told_each_calls_result_once_and_as_the_model_is() {
+    let stop = hook::on(|ctx: &Context<Probe>, _: &mut AfterModel| {
+        ctx.run().stop();
+        Ok(())
+    });
+    let abort = hook::on(|ctx: &Context<Probe>, _: &mut BeforeTool| {
+        ctx.run().abort();
+        Ok(())
+    });
+    let agent = || Agent::new("a").tools(tools![quick]);
+    let torn = agent().handoff(Agent::new("b")).handoff(Agent::new("c"));
+    for (agent, called) in [
+        (agent().hook(stop), ["quick", "quick"]),
+        (agent().hook(abort), ["quick", "quick"]),
+        (torn, ["transfer_to_b", "transfer_to_c"]),
+    ] {
+        let ctx = probe(&script(&[&called]));
+        let mut stream = agent.run(&ctx, "Go").stream().await.unwrap();
+        let told = events(&mut stream).await.into_iter().filter_map(|event| match event {
+            Event::ToolEnd { text, .. } => Some(text),
+            _ => None,
+        });
+        let told: Vec<_> = told.collect();
+        assert_eq!(told.len(), 2, "{told:?}");
+        assert_eq!(told, results(stream.finish().await.unwrap().messages()));
+    }
+}
+
+/// Answers with a word.
+#[tool]
+async fn verdict(ctx: Context) -> &'static str {
+    ctx.run().answer_with_result();
+    "Guilty"
+}
+
+#[derive(Debug, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+enum Verdict {
+    Guilty,
+}
+
+#[tokio::test]
+async fn a_result_that_is_a_string_parses_as_the_answer() {
+    let ctx = probe(&ScriptedModel::from_fn(|_| calls(&["verdict"])));
+    let call = || Call::with_context(&ctx, "Go").tools(tools![verdict]).run_tools();
+    assert_eq!(call().format::<String>().await.unwrap().parse().unwrap(), "Guilty");
+    assert_eq!(call().format::<Verdict>().await.unwrap().parse().unwrap(), Verdict::Guilty);
+    call().format::<u32>().await.unwrap().parse().unwrap_err();
+}
+
+/// Forgets earlier calls.
+#[tool]
+async fn forget(ctx: Context) {
+    ctx.run().trim_messages(Trim::ToolTraffic);
+}
+
+#[tokio::test]
+async fn a_tool_that_drops_tool_traffic_keeps_its_own_reply_once() {
+    let model = ScriptedModel::new().reply(calls(&["quick"]));
+    let ctx = probe(&model.reply(calls(&["forget"]).text("Tidying.")).text("end"));
+    let run = Agent::new("a").tools(tools![quick, forget]).run(&ctx, "Go").await.unwrap();
+    assert_eq!(texts(run.messages()), ["Go", "Tidying.", "", "end"]);
+}

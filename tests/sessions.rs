@@ -53,5 +53,7 @@ mod own_store;
 mod processes;
 #[path = "sessions/state.rs"]
 mod state;
+#[path = "sessions/stopping.rs"]
+mod stopping;
 #[path = "sessions/stores.rs"]
 mod stores;

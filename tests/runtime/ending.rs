@@ -10,7 +10,9 @@ use haversack::{
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 
-use crate::fixtures::{Probe, endless, events, gated, gated_sync, probe, quick, results, script};
+use crate::fixtures::{
+    CUT_SHORT, Probe, endless, events, gated, gated_sync, probe, quick, results, script,
+};
 
 /// Stops the run while `gated` is still running.
 #[tool]
@@ -91,7 +93,7 @@ async fn abort_ends_at_once_and_gives_every_call_a_result() {
     for (response, ctx) in ended_by(&["quick", "endless", "gated_sync", "abort"]).await {
         assert_eq!(response.outcome(), Some(&Outcome::Aborted));
         let told = results(response.messages());
-        assert_eq!([&told[0], &told[1], &told[3]], ["done", "The call was cancelled.", "aborting"]);
+        assert_eq!([&told[0], &told[1], &told[3]], ["done", CUT_SHORT, "aborting"]);
         assert!(told[2].contains("outcome is unknown"), "{told:?}");
         assert_eq!(ctx.deps.guards_dropped.load(SeqCst), 1);
     }
@@ -156,7 +158,7 @@ async fn a_cancelled_run_keeps_its_history_and_goes_on() {
 
     let run = run.unwrap();
     assert_eq!(run.outcome(), Some(&Outcome::Cancelled));
-    assert_eq!(results(run.messages()), ["done", "The call was cancelled."]);
+    assert_eq!(results(run.messages()), ["done", CUT_SHORT]);
     assert_eq!(run.resume(&ctx, "carry on").await.unwrap().text(), "end");
     assert_eq!(ctx.deps.log.get(), ["quick", "endless"]);
 }

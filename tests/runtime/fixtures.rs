@@ -8,6 +8,9 @@ use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{CancelToken, Context, Event, History, Request, Shared, StreamResponse, tool};
 use serde_json::json;
 
+pub(crate) const CUT_SHORT: &str =
+    "The call was cancelled after it had started. It may have taken effect.";
+
 /// Deps that let a test see and pace its tools.
 #[derive(Default)]
 pub(crate) struct Probe {

@@ -16,6 +16,7 @@ async fn a_request_to_answer_again_is_not_the_users_message() {
         saved.iter().map(Message::is_nudge).collect::<Vec<_>>(),
         [false, false, true, false]
     );
+    assert_eq!(saved.repaired(), saved);
     assert_eq!(saved.last_user_message().unwrap().text(), "How many?");
     assert_eq!(texts(&saved.trimmed(Trim::Messages(2))), ["How many?", "3"]);
     let is_users = |event: &&Event| matches!(event, Event::UserMessage { .. });

@@ -3,9 +3,9 @@
 use haversack::hook::{self, AfterModel, BeforeTool};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Call, Context, Decision, Event, Input, Outcome, Sessions, Trim};
-use haversack::{call, tool, tools};
+use haversack::{Hook, ToolError, call, tool, tools};
 
-use crate::fixtures::{Probe, calls, events, probe, quick, results, script, texts};
+use crate::fixtures::{Probe, calls, endless, events, probe, quick, results, script, texts};
 
 const CANCELLED: &str = "The call was cancelled.";
 
@@ -57,17 +57,35 @@ async fn a_prompt_that_ends_the_run_keeps_a_sessions_open_calls_from_running() {
 #[tool(approval)]
 async fn pay() {}
 
-#[tokio::test]
-async fn what_a_hook_spent_on_a_call_that_paused_is_counted_once() {
-    let judge = hook::on_async(|ctx: Context<Probe>, tool: BeforeTool| async move {
+fn judge() -> impl Hook<Probe> {
+    hook::on_async(|ctx: Context<Probe>, tool: BeforeTool| async move {
         let judge = ScriptedModel::new().reply(ScriptedReply::new().text("Fine.").usage(700, 0));
         judge.model().context_call(&ctx, "Well?").await?;
         Ok(tool)
-    });
+    })
+}
+
+#[tokio::test]
+async fn what_a_hook_spent_on_a_call_that_paused_is_counted_in_each_branch() {
+    let end = || ScriptedReply::new().text("end").usage(0, 0);
+    let ctx = probe(&ScriptedModel::new().reply(calls(&["pay"]).usage(0, 0)).reply(end()));
+    let response = Call::with_context(&ctx, "Go").tools(tools![pay]).hook(judge()).await.unwrap();
+    let outputs = response.execute_tools(&ctx).await;
+
+    for _ in 0..2 {
+        let paused = response.resume(&ctx, outputs.clone()).await.unwrap();
+        assert_eq!(paused.total_usage().input_tokens, 700);
+        let still = paused.resume(&ctx, Input::none()).await.unwrap();
+        assert_eq!(still.total_usage().input_tokens, 700);
+    }
+}
+
+#[tokio::test]
+async fn what_a_hook_spent_on_a_call_that_paused_is_counted_once() {
     let free = ScriptedModel::new().reply(calls(&["pay"]).usage(0, 0));
     let ctx = probe(&free.reply(ScriptedReply::new().text("end").usage(0, 0)));
     let ctx = ctx.with_session(Sessions::in_memory(), "app", "ann", "s");
-    let agent = Agent::new("a").tools(tools![pay]).hook(judge);
+    let agent = Agent::new("a").tools(tools![pay]).hook(judge());
 
     let paused = agent.run(&ctx, "Go").await.unwrap();
     assert_eq!(paused.total_usage().input_tokens, 700);
@@ -102,6 +120,40 @@ async fn a_stream_is_told_each_calls_result_once_and_as_the_model_is() {
         assert_eq!(told.len(), 2, "{told:?}");
         assert_eq!(told, results(stream.finish().await.unwrap().messages()));
     }
+}
+
+/// Fails the run.
+#[tool]
+async fn fatal() -> Result<(), ToolError> {
+    tokio::task::yield_now().await;
+    Err(ToolError::fatal(std::io::Error::other("broken")))
+}
+
+/// How many results a stream is told of, however it ends.
+async fn ends_told<C: 'static>(call: Call<'_, haversack::Text, C>) -> usize {
+    let (mut stream, mut told) = (call.stream().await.unwrap(), 0);
+    while let Some(Ok(event)) = stream.next_event().await {
+        told += usize::from(matches!(event, Event::ToolEnd { .. }));
+    }
+    told
+}
+
+#[tokio::test]
+async fn a_result_is_told_before_a_pause_or_a_failure_and_not_again_after_a_reload() {
+    let agent = Agent::new("a").tools(tools![pay, fatal, endless]).handoff(Agent::new("b"));
+    let in_session = |called: &[&str]| {
+        probe(&script(&[called])).with_session(Sessions::in_memory(), "app", "ann", "s")
+    };
+
+    let ctx = in_session(&["transfer_to_b", "pay"]);
+    assert_eq!(ends_told(agent.run(&ctx, "Go")).await, 1);
+    let paused = agent.run(&ctx, Input::none()).await.unwrap();
+    let approval = Decision::approve(paused.pending_approvals()[0].id());
+    assert_eq!(ends_told(agent.run(&ctx, approval)).await, 1);
+
+    let ctx = in_session(&["transfer_to_b", "fatal", "endless"]);
+    assert_eq!(ends_told(agent.run(&ctx, "Go")).await, 3);
+    assert_eq!(ends_told(agent.run(&ctx, "Again")).await, 0);
 }
 
 /// Answers with a word.

@@ -7,7 +7,7 @@ use haversack::{
     Call, Context, ErrorKind, ToolCall, ToolError, ToolOutput, ToolStatus, Toolkit, tool, tools,
 };
 
-use crate::fixtures::{Probe, endless, probe, quick, results, script};
+use crate::fixtures::{CUT_SHORT, Probe, endless, probe, quick, results, script};
 
 /// Takes two arguments.
 #[tool]
@@ -109,7 +109,7 @@ async fn a_fatal_error_fails_the_run_and_stops_the_siblings() {
     error.history().unwrap().validate().unwrap();
 
     let later = response.resume(&ctx, "Carry on.").await.unwrap();
-    let told = ["done", "The tool failed with an internal error.", "The call was cancelled."];
+    let told = ["done", "The tool failed with an internal error.", CUT_SHORT];
     assert_eq!(results(later.messages()), told);
 }
 

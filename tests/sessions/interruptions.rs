@@ -91,7 +91,8 @@ async fn a_cancelled_run_is_stored_whole(shop: &Shop<'_>) -> Result<()> {
     let stored = shop.backend.open().await.history(&shop.id("ann", "s")).await?;
     assert_eq!(run?.outcome(), Some(&Outcome::Cancelled));
     stored.validate()?;
-    assert_eq!(results(stored.iter()), ["logged", "The call was cancelled."]);
+    let cut_short = "The call was cancelled after it had started. It may have taken effect.";
+    assert_eq!(results(stored.iter()), ["logged", cut_short]);
     assert_eq!(shop.run("Carry on").await?.text(), "Noted.");
     Ok(())
 }

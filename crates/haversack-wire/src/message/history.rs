@@ -168,7 +168,7 @@ impl History {
                 PartKind::ToolResult(_) => false,
                 _ => true,
             });
-            let kept = Message::new(message.role(), kept.cloned().collect::<Vec<_>>());
+            let kept = Message { parts: kept.cloned().collect(), ..*message };
             if message.role() == Role::Tool
                 || (kept.parts().is_empty() && !message.parts().is_empty())
             {

@@ -36,6 +36,8 @@ pub(crate) struct Snapshot {
     pub(crate) tool_choice_spent: bool,
     /// The provider paused the newest reply, and goes on with it if it is sent back.
     pub(crate) is_reply_paused: bool,
+    /// The pieces that came before the newest reply, if the provider paused it on the way.
+    pub(crate) earlier_pieces: Vec<Message>,
     /// The `temp:` keys of this user turn, as JSON.
     pub(crate) temp: Arc<Mutex<HashMap<String, String>>>,
     /// Present when the conversation is journalled.
@@ -101,13 +103,30 @@ impl Snapshot {
         self.history.last().filter(|message| message.tool_calls().next().is_some())
     }
 
-    /// The pieces of a paused reply that end the history.
-    pub(crate) fn paused_pieces(&self) -> Vec<Message> {
-        let is_piece =
-            |message: &&Message| self.is_reply_paused && message.role() == Role::Assistant;
-        let mut pieces: Vec<_> = self.history.iter().rev().take_while(is_piece).cloned().collect();
-        pieces.reverse();
-        pieces
+    /// Adds a reply, which is the next piece of the last one if that is paused.
+    pub(crate) fn push_reply(&mut self, reply: Message, is_paused: bool) {
+        match self.history.last() {
+            Some(last) if self.is_reply_paused && last.role() == Role::Assistant => {
+                self.earlier_pieces.push(last.clone());
+            }
+            _ => self.earlier_pieces.clear(),
+        }
+        self.is_reply_paused = is_paused;
+        self.history.push(reply);
+    }
+
+    /// Adds a message of the caller's, which leaves a paused reply as it is.
+    pub(crate) fn push_input(&mut self, message: Message) {
+        self.is_reply_paused = false;
+        self.earlier_pieces.clear();
+        self.history.push(message);
+    }
+
+    /// Takes up to `count` messages before the last for its earlier pieces.
+    pub(crate) fn recall_pieces(&mut self, count: usize) {
+        let said = self.history.iter().rev().take_while(|m| m.role() == Role::Assistant);
+        self.earlier_pieces = said.skip(1).take(count).cloned().collect();
+        self.earlier_pieces.reverse();
     }
 
     /// Replaces the history. A reply that is being served stays, since its results are yet to come.

@@ -216,13 +216,11 @@ impl Driver {
             reply = event.reply;
         }
         self.control.emit(|| Event::ReplyEnd { finish_reason: reply.finish_reason.clone(), usage });
-        let snapshot = &mut self.conversation.snapshot;
-        self.earlier_pieces = snapshot.paused_pieces();
-        snapshot.history.push(reply.message.clone());
         self.batch = Batch::of(&reply.message, Some(offered), self.control.abort.clone());
-        self.is_restored = false;
-        snapshot.is_reply_paused = self.batch.is_none()
+        (self.is_restored, self.conversation.pauses_counted) = (false, 0);
+        let is_paused = self.batch.is_none()
             && matches!(&reply.finish_reason, FinishReason::Other(why) if why == "pause_turn");
+        self.conversation.snapshot.push_reply(reply.message.clone(), is_paused);
         self.reply = Some(reply.clone());
         Ok(reply)
     }

@@ -25,8 +25,8 @@ pub(crate) struct Batch {
     pub(super) abort: CancelToken,
     /// Why calls could not be run, until `resume` has reported it.
     pub(super) failure: Mutex<Option<Error>>,
-    /// What hooks spent on calls that then paused, until `resume` has counted it.
-    pub(super) paused_usage: Mutex<Usage>,
+    /// What hooks spent on calls that then paused, for each `resume` to count.
+    pub(super) paused_usage: Mutex<Vec<Usage>>,
 }
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(super) struct Slot {
     /// Whether a run that is gone started the call, which may run again.
     pub(super) was_started: AtomicBool,
     /// Whether the call has had its `ToolEnd` event.
-    is_announced: AtomicBool,
+    pub(super) is_announced: AtomicBool,
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Limits, Message, Params, Reply, Result, Str, ToolCall};
+use haversack_wire::{Error, ErrorKind, Limits, Params, Reply, Result, Str, ToolCall};
 
 use super::batch::Batch;
 use super::profile::{Instructions, Profile};
@@ -29,6 +29,8 @@ pub(crate) struct Conversation {
     pub(super) cancel: Option<CancelToken>,
     pub(super) choices: Vec<Arc<Choice>>,
     pub(super) cursor: Option<Cursor>,
+    /// How many entries of the open calls' `Batch::paused_usage` are in the snapshot's usage.
+    pub(super) pauses_counted: usize,
 }
 
 /// The model and parameters that the caller chose: for the first agent, or on a `resume` for the
@@ -54,6 +56,7 @@ impl Conversation {
             cancel: None,
             choices: Vec::new(),
             cursor: None,
+            pauses_counted: 0,
         }
     }
 
@@ -135,8 +138,6 @@ pub(crate) struct Step {
     pub(crate) conversation: Conversation,
     /// The newest reply, if the engine got one.
     pub(crate) reply: Option<Reply>,
-    /// The pieces that came before `reply`, if the provider paused it.
-    pub(crate) earlier_pieces: Vec<Message>,
     pub(crate) text: Str,
     /// The calls of the last message, while they have no results in the history.
     pub(crate) batch: Option<Arc<Batch>>,

@@ -32,8 +32,6 @@ pub(crate) struct Driver {
     pub(super) is_restored: bool,
     pub(super) input: InputKind,
     pub(super) reply: Option<Reply>,
-    /// The earlier pieces of `reply`, which the provider paused and then went on with.
-    pub(super) earlier_pieces: Vec<Message>,
     /// The span of the agent that was handed to last, within that of the run.
     pub(super) handed_to: AgentSpan,
 }
@@ -143,11 +141,12 @@ impl Driver {
     }
 
     fn text_of(&self, reply: &Reply) -> Str {
+        let earlier = &self.conversation.snapshot.earlier_pieces;
         // Text before a tool call is no part of an answer.
-        if self.earlier_pieces.is_empty() || reply.message.tool_calls().next().is_some() {
+        if earlier.is_empty() || reply.message.tool_calls().next().is_some() {
             return reply.message.text();
         }
-        let pieces = self.earlier_pieces.iter().chain([&reply.message]);
+        let pieces = earlier.iter().chain([&reply.message]);
         pieces.map(|piece| piece.text().to_string()).collect::<String>().into()
     }
 
@@ -271,7 +270,6 @@ impl Driver {
         Step {
             conversation: self.conversation,
             reply,
-            earlier_pieces: self.earlier_pieces,
             text,
             batch: self.batch,
             outcome,

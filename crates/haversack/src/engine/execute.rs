@@ -105,6 +105,8 @@ impl Executor<'_> {
             |index: usize| self.tool(index).is_some_and(|tool| tool.definition().is_sequential());
         let bound =
             self.conversation.active.max_concurrent_tools.unwrap_or(MAX_CONCURRENT_TOOLS).max(1);
+        // Once a call ends the run, those that wait for their turn do not get it.
+        let is_ending = &AtomicBool::new(false);
         let mut start = range.start;
         while start < range.end && !self.batch.is_ending() {
             let end = (start..range.end)
@@ -112,20 +114,15 @@ impl Executor<'_> {
                 .unwrap_or(range.end)
                 .max(start + 1);
             if end == start + 1 {
-                self.run_call(start).await;
+                self.run_call(start, is_ending).await;
             } else {
-                // Once a call ends the run, those that wait for their turn do not get it.
-                let is_ending = AtomicBool::new(false);
                 let queue = (start..end).take_while(|_| !is_ending.load(Ordering::Relaxed));
-                let mut running = pin!(
-                    stream::iter(queue).map(|index| self.run_call(index)).buffer_unordered(bound)
-                );
+                let calls = stream::iter(queue).map(|index| self.run_call(index, is_ending));
+                let mut running = pin!(calls.buffer_unordered(bound));
                 while let Some(output) = running.next().await {
-                    let Some(output) = output else { continue };
-                    if output.is_fatal() {
+                    if output.is_some_and(|output| output.is_fatal()) {
                         return;
                     }
-                    is_ending.fetch_or(output.ends_run(), Ordering::Relaxed);
                 }
             }
             if end < range.end && !(start..end).all(|index| self.batch.output(index).is_answer()) {
@@ -136,7 +133,7 @@ impl Executor<'_> {
     }
 
     /// Gives the call's output, if it got one now.
-    async fn run_call(&self, index: usize) -> Option<ToolOutput> {
+    async fn run_call(&self, index: usize, is_ending: &AtomicBool) -> Option<ToolOutput> {
         let slot = &self.batch.slots[index];
         let _gate = slot.gate.lock().await;
         if self.batch.abort.is_cancelled() || self.conversation.is_cancelled() {
@@ -161,6 +158,7 @@ impl Executor<'_> {
         let output = claim.invocation.as_mut()?.output.as_mut().await;
         (claim.invocation, claim.before) = (None, SlotState::Done(output.clone()));
         drop(claim);
+        is_ending.fetch_or(output.ends_run(), Ordering::Relaxed);
 
         // Whether a handoff wins is known only when all the calls are settled.
         if !(self.control.events.is_some() && self.tool(index).is_some_and(|tool| tool.is_handoff))
@@ -194,7 +192,7 @@ impl Executor<'_> {
             }
             Prepared::Pause(call) => {
                 // The hooks ask for their actions again when the call is approved.
-                *lock(&self.batch.paused_usage) += invoker.scope.close().usage;
+                lock(&self.batch.paused_usage).push(invoker.scope.close().usage);
                 self.journal(|| Entry::Paused { call: call.clone() }, &[]).await?;
                 Started::Paused(call)
             }

@@ -63,7 +63,6 @@ impl Driver {
             .take(last_asked.map_or(0, |at| at + 1))
             .rposition(|m| matches!(m.role(), Role::Assistant | Role::Tool))
             .map_or(0, |at| at + 1);
-        self.conversation.snapshot.is_reply_paused = false;
         self.conversation.snapshot.tool_choice_spent =
             messages.last().is_some_and(|last| last.role() == Role::Tool);
 
@@ -83,7 +82,7 @@ impl Driver {
                     Some(UserMessage { message, .. }) => message,
                     None => message.clone(),
                 };
-            self.conversation.snapshot.history.push(message);
+            self.conversation.snapshot.push_input(message);
         }
         Ok(None)
     }
@@ -146,7 +145,10 @@ impl Driver {
         if let Some(error) = lock(&batch.failure).take() {
             return Err(error);
         }
-        self.conversation.snapshot.usage += std::mem::take(&mut *lock(&batch.paused_usage));
+        for &usage in lock(&batch.paused_usage).iter().skip(self.conversation.pauses_counted) {
+            self.conversation.snapshot.usage += usage;
+            self.conversation.pauses_counted += 1;
+        }
         let prompts_ending = self.conversation.snapshot.flow.end.clone();
         let is_abandoned = moving_on && self.is_restored && batch.paused().is_empty();
         batch.close(is_abandoned || batch.is_ending() || self.ending().is_some());
@@ -163,12 +165,14 @@ impl Driver {
         }
         Box::pin(self.store_results(&batch, &outputs)).await?;
         if let Some(failed) = outputs.iter().find(|output| output.is_fatal() && !moving_on) {
+            self.announce_handoffs(&batch, &outputs);
             return Err(run_failure(failed));
         }
         let paused =
             outputs.iter().filter(|output| output.status() == ToolStatus::AwaitingApproval);
         let calls: Vec<_> = paused.map(|output| output.call().clone()).collect();
         if !calls.is_empty() {
+            self.announce_handoffs(&batch, &outputs);
             // What the caller gave must outlast the pause, or the decision would run those tools.
             for (index, output) in outputs.into_iter().enumerate() {
                 if let (true, Ok(_gate)) = (output.is_answer(), batch.slots[index].gate.try_lock())
@@ -205,6 +209,16 @@ impl Driver {
             self.conversation.snapshot.flow.end = prompts_ending;
         }
         Ok(None)
+    }
+
+    /// For a stream that ends before it is known which handoff wins.
+    fn announce_handoffs(&self, batch: &Batch, outputs: &[ToolOutput]) {
+        for (index, output) in outputs.iter().enumerate().filter(|(_, output)| output.is_answer()) {
+            let tool = self.conversation.snapshot.setup.tools.get(output.call().name());
+            if tool.is_some_and(|tool| tool.is_handoff) {
+                batch.announce(index, output.result(), &self.control);
+            }
+        }
     }
 
     /// Journals the results that were given by hand, or whose first commit failed.

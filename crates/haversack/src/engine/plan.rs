@@ -179,7 +179,6 @@ impl<'a> Plan<'a> {
             is_restored,
             input: InputKind::None,
             reply: None,
-            earlier_pieces: Vec::new(),
             handed_to: AgentSpan::default(),
         };
 

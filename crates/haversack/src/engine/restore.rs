@@ -39,6 +39,7 @@ impl Conversation {
                 outcome,
                 spent,
                 reply_paused,
+                earlier_pieces,
                 usage,
                 steps,
             } = entry
@@ -52,6 +53,7 @@ impl Conversation {
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
             snapshot.is_reply_paused = reply_paused;
+            snapshot.recall_pieces(earlier_pieces);
             if setup.as_ref().is_some_and(|setup| setup.first_agent != saved.first_agent) {
                 earlier_visits = saved.visited.len();
             }
@@ -129,6 +131,7 @@ impl Conversation {
             }
             Entry::Finished { result, status, actions, usage } => {
                 batch.slots[index].is_stored.store(true, Ordering::Relaxed);
+                batch.slots[index].is_announced.store(true, Ordering::Relaxed);
                 let error = result.is_error().then(|| ToolError::new(result.text().as_str()));
                 let recorded = Recorded {
                     actions: names.resolve_all(&self.active, &actions)?,

@@ -42,6 +42,9 @@ pub(crate) enum Entry {
         /// Whether the provider paused the newest reply.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         reply_paused: bool,
+        /// How many messages before the newest are earlier pieces of the same reply.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        earlier_pieces: usize,
         usage: Usage,
         steps: u32,
     },
@@ -186,4 +189,8 @@ impl From<&Action> for SavedAction {
             Action::Escalate(reason) => Self::Escalate(reason),
         }
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

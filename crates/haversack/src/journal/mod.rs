@@ -144,6 +144,7 @@ impl Cursor {
             outcome: outcome.clone(),
             spent,
             reply_paused: snapshot.is_reply_paused,
+            earlier_pieces: snapshot.earlier_pieces.len(),
             usage: snapshot.usage,
             steps: snapshot.steps,
         };

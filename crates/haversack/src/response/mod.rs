@@ -167,7 +167,8 @@ impl<F, C> Response<F, C> {
 
     /// The newest reply, after its earlier pieces if the provider paused it.
     fn pieces(&self) -> impl Iterator<Item = &Message> {
-        self.step.earlier_pieces.iter().chain(self.reply().map(|reply| &reply.message))
+        let earlier = &self.step.conversation.snapshot.earlier_pieces;
+        self.reply().into_iter().flat_map(|reply| earlier.iter().chain([&reply.message]))
     }
 }
 

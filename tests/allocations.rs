@@ -4,7 +4,9 @@
 use std::hint::black_box;
 
 use allocation_counter::{AllocationInfo, measure};
-use haversack::{Context, History, Message, Model, Role, ToolCall, ToolResult, call, tool};
+use haversack::{
+    Agent, Context, FnTool, History, Message, Model, Role, ToolCall, ToolResult, call, tool, tools,
+};
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
 use tokio::runtime::Builder;
@@ -82,6 +84,35 @@ fn a_short_loop_stays_within_its_allocations() {
     for wire in plain_wires() {
         let count = tool_loop(wire, 1).count_total;
         assert!(count <= 200, "{wire:?}: {count}");
+    }
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Query {
+    query: String,
+}
+
+/// A run of one call and the answer, with so many more tools on offer.
+fn agent_loop(wire: Wire, idle_tools: usize) -> AllocationInfo {
+    let call = wire.reply("", &[("call_1", "read", r#"{"query":"Brest","number":1}"#)]);
+    let answers = [call, wire.text("Narrow.")];
+    let server = Server::with(move |_, index| answers[index % 2].clone());
+    let idle = (0..idle_tools).map(|number| {
+        FnTool::new(format!("idle_{number}"), "Idle.", async |_: Context<()>, Query { query }| {
+            Ok(query)
+        })
+    });
+    let tools = tools![search, read, ..Vec::from_iter(idle)];
+    let (ctx, agent) =
+        (Context::new(()), Agent::new("pilot").model(wire.model(&server)).tools(tools));
+    once_warm(async || assert_eq!(agent.run(&ctx, question()).await.unwrap().text(), "Narrow."))
+}
+
+#[test]
+fn an_agent_allocates_as_the_loop_does_however_many_tools_it_has() {
+    for wire in plain_wires() {
+        let [few, many] = [0, 18].map(|tools| agent_loop(wire, tools).count_total);
+        assert!(few <= 200 && many <= few + 10, "{wire:?}: {few}, and with 20 tools {many}");
     }
 }
 

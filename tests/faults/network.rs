@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack::ErrorKind;
+use haversack::{ErrorKind, Protocol};
 use haversack_workspace::random::Random;
 use haversack_workspace::replies::{Call, Wire};
 use haversack_workspace::server::{Answer, Ending};
@@ -130,6 +130,31 @@ async fn a_server_that_hangs_up_or_speaks_another_language() {
         ] {
             trial.fails(garbled, ErrorKind::Protocol, "check the base URL").await;
         }
+        trial.recover().await;
+    }
+}
+
+#[tokio::test]
+async fn a_good_reply_with_deeply_nested_data_to_send_back() {
+    for wire in Wire::all() {
+        let (usual, odd) = match wire.protocol {
+            Protocol::OpenAiChat => {
+                (r#""type":"function""#, r#""type":"function","extra_content":"#)
+            }
+            Protocol::OpenAiResponses => (r#""type":"message""#, r#""type":"novel","data":"#),
+            Protocol::Anthropic => (r#""type":"text""#, r#""type":"novel","data":"#),
+            _ => (r#""text":"""#, r#""executableCode":"#),
+        };
+        let nested = |levels: usize| {
+            let deep = format!(r#"{odd}{{"deep":{}{}}}"#, "[".repeat(levels), "]".repeat(levels));
+            let pieces = wire.pieces("", &[("call_2", "count", "{}")]);
+            let pieces: Vec<_> = pieces.iter().map(|piece| piece.replace(usual, &deep)).collect();
+            if wire.stream { Answer::events(pieces) } else { Answer::json(&pieces[0]) }
+        };
+        let trial = Trial::begin(wire, |model| model).await;
+        let kept = trial.meet(nested(100)).await.unwrap().messages().to_json();
+        assert!(kept.contains(&"[".repeat(100)), "{wire:?}: {kept}");
+        trial.fails(nested(20_000), ErrorKind::Protocol, "nested more than 120 levels").await;
         trial.recover().await;
     }
 }

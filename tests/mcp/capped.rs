@@ -31,7 +31,7 @@ fn an_endless_message_over_http() {
     for (start, kind, words) in [
         (Answer::json("{\"result\":\""), "LimitExceeded", "33554432"),
         // rmcp drops the stream at the limit, and keeps the reason to itself.
-        (Answer::sse("data: {\"result\":\""), "Connection", "Transport closed"),
+        (Answer::sse("data: {\"result\":\""), "Connection", "`Limits::event_bytes`"),
     ] {
         let server = serve(move |request| match request["method"].as_str() {
             Some("tools/list") => result(request, json!({"tools": [tool("t")]})),

@@ -192,6 +192,9 @@ fn proxies_come_from_the_usual_variables() {
         );
     }
 
+    let unused = [url, ("HTTP_PROXY", via), ("HTTPS_PROXY", via), ("all_proxy", "htp://wrong")];
+    assert_eq!(child.run("vllm/m", &unused), "By proxy");
+
     let secure = ("VLLM_BASE_URL", &*origin.url().replace("http:", "https:"));
     let refused = child.run("vllm/m", &[secure, ("HTTPS_PROXY", via), ("VLLM_API_KEY", KEY)]);
     assert!(

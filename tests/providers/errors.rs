@@ -105,6 +105,17 @@ async fn a_key_that_the_server_quotes_is_removed() {
 }
 
 #[tokio::test]
+async fn a_login_that_the_server_quotes_is_removed_in_every_form() {
+    let server = Server::with(|request, _| {
+        let header = request.header("authorization").unwrap();
+        Answer::new(401, format!("Refused: {header}, p@ssword, p%40ssword"))
+    });
+    let url = server.url().replace("//", "//ann:p%40ssword@");
+    let error = Model::new("vllm/m").base_url(url).api_key("").call("Hi").await.unwrap_err();
+    assert!(error.message().contains("Basic [redacted], [redacted], [redacted]"), "{error:?}");
+}
+
+#[tokio::test]
 async fn a_placeholder_key_is_not_taken_for_a_secret() {
     let server = Server::new([Answer::new(404, r#"{"error":"try ollama pull"}"#)]);
     let error = Wire::CHAT.model(&server).api_key("ollama").call("Hi").await.unwrap_err();

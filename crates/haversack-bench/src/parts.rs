@@ -10,7 +10,7 @@ use workload::{Job, Workload, text};
 use crate::Options;
 use crate::cargo::{self, CLIENTS, output};
 use crate::report::{Goal, Row};
-use crate::sampling::{Entrant, race, unit};
+use crate::sampling::{Entrant, Score, race, unit};
 use crate::server::{Protocol, Server};
 
 /// Each workload, with the most that haversack may take of what the best peer takes.
@@ -38,8 +38,10 @@ pub fn peers(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
         let bytes = CLIENTS.iter().zip(&scores).map(|(c, s)| format!("{c} {:.0}", s.bytes));
         eprintln!("{}, bytes in a round: {}", workload.name(), Vec::from_iter(bytes).join(", "));
         let floor = scores[CLIENTS.iter().take_while(|client| **client != "floor").count()].bytes;
-        let is_alike = scores.iter().all(|score| (0.8..1.25).contains(&(score.bytes / floor)));
-        ensure!(is_alike, "a client did other work than the floor: its bytes differ too much");
+        ensure!(
+            are_alike(&scores, floor),
+            "a client did other work than the floor: its bytes differ too much"
+        );
         let figures = scores.iter().map(|score| score.figure);
         report(against_peers(Row::new(workload.name(), unit(workload), CLIENTS, figures), share));
     }
@@ -54,6 +56,10 @@ pub fn peers(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
         report(against_peers(Row::new("binary", "MB", CLIENTS, sizes?), 1.0));
     }
     Ok(())
+}
+
+fn are_alike(scores: &[Score], bytes: f64) -> bool {
+    scores.iter().all(|score| (0.8..1.25).contains(&(score.bytes / bytes)))
 }
 
 fn against_peers(row: Row, most: f64) -> Row {
@@ -84,6 +90,13 @@ pub fn variants(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
             ..usual()
         });
         let scores = race(&Vec::from_iter([usual()].into_iter().chain(others)), options.runs)?;
+        // The protocols pad their replies differently, but in these the history is most of the bytes.
+        if matches!(workload, LongLoop | InFlight) {
+            ensure!(
+                are_alike(&scores, scores[0].bytes),
+                "a variant's bytes differ too much from Chat's"
+            );
+        }
         let names = ["chat"].into_iter().chain(variants.iter().map(|(name, _)| *name));
         let name = format!("{}_variants", workload.name());
         let row = Row::new(&name, unit(workload), names, scores.iter().map(|score| score.figure));

@@ -1,5 +1,5 @@
 use crate::error::Result;
-use crate::provider::BoxFuture;
+use crate::future::BoxFuture;
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
 pub trait Embedder: Send + Sync + 'static {

@@ -11,6 +11,7 @@ mod embedding_model;
 mod encoding;
 mod error;
 mod escape;
+mod future;
 mod http;
 mod http_client;
 mod id;
@@ -33,6 +34,7 @@ pub use connection::Connection;
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
+pub use future::BoxFuture;
 pub use http::HttpProvider;
 #[cfg(feature = "_reqwest-builder")]
 #[doc(hidden)]
@@ -43,7 +45,7 @@ pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
     ToolCall, ToolResult, Trim,
 };
-pub use provider::{BoxFuture, Capabilities, Provider};
+pub use provider::{Capabilities, Provider};
 pub use registry::Providers;
 pub use reply::{FinishReason, PartId, Reply, ReplyBuilder, Usage};
 pub use request::{OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec};

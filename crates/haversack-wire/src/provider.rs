@@ -1,14 +1,11 @@
 //! What it takes to be a source of replies.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::error::Result;
+use crate::future::BoxFuture;
 use crate::reply::ReplyBuilder;
 use crate::request::Request;
-
-/// A boxed future, as the object-safe traits here return.
-pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Something that answers requests: a vendor's API, a model in process, a test double.
 ///

@@ -6,6 +6,9 @@ use memchr::memchr2;
 pub(crate) const PARSED_OBJECT_BYTES: usize = 1024;
 pub(crate) const PARSED_VALUE_BYTES: usize = 128;
 
+/// A server's parser may stop at 128 levels, and a request puts a few around what it sends back.
+pub(crate) const DEEPEST_ECHO: usize = 120;
+
 /// The brackets, braces and commas of `json` that are outside its strings.
 fn punctuation(json: &str) -> impl Iterator<Item = u8> {
     let mut rest = json.as_bytes();

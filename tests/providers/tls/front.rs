@@ -10,6 +10,7 @@ use haversack_workspace::server::{Answer, Received, Server};
 use rustls::{ServerConfig, SupportedProtocolVersion};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
+use tokio::sync::Barrier;
 use tokio_rustls::TlsAcceptor;
 
 use super::certificate::Certificate;
@@ -20,6 +21,8 @@ pub(super) enum Inside {
     Http1(Server),
     /// It answers over HTTP/2 with these bodies in turn. `None` is a stream that is reset.
     Http2(Vec<Option<Answer>>),
+    /// It answers over HTTP/2 once so many requests wait together.
+    Http2Crowd(Barrier, Answer),
 }
 
 struct Shared {
@@ -70,7 +73,7 @@ impl Front {
     pub(super) fn requests(&self) -> Vec<Received> {
         match &self.shared.inside {
             Inside::Http1(server) => server.requests(),
-            Inside::Http2(_) => self.shared.requests.lock().unwrap().clone(),
+            _ => self.shared.requests.lock().unwrap().clone(),
         }
     }
 
@@ -87,7 +90,8 @@ async fn serve(tls: TlsAcceptor, socket: TcpStream, shared: Arc<Shared>) -> Resu
         tokio::io::copy_bidirectional(&mut socket, &mut plain).await?;
         return Ok(());
     }
-    let mut connection = h2::server::handshake(socket).await?;
+    let mut connection =
+        h2::server::Builder::new().max_concurrent_streams(100).handshake(socket).await?;
     while let Some((request, respond)) = connection.accept().await.transpose()? {
         tokio::spawn(answer(request, respond, shared.clone()));
     }
@@ -109,11 +113,21 @@ async fn answer(
     let headers = headers.map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
     let (method, path) = (head.method.to_string(), head.uri.path().to_owned());
     let body = String::from_utf8(body)?;
-    let mut requests = shared.requests.lock().unwrap();
-    requests.push(Received { method, path, headers: headers.collect(), body });
+    let index = {
+        let mut requests = shared.requests.lock().unwrap();
+        requests.push(Received { method, path, headers: headers.collect(), body });
+        requests.len() - 1
+    };
 
-    let Inside::Http2(answers) = &shared.inside else { unreachable!() };
-    let Some(answer) = &answers[requests.len() - 1] else {
+    let answer = match &shared.inside {
+        Inside::Http1(_) => unreachable!(),
+        Inside::Http2(answers) => answers[index].as_ref(),
+        Inside::Http2Crowd(crowd, answer) => {
+            crowd.wait().await;
+            Some(answer)
+        }
+    };
+    let Some(answer) = answer else {
         respond.send_reset(h2::Reason::REFUSED_STREAM);
         return Ok(());
     };

@@ -3,18 +3,24 @@
 mod certificate;
 mod front;
 
+use std::time::Duration;
+
+use futures_util::future::join_all;
 use haversack::{Model, Response, Result};
 use haversack_workspace::child::Child;
 use haversack_workspace::counter::{COUNT, Counter, counting};
 use haversack_workspace::replies::{KEY, Wire};
 use haversack_workspace::server::Server;
 use rustls::version::{TLS12, TLS13};
+use tokio::sync::Barrier;
 
 use self::certificate::Certificate;
 use self::front::{Front, Inside};
 use crate::relay::Relay;
 
 const LOOPBACK: [u8; 4] = [127, 0, 0, 1];
+/// Ends a test that would otherwise hang.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 fn model(id: &str, url: &str) -> Model {
     Model::new(id).base_url(url).api_key(KEY).retry(crate::quick_retries())
@@ -87,6 +93,44 @@ fn a_long_request_is_sent_again_whole_after_http2_refuses_its_stream() {
 }
 
 #[test]
+fn more_calls_are_under_way_at_once_than_one_connection_allows() {
+    const CALLS: usize = 250;
+    let child = Child::of(|url| {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let model = model("vllm/m", url).total_timeout(PATIENCE);
+            let ask = async |_| shown(model.call("Hi").await);
+            join_all((0..CALLS).map(ask)).await.concat()
+        })
+    });
+    let certificate = Certificate::for_address(LOOPBACK);
+    let inside = Inside::Http2Crowd(Barrier::new(CALLS), Wire::CHAT.text("Hello"));
+    let front = Front::new(&certificate, &TLS13, inside);
+    assert_eq!(visit(&child, &front, &certificate.pem()), "Hello".repeat(CALLS));
+}
+
+#[test]
+fn streams_that_are_not_read_do_not_hold_up_other_calls() {
+    const STREAMS: usize = 40;
+    let child = Child::of(|url| {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let (model, mut unread) = (model("vllm/m", url).total_timeout(PATIENCE), Vec::new());
+            for _ in 0..STREAMS {
+                unread.push(model.call("Hi").stream().await.unwrap());
+            }
+            let said = shown(model.call("Hi").await);
+            format!("{said} {}", unread.swap_remove(0).finish().await.unwrap().text().len())
+        })
+    });
+    let certificate = Certificate::for_address(LOOPBACK);
+    let long = Wire { stream: true, ..Wire::CHAT }.text(&"tide ".repeat(4_000));
+    let mut answers = vec![Some(long); STREAMS];
+    answers.push(Some(Wire::CHAT.text("Hello")));
+    let front = Front::new(&certificate, &TLS13, Inside::Http2(answers));
+    assert_eq!(visit(&child, &front, &certificate.pem()), "Hello 20000");
+    assert_eq!(front.requests().len(), STREAMS + 1);
+}
+
+#[test]
 fn a_server_that_is_not_trusted_gets_no_request_and_is_not_tried_again() {
     let child = Child::of(|url| ask(url, "Hi"));
     let [own, stranger, misnamed] =
@@ -105,7 +149,9 @@ fn a_server_that_is_not_trusted_gets_no_request_and_is_not_tried_again() {
 fn http2_runs_through_a_tunnel_whose_login_the_server_never_sees() {
     let child = Child::of(|url| ask(url, "Hi"));
     let certificate = Certificate::for_address(LOOPBACK);
-    for (scheme, login) in [("http", "Basic YW5uOnNlY3JldA=="), ("socks5", "ann:secret")] {
+    for (scheme, login) in
+        [("http", "Basic YW5uOnNlY3JldA=="), ("socks5", "ann:secret"), ("socks", "ann:secret")]
+    {
         let inside = Inside::Http2(vec![Some(Wire::CHAT.text("Hello"))]);
         let (front, relay) = (Front::new(&certificate, &TLS13, inside), Relay::new());
         let proxy = format!("{scheme}://ann:secret@{}", relay.address);
@@ -129,7 +175,7 @@ fn a_proxy_may_itself_speak_tls() {
 #[test]
 fn the_connect_timeout_covers_a_handshake_that_never_comes() {
     let child = Child::of(|url| {
-        let model = model("vllm/m", url).connect_timeout(std::time::Duration::from_millis(50));
+        let model = model("vllm/m", url).connect_timeout(Duration::from_millis(50));
         format!("{:?}", model.call("Hi").blocking().call().unwrap_err())
     });
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

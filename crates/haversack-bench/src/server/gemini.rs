@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::script::Protocol;
+use super::protocol::Protocol;
 
 pub(super) const PROTOCOL: Protocol = Protocol { call, answer, stream };
 

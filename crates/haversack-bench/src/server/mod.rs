@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod protocol;
 mod responses;
 mod script;
 
@@ -17,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use workload::{Job, Workload, text};
 
-pub use script::Protocol;
+pub use protocol::Protocol;
 
 /// Small, since each of up to ten thousand connections has a thread.
 const STACK_BYTES: usize = 128 * 1024;

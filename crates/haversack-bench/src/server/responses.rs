@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::script::{Protocol, named, obfuscation};
+use super::protocol::{Protocol, named, obfuscation};
 
 pub(super) const PROTOCOL: Protocol = Protocol { call, answer, stream };
 

@@ -3,19 +3,11 @@
 use serde_json::{Value, json};
 use workload::{Job, TOOLS, Workload, text};
 
+use super::protocol::Protocol;
 use super::{anthropic, chat, gemini, responses};
 
 /// About what a model writes at a time when it writes JSON.
 const TYPED_DELTA_BYTES: usize = 8;
-
-/// How one protocol says what the model does. The shapes are the vendor's, with its padding and
-/// with the counters that change from one event to the next.
-#[derive(Clone, Copy)]
-pub struct Protocol {
-    pub(super) call: fn(id: &str, name: &str, arguments: &Value) -> Value,
-    pub(super) answer: fn(text: &str) -> Value,
-    pub(super) stream: fn(deltas: &[&str]) -> Vec<String>,
-}
 
 impl Protocol {
     pub const CHAT: Self = chat::PROTOCOL;
@@ -53,14 +45,4 @@ fn events(events: &[String]) -> Vec<u8> {
     let headers = "content-type: text/event-stream\r\ntransfer-encoding: chunked";
     let chunks = events.iter().map(|event| format!("{:x}\r\n{event}\r\n", event.len()));
     format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n{}0\r\n\r\n", chunks.collect::<String>()).into()
-}
-
-/// An event that is named after its `type`.
-pub(super) fn named(data: &Value) -> String {
-    format!("event: {}\ndata: {data}\n\n", data["type"].as_str().unwrap_or_default())
-}
-
-/// What OpenAI adds to each delta to hide its length.
-pub(super) fn obfuscation(index: usize) -> &'static str {
-    &"q3XbT7LmZp0RkVw9sHc2NdYe"[index % 9..][..index % 16]
 }

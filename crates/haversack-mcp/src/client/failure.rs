@@ -62,7 +62,12 @@ impl Reporter {
     pub(super) fn request(&self, problem: &str, error: &ServiceError) -> Error {
         let kind = match error {
             ServiceError::TransportSend(error) => return self.transport(problem, error),
-            ServiceError::TransportClosed | ServiceError::Cancelled { .. } => ErrorKind::Connection,
+            // rmcp gives no reason for an event that it drops.
+            ServiceError::TransportClosed => {
+                let why = "the connection was lost, or an event was over `Limits::event_bytes`";
+                return self.error(ErrorKind::Connection, &format!("{problem}: {why}"));
+            }
+            ServiceError::Cancelled { .. } => ErrorKind::Connection,
             ServiceError::McpError(error) if error.code == ErrorCode::INTERNAL_ERROR => {
                 ErrorKind::Server
             }

@@ -8,9 +8,10 @@ use serde_json::value::RawValue;
 
 use super::call::Call;
 use super::json::Text;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::escape::{literal, needs_escape};
 use crate::message::{Echo, Origin, Part};
+use crate::punctuation::{DEEPEST_ECHO, is_deeper_than};
 use crate::reply::{PartId, ReplyBuilder};
 
 impl Call<'_> {
@@ -43,8 +44,21 @@ impl<'a> Echoes<'a> {
             return Ok(());
         }
         let origin = self.origin.get_or_init(|| self.call.origin());
-        reply.set_echo(part, Echo::new(origin.clone(), data))
+        attach(reply, part, Echo::new(origin.clone(), data))
     }
+}
+
+/// Refuses JSON that would make every later request of the conversation unreadable.
+pub(crate) fn attach(reply: &mut ReplyBuilder, part: PartId, echo: Echo) -> Result<()> {
+    let json = echo.data();
+    if json.len() > DEEPEST_ECHO && is_deeper_than(json, DEEPEST_ECHO) {
+        let message = format!(
+            "the reply has data nested more than {DEEPEST_ECHO} levels deep, which could not be \
+             sent back; ask again"
+        );
+        return Err(Error::new(ErrorKind::Protocol, message));
+    }
+    reply.set_echo(part, echo)
 }
 
 /// Fields of a JSON object, without its braces and all on one line.

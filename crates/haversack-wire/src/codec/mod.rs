@@ -19,7 +19,7 @@ use std::borrow::Cow;
 pub(crate) use body::JsonWriter;
 pub(crate) use call::Call;
 pub(crate) use call_id::IdRule;
-pub(crate) use echo::{Echoes, Fields, Object, compact, detail};
+pub(crate) use echo::{Echoes, Fields, Object, attach, compact, detail};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
 pub(crate) use json::{Count, List, Text, parse, parse_array};
 pub(crate) use pieces::Body;

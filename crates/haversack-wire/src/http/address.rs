@@ -30,7 +30,7 @@ impl Address {
     }
 }
 
-fn login(url: &Url) -> Option<HeaderValue> {
+pub(super) fn login(url: &Url) -> Option<HeaderValue> {
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     if pair == ":" {
         return None;

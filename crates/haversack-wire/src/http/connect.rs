@@ -21,7 +21,7 @@ use tower_service::Service;
 use super::USER_AGENT;
 use super::socket::Socket;
 use crate::error::BoxError;
-use crate::provider::BoxFuture;
+use crate::future::BoxFuture;
 
 /// A model may think in silence for minutes, during which a NAT would forget the connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);

@@ -9,12 +9,13 @@ use http::{Method, Request, Uri};
 use url::Url;
 
 use super::address::Address;
-use super::bodies::{Download, Upload};
 use super::clock::{Clock, connect_timeout};
+use super::download::Download;
 use super::endpoint::Endpoint;
 use super::failure::{broken_body, no_response};
 use super::pool::{self, Client};
 use super::secrets;
+use super::upload::Upload;
 use crate::codec::{Body, Route, classify, seconds};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -142,9 +143,10 @@ async fn post(
             }
             None => {
                 let client = Client::of(&runtime, connect_timeout(endpoint.settings))?;
-                let sending = client.send(request(&address, headers, Upload(body)));
+                let (sending, _lane) = client.send(request(&address, headers, Upload(body)));
                 let response = clock.wait(sending).await?;
-                response.map(|response| response.map(Download::BuiltIn)).map_err(Into::into)
+                let download = |body| Download::BuiltIn { body, _lane };
+                response.map(|response| response.map(download)).map_err(Into::into)
             }
         };
         let response = response.map_err(|error| no_response(endpoint, error))?;

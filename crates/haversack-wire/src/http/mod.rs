@@ -1,9 +1,9 @@
 //! The transport: all the I/O between a codec and a server.
 
 mod address;
-mod bodies;
 mod clock;
 mod connect;
+mod download;
 mod endpoint;
 mod exchange;
 mod failure;
@@ -17,6 +17,7 @@ mod secrets;
 mod socket;
 mod sse;
 mod tls;
+mod upload;
 
 pub use endpoint::variable;
 pub(crate) use exchange::Exchange;

@@ -14,15 +14,26 @@ use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::runtime::{Handle, Id};
 
-use super::bodies::Upload;
 use super::connect::Connector;
 use super::proxy::Proxies;
 use super::tls;
+use super::upload::Upload;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 
 /// A client has one connect timeout. A program that computes it anew for each call must not pile
 /// up clients.
 const MAX_CLIENTS: usize = 8;
+
+/// How many calls share a lane. HTTP/2 has one connection to a host in each, on which a server is
+/// advised to allow this many streams; any more would wait for their turn.
+const CALLS_PER_LANE: usize = 100;
+
+/// The largest that HTTP/2 allows. Streams that nobody reads must not use up the room of the
+/// others, and each has a window of its own to bound it.
+const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+
+/// A set of connections. A call holds a clone for as long as it is under way.
+pub(super) type Lane = Arc<legacy::Client<Connector, Upload>>;
 
 type Pool = Mutex<Vec<Arc<Client>>>;
 
@@ -31,7 +42,7 @@ static POOLS: RwLock<Vec<(Id, Weak<Pool>)>> = RwLock::new(Vec::new());
 /// It neither follows a redirect nor repeats a request that has begun.
 pub(super) struct Client {
     connector: Connector,
-    http: legacy::Client<Connector, Upload>,
+    lanes: Mutex<Vec<Lane>>,
 }
 
 impl Client {
@@ -50,20 +61,33 @@ impl Client {
     fn new(connect_timeout: Duration) -> Result<Self> {
         let proxies = Proxies::from_env()?.map_or_else(Matcher::from_system, Proxies::matcher);
         let connector = Connector::new(tls::config().map_err(no_client)?, proxies, connect_timeout);
-        let http = legacy::Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .build(connector.clone());
-        Ok(Self { connector, http })
+        Ok(Self { connector, lanes: Mutex::default() })
     }
 
-    pub(super) fn send(&self, mut request: Request<Upload>) -> ResponseFuture {
+    /// The first lane that has room, so that the others' connections fall idle and close.
+    fn lane(&self) -> Lane {
+        let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(lane) = lanes.iter().find(|lane| Arc::strong_count(lane) <= CALLS_PER_LANE) {
+            return lane.clone();
+        }
+        let lane = legacy::Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .http2_initial_connection_window_size(CONNECTION_WINDOW)
+            .build(self.connector.clone());
+        let lane = Arc::new(lane);
+        lanes.push(lane.clone());
+        lane
+    }
+
+    pub(super) fn send(&self, mut request: Request<Upload>) -> (ResponseFuture, Lane) {
         if let Some(proxy) = self.connector.reading_proxy(request.uri())
             && let Some(auth) = proxy.basic_auth()
         {
             request.headers_mut().entry(PROXY_AUTHORIZATION).or_insert(auth.clone());
         }
-        self.http.request(request)
+        let lane = self.lane();
+        (lane.request(request), lane)
     }
 }
 

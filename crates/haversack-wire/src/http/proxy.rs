@@ -34,12 +34,8 @@ impl Proxies {
         if exempt.split(',').any(|host| host.trim() == "*") {
             exempt += ",0.0.0.0/0,::/0";
         }
-        let all = address(ALL)?;
-        Ok(Some(Self {
-            https: address(HTTPS)?.or(all.clone()),
-            http: address(HTTP)?.or(all),
-            exempt,
-        }))
+        let or_all = |names| address(names)?.map_or_else(|| address(ALL), |own| Ok(Some(own)));
+        Ok(Some(Self { https: or_all(HTTPS)?, http: or_all(HTTP)?, exempt }))
     }
 
     pub(super) fn matcher(self) -> Matcher {
@@ -71,6 +67,10 @@ fn address(names: [&'static str; 2]) -> Result<Option<String>> {
 fn tidy(value: &str) -> Option<String> {
     let scheme = if value.contains("://") { "" } else { "http://" };
     let mut url = Url::parse(&[scheme, value].concat()).ok()?;
+    // As GNOME exports it.
+    if url.scheme() == "socks" {
+        url.set_scheme("socks5").ok()?;
+    }
     url.set_port(url.port_or_known_default().or(Some(SOCKS_PORT))).ok()?;
     (SCHEMES.contains(&url.scheme()) && url.as_str().parse::<Uri>().is_ok()).then(|| url.into())
 }

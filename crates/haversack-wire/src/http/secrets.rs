@@ -1,7 +1,9 @@
 //! Keeping keys out of errors, even when a server quotes them.
 
+use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::address::login;
 use super::endpoint::{is_secret_name, variable};
 use crate::connection::{Connection, Settings};
 use crate::providers::vendors::VENDORS;
@@ -27,6 +29,9 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
     let fields = fields.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
     let decoded: Vec<_> = url.into_iter().flat_map(Url::query_pairs).collect();
     let encoded = url.and_then(Url::query).unwrap_or_default().split('&');
+    let password = url.map(|url| url.password().unwrap_or(url.username()));
+    let typed = password.map(|password| percent_decode_str(password).decode_utf8_lossy());
+    let basic = url.and_then(login);
     let mut secrets: Vec<&str> = headers
         .chain(fields)
         .chain(decoded.iter().map(|(name, value)| (&**name, &**value)))
@@ -35,7 +40,9 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
         .filter_map(|(_, value)| value.split_whitespace().next_back())
         .chain(settings.api_key.as_deref().map(str::trim))
         .chain(from_env.iter().map(String::as_str))
-        .chain(url.map(|url| url.password().unwrap_or(url.username())))
+        .chain(password)
+        .chain(typed.as_deref())
+        .chain(basic.as_ref().and_then(|value| value.to_str().ok()?.strip_prefix("Basic ")))
         .filter(|secret| secret.len() >= SHORTEST)
         .collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));

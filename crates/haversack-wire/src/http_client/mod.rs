@@ -11,7 +11,7 @@ use http::{Request, Response};
 use http_body_util::BodyExt as _;
 
 use crate::error::BoxError;
-use crate::provider::BoxFuture;
+use crate::future::BoxFuture;
 
 /// Sends a model's requests in place of the built-in client: for a client certificate, a signature
 /// or middleware. `reqwest::Client` is one, with the feature `reqwest-0-13`.

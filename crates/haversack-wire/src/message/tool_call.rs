@@ -5,11 +5,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::well_formed::WellFormed;
-use crate::punctuation::is_deeper_than;
+use crate::punctuation::{DEEPEST_ECHO, is_deeper_than};
 use crate::text::Str;
-
-/// A server's parser may stop at 128 levels, and a request puts a few around a call's arguments.
-const DEEPEST_ECHO: usize = 120;
 
 /// The model asks for a tool to be run. Cheap to clone.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

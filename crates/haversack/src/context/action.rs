@@ -13,6 +13,7 @@ use crate::outcome::Outcome;
 #[non_exhaustive]
 pub enum Action {
     /// Set the instructions of a scope.
+    #[non_exhaustive]
     SetInstructions {
         /// The scope's name.
         scope: String,

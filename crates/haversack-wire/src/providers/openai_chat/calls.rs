@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::echo::Kept;
 use super::wire::CallDelta;
-use crate::codec::{Call, Text, parse};
+use crate::codec::{Call, Text, attach, parse};
 use crate::error::{Error, ErrorKind, Result};
 use crate::reply::{PartId, ReplyBuilder};
 
@@ -73,7 +73,7 @@ impl Calls {
         };
         if delta.extra_content.is_some() {
             let kept = Kept { extra_content: delta.extra_content, ..Kept::default() };
-            reply.set_echo(part, kept.into_echo(call))?;
+            attach(reply, part, kept.into_echo(call))?;
         }
         reply.append(part, &arguments)
     }

@@ -8,7 +8,7 @@ use super::echo::{Details, Kept, ThoughtField};
 use super::finish;
 use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
 use crate::codec::{
-    Call, Decoder, Event, Flow, Repeat, Sources, classify, cut_stream, parse, unreadable,
+    Call, Decoder, Event, Flow, Repeat, Sources, attach, classify, cut_stream, parse, unreadable,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
@@ -81,12 +81,12 @@ impl Decoder for Reader<'_> {
             let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
             let (field, reasoning_details) = (self.thought_field, details.as_deref());
             let kept = Kept { field, reasoning_details, extra_content: None };
-            reply.set_echo(part, kept.into_echo(&self.call))?;
+            attach(reply, part, kept.into_echo(&self.call))?;
         }
         if let Some(extra) = &self.extra_content {
             let part = reply.part(PartKind::Opaque)?;
             let kept = Kept { extra_content: Some(extra), ..Kept::default() };
-            reply.set_echo(part, kept.into_echo(&self.call))?;
+            attach(reply, part, kept.into_echo(&self.call))?;
         }
         self.sources.write(reply)?;
         reply.set_finish_reason(match self.finish_reason.take() {

@@ -104,7 +104,7 @@ fn every_async_function_of_the_snapshot_is_named_here() {
         let path: String = path.chars().filter(outside_generics).collect();
         let name = path.rsplit("::").next().unwrap();
         let is_named = |end| include_str!("futures.rs").contains(&format!("{name}{end}"));
-        // `Tool::call` is declared `Send`.
-        assert!(name == "call" || is_named("(") || is_named("::<"), "{path}");
+        // `Tool::call` and `HttpClient::send` are declared `Send`.
+        assert!(matches!(name, "call" | "send") || is_named("(") || is_named("::<"), "{path}");
     }
 }

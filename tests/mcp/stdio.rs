@@ -54,8 +54,10 @@ async fn play(role: &str) {
         "endless" => std::io::stdin().lines().for_each(|line| {
             let request: Value = line.unwrap().parse().unwrap();
             let block = "x".repeat(65_536);
-            while request["method"] == "tools/call" {
-                print!("{block}");
+            if request["method"] == "tools/call" {
+                loop {
+                    print!("{block}");
+                }
             }
             println!("{}", crate::foreign::newest_only(&request));
         }),

@@ -108,11 +108,14 @@ async fn a_key_that_the_server_quotes_is_removed() {
 async fn a_login_that_the_server_quotes_is_removed_in_every_form() {
     let server = Server::with(|request, _| {
         let header = request.header("authorization").unwrap();
-        Answer::new(401, format!("Refused: {header}, p@ssword, p%40ssword"))
+        Answer::new(401, format!("Refused: {header}, p@ssword, p%40ssword, the-token."))
     });
-    let url = server.url().replace("//", "//ann:p%40ssword@");
+    let url = server.url().replace("//", "//the-token:p%40ssword@");
     let error = Model::new("vllm/m").base_url(url).api_key("").call("Hi").await.unwrap_err();
-    assert!(error.message().contains("Basic [redacted], [redacted], [redacted]"), "{error:?}");
+    assert!(
+        error.message().contains("Basic [redacted], [redacted], [redacted], [redacted]."),
+        "{error:?}"
+    );
 }
 
 #[tokio::test]

@@ -63,8 +63,11 @@ async fn a_piece_that_is_trimmed_away_still_counts() {
     });
     let model = ScriptedModel::new().reply(paused("one")).reply(paused("two")).text("three");
     let ctx = Context::new(()).with_model(model);
+    let ctx = ctx.with_session(Sessions::in_memory(), "app", "ann", "s");
     let response = Call::with_context(&ctx, "Go").hook(trim).await.unwrap();
     assert_eq!((response.text(), response.messages().len()), ("onetwothree", 3));
+    let restored = Call::with_context(&ctx, Input::none()).restore().await.unwrap();
+    assert_eq!(restored.text(), "onetwothree");
 }
 
 #[tokio::test]

@@ -156,6 +156,19 @@ async fn a_result_is_told_before_a_pause_or_a_failure_and_not_again_after_a_relo
     assert_eq!(ends_told(agent.run(&ctx, "Again")).await, 0);
 }
 
+#[tokio::test]
+async fn a_handoff_that_loses_is_told_as_failed_before_a_pause() {
+    let agent =
+        Agent::new("a").tools(tools![pay]).handoff(Agent::new("b")).handoff(Agent::new("c"));
+    let ctx = probe(&script(&[&["transfer_to_b", "transfer_to_c", "pay"]]));
+    let mut stream = agent.run(&ctx, "Go").stream().await.unwrap();
+    let lost = events(&mut stream).await.into_iter().filter_map(|event| match event {
+        Event::ToolEnd { text, .. } => Some(text.starts_with("Not transferred")),
+        _ => None,
+    });
+    assert_eq!(lost.collect::<Vec<_>>(), [false, true]);
+}
+
 /// Answers with a word.
 #[tool]
 async fn verdict(ctx: Context) -> &'static str {

@@ -21,8 +21,8 @@ pub(super) enum Inside {
     Http1(Server),
     /// It answers over HTTP/2 with these bodies in turn. `None` is a stream that is reset.
     Http2(Vec<Option<Answer>>),
-    /// It answers over HTTP/2 once so many requests wait together.
-    Http2Crowd(Barrier, Answer),
+    /// It answers over HTTP/2 once the crowd waits together, but for the first `alone` requests.
+    Http2Crowd { alone: usize, crowd: Barrier, answer: Answer },
 }
 
 struct Shared {
@@ -122,8 +122,10 @@ async fn answer(
     let answer = match &shared.inside {
         Inside::Http1(_) => unreachable!(),
         Inside::Http2(answers) => answers[index].as_ref(),
-        Inside::Http2Crowd(crowd, answer) => {
-            crowd.wait().await;
+        Inside::Http2Crowd { alone, crowd, answer } => {
+            if index >= *alone {
+                crowd.wait().await;
+            }
             Some(answer)
         }
     };

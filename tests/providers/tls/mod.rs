@@ -99,13 +99,20 @@ fn more_calls_are_under_way_at_once_than_one_connection_allows() {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let model = model("vllm/m", url).total_timeout(PATIENCE);
             let ask = async |_| shown(model.call("Hi").await);
-            join_all((0..CALLS).map(ask)).await.concat()
+            // The slash asks for one call first, from which the client learns the host's version.
+            let first = if url.ends_with('/') { ask(0).await } else { String::new() };
+            first + &join_all((0..CALLS).map(ask)).await.concat()
         })
     });
     let certificate = Certificate::for_address(LOOPBACK);
-    let inside = Inside::Http2Crowd(Barrier::new(CALLS), Wire::CHAT.text("Hello"));
-    let front = Front::new(&certificate, &TLS13, inside);
-    assert_eq!(visit(&child, &front, &certificate.pem()), "Hello".repeat(CALLS));
+    for alone in [0, 1] {
+        let (crowd, answer) = (Barrier::new(CALLS), Wire::CHAT.text("Hello"));
+        let front = Front::new(&certificate, &TLS13, Inside::Http2Crowd { alone, crowd, answer });
+        let url = front.url.clone() + &"/".repeat(alone);
+        let said = visit_by_proxy(&child, &url, &certificate.pem(), "");
+        assert_eq!(said, "Hello".repeat(alone + CALLS));
+        assert!(alone == 0 || front.connections() == 3, "{}", front.connections());
+    }
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Opening a connection: TCP, then any proxy, then TLS.
 
+use std::collections::HashSet;
 use std::future::{Ready, ready};
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use http::uri::Scheme;
+use http::uri::{Authority, Scheme};
 use http::{HeaderMap, Uri, header};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
@@ -26,6 +27,9 @@ use crate::future::BoxFuture;
 /// A model may think in silence for minutes, during which a NAT would forget the connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
+/// A host that is forgotten is only dialled more often than it need be.
+const MAX_KNOWN_HOSTS: usize = 1024;
+
 #[derive(Clone)]
 pub(super) struct Connector(Arc<Dialer>);
 
@@ -36,6 +40,8 @@ struct Dialer {
     tls_to_proxy: TlsConnector,
     proxies: Matcher,
     timeout: Duration,
+    /// The hosts whose newest connection speaks HTTP/2.
+    http2_hosts: Mutex<HashSet<Authority>>,
 }
 
 impl Connector {
@@ -53,7 +59,13 @@ impl Connector {
         let mut tls_to_proxy = tls.clone();
         tls_to_proxy.alpn_protocols.clear();
         let (tls, tls_to_proxy) = (Arc::new(tls).into(), Arc::new(tls_to_proxy).into());
-        Self(Arc::new(Dialer { tcp, tls, tls_to_proxy, proxies, timeout }))
+        let http2_hosts = Mutex::default();
+        Self(Arc::new(Dialer { tcp, tls, tls_to_proxy, proxies, timeout, http2_hosts }))
+    }
+
+    pub(super) fn speaks_http2(&self, target: &Uri) -> bool {
+        let hosts = self.0.http2_hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        is_secure(target) && target.authority().is_some_and(|host| hosts.contains(host))
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -81,27 +93,41 @@ impl Service<Uri> for Connector {
     fn call(&mut self, target: Uri) -> Self::Future {
         let dialer = self.0.clone();
         Box::pin(async move {
-            let socket = tokio::time::timeout(dialer.timeout, dialer.connect(target)).await;
-            Ok(TokioIo::new(socket.map_err(io::Error::from)??))
+            let socket = tokio::time::timeout(dialer.timeout, dialer.connect(&target)).await;
+            let socket = socket.map_err(io::Error::from)??;
+            dialer.note_version(&target, socket.is_http2);
+            Ok(TokioIo::new(socket))
         })
     }
 }
 
 impl Dialer {
-    async fn connect(&self, target: Uri) -> Result<Socket, BoxError> {
-        let Some(proxy) = self.proxies.intercept(&target) else {
-            return secure(self.dial(&target).await?, &target, &self.tls).await;
+    async fn connect(&self, target: &Uri) -> Result<Socket, BoxError> {
+        let Some(proxy) = self.proxies.intercept(target) else {
+            return secure(self.dial(target).await?, target, &self.tls).await;
         };
         let socket = self.dial(proxy.uri()).await?;
         let mut socket = secure(socket, proxy.uri(), &self.tls_to_proxy).await?;
         if is_socks(&proxy) {
-            socket = socks(socket, &proxy, &target).await?;
-        } else if is_secure(&target) {
-            socket = tunnel(socket, &proxy, &target).await?;
+            socket = socks(socket, &proxy, target).await?;
+        } else if is_secure(target) {
+            socket = tunnel(socket, &proxy, target).await?;
         } else {
             socket.is_proxied = true;
         }
-        secure(socket, &target, &self.tls).await
+        secure(socket, target, &self.tls).await
+    }
+
+    fn note_version(&self, target: &Uri, is_http2: bool) {
+        let Some(host) = target.authority().filter(|_| is_secure(target)) else { return };
+        let mut hosts = self.http2_hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        hosts.remove(host);
+        if is_http2 {
+            if hosts.len() == MAX_KNOWN_HOSTS {
+                hosts.clear();
+            }
+            hosts.insert(host.clone());
+        }
     }
 
     async fn dial(&self, target: &Uri) -> Result<Socket, BoxError> {

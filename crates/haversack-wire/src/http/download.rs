@@ -8,7 +8,7 @@ use http_body::Body as _;
 use hyper::body::Incoming;
 use tokio::task::coop;
 
-use super::pool::Lane;
+use super::lanes::Lane;
 use crate::error::BoxError;
 use crate::http_client::AnyBody;
 

@@ -7,6 +7,7 @@ mod download;
 mod endpoint;
 mod exchange;
 mod failure;
+mod lanes;
 mod pool;
 mod provider;
 mod proxy;

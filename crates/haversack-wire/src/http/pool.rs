@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use http::Request;
 use http::header::PROXY_AUTHORIZATION;
-use hyper_util::client::legacy::{self, ResponseFuture};
+use hyper_util::client::legacy::ResponseFuture;
 use hyper_util::client::proxy::matcher::Matcher;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::runtime::{Handle, Id};
 
 use super::connect::Connector;
+use super::lanes::{Lane, Lanes};
 use super::proxy::Proxies;
 use super::tls;
 use super::upload::Upload;
@@ -24,17 +24,6 @@ use crate::error::{BoxError, Error, ErrorKind, Result};
 /// up clients.
 const MAX_CLIENTS: usize = 8;
 
-/// How many calls share a lane. HTTP/2 has one connection to a host in each, on which a server is
-/// advised to allow this many streams; any more would wait for their turn.
-const CALLS_PER_LANE: usize = 100;
-
-/// The largest that HTTP/2 allows. Streams that nobody reads must not use up the room of the
-/// others, and each has a window of its own to bound it.
-const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
-
-/// A set of connections. A call holds a clone for as long as it is under way.
-pub(super) type Lane = Arc<legacy::Client<Connector, Upload>>;
-
 type Pool = Mutex<Vec<Arc<Client>>>;
 
 static POOLS: RwLock<Vec<(Id, Weak<Pool>)>> = RwLock::new(Vec::new());
@@ -42,7 +31,7 @@ static POOLS: RwLock<Vec<(Id, Weak<Pool>)>> = RwLock::new(Vec::new());
 /// It neither follows a redirect nor repeats a request that has begun.
 pub(super) struct Client {
     connector: Connector,
-    lanes: Mutex<Vec<Lane>>,
+    lanes: Lanes,
 }
 
 impl Client {
@@ -61,23 +50,7 @@ impl Client {
     fn new(connect_timeout: Duration) -> Result<Self> {
         let proxies = Proxies::from_env()?.map_or_else(Matcher::from_system, Proxies::matcher);
         let connector = Connector::new(tls::config().map_err(no_client)?, proxies, connect_timeout);
-        Ok(Self { connector, lanes: Mutex::default() })
-    }
-
-    /// The first lane that has room, so that the others' connections fall idle and close.
-    fn lane(&self) -> Lane {
-        let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(lane) = lanes.iter().find(|lane| Arc::strong_count(lane) <= CALLS_PER_LANE) {
-            return lane.clone();
-        }
-        let lane = legacy::Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .http2_initial_connection_window_size(CONNECTION_WINDOW)
-            .build(self.connector.clone());
-        let lane = Arc::new(lane);
-        lanes.push(lane.clone());
-        lane
+        Ok(Self { connector, lanes: Lanes::default() })
     }
 
     pub(super) fn send(&self, mut request: Request<Upload>) -> (ResponseFuture, Lane) {
@@ -86,7 +59,7 @@ impl Client {
         {
             request.headers_mut().entry(PROXY_AUTHORIZATION).or_insert(auth.clone());
         }
-        let lane = self.lane();
+        let lane = self.lanes.take(&self.connector, request.uri());
         (lane.request(request), lane)
     }
 }

@@ -29,8 +29,9 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
     let fields = fields.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
     let decoded: Vec<_> = url.into_iter().flat_map(Url::query_pairs).collect();
     let encoded = url.and_then(Url::query).unwrap_or_default().split('&');
-    let password = url.map(|url| url.password().unwrap_or(url.username()));
-    let typed = password.map(|password| percent_decode_str(password).decode_utf8_lossy());
+    // Some gateways take the key as the user's name.
+    let parts = url.map_or([""; 2], |url| [url.username(), url.password().unwrap_or_default()]);
+    let typed = parts.map(|part| percent_decode_str(part).decode_utf8_lossy());
     let basic = url.and_then(login);
     let mut secrets: Vec<&str> = headers
         .chain(fields)
@@ -40,8 +41,8 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
         .filter_map(|(_, value)| value.split_whitespace().next_back())
         .chain(settings.api_key.as_deref().map(str::trim))
         .chain(from_env.iter().map(String::as_str))
-        .chain(password)
-        .chain(typed.as_deref())
+        .chain(parts)
+        .chain(typed.iter().map(|it| &**it))
         .chain(basic.as_ref().and_then(|value| value.to_str().ok()?.strip_prefix("Basic ")))
         .filter(|secret| secret.len() >= SHORTEST)
         .collect();

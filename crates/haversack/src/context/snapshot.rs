@@ -122,11 +122,22 @@ impl Snapshot {
         self.history.push(message);
     }
 
-    /// Takes up to `count` messages before the last for its earlier pieces.
-    pub(crate) fn recall_pieces(&mut self, count: usize) {
-        let said = self.history.iter().rev().take_while(|m| m.role() == Role::Assistant);
-        self.earlier_pieces = said.skip(1).take(count).cloned().collect();
-        self.earlier_pieces.reverse();
+    /// The earlier pieces of a reply that ends the history: those that a trim has taken, and how
+    /// many still stand before it.
+    pub(crate) fn pieces_to_store(&self) -> (Vec<Message>, usize) {
+        let mut said = self.history.iter().rev();
+        if said.next().is_none_or(|last| last.role() != Role::Assistant) {
+            return (Vec::new(), 0);
+        }
+        let kept = said.zip(self.earlier_pieces.iter().rev()).take_while(|(a, b)| a == b).count();
+        (self.earlier_pieces[..self.earlier_pieces.len() - kept].to_vec(), kept)
+    }
+
+    /// Undoes [`Self::pieces_to_store`].
+    pub(crate) fn recall_pieces(&mut self, trimmed: Vec<Message>, kept: usize) {
+        let standing: Vec<_> = self.history.iter().rev().skip(1).take(kept).collect();
+        self.earlier_pieces = trimmed;
+        self.earlier_pieces.extend(standing.into_iter().rev().cloned());
     }
 
     /// Replaces the history. A reply that is being served stays, since its results are yet to come.

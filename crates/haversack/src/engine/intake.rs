@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, ToolResul
 use super::batch::{Batch, SlotState, refuse_actions};
 use super::driver::Driver;
 use super::handoff::find_agent;
-use crate::context::{Action, RunStatus};
+use crate::context::{Action, Control, RunStatus, Snapshot};
 use crate::hook::UserMessage;
 use crate::input::{Decision, InputKind};
 use crate::journal::Entry;
@@ -165,14 +165,14 @@ impl Driver {
         }
         Box::pin(self.store_results(&batch, &outputs)).await?;
         if let Some(failed) = outputs.iter().find(|output| output.is_fatal() && !moving_on) {
-            self.announce_handoffs(&batch, &outputs);
+            self.announce_early(&batch, &outputs);
             return Err(run_failure(failed));
         }
         let paused =
             outputs.iter().filter(|output| output.status() == ToolStatus::AwaitingApproval);
         let calls: Vec<_> = paused.map(|output| output.call().clone()).collect();
         if !calls.is_empty() {
-            self.announce_handoffs(&batch, &outputs);
+            self.announce_early(&batch, &outputs);
             // What the caller gave must outlast the pause, or the decision would run those tools.
             for (index, output) in outputs.into_iter().enumerate() {
                 if let (true, Ok(_gate)) = (output.is_answer(), batch.slots[index].gate.try_lock())
@@ -190,10 +190,10 @@ impl Driver {
             )));
         }
 
-        let applied = outputs.iter().enumerate();
-        let results =
-            Message::tool_results(applied.map(|(at, output)| self.apply(&batch, at, output)));
-        self.conversation.snapshot.history.push(results);
+        let snapshot = &mut self.conversation.snapshot;
+        let applied = |(index, output)| apply(snapshot, &batch, index, output, &self.control);
+        let results = Message::tool_results(outputs.iter().enumerate().map(applied));
+        snapshot.history.push(results);
         self.batch = None;
         if batch.abort.is_cancelled() {
             self.conversation.snapshot.flow.end = Some(Outcome::Aborted);
@@ -211,13 +211,11 @@ impl Driver {
         Ok(None)
     }
 
-    /// For a stream that ends before it is known which handoff wins.
-    fn announce_handoffs(&self, batch: &Batch, outputs: &[ToolOutput]) {
+    /// Tells a stream that is about to end of the results that it was not told of as they came.
+    fn announce_early(&self, batch: &Batch, outputs: &[ToolOutput]) {
+        let mut trial = self.conversation.snapshot.clone();
         for (index, output) in outputs.iter().enumerate().filter(|(_, output)| output.is_answer()) {
-            let tool = self.conversation.snapshot.setup.tools.get(output.call().name());
-            if tool.is_some_and(|tool| tool.is_handoff) {
-                batch.announce(index, output.result(), &self.control);
-            }
+            apply(&mut trial, batch, index, output, &self.control);
         }
     }
 
@@ -242,37 +240,42 @@ impl Driver {
         marks.into_iter().for_each(|(is_stored, now)| is_stored.store(now, Ordering::Relaxed));
         Ok(())
     }
+}
 
-    /// Applies an output's actions, and gives what the model is to be told.
-    fn apply(&mut self, batch: &Batch, index: usize, output: &ToolOutput) -> ToolResult {
-        let snapshot = &mut self.conversation.snapshot;
-        snapshot.usage += output.recorded().usage;
-        let mut result = output.result().clone();
-        let tool = snapshot.setup.tools.get(output.call().name());
-        let is_handoff = tool.is_some_and(|tool| tool.is_handoff);
-        // A hook or the caller may have failed the call after it ran.
-        let is_void = |action: &Action| match action {
-            Action::AnswerWithResult => output.result().is_error(),
-            Action::TransferTo(_) => output.result().is_error() && is_handoff,
-            _ => false,
-        };
-        for action in output.actions().iter().filter(|action| !is_void(action)) {
-            if let (Action::TransferTo(asked), Some(first)) = (action, &snapshot.flow.transfer)
-                && asked != first
-                && is_handoff
-            {
-                let told = format!(
-                    "Not transferred: the conversation went to `{first}`, which was asked for first."
-                );
-                result = ToolResult::failed(output.call(), told);
-            }
-            snapshot.apply(action, Some(output.result()));
+/// Applies an output's actions, and gives what the model is to be told.
+fn apply(
+    snapshot: &mut Snapshot,
+    batch: &Batch,
+    index: usize,
+    output: &ToolOutput,
+    control: &Control,
+) -> ToolResult {
+    snapshot.usage += output.recorded().usage;
+    let mut result = output.result().clone();
+    let tool = snapshot.setup.tools.get(output.call().name());
+    let is_handoff = tool.is_some_and(|tool| tool.is_handoff);
+    // A hook or the caller may have failed the call after it ran.
+    let is_void = |action: &Action| match action {
+        Action::AnswerWithResult => output.result().is_error(),
+        Action::TransferTo(_) => output.result().is_error() && is_handoff,
+        _ => false,
+    };
+    for action in output.actions().iter().filter(|action| !is_void(action)) {
+        if let (Action::TransferTo(asked), Some(first)) = (action, &snapshot.flow.transfer)
+            && asked != first
+            && is_handoff
+        {
+            let told = format!(
+                "Not transferred: the conversation went to `{first}`, which was asked for first."
+            );
+            result = ToolResult::failed(output.call(), told);
         }
-        if is_handoff || output.is_cut_short() {
-            batch.announce(index, &result, &self.control);
-        }
-        result
+        snapshot.apply(action, Some(output.result()));
     }
+    if is_handoff || output.is_cut_short() {
+        batch.announce(index, &result, control);
+    }
+    result
 }
 
 fn invalid(message: String) -> Error {

@@ -40,6 +40,7 @@ impl Conversation {
                 spent,
                 reply_paused,
                 earlier_pieces,
+                trimmed_pieces,
                 usage,
                 steps,
             } = entry
@@ -53,7 +54,7 @@ impl Conversation {
             }
             (snapshot.usage, snapshot.steps, snapshot.flow.transfer) = (usage, steps, transfer);
             snapshot.is_reply_paused = reply_paused;
-            snapshot.recall_pieces(earlier_pieces);
+            snapshot.recall_pieces(trimmed_pieces, earlier_pieces);
             if setup.as_ref().is_some_and(|setup| setup.first_agent != saved.first_agent) {
                 earlier_visits = saved.visited.len();
             }

@@ -45,6 +45,9 @@ pub(crate) enum Entry {
         /// How many messages before the newest are earlier pieces of the same reply.
         #[serde(default, skip_serializing_if = "is_zero")]
         earlier_pieces: usize,
+        /// The pieces before those, which are no longer in the history.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        trimmed_pieces: Vec<Message>,
         usage: Usage,
         steps: u32,
     },

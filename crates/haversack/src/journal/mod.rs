@@ -135,6 +135,7 @@ impl Cursor {
         // An ending stands until the history moves on.
         let standing = self.stored_outcome.clone().filter(|_| !self.lacks_messages(snapshot));
         let outcome = outcome.cloned().map(Arc::new).or(standing);
+        let (trimmed_pieces, earlier_pieces) = snapshot.pieces_to_store();
         let entry = Entry::Step {
             replace,
             messages: snapshot.history.iter().skip(new_from).cloned().collect(),
@@ -144,7 +145,8 @@ impl Cursor {
             outcome: outcome.clone(),
             spent,
             reply_paused: snapshot.is_reply_paused,
-            earlier_pieces: snapshot.earlier_pieces.len(),
+            earlier_pieces,
+            trimmed_pieces,
             usage: snapshot.usage,
             steps: snapshot.steps,
         };

@@ -58,7 +58,8 @@ impl Conversation {
             if setup.as_ref().is_some_and(|setup| setup.first_agent != saved.first_agent) {
                 earlier_visits = saved.visited.len();
             }
-            (saved, not_offered, ending, used) = (setup.unwrap_or(saved), withheld, outcome, spent);
+            (saved, not_offered, ending, used) =
+                (setup.map_or(saved, |setup| *setup), withheld, outcome, spent);
         }
         snapshot.pending_state = Some(cursor.pending_state());
         snapshot.tool_choice_spent = true;

@@ -26,7 +26,7 @@ pub(crate) enum Entry {
         messages: Vec<Message>,
         /// Present if it changed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        setup: Option<SavedSetup>,
+        setup: Option<Box<SavedSetup>>,
         /// A handoff that is due once the open calls are answered.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         transfer: Option<String>,

@@ -139,7 +139,7 @@ impl Cursor {
         let entry = Entry::Step {
             replace,
             messages: snapshot.history.iter().skip(new_from).cloned().collect(),
-            setup: (setup != *self.stored_setup).then(|| setup.clone()),
+            setup: (setup != *self.stored_setup).then(|| Box::new(setup.clone())),
             transfer: snapshot.flow.transfer.clone(),
             withheld,
             outcome: outcome.clone(),

@@ -65,7 +65,7 @@ async fn a_history_of_the_same_prompt_does_not_double_its_system_message() {
     let outage = ScriptedReply::new().error(Error::new(ErrorKind::Auth, "down"));
     let model = ScriptedModel::from_fn(|_| ScriptedReply::new().text("Yes.")).reply(outage);
     let error = brief("Well?").model(&model).await.unwrap_err();
-    let saved = History::from_json(&error.history().unwrap().to_json()).unwrap();
+    let saved = History::from_json(error.history().unwrap().to_json()).unwrap();
 
     brief("").model(&model).input(saved.clone()).await.unwrap();
     let restored = brief("").model(&model).input(saved).restore().await.unwrap();

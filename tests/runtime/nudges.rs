@@ -10,7 +10,7 @@ async fn a_request_to_answer_again_is_not_the_users_message() {
     let model = ScriptedModel::new().text("Many.").text("3");
     let call = model.model().call("How many?").format_with(Format::<u32>::new().retries(1));
     let response = call.await.unwrap();
-    let saved = History::from_json(&response.messages().to_json()).unwrap();
+    let saved = History::from_json(response.messages().to_json()).unwrap();
 
     assert_eq!(
         saved.iter().map(Message::is_nudge).collect::<Vec<_>>(),

@@ -214,7 +214,8 @@ async fn a_nested_agent_cannot_slip_past(shop: &Shop<'_>) -> Result<()> {
 }
 
 async fn decisions_do_not_renew_the_limits_and_a_message_does(shop: &Shop<'_>) -> Result<()> {
-    let limits: [(fn(ShopCall) -> ShopCall, _); 2] = [
+    type Limit = fn(ShopCall) -> ShopCall;
+    let limits: [(Limit, _); 2] = [
         (|call| call.max_steps(2), Outcome::StepLimit),
         (|call| call.max_total_tokens(22), Outcome::TokenLimit),
     ];

@@ -42,26 +42,26 @@ fn an_endless_message_over_http() {
     }
 }
 
+/// Why a call fails that a server on stdio answers in this role.
+fn cause_over_stdio(role: &str, seconds: u64) -> String {
+    let capped = Child::capped(CAP_MIB, async |_| {
+        let client = child().env(ROLE, role).await.unwrap();
+        let remote = client.tools().call_timeout(Duration::from_secs(seconds)).await.unwrap();
+        cause_of_failure(&tools![..remote], "modern").await
+    });
+    capped.run("", &[])
+}
+
 /// rmcp skips a line that is over the limit, and fails the call only where the line ends.
 #[test]
 fn an_endless_line_over_stdio() {
-    let capped = Child::capped(CAP_MIB, async |_| {
-        let client = child().env(ROLE, "endless").await.unwrap();
-        let remote = client.tools().call_timeout(Duration::from_secs(4)).await.unwrap();
-        cause_of_failure(&tools![..remote], "modern").await
-    });
-    let cause = capped.run("", &[]);
+    let cause = cause_over_stdio("endless", 4);
     assert!(cause.starts_with("Timeout") && cause.contains("within 4s"), "{cause}");
 }
 
 #[test]
 fn a_line_longer_than_the_cap_over_stdio() {
-    let capped = Child::capped(CAP_MIB, async |_| {
-        let client = child().env(ROLE, "enormous").await.unwrap();
-        let remote = client.tools().call_timeout(Duration::from_secs(300)).await.unwrap();
-        cause_of_failure(&tools![..remote], "modern").await
-    });
-    let cause = capped.run("", &[]);
+    let cause = cause_over_stdio("enormous", 300);
     assert!(cause.starts_with("LimitExceeded") && cause.contains("33554432"), "{cause}");
 }
 

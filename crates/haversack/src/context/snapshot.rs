@@ -103,13 +103,16 @@ impl Snapshot {
         self.history.last().filter(|message| message.tool_calls().next().is_some())
     }
 
+    /// The reply that ends the history.
+    pub(crate) fn last_reply(&self) -> Option<&Message> {
+        self.history.last().filter(|last| last.role() == Role::Assistant)
+    }
+
     /// Adds a reply, which is the next piece of the last one if that is paused.
     pub(crate) fn push_reply(&mut self, reply: Message, is_paused: bool) {
-        match self.history.last() {
-            Some(last) if self.is_reply_paused && last.role() == Role::Assistant => {
-                self.earlier_pieces.push(last.clone());
-            }
-            _ => self.earlier_pieces.clear(),
+        match self.last_reply().filter(|_| self.is_reply_paused).cloned() {
+            Some(piece) => self.earlier_pieces.push(piece),
+            None => self.earlier_pieces.clear(),
         }
         self.is_reply_paused = is_paused;
         self.history.push(reply);
@@ -125,10 +128,10 @@ impl Snapshot {
     /// The earlier pieces of a reply that ends the history: those that a trim has taken, and how
     /// many still stand before it.
     pub(crate) fn pieces_to_store(&self) -> (Vec<Message>, usize) {
-        let mut said = self.history.iter().rev();
-        if said.next().is_none_or(|last| last.role() != Role::Assistant) {
+        if self.last_reply().is_none() {
             return (Vec::new(), 0);
         }
+        let said = self.history.iter().rev().skip(1);
         let kept = said.zip(self.earlier_pieces.iter().rev()).take_while(|(a, b)| a == b).count();
         (self.earlier_pieces[..self.earlier_pieces.len() - kept].to_vec(), kept)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{FinishReason, Message, Reply, Result, Role, Str};
+use haversack_wire::{FinishReason, Message, Reply, Result, Str};
 use tracing::Instrument;
 
 use super::batch::Batch;
@@ -244,15 +244,7 @@ impl Driver {
     }
 
     pub(super) fn into_step(mut self, outcome: Option<Outcome>) -> Step {
-        let last_said = || {
-            let last = self
-                .conversation
-                .snapshot
-                .history
-                .last()
-                .filter(|last| last.role() == Role::Assistant);
-            last.cloned().map(Reply::new)
-        };
+        let last_said = || self.conversation.snapshot.last_reply().cloned().map(Reply::new);
         let reply = self
             .reply
             .clone()

@@ -32,8 +32,7 @@ impl Driver {
             }
         };
         let snapshot = &self.conversation.snapshot;
-        let is_answered = !snapshot.is_reply_paused
-            && snapshot.history.last().is_some_and(|last| last.role() == Role::Assistant);
+        let is_answered = !snapshot.is_reply_paused && snapshot.last_reply().is_some();
         Ok(outcome
             .or((is_answered && snapshot.flow.transfer.is_none()).then_some(Outcome::Finished)))
     }

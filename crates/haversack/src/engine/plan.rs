@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, History, Limits, Params, Reply, Request, Result, Role};
+use haversack_wire::{BoxFuture, History, Limits, Params, Reply, Request, Result};
 use tracing::{Instrument, Span};
 
 use super::batch::Batch;
@@ -140,7 +140,7 @@ impl<'a> Plan<'a> {
                 snapshot.open_reply().and_then(|reply| Batch::of(reply, None, CancelToken::new()));
         }
         let Conversation { snapshot, cursor, .. } = &driver.conversation;
-        let answer = snapshot.history.last().filter(|last| last.role() == Role::Assistant);
+        let answer = snapshot.last_reply();
         let stored = cursor.as_ref().and_then(|cursor| cursor.outcome());
         let outcome = match driver.batch.as_ref().map(|batch| batch.paused()) {
             Some(calls) if calls.is_empty() => None,

@@ -21,7 +21,7 @@ fn get_author(ctx: Context<Library>, title: &str) -> &'static str {
     ctx.deps.books.get(title.to_lowercase().as_str()).copied().unwrap_or("Book not found")
 }
 
-#[call("openai/gpt-5-mini", tools = [get_author])]
+#[call("openai/gpt-6-luna", tools = [get_author])]
 fn librarian(ctx: Context<Library>, query: &str) -> String {
     query.to_owned()
 }

@@ -15,7 +15,7 @@ fn get_author(title: &str) -> &'static str {
     if title.eq_ignore_ascii_case("dune") { "Frank Herbert" } else { "Book not found" }
 }
 
-#[agent("openai/gpt-5-mini", tools = [get_author])]
+#[agent("openai/gpt-6-luna", tools = [get_author])]
 fn librarian(_ctx: Context) -> String {
     "You are a librarian. Look authors up before you answer.".into()
 }

@@ -15,7 +15,7 @@ fn get_author(ctx: Context<Library>, title: &str) -> String {
     ctx.deps.books.get(title).map_or("Book not found".into(), Clone::clone)
 }
 
-#[call("openai/gpt-5-mini", tools = [get_author])]
+#[call("openai/gpt-6-luna", tools = [get_author])]
 fn librarian(ctx: Context<Library>, query: &str) -> String {
     query.to_owned()
 }

@@ -33,7 +33,7 @@ fn the_example_runs_on_responses() {
     let [first, second] = &server.requests()[..] else { panic!("two requests") };
     assert_eq!((&*first.method, &*first.path), ("POST", "/v1/responses"));
     let body = first.json();
-    assert_eq!(body["model"], "gpt-5-mini");
+    assert_eq!(body["model"], "gpt-6-luna");
     assert_eq!(body["tools"][0]["description"], "Get the author of a book.");
     assert_eq!(body["tools"][0]["parameters"]["properties"], json!({"title": {"type": "string"}}));
     assert!(!first.body.contains("Herbert"), "the deps reached the provider");

@@ -1,6 +1,6 @@
 use haversack::agent;
 
-#[agent("openai/gpt-5-mini")]
+#[agent("openai/gpt-6-luna")]
 fn tutor(subject: &str) -> String {
     format!("You teach {subject}.")
 }

@@ -3,7 +3,7 @@ use haversack::call;
 #[derive(serde::Deserialize)]
 struct Book;
 
-#[call("openai/gpt-5-mini", format = Book)]
+#[call("openai/gpt-6-luna", format = Book)]
 fn pick() -> &'static str {
     "Pick a book."
 }

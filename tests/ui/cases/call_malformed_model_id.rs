@@ -1,6 +1,6 @@
 use haversack::call;
 
-#[call("gpt-5-mini")]
+#[call("gpt-6-luna")]
 fn ask(query: &str) -> String {
     query.to_owned()
 }

@@ -1,6 +1,6 @@
 use haversack::call;
 
-#[call("openai/gpt-5-mini", temprature = 0.2)]
+#[call("openai/gpt-6-luna", temprature = 0.2)]
 fn ask(query: &str) -> String {
     query.to_owned()
 }

@@ -1,6 +1,6 @@
 use haversack::call;
 
-#[call("openai/gpt-5-mini", max_tokens = "500")]
+#[call("openai/gpt-6-luna", max_tokens = "500")]
 fn ask(query: &str) -> String {
     query.to_owned()
 }

@@ -1,6 +1,6 @@
 use haversack::call;
 
-#[call("openai/gpt-5-mini")]
+#[call("openai/gpt-6-luna")]
 fn ask(query: &str) -> usize {
     query.len()
 }

@@ -7,7 +7,7 @@ fn count(_ctx: Context<Db>) -> u32 {
     0
 }
 
-#[agent("openai/gpt-5-mini", tools = [count])]
+#[agent("openai/gpt-6-luna", tools = [count])]
 fn clerk() -> &'static str {
     "You keep the records."
 }

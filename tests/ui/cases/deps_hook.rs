@@ -6,7 +6,7 @@ struct Audit;
 
 impl Hook<Db> for Audit {}
 
-#[call("openai/gpt-5-mini", hooks = [Audit])]
+#[call("openai/gpt-6-luna", hooks = [Audit])]
 fn librarian(ctx: Context<Library>, query: &str) -> String {
     query.to_owned()
 }

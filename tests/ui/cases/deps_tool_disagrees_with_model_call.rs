@@ -10,5 +10,5 @@ fn count(_ctx: Context<Db>) -> u32 {
 
 fn main() {
     let ctx = Context::new(Library);
-    let _ = Model::new("openai/gpt-5-mini").context_call(&ctx, "How many?").tools(tools![count]);
+    let _ = Model::new("openai/gpt-6-luna").context_call(&ctx, "How many?").tools(tools![count]);
 }

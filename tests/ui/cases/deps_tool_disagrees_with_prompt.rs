@@ -8,7 +8,7 @@ fn count(_ctx: Context<Db>) -> u32 {
     0
 }
 
-#[call("openai/gpt-5-mini", tools = [count])]
+#[call("openai/gpt-6-luna", tools = [count])]
 fn librarian(ctx: Context<Library>, query: &str) -> String {
     query.to_owned()
 }

@@ -3,7 +3,7 @@ use haversack::{Context, call};
 struct Library;
 struct Db;
 
-#[call("openai/gpt-5-mini")]
+#[call("openai/gpt-6-luna")]
 fn librarian(ctx: Context<Library>, query: &str) -> String {
     query.to_owned()
 }

@@ -1,6 +1,6 @@
 use haversack::prompt;
 
-#[prompt("openai/gpt-5-mini")]
+#[prompt("openai/gpt-6-luna")]
 fn ask(query: &str) -> String {
     query.to_owned()
 }

@@ -48,7 +48,7 @@ pub(crate) fn check_model_id(literal: &LitStr, errors: &mut Errors) {
         errors.at(
             literal,
             format!(
-                "{id:?} is not a model id: write \"provider/name\", as in \"openai/gpt-5-mini\""
+                "{id:?} is not a model id: write \"provider/name\", as in \"openai/gpt-6-luna\""
             ),
         );
     }

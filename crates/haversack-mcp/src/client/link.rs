@@ -35,7 +35,7 @@ pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 /// let git = Client::stdio("uvx").args(["mcp-server-git"]).await?;
 /// let tools = git.tools().filter(|name| name == "git_log").await?;
 ///
-/// let model = Model::new("openai/gpt-5-mini");
+/// let model = Model::new("openai/gpt-6-luna");
 /// let ctx = Context::new(());
 /// let response = model.context_call(&ctx, "What changed today?").tools(tools![..tools]).await?;
 /// # Ok(()) }

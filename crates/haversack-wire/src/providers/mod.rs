@@ -6,6 +6,7 @@ mod gemini;
 mod openai_chat;
 mod openai_effort;
 mod openai_responses;
+mod quirks;
 pub(crate) mod vendors;
 
 use crate::codec::{Codec, Protocol};

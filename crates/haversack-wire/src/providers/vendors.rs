@@ -1,40 +1,7 @@
 //! The table of vendors.
 
-use crate::codec::{Auth, Documents, IdRule, Param, Protocol, Quirks, Reasoning, Vendor};
-
-/// What a compatible server is taken to do, until its row says otherwise.
-const CHAT: Quirks = Quirks {
-    max_tokens_field: "max_tokens",
-    seed_field: "seed",
-    refused: &[],
-    ids: IdRule::Any,
-    reasoning: Reasoning::Effort,
-    web_search: None,
-    strict_tools: false,
-    json_schema: true,
-    format_with_tools: false,
-    streamed_json_schema: true,
-    tool_choice: true,
-    named_tool_choice: true,
-    stream_options: true,
-    late_system: false,
-    user_after_tool: true,
-    signed_calls: false,
-    documents: Documents::AsFile,
-};
-
-const OPENAI_CHAT: Quirks = Quirks {
-    max_tokens_field: "max_completion_tokens",
-    refused: &[Param::TopK],
-    ids: IdRule::UpTo(40),
-    reasoning: Reasoning::OpenAi,
-    web_search: Some(("web_search_options", "{}")),
-    strict_tools: true,
-    format_with_tools: true,
-    documents: Documents::Inline,
-    late_system: true,
-    ..CHAT
-};
+use super::quirks;
+use crate::codec::{Auth, Protocol, Vendor};
 
 const BLANK: Vendor = Vendor {
     name: "",
@@ -48,7 +15,7 @@ const BLANK: Vendor = Vendor {
     default_model: None,
     embedding_batch: 0,
     dimensions_field: "dimensions",
-    chat: CHAT,
+    chat: quirks::CHAT,
 };
 
 /// A server that the user describes.
@@ -68,9 +35,9 @@ pub(crate) static VENDORS: [Vendor; 15] = [
             ("OPENAI_ORG_ID", "openai-organization"),
             ("OPENAI_PROJECT_ID", "openai-project"),
         ],
-        default_model: Some("openai/gpt-5-mini"),
+        default_model: Some("openai/gpt-6-luna"),
         embedding_batch: 2048,
-        chat: OPENAI_CHAT,
+        chat: quirks::OPENAI_CHAT,
         ..BLANK
     },
     Vendor {
@@ -97,7 +64,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         ],
         default_model: Some("google/gemini-flash-latest"),
         embedding_batch: 100,
-        chat: Quirks { refused: &[Param::TopK], signed_calls: true, ..CHAT },
+        chat: quirks::GOOGLE,
         ..BLANK
     },
     Vendor {
@@ -107,13 +74,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         root: "/openai/v1",
         keys: &[("GROQ_API_KEY", Auth::Bearer)],
         default_model: Some("groq/openai/gpt-oss-120b"),
-        chat: Quirks {
-            max_tokens_field: "max_completion_tokens",
-            refused: &[Param::TopK],
-            streamed_json_schema: false,
-            late_system: true,
-            ..CHAT
-        },
+        chat: quirks::GROQ,
         ..BLANK
     },
     Vendor {
@@ -122,14 +83,8 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         url_variables: &["DEEPSEEK_BASE_URL"],
         root: "",
         keys: &[("DEEPSEEK_API_KEY", Auth::Bearer)],
-        default_model: Some("deepseek/deepseek-v4-flash"),
-        chat: Quirks {
-            refused: &[Param::TopK, Param::Seed, Param::ParallelToolCalls],
-            reasoning: Reasoning::DeepSeek,
-            json_schema: false,
-            late_system: true,
-            ..CHAT
-        },
+        default_model: Some("deepseek/deepseek-flash"),
+        chat: quirks::DEEPSEEK,
         ..BLANK
     },
     Vendor {
@@ -138,14 +93,9 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         url_variables: &["OPENROUTER_BASE_URL"],
         root: "/api/v1",
         keys: &[("OPENROUTER_API_KEY", Auth::Bearer)],
-        default_model: Some("openrouter/openai/gpt-5-mini"),
+        default_model: Some("openrouter/openai/gpt-6-luna"),
         embedding_batch: 96,
-        chat: Quirks {
-            reasoning: Reasoning::OpenRouter,
-            web_search: Some(("plugins", r#"[{"id":"web"}]"#)),
-            late_system: true,
-            ..CHAT
-        },
+        chat: quirks::OPENROUTER,
         ..BLANK
     },
     Vendor {
@@ -156,16 +106,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         default_model: Some("mistral/mistral-small-latest"),
         embedding_batch: 256,
         dimensions_field: "output_dimension",
-        chat: Quirks {
-            user_after_tool: false,
-            documents: Documents::AsUrl,
-            seed_field: "random_seed",
-            refused: &[Param::TopK],
-            ids: IdRule::NineAlphanumerics,
-            reasoning: Reasoning::Mistral,
-            stream_options: false,
-            ..CHAT
-        },
+        chat: quirks::MISTRAL,
         ..BLANK
     },
     Vendor {
@@ -182,8 +123,8 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         base_url: "https://api.x.ai/v1",
         url_variables: &["XAI_BASE_URL"],
         keys: &[("XAI_API_KEY", Auth::Bearer)],
-        default_model: Some("xai/grok-4"),
-        chat: Quirks { refused: &[Param::TopK], late_system: true, ..CHAT },
+        default_model: Some("xai/grok-4.3"),
+        chat: quirks::XAI,
         ..BLANK
     },
     Vendor {
@@ -202,7 +143,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         url_variables: &["CEREBRAS_BASE_URL"],
         keys: &[("CEREBRAS_API_KEY", Auth::Bearer)],
         default_model: Some("cerebras/gpt-oss-120b"),
-        chat: Quirks { max_tokens_field: "max_completion_tokens", refused: &[Param::TopK], ..CHAT },
+        chat: quirks::CEREBRAS,
         ..BLANK
     },
     Vendor {
@@ -214,7 +155,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
             ("AZURE_OPENAI_AD_TOKEN", Auth::Bearer),
         ],
         embedding_batch: 2048,
-        chat: Quirks { web_search: None, ..OPENAI_CHAT },
+        chat: quirks::AZURE,
         ..BLANK
     },
     Vendor {
@@ -224,12 +165,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         keys: &[("OLLAMA_API_KEY", Auth::Bearer)],
         needs_key: false,
         embedding_batch: 64,
-        chat: Quirks {
-            refused: &[Param::TopK, Param::ParallelToolCalls],
-            tool_choice: false,
-            named_tool_choice: false,
-            ..CHAT
-        },
+        chat: quirks::OLLAMA,
         ..BLANK
     },
     Vendor {
@@ -239,7 +175,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         keys: &[("VLLM_API_KEY", Auth::Bearer)],
         needs_key: false,
         embedding_batch: 256,
-        chat: Quirks { reasoning: Reasoning::Template, ..CHAT },
+        chat: quirks::VLLM,
         ..BLANK
     },
     Vendor {
@@ -249,7 +185,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         keys: &[("LLAMACPP_API_KEY", Auth::Bearer)],
         needs_key: false,
         embedding_batch: 64,
-        chat: Quirks { reasoning: Reasoning::Template, named_tool_choice: false, ..CHAT },
+        chat: quirks::LLAMACPP,
         ..BLANK
     },
 ];

@@ -34,7 +34,7 @@ use crate::prompt::Call;
 /// struct User { name: String }
 ///
 /// let agent = Agent::<User>::new("greeter")
-///     .model("openai/gpt-5-mini")
+///     .model("openai/gpt-6-luna")
 ///     .instructions_fn(|ctx| async move { Ok(format!("Greet {} by name.", ctx.deps.name)) });
 /// let run = agent.run(&Context::new(User { name: "u1".into() }), "Hello").await?;
 /// println!("{}", run.text());

@@ -22,9 +22,9 @@ type Stages<In, Out> =
 /// struct Plan(Vec<String>);
 /// struct Report(String);
 ///
-/// let plan = Agent::<Topic>::new("planner").model("openai/gpt-5-mini").format::<Vec<String>>()
+/// let plan = Agent::<Topic>::new("planner").model("openai/gpt-6-luna").format::<Vec<String>>()
 ///     .stage(|ctx| format!("List searches on {}", ctx.deps.0), |_, searches| Plan(searches));
-/// let write = Agent::<Plan>::new("writer").model("openai/gpt-5-mini")
+/// let write = Agent::<Plan>::new("writer").model("openai/gpt-6-luna")
 ///     .stage(|ctx| ctx.deps.0.join("\n"), |_, Text(text)| Report(text));
 ///
 /// let done = plan.then(write).run(&Context::new(Topic("tides".into()))).await?;

@@ -2,7 +2,7 @@
 //!
 //! ```no_run
 //! # fn main() -> haversack::Result<()> {
-//! let response = haversack::Model::new("openai/gpt-5-mini").call("Hello").blocking().call()?;
+//! let response = haversack::Model::new("openai/gpt-6-luna").call("Hello").blocking().call()?;
 //! println!("{}", response.text());
 //! # Ok(()) }
 //! ```

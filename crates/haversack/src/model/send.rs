@@ -115,7 +115,7 @@ impl Model {
             id.split_once('/').filter(|(p, name)| !p.is_empty() && !name.is_empty())
         else {
             return Err(config(format!(
-                "`{id}` is not a model id: write `provider/name`, as in `openai/gpt-5-mini`"
+                "`{id}` is not a model id: write `provider/name`, as in `openai/gpt-6-luna`"
             )));
         };
         match providers.get(prefix) {

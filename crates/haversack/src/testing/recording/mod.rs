@@ -26,7 +26,7 @@ use crate::sync::lock;
 ///
 /// # async fn example() -> haversack::Result<()> {
 /// let recording = Recording::once("tests/recordings/greeting.json")?;
-/// let model = recording.model(Model::new("openai/gpt-5-mini"));
+/// let model = recording.model(Model::new("openai/gpt-6-luna"));
 /// assert!(model.call("Say hello.").await?.text().to_lowercase().contains("hello"));
 /// # Ok(())
 /// # }

@@ -1,6 +1,7 @@
 //! One request, on its way to one vendor.
 
-use super::vendor::{Param, Protocol, Reasoning, Vendor};
+use super::quirks::{Param, Reasoning};
+use super::vendor::{Protocol, Vendor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Origin, ToolCall, ToolResult};
 use crate::request::{Request, Thinking};

@@ -26,10 +26,17 @@ pub(crate) fn is_not_permitted(error: &Error) -> bool {
     has_code(error, "42501")
 }
 
+/// Whether the pool gave up waiting for a connection, or for its answer to a ping.
+pub(super) fn is_pool_timeout(error: &Error) -> bool {
+    matches!(driver_error(error), Some(sqlx::Error::PoolTimedOut))
+}
+
+fn driver_error(error: &Error) -> Option<&sqlx::Error> {
+    std::error::Error::source(error)?.downcast_ref()
+}
+
 fn has_code(error: &Error, start: &str) -> bool {
-    let driver =
-        std::error::Error::source(error).and_then(|source| source.downcast_ref::<sqlx::Error>());
-    driver
+    driver_error(error)
         .and_then(|error| error.as_database_error()?.code())
         .is_some_and(|code| code.starts_with(start))
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::dialect::Dialect;
-use super::error::bad_url;
-use super::timeout::{DEFAULT_TIMEOUT, Timeout};
+use super::error::{bad_url, is_pool_timeout};
+use super::timeout::{DEFAULT_TIMEOUT, Timeout, patience};
 use super::transaction::{Pool, Transaction};
+use super::value::Row;
 
 /// Postgres cuts names at 63 bytes, and the longest of ours must still fit.
 const LONGEST_PREFIX: usize = 30;
@@ -17,7 +18,18 @@ const LONGEST_PREFIX: usize = 30;
 /// A pool of connections to SQLite or Postgres. Clones share the pool.
 ///
 /// Connect by URL. With the feature `sqlx-0-9`, `Database::from` also takes the application's own
-/// `SqlitePool` or `PgPool`.
+/// `SqlitePool` or `PgPool`. A pooler in transaction mode, such as PgBouncer, needs no setting.
+///
+/// # Where the tables are on Postgres
+///
+/// haversack uses its tables in whichever schema of the `search_path` has them, and needs no right
+/// to create any once they are there. If none has, it makes them in the first schema.
+///
+/// It refuses to make a second set by accident: that is, when one exists off the path, and either
+/// of the two would be in a default place (`public`, or the schema named after the role). So each
+/// tenant or test gets its own set in a schema that its path names, as long as `public` has none.
+/// To start one beside a set in `public`, first run
+/// `CREATE TABLE tenant.haversack_versions (LIKE public.haversack_versions INCLUDING ALL)`.
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
@@ -79,7 +91,8 @@ impl Database {
     }
 
     /// Sets the limit of [`Self::timed`] for this handle, in the name of the public `option`.
-    pub(crate) fn with_timeout(self, limit: Duration, option: &'static str) -> Self {
+    pub(crate) fn with_timeout(mut self, limit: Duration, option: &'static str) -> Self {
+        self.pool.set_patience(patience(limit));
         Self { timeout: Timeout { limit, option: Some(option) }, ..self }
     }
 
@@ -89,7 +102,14 @@ impl Database {
         operation: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T>> {
         // Boxed, since each layer of `async` would otherwise hold its own copy of a large future.
-        self.timeout.run(Box::pin(operation))
+        let operation = Box::pin(operation);
+        async move {
+            let ended = tokio::time::timeout(self.timeout.limit, operation).await.ok();
+            if ended.as_ref().is_none_or(|ended| ended.as_ref().is_err_and(is_pool_timeout)) {
+                self.pool.discard_idle();
+            }
+            ended.unwrap_or_else(|| Err(self.timeout.error()))
+        }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
@@ -119,43 +139,35 @@ impl Database {
     /// Begins a transaction that sees one snapshot. End it by dropping it: Postgres refuses a
     /// write in it, and SQLite then rolls one back.
     pub(crate) async fn read(&self) -> Result<Transaction> {
-        self.begin("BEGIN", "REPEATABLE READ READ ONLY", "").await
+        self.read_within(self.timeout.limit).await
+    }
+
+    pub(super) async fn read_within(&self, limit: Duration) -> Result<Transaction> {
+        let on_postgres = begin_on_postgres("REPEATABLE READ READ ONLY", limit);
+        Ok(self.pool.begin(self.dialect().pick("BEGIN", &on_postgres)).await?.0)
     }
 
     /// Begins a transaction that writes. SQLite takes its lock at once, since it cannot wait for
     /// it once the transaction has read.
     pub(crate) async fn write(&self) -> Result<Transaction> {
-        self.write_with("").await
+        Ok(self.write_within(self.timeout.limit, "").await?.0)
     }
 
     /// Like [`Self::write`], for a transaction that waits on nothing but the database. Postgres
     /// ends it if this process falls silent, so that a machine that vanishes keeps no locks.
     pub(crate) async fn write_briefly(&self) -> Result<Transaction> {
-        self.write_with("SET LOCAL idle_in_transaction_session_timeout = '30s'").await
+        let setting = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
+        Ok(self.write_within(self.timeout.limit, setting).await?.0)
     }
 
-    async fn write_with(&self, postgres_setting: &str) -> Result<Transaction> {
-        self.begin("BEGIN IMMEDIATE", "READ COMMITTED", postgres_setting).await
-    }
-
-    async fn begin(
+    /// On Postgres, also runs `script` in the same exchange, and gives the last row.
+    pub(super) async fn write_within(
         &self,
-        on_sqlite: &'static str,
-        postgres_level: &str,
-        postgres_setting: &str,
-    ) -> Result<Transaction> {
-        if self.dialect() == Dialect::Sqlite {
-            return self.pool.begin(on_sqlite).await;
-        }
-        // A statement that we have given up on would go on waiting, with its locks and its
-        // connection. A timeout that the application has set stays.
-        let millis = (self.timeout.limit.as_millis() + 500).min(i32::MAX as u128);
-        let begin = format!(
-            "BEGIN ISOLATION LEVEL {postgres_level}; \
-             SELECT set_config('statement_timeout', '{millis}', true) \
-             WHERE current_setting('statement_timeout') = '0'; {postgres_setting}"
-        );
-        self.pool.begin(sqlx::AssertSqlSafe(begin)).await
+        limit: Duration,
+        script: &str,
+    ) -> Result<(Transaction, Option<Row>)> {
+        let on_postgres = format!("{}; {script}", begin_on_postgres("READ COMMITTED", limit));
+        self.pool.begin(self.dialect().pick("BEGIN IMMEDIATE", &on_postgres)).await
     }
 
     /// Whether pgvector's type is on the search path. Creating the extension is the owner's choice.
@@ -165,6 +177,16 @@ impl Database {
         Ok(self.dialect() == Dialect::Postgres
             && self.pool.fetch_optional(sql, &[]).await?.is_some())
     }
+}
+
+/// A statement that we have given up on after `limit` would go on waiting, with its locks and its
+/// connection. A timeout that the application has set stays.
+fn begin_on_postgres(level: &str, limit: Duration) -> String {
+    let millis = (limit.as_millis() + 500).min(i32::MAX as u128);
+    format!(
+        "BEGIN ISOLATION LEVEL {level}; SELECT set_config('statement_timeout', '{millis}', true) \
+         WHERE current_setting('statement_timeout') = '0'"
+    )
 }
 
 #[cfg(all(feature = "sqlite", feature = "sqlx-0-9"))]
@@ -177,7 +199,7 @@ impl From<sqlx::SqlitePool> for Database {
 #[cfg(all(feature = "postgres", feature = "sqlx-0-9"))]
 impl From<sqlx::PgPool> for Database {
     fn from(pool: sqlx::PgPool) -> Self {
-        Self::new(Pool::Postgres(pool))
+        Self::new(Pool::Postgres(super::connections::Connections::new(pool)))
     }
 }
 

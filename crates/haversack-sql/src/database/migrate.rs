@@ -2,6 +2,8 @@
 
 use haversack_wire::{Error, ErrorKind, Result};
 
+use super::dialect::{Dialect, quote_identifier};
+use super::error::is_not_permitted;
 use super::handle::Database;
 use super::transaction::Transaction;
 use super::value::params;
@@ -23,8 +25,32 @@ impl Database {
         if self.missing_steps(&mut self.read().await?, migrations).await?.is_empty() {
             return Ok(());
         }
+        self.run_missing_steps(migrations).await.map_err(|error| {
+            if !is_not_permitted(&error) {
+                return error;
+            }
+            let message = format!(
+                "the {} tables under the prefix `{}` have to be made or upgraded, and this role \
+                 may not ({}); open them once as a role that may, and grant this one their use",
+                migrations.component,
+                self.prefix(),
+                error.message(),
+            );
+            Error::new(ErrorKind::Store, message).with_source(error)
+        })
+    }
+
+    async fn run_missing_steps(&self, migrations: &Migrations<'_>) -> Result<()> {
         let mut transaction = self.write().await?;
         transaction.lock(&self.sql("{prefix}versions")).await?;
+        if let Some(home) = self.home(&mut transaction).await?
+            && self.dialect() == Dialect::Postgres
+        {
+            // New tables go where the others are.
+            let first = "SELECT set_config('search_path', \
+                         $1 || ', ' || current_setting('search_path'), true)";
+            transaction.execute(first, params![quote_identifier(&home)]).await?;
+        }
         let create = "CREATE TABLE IF NOT EXISTS {prefix}versions \
                       (component TEXT PRIMARY KEY, version BIGINT NOT NULL, \
                        oldest_reader BIGINT NOT NULL)";
@@ -46,17 +72,41 @@ impl Database {
         transaction.commit().await
     }
 
+    /// The schema that holds the tables of this prefix; none if they are still to be made.
+    async fn home(&self, transaction: &mut Transaction) -> Result<Option<String>> {
+        // Each row says whether the schema is on the path, and whether a second set is unintended.
+        let select = self.dialect().pick(
+            "SELECT 'main', TRUE, FALSE FROM sqlite_master WHERE name = '{prefix}versions'",
+            "SELECT schemaname, schemaname = ANY (current_schemas(false)), \
+                 ARRAY[schemaname, current_schema()] && ARRAY['public', current_user] \
+             FROM pg_tables WHERE tablename = '{prefix}versions' \
+             ORDER BY array_position(current_schemas(false), schemaname), 3 DESC LIMIT 1",
+        );
+        let Some(mut row) = transaction.fetch_optional(&self.sql(select), &[]).await? else {
+            return Ok(None);
+        };
+        let schema: String = row.take(0)?;
+        if row.take(1)? {
+            return Ok(Some(schema));
+        }
+        if !row.take::<bool>(2)? {
+            return Ok(None);
+        }
+        let message = format!(
+            "the tables under the prefix `{}` are in the schema `{schema}`, which is not on this \
+             connection's `search_path` or lacks `USAGE` for its role; add it, or choose another \
+             prefix with `Database::with_table_prefix` to start a second, empty set",
+            self.prefix(),
+        );
+        Err(Error::new(ErrorKind::Config, message))
+    }
+
     async fn missing_steps<'a>(
         &self,
         transaction: &mut Transaction,
         &Migrations { component, steps, .. }: &Migrations<'a>,
     ) -> Result<&'a [&'a str]> {
-        let exists = self.dialect().pick(
-            "SELECT 1 FROM sqlite_master WHERE name = '{prefix}versions'",
-            "SELECT 1 FROM pg_tables \
-             WHERE schemaname = current_schema() AND tablename = '{prefix}versions'",
-        );
-        if transaction.fetch_optional(&self.sql(exists), &[]).await?.is_none() {
+        if self.home(transaction).await?.is_none() {
             return Ok(steps);
         }
         let select =
@@ -64,7 +114,8 @@ impl Database {
         let Some(mut row) = transaction.fetch_optional(&select, params![component]).await? else {
             return Ok(steps);
         };
-        let (version, oldest_reader): (u64, u64) = (row.take(0)?, row.take(1)?);
+        let version: u64 = row.take(0)?;
+        let oldest_reader: u64 = row.take(1)?;
         let known = steps.len() as u64;
         if oldest_reader > known {
             let message = format!(

@@ -3,6 +3,8 @@
 //! Statements number their parameters `$1`, `$2`, … and take a slice of [`Value`], which
 //! [`params!`] builds. [`Database::sql`] fills in the table prefix and the few words that differ.
 
+#[cfg(feature = "postgres")]
+mod connections;
 mod dialect;
 mod error;
 mod handle;

@@ -10,20 +10,29 @@ use sqlx::postgres::{
     PgArgumentBuffer, PgConnectOptions, PgPoolOptions, PgRow, PgTypeInfo, PgTypeKind,
 };
 use sqlx::{ConnectOptions as _, Connection as _, Row as _};
-use sqlx::{PgPool, Postgres, TypeInfo as _, ValueRef as _};
+use sqlx::{Postgres, TypeInfo as _, ValueRef as _};
 
+use super::connections::{Connections, is_direct};
 use super::error::{bad_url, failed};
 use super::value::Value;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn connect(url: &str) -> Result<PgPool> {
+pub(super) async fn connect(url: &str) -> Result<Connections> {
     let options: PgConnectOptions = url.parse().map_err(bad_url)?;
+    // PgBouncer refuses this setting unless it is told to ignore it.
+    let for_pooler = options.clone().extra_float_digits(None);
     // A pool would retry a refused connection, and then report only that its time ran out.
-    let probe = async { options.connect().await?.close().await };
+    let probe = async {
+        let mut connection = for_pooler.connect().await?;
+        let is_direct = is_direct(&mut connection).await?;
+        connection.close().await.map(|()| is_direct)
+    };
     let probed = tokio::time::timeout(CONNECT_TIMEOUT, probe).await;
-    probed.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(failed)?;
-    Ok(PgPoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options))
+    let is_direct = probed.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(failed)?;
+    let options = if is_direct { options } else { for_pooler };
+    let pool = PgPoolOptions::new().acquire_timeout(CONNECT_TIMEOUT).connect_lazy_with(options);
+    Ok(Connections::new(pool))
 }
 
 pub(super) type Driver = Postgres;

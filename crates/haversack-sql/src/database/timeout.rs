@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack_wire::{Error, ErrorKind, Result};
+use haversack_wire::{Error, ErrorKind};
 
 #[derive(Clone, Copy)]
 pub(super) struct Timeout {
@@ -13,17 +13,20 @@ pub(super) struct Timeout {
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How much of `limit` to wait before a connection is taken for silent.
+pub(super) fn patience(limit: Duration) -> Duration {
+    (limit / 8).clamp(Duration::from_millis(50), Duration::from_secs(5))
+}
+
 impl Timeout {
-    pub(super) async fn run<T>(self, operation: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.limit, operation).await.unwrap_or_else(|_| {
-            let raise = self.option.map(|option| format!(", or raise `{option}`"));
-            let message = format!(
-                "the database did not answer within {:?}; check that it is up and that nothing \
-                 holds a lock{}",
-                self.limit,
-                raise.unwrap_or_default(),
-            );
-            Err(Error::new(ErrorKind::Store, message))
-        })
+    pub(super) fn error(self) -> Error {
+        let raise = self.option.map(|option| format!(", or raise `{option}`"));
+        let message = format!(
+            "the database did not answer within {:?}; check that it is up and that nothing holds \
+             a lock{}",
+            self.limit,
+            raise.unwrap_or_default(),
+        );
+        Error::new(ErrorKind::Store, message)
     }
 }

@@ -1,37 +1,21 @@
 //! Running statements, on a pool or inside a transaction.
 
+use std::time::Duration;
+
 use haversack_wire::Result;
 
+#[cfg(feature = "postgres")]
+use super::connections::{Borrowed, Connections};
 use super::error::failed;
 use super::value::{Row, Value};
-
-/// Evaluates `$body` for whichever database `$value` holds, with `$driver` naming its module.
-macro_rules! on_either {
-    ($kind:ident, $value:expr, |$inner:pat_param $(, $driver:ident)?| $body:expr) => {
-        match $value {
-            #[cfg(feature = "sqlite")]
-            $kind::Sqlite($inner) => {
-                $(use super::sqlite as $driver;)?
-                $body
-            }
-            #[cfg(feature = "postgres")]
-            $kind::Postgres($inner) => {
-                $(use super::postgres as $driver;)?
-                $body
-            }
-            #[cfg(not(any(feature = "sqlite", feature = "postgres")))]
-            _ => unreachable!("without a driver there is no pool"),
-        }
-    };
-}
 
 /// The statement with its values bound. Postgres prepares it once, with the types of its first
 /// values, so each parameter of a statement must always be the same variant, or NULL.
 macro_rules! bound {
     ($driver:ident, $sql:expr, $values:expr) => {{
-        let unbound = sqlx::query::<$driver::Driver>(sqlx::AssertSqlSafe($sql));
+        let unbound = sqlx::query::<super::$driver::Driver>(sqlx::AssertSqlSafe($sql));
         $values.iter().fold(unbound, |query, value| match value {
-            Value::Null => query.bind($driver::NULL),
+            Value::Null => query.bind(super::$driver::NULL),
             Value::Bool(value) => query.bind(value),
             Value::Int(value) => query.bind(value),
             Value::Float(value) => query.bind(value),
@@ -42,50 +26,13 @@ macro_rules! bound {
     }};
 }
 
-/// Defines the statement methods on an enum of drivers, given how to get an executor from it.
-macro_rules! statements {
-    ($kind:ident, $receiver:ty, |$inner:ident| $executor:expr) => {
-        impl $kind {
-            /// Runs one statement, and returns how many rows it changed.
-            pub(crate) async fn execute(
-                self: $receiver,
-                sql: &str,
-                values: &[Value],
-            ) -> Result<u64> {
-                on_either!($kind, self, |$inner, driver| {
-                    let query = bound!(driver, sql, values);
-                    Ok(query.execute($executor).await.map_err(failed)?.rows_affected())
-                })
-            }
-
-            /// Runs one statement to its end, and returns its rows.
-            pub(crate) async fn fetch_all(
-                self: $receiver,
-                sql: &str,
-                values: &[Value],
-            ) -> Result<Vec<Row>> {
-                on_either!($kind, self, |$inner, driver| {
-                    let query = bound!(driver, sql, values);
-                    let rows = query.fetch_all($executor).await.map_err(failed)?;
-                    let read = |row| {
-                        let columns = 0..sqlx::Row::len(&row);
-                        let values = columns.map(|index| driver::column(&row, index));
-                        values.collect::<sqlx::Result<_>>().map(Row).map_err(failed)
-                    };
-                    rows.into_iter().map(read).collect()
-                })
-            }
-
-            /// Runs a statement that gives at most one row.
-            pub(crate) async fn fetch_optional(
-                self: $receiver,
-                sql: &str,
-                values: &[Value],
-            ) -> Result<Option<Row>> {
-                Ok(self.fetch_all(sql, values).await?.into_iter().next())
-            }
-        }
-    };
+/// Reads each column of the driver's rows.
+fn read<R: sqlx::Row>(
+    rows: Vec<R>,
+    column: fn(&R, usize) -> sqlx::Result<Value>,
+) -> Result<Vec<Row>> {
+    let read_row = |row: R| (0..row.len()).map(|index| column(&row, index)).collect();
+    rows.into_iter().map(|row| sqlx::Result::map(read_row(row), Row).map_err(failed)).collect()
 }
 
 #[derive(Clone)]
@@ -93,24 +40,93 @@ pub(crate) enum Pool {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::SqlitePool),
     #[cfg(feature = "postgres")]
-    Postgres(sqlx::PgPool),
+    Postgres(Connections),
 }
 
-statements!(Pool, &Self, |pool| pool);
-
 impl Pool {
-    pub(super) async fn begin(&self, statement: impl sqlx::SqlSafeStr) -> Result<Transaction> {
-        let begun: sqlx::Result<_> = match *self {
+    /// Runs one statement, and returns how many rows it changed.
+    pub(crate) async fn execute(&self, sql: &str, values: &[Value]) -> Result<u64> {
+        match *self {
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(ref pool) => pool.begin_with(statement).await.map(Transaction::Sqlite),
+            Self::Sqlite(ref pool) => {
+                Ok(bound!(sqlite, sql, values).execute(pool).await.map_err(failed)?.rows_affected())
+            }
             #[cfg(feature = "postgres")]
-            Self::Postgres(ref pool) => pool.begin_with(statement).await.map(Transaction::Postgres),
-        };
-        begun.map_err(failed)
+            Self::Postgres(ref pool) => {
+                let mut open = Transaction::Postgres(pool.for_statement().await.map_err(failed)?);
+                let changed = open.execute(sql, values).await?;
+                open.commit().await.map(|()| changed)
+            }
+        }
+    }
+
+    /// Runs one statement to its end, and returns its rows.
+    pub(crate) async fn fetch_all(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref pool) => {
+                let rows = bound!(sqlite, sql, values).fetch_all(pool).await;
+                read(rows.map_err(failed)?, super::sqlite::column)
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref pool) => {
+                let mut open = Transaction::Postgres(pool.for_statement().await.map_err(failed)?);
+                let rows = open.fetch_all(sql, values).await?;
+                open.commit().await.map(|()| rows)
+            }
+        }
+    }
+
+    /// Runs a statement that gives at most one row.
+    pub(crate) async fn fetch_optional(&self, sql: &str, values: &[Value]) -> Result<Option<Row>> {
+        Ok(self.fetch_all(sql, values).await?.into_iter().next())
+    }
+
+    /// Runs a script that starts with `BEGIN`. On Postgres, also gives its last row.
+    pub(super) async fn begin(&self, script: &str) -> Result<(Transaction, Option<Row>)> {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref pool) => {
+                let open = pool.begin_with(sqlx::AssertSqlSafe(script.to_owned())).await;
+                Ok((Transaction::Sqlite(open.map_err(failed)?), None))
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref pool) => {
+                let mut open = pool.borrow().await.map_err(failed)?;
+                let last = open.begin(script).await.map_err(failed)?;
+                let last = read(Vec::from_iter(last), super::postgres::column)?.pop();
+                Ok((Transaction::Postgres(open), last))
+            }
+        }
+    }
+
+    /// Sets how long a connection that is given back may take to answer.
+    pub(super) fn set_patience(&mut self, patience: Duration) {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => _ = patience,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref mut pool) => pool.patience = patience,
+        }
+    }
+
+    /// Closes the connections that are not in use, if they can go silent.
+    pub(super) fn discard_idle(&self) {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => {}
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref pool) => pool.discard_idle(),
+        }
     }
 
     pub(super) async fn close(&self) {
-        on_either!(Pool, self, |pool| pool.close().await);
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref pool) => pool.close().await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref connections) => connections.pool.close().await,
+        }
     }
 }
 
@@ -119,16 +135,62 @@ pub(crate) enum Transaction {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::Transaction<'static, sqlx::Sqlite>),
     #[cfg(feature = "postgres")]
-    Postgres(sqlx::Transaction<'static, sqlx::Postgres>),
+    Postgres(Borrowed),
 }
 
-statements!(Transaction, &mut Self, |open| &mut **open);
-
 impl Transaction {
+    /// Runs one statement, and returns how many rows it changed.
+    pub(crate) async fn execute(&mut self, sql: &str, values: &[Value]) -> Result<u64> {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref mut open) => {
+                let query = bound!(sqlite, sql, values);
+                Ok(query.execute(&mut **open).await.map_err(failed)?.rows_affected())
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref mut open) => {
+                let query = bound!(postgres, sql, values).persistent(open.is_direct);
+                Ok(query.execute(open.connection()).await.map_err(failed)?.rows_affected())
+            }
+        }
+    }
+
+    /// Runs one statement to its end, and returns its rows.
+    pub(crate) async fn fetch_all(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+        match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref mut open) => {
+                let rows = bound!(sqlite, sql, values).fetch_all(&mut **open).await;
+                read(rows.map_err(failed)?, super::sqlite::column)
+            }
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref mut open) => {
+                let query = bound!(postgres, sql, values).persistent(open.is_direct);
+                let rows = query.fetch_all(open.connection()).await;
+                read(rows.map_err(failed)?, super::postgres::column)
+            }
+        }
+    }
+
+    /// Runs a statement that gives at most one row.
+    pub(crate) async fn fetch_optional(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+    ) -> Result<Option<Row>> {
+        Ok(self.fetch_all(sql, values).await?.into_iter().next())
+    }
+
     /// Runs any number of statements that take no parameters.
     pub(crate) async fn script(&mut self, sql: &str) -> Result<()> {
         let script = sqlx::raw_sql(sqlx::AssertSqlSafe(sql));
-        on_either!(Self, self, |open| script.execute(&mut **open).await.map(drop).map_err(failed))
+        let ran: sqlx::Result<()> = match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref mut open) => script.execute(&mut **open).await.map(drop),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref mut open) => script.execute(open.connection()).await.map(drop),
+        };
+        ran.map_err(failed)
     }
 
     /// Waits until no other write transaction holds the lock `name`, and holds it to the end.
@@ -144,6 +206,12 @@ impl Transaction {
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        on_either!(Self, self, |open| open.commit().await.map_err(failed))
+        let committed: sqlx::Result<()> = match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(open) => open.commit().await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(open) => open.commit().await,
+        };
+        committed.map_err(failed)
     }
 }

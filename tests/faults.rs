@@ -7,6 +7,8 @@
 mod calls;
 #[path = "faults/capped.rs"]
 mod capped;
+#[path = "faults/compressed.rs"]
+mod compressed;
 #[path = "faults/hoards.rs"]
 mod hoards;
 #[path = "faults/limits.rs"]

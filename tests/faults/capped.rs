@@ -2,15 +2,20 @@
 //!
 //! The servers stay outside that process, so only what the library holds counts.
 
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use haversack::{
     Connection, Context, Embedder, EmbeddingModel, Model, Protocol, Retry, ToolError, tool, tools,
 };
 use haversack_workspace::child::Child;
 use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_workspace::server::{Answer, Ending, Server};
 use serde_json::{Value, json};
 
 use crate::calls::{floods, takes};
+use crate::compressed::compressed;
 use crate::hoards::hoards;
 use crate::limits::{endless, text_delta};
 use crate::trial::Trial;
@@ -84,6 +89,28 @@ fn a_reply_within_the_limit_that_would_be_copied_or_swell() {
     let error = filled(r#"{"error":{"message":"Too busy. "#, b'x', r#""}}"#);
     fails(&child, Wire::CHAT, error, "Server", "Too busy.");
     fails(&child, Wire::CHAT, filled(r#"{"choices":""#, b'x', r#""}"#), "Protocol", "invalid type");
+}
+
+#[test]
+fn a_small_body_that_inflates_without_end() {
+    let child = client(meet_fault);
+    let bomb = |start: &str| {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+        let mut flushed = |bytes: &[u8]| {
+            encoder.write_all(bytes).and_then(|()| encoder.flush()).unwrap();
+            std::mem::take(encoder.get_mut())
+        };
+        let start = flushed(&[start.as_bytes(), &vec![b'x'; MIB]].concat());
+        // It refers only to earlier x's, so it can be sent again and again.
+        let more = flushed(&vec![b'x'; MIB]);
+        assert!(more.len() < MIB / 500);
+        Answer::new(200, start).header("content-encoding", "gzip").then(Ending::Repeat(more))
+    };
+    exceeds(&child, Wire::CHAT, bomb(r#"{"id":""#), REPLY);
+    exceeds(&child, CHAT_STREAM, bomb("data: "), "event_bytes");
+    fails(&child, Wire::CHAT, bomb("Busy ").status(503), "Server", "Busy");
+    let whole = [br#"{"id":""#, &vec![b'x'; 65 * MIB][..], br#""}"#].concat();
+    exceeds(&child, Wire::CHAT, compressed("br", &whole), REPLY);
 }
 
 #[test]

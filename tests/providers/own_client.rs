@@ -97,6 +97,7 @@ async fn a_client_gets_the_whole_request_and_is_tried_again() {
         assert_eq!(request.method(), "POST");
         assert_eq!(request.uri(), "http://127.0.0.1:1/v1/chat/completions");
         assert!(request.headers()["authorization"].is_sensitive());
+        assert_eq!(request.headers()["accept-encoding"], "identity");
         let body: serde_json::Value = serde_json::from_slice(request.body()).unwrap();
         assert!(body["messages"][0]["content"] == prompt);
     }

@@ -36,9 +36,6 @@ pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use future::BoxFuture;
 pub use http::HttpProvider;
-#[cfg(feature = "_reqwest-builder")]
-#[doc(hidden)]
-pub use http::client_builder;
 pub use http_client::HttpClient;
 pub use limits::Limits;
 pub use message::{
@@ -55,7 +52,7 @@ pub use text::Str;
 #[doc(hidden)]
 pub use {
     dispatch::send,
-    http::{is_distrust, variable},
+    http::{client_builder, is_distrust, variable},
     id::unique_id,
     partial::PartialJson,
     reply::{Chunk, ChunkSink},

@@ -1,32 +1,14 @@
 //! The address and the headers of a request, from the settings, the environment and the table.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 
-use http::Uri;
 use http::header::{self, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::USER_AGENT;
 use super::address::Address;
 use crate::codec::{Auth, Protocol, Route, Vendor};
 use crate::connection::Settings;
 use crate::error::{Error, ErrorKind, Result};
-
-const MAX_KNOWN_ADDRESSES: usize = 8;
-
-/// An address, and all that it was made from.
-struct Known {
-    base: String,
-    path: String,
-    form: (Protocol, &'static str),
-    address: Address,
-}
-
-thread_local! {
-    /// Parsing an address costs as much as writing a short request.
-    static KNOWN: RefCell<Vec<Known>> = const { RefCell::new(Vec::new()) };
-}
 
 /// A variable's value without the space around it. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
@@ -63,10 +45,6 @@ impl<'a> Endpoint<'a> {
 
     pub(super) fn base_url(&self) -> Result<Url> {
         let (source, url) = self.base();
-        self.parse(source, &url)
-    }
-
-    fn parse(&self, source: &str, url: &str) -> Result<Url> {
         if source.is_empty() && url.is_empty() {
             let names = self.vendor.url_variables.join(" or ");
             return Err(config(format!("no address: set {names}, or give the model a `base_url`")));
@@ -82,18 +60,7 @@ impl<'a> Endpoint<'a> {
 
     /// The address of `route`. A query in the base URL is kept.
     pub(super) fn address(&self, route: &Route) -> Result<Address> {
-        let ((source, base), form) = (self.base(), (self.protocol, self.vendor.root));
-        KNOWN.with_borrow_mut(|known| {
-            let fits = |it: &&Known| it.form == form && it.base == base && it.path == route.path;
-            if let Some(found) = known.iter().find(fits) {
-                return Ok(found.address.clone());
-            }
-            let address = Address::new(&self.join(self.parse(source, &base)?, route))?;
-            let (base, path) = (base.into_owned(), route.path.to_string());
-            known.truncate(MAX_KNOWN_ADDRESSES - 1);
-            known.insert(0, Known { base, path, form, address: address.clone() });
-            Ok(address)
-        })
+        Ok(Address::new(self.join(self.base_url()?, route)))
     }
 
     fn join(&self, mut url: Url, route: &Route) -> Url {
@@ -147,13 +114,9 @@ impl<'a> Endpoint<'a> {
     pub(super) fn headers(&self, address: &Address, route: &Route) -> Result<HeaderMap> {
         let mut headers = HeaderMap::with_capacity(6);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        // A client of the user's own has its own name and defaults.
-        if self.settings.client.is_none() {
-            headers.insert(header::USER_AGENT, USER_AGENT);
-            headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
-            if let Some(host) = &address.host {
-                headers.insert(header::HOST, host.clone());
-            }
+        // A client of the user's own may not decode.
+        if self.settings.client.is_some() {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
         if let Some(login) = &address.login {
             headers.insert(AUTHORIZATION, login.clone());
@@ -173,7 +136,7 @@ impl<'a> Endpoint<'a> {
                     }
                 }
             }
-            None if self.needs_key(&address.uri) => return Err(self.missing_key()),
+            None if self.needs_key(&address.url) => return Err(self.missing_key()),
             None => {}
         }
         for (name, value) in &route.headers {
@@ -194,10 +157,10 @@ impl<'a> Endpoint<'a> {
         Ok(headers)
     }
 
-    /// Whether `uri` is the vendor's own, and nothing that the user set can stand for a key.
-    fn needs_key(&self, uri: &Uri) -> bool {
+    /// Whether `url` is the vendor's own, and nothing that the user set can stand for a key.
+    fn needs_key(&self, url: &Url) -> bool {
         let Vendor { base_url, needs_key, .. } = self.vendor;
-        let at_home = || match uri.host() {
+        let at_home = || match url.host_str() {
             Some(host) if base_url.is_empty() => host.ends_with(".azure.com"),
             host => host == base_url.split('/').nth(2),
         };

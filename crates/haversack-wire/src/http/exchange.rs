@@ -4,18 +4,16 @@ use std::future::poll_fn;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use http::header::{HeaderMap, LOCATION};
-use http::{Method, Request, Uri};
+use http::header::{CONTENT_ENCODING, HeaderMap, LOCATION};
+use http::{Method, Request};
 use url::Url;
 
 use super::address::Address;
 use super::clock::{Clock, connect_timeout};
 use super::download::Download;
 use super::endpoint::Endpoint;
-use super::failure::{broken_body, no_response};
-use super::pool::{self, Client};
-use super::secrets;
-use super::upload::Upload;
+use super::failure::{broken_body, no_response, unsendable};
+use super::{pool, secrets};
 use crate::codec::{Body, Route, classify, seconds};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -27,6 +25,8 @@ const ERROR_WAIT: Duration = Duration::from_secs(3);
 const MAX_MESSAGE_BYTES: usize = 8 * 1024;
 /// How long a complete stream gets to end its body, which frees the connection for reuse.
 const LINGER: Duration = Duration::from_millis(25);
+const SNIFFED_BYTES: usize = 64;
+const GZIP_MAGIC: &[u8] = b"\x1F\x8B";
 const REQUEST_IDS: [&str; 4] =
     ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id"];
 
@@ -65,6 +65,25 @@ impl<'a> Exchange<'a> {
     /// The bytes of the body that are still to come, if the server has told.
     pub(super) fn remaining(&self) -> Option<u64> {
         self.response.body().remaining()
+    }
+
+    /// Fails if the body, which begins with `start`, is in a coding that the client did not undo.
+    /// The bytes decide, since a gateway may undo a coding and keep its header, or the reverse.
+    pub(super) fn check_coding(&self, start: &[u8]) -> Result<()> {
+        let start = &start[..start.len().min(SNIFFED_BYTES)];
+        let is_broken = str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
+        if !is_broken && start.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace()) {
+            return Ok(());
+        }
+        let named = header(self.response.headers(), CONTENT_ENCODING.as_str());
+        let Some(coding) = named.or(start.starts_with(GZIP_MAGIC).then_some("gzip")) else {
+            return Ok(());
+        };
+        let message = format!(
+            "cannot read the reply: it is compressed (`{coding}`) in a way that was not asked for \
+             or not declared; make the server or gateway honour `Accept-Encoding`"
+        );
+        Err(Error::new(ErrorKind::Protocol, message))
     }
 
     /// Reads the end of a body that has nothing more to say.
@@ -112,7 +131,10 @@ impl<'a> Exchange<'a> {
             }
         };
         Box::pin(tokio::time::timeout(ERROR_WAIT, reading)).await.ok();
-        let error = classify(Some(status.as_u16()), &String::from_utf8_lossy(&body));
+        let error = match self.check_coding(&body) {
+            Ok(()) => classify(Some(status.as_u16()), &String::from_utf8_lossy(&body)),
+            Err(unread) => classify(Some(status.as_u16()), unread.message()),
+        };
         match status.as_u16() {
             401 if self.endpoint.key().is_none() => error.with_source(self.endpoint.missing_key()),
             404 | 405 => error.with_source(
@@ -130,7 +152,8 @@ async fn post(
 ) -> Result<(Response, Clock)> {
     let runtime = pool::runtime()?;
     let mut clock = Clock::start(endpoint.settings, stream);
-    let (mut target, mut redirects) = (None, 0);
+    let mut target = None;
+    let mut redirects = 0;
     loop {
         let (route, body) = encode()?;
         let address = target.take().map_or_else(|| endpoint.address(&route), Ok)?;
@@ -138,21 +161,19 @@ async fn post(
         drop(route);
         let response = match &endpoint.settings.client {
             Some(client) => {
-                let sending = client.send(request(&address, headers, body.into_vec().into()));
-                clock.wait(sending).await?.map(|response| response.map(Download::Users))
+                let response = clock.wait(client.send(request(&address, headers, body)?)).await?;
+                response.map(|response| response.map(|body| Download::new(body, None)))
             }
             None => {
-                let client = Client::of(&runtime, connect_timeout(endpoint.settings))?;
-                let (sending, _lane) = client.send(request(&address, headers, Upload(body)));
-                let response = clock.wait(sending).await?;
-                let download = |body| Download::BuiltIn { body, _lane };
-                response.map(|response| response.map(download)).map_err(Into::into)
+                let client = pool::client(&runtime, connect_timeout(endpoint.settings));
+                clock.wait(Box::pin(client.post(&address.url, headers, body))).await?
             }
         };
         let response = response.map_err(|error| no_response(endpoint, error))?;
         if matches!(response.status().as_u16(), 307 | 308) && redirects < MAX_REDIRECTS {
-            let moved = within_origin(&response, &address.uri);
-            target = moved.map(|uri| Address { uri, ..address });
+            let from = &address.url;
+            let to = location(&response, from).filter(|to| to.origin() == from.origin());
+            target = to.map(|to| Address { login: address.login, ..Address::new(to) });
             redirects += 1;
         }
         if target.is_none() {
@@ -161,19 +182,13 @@ async fn post(
     }
 }
 
-fn request<B>(address: &Address, headers: HeaderMap, body: B) -> Request<B> {
-    let mut request = Request::new(body);
+/// The request for a client of the user's own.
+fn request(address: &Address, headers: HeaderMap, body: Body) -> Result<Request<Bytes>> {
+    let mut request = Request::new(body.into_vec().into());
     *request.method_mut() = Method::POST;
-    *request.uri_mut() = address.uri.clone();
+    *request.uri_mut() = address.url.as_str().parse().map_err(unsendable)?;
     *request.headers_mut() = headers;
-    request
-}
-
-/// Where a redirect from `uri` leads, unless that is another origin.
-fn within_origin(response: &Response, uri: &Uri) -> Option<Uri> {
-    let from = Url::parse(&uri.to_string()).ok()?;
-    let to = location(response, &from).filter(|to| to.origin() == from.origin())?;
-    Some(Address::new(&to).ok()?.uri)
+    Ok(request)
 }
 
 fn location(response: &Response, from: &Url) -> Option<Url> {

@@ -3,8 +3,6 @@
 use std::error::Error as StdError;
 use std::io;
 
-use hyper_util::client::legacy;
-
 use super::endpoint::Endpoint;
 use super::{proxy, secrets};
 use crate::codec::cut_stream;
@@ -37,7 +35,8 @@ pub(super) fn no_response(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
             .with_retryable(false)
             .with_source(redacted(endpoint, error));
     }
-    let is_connect = causes(&*error).filter_map(Cause::downcast_ref).any(legacy::Error::is_connect);
+    let is_connect =
+        causes(&*error).filter_map(Cause::downcast_ref).any(reqwest::Error::is_connect);
     let (kind, message) = match (is_connect, is_timeout(&*error)) {
         (true, true) if is_built_in => (
             ErrorKind::Timeout,
@@ -62,8 +61,25 @@ pub(super) fn broken_body(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
             Error::new(ErrorKind::Timeout, "the connection timed out during the reply")
                 .with_source(redacted(endpoint, error))
         }
+        Err(error) if is_undecodable(&*error) => {
+            let message = "the reply is marked as compressed, but cannot be decompressed; check \
+                           the `Content-Encoding` that the server or gateway sets";
+            Error::new(ErrorKind::Protocol, message).with_source(redacted(endpoint, error))
+        }
         Err(error) => cut_stream().with_source(redacted(endpoint, error)),
     }
+}
+
+pub(super) fn unsendable(why: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Config, "the address cannot be sent over HTTP").with_source(why)
+}
+
+/// reqwest wraps a decoder's error itself, while one of the connection comes through hyper's.
+fn is_undecodable(error: &Cause) -> bool {
+    let inner = causes(error).find(|cause| !cause.is::<reqwest::Error>());
+    let of_decoder = inner.and_then(Cause::downcast_ref::<io::Error>);
+    error.is::<reqwest::Error>()
+        && of_decoder.is_some_and(|error| error.kind() == io::ErrorKind::InvalidData)
 }
 
 /// `error`, or only its words if a client of the user's own has put a key among them.
@@ -82,6 +98,7 @@ pub fn is_distrust(error: &(dyn StdError + 'static)) -> bool {
 fn is_timeout(error: &Cause) -> bool {
     let mut of_io = causes(error).filter_map(Cause::downcast_ref::<io::Error>);
     of_io.any(|error| error.kind() == io::ErrorKind::TimedOut)
+        || causes(error).filter_map(Cause::downcast_ref).any(reqwest::Error::is_timeout)
 }
 
 fn causes(error: &Cause) -> impl Iterator<Item = &Cause> {

@@ -1,57 +1,72 @@
-//! Spreading calls over connections. hyper keeps one HTTP/2 connection to a host in each of its
-//! pools, and lets calls wait when that is full.
+//! Spreading calls over connections. A reqwest client keeps one HTTP/2 connection to a host, and
+//! lets calls wait when that is full.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use http::Uri;
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use url::{Position, Url};
 
-use super::connect::Connector;
-use super::upload::Upload;
+use crate::error::Result;
 
 /// The streams that a server is advised to allow on a connection.
 const CALLS_PER_LANE: usize = 100;
 
-/// The largest that HTTP/2 allows. Streams that nobody reads must not use up the room of the
-/// others, and each has a window of its own to bound it.
-const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+/// A host that is forgotten is only dialled more often than it need be.
+const MAX_KNOWN_HOSTS: usize = 1024;
 
-/// One of hyper's pools. A call holds a clone for as long as it is under way.
-pub(super) type Lane = Arc<Client<Connector, Upload>>;
-
-#[derive(Default)]
-pub(super) struct Lanes(Mutex<Kinds>);
+/// A call holds a clone for as long as it is under way.
+pub(super) type Lane = Arc<reqwest::Client>;
 
 #[derive(Default)]
-struct Kinds {
+pub(super) struct Lanes(Mutex<State>);
+
+#[derive(Default)]
+struct State {
     /// Calls that find no connection here each make one, in case the host speaks only HTTP/1.1.
     either: Vec<Lane>,
     /// Here they wait for one together.
     http2: Vec<Lane>,
+    /// The origins whose last response came over HTTP/2.
+    http2_origins: HashSet<String>,
 }
 
 impl Lanes {
-    /// The first that has room, so that the others' connections fall idle and close.
-    pub(super) fn take(&self, connector: &Connector, target: &Uri) -> Lane {
+    /// The first that has room, so that the others' connections fall idle and close. `build` is told
+    /// whether a new one is for HTTP/2 alone.
+    pub(super) fn take(
+        &self,
+        target: &Url,
+        build: impl FnOnce(bool) -> Result<reqwest::Client>,
+    ) -> Result<Lane> {
         let has_room = |lane: &&Lane| Arc::strong_count(lane) <= CALLS_PER_LANE;
-        let mut kinds = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(first) = kinds.either.first().filter(has_room) {
-            return first.clone();
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(first) = state.either.first().filter(has_room) {
+            return Ok(first.clone());
         }
-        let is_http2 = connector.speaks_http2(target);
-        let lanes = if is_http2 { &mut kinds.http2 } else { &mut kinds.either };
+        let is_http2 = state.http2_origins.contains(origin(target));
+        let lanes = if is_http2 { &mut state.http2 } else { &mut state.either };
         if let Some(lane) = lanes.iter().find(has_room) {
-            return lane.clone();
+            return Ok(lane.clone());
         }
-        let lane = Client::builder(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            .http2_only(is_http2)
-            .http2_initial_connection_window_size(CONNECTION_WINDOW)
-            .build(connector.clone());
-        let lane = Arc::new(lane);
+        let lane = Arc::new(build(is_http2)?);
         lanes.push(lane.clone());
-        lane
+        Ok(lane)
     }
+
+    /// Remembers whether `target` has just answered over HTTP/2.
+    pub(super) fn note(&self, target: &Url, is_http2: bool) {
+        let known = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).http2_origins;
+        if !is_http2 {
+            known.remove(origin(target));
+        } else if !known.contains(origin(target)) {
+            if known.len() == MAX_KNOWN_HOSTS {
+                known.clear();
+            }
+            known.insert(origin(target).to_owned());
+        }
+    }
+}
+
+fn origin(url: &Url) -> &str {
+    &url[..Position::AfterPort]
 }

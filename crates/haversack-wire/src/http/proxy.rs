@@ -1,9 +1,8 @@
-//! Proxies from the usual variables.
-//!
-//! hyper-util reads them too, but goes direct without a word if a value ends in a newline or has a typo.
+//! Checking the variables that name proxies. Left to itself, reqwest goes direct without a word if
+//! a value ends in a newline or has a typo.
 
 use http::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::{NoProxy, Proxy};
 use url::Url;
 
 use super::endpoint::variable;
@@ -15,33 +14,19 @@ const ALL: [&str; 2] = ["ALL_PROXY", "all_proxy"];
 const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 const SOCKS_PORT: u16 = 1080;
 
-/// The proxy for each scheme, and the hosts that go without.
-pub(super) struct Proxies {
-    pub(super) https: Option<String>,
-    pub(super) http: Option<String>,
-    pub(super) exempt: String,
-}
-
-impl Proxies {
-    /// `None` leaves the choice to the operating system's settings.
-    pub(super) fn from_env() -> Result<Option<Self>> {
-        // Under CGI, a request's `Proxy` header arrives as HTTP_PROXY.
-        if first_variable().is_none() || std::env::var_os("REQUEST_METHOD").is_some() {
-            return Ok(None);
-        }
-        let mut exempt = first_set(["NO_PROXY", "no_proxy"]).unwrap_or_default().1;
-        // hyper-util's star stands for names alone.
-        if exempt.split(',').any(|host| host.trim() == "*") {
-            exempt += ",0.0.0.0/0,::/0";
-        }
-        let or_all = |names| address(names)?.map_or_else(|| address(ALL), |own| Ok(Some(own)));
-        Ok(Some(Self { https: or_all(HTTPS)?, http: or_all(HTTP)?, exempt }))
+/// Empty if the choice is left to the operating system's settings.
+pub(super) fn from_env() -> Result<Vec<Proxy>> {
+    // Under CGI, a request's `Proxy` header arrives as HTTP_PROXY.
+    if std::env::var_os("REQUEST_METHOD").is_some() {
+        return Ok(Vec::new());
     }
-
-    pub(super) fn matcher(self) -> Matcher {
-        let (https, http) = (self.https.unwrap_or_default(), self.http.unwrap_or_default());
-        Matcher::builder().https(https).http(http).no(self.exempt).build()
+    let mut exempt = first_set(["NO_PROXY", "no_proxy"]).unwrap_or_default().1;
+    // reqwest's star stands for names alone.
+    if exempt.split(',').any(|host| host.trim() == "*") {
+        exempt += ",0.0.0.0/0,::/0";
     }
+    let proxies = [proxy(HTTPS, Proxy::https)?, proxy(HTTP, Proxy::http)?].into_iter().flatten();
+    Ok(proxies.map(|proxy| proxy.no_proxy(NoProxy::from_string(&exempt))).collect())
 }
 
 /// The name of a variable that sets a proxy.
@@ -53,10 +38,13 @@ fn first_set(names: [&'static str; 2]) -> Option<(&'static str, String)> {
     names.into_iter().find_map(|name| Some((name, variable(name)?)))
 }
 
-fn address(names: [&'static str; 2]) -> Result<Option<String>> {
-    let Some((name, value)) = first_set(names) else { return Ok(None) };
+fn proxy(
+    names: [&'static str; 2],
+    make: fn(String) -> reqwest::Result<Proxy>,
+) -> Result<Option<Proxy>> {
+    let Some((name, value)) = first_set(names).or_else(|| first_set(ALL)) else { return Ok(None) };
     // The value is not quoted, since it may hold a password.
-    tidy(&value).map(Some).ok_or_else(|| {
+    tidy(&value).and_then(|url| make(url).ok()).map(Some).ok_or_else(|| {
         let message = format!(
             "{name} is not a proxy's address; write it as http://HOST:PORT or socks5://HOST:PORT"
         );

@@ -76,7 +76,11 @@ async fn start(exchange: &mut Exchange<'_>, limits: &Limits) -> Result<Bytes> {
             return Err(too_large(limits));
         }
     }
-    if start.is_empty() { Err(cut_stream()) } else { Ok(start) }
+    if start.is_empty() {
+        return Err(cut_stream());
+    }
+    exchange.check_coding(&start)?;
+    Ok(start)
 }
 
 async fn rest(exchange: &mut Exchange<'_>, start: Bytes, limits: &Limits) -> Result<Bytes> {

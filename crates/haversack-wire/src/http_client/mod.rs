@@ -19,7 +19,8 @@ use crate::future::BoxFuture;
 /// Timeouts (but for `connect_timeout`), retries and limits still apply. The client should not follow
 /// redirects, since most would take a key in a header such as `x-api-key` along to another host.
 pub trait HttpClient: Send + Sync + 'static {
-    /// The body of a response, which is read as it arrives. It must not be compressed.
+    /// The body of a response, which is read as it arrives. Requests ask for it uncompressed; a client
+    /// that asks otherwise must decode it.
     type Body: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static;
 
     /// Gives the response, whatever its status, as soon as its head has come. The request has an

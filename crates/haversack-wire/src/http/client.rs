@@ -1,0 +1,81 @@
+//! The built-in client, which sends through reqwest.
+
+use std::time::Duration;
+
+use http::{HeaderMap, Method, Response, Version};
+use http_body_util::BodyExt as _;
+use reqwest::{ClientBuilder, Request};
+use url::Url;
+
+use super::download::Download;
+use super::failure::unsendable;
+use super::lanes::Lanes;
+use super::upload::Upload;
+use super::{proxy, tls};
+use crate::codec::Body;
+use crate::error::{BoxError, Error, ErrorKind, Result};
+
+/// The largest that HTTP/2 allows. Streams that nobody reads must not use up the room of the
+/// others, and each has a window of its own to bound it.
+const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+
+/// The start of every client of haversack's crates. It neither follows a redirect nor retries.
+///
+/// # Errors
+/// [`ErrorKind::Config`], if TLS cannot be set up or a proxy's variable is wrong.
+pub fn client_builder() -> Result<ClientBuilder> {
+    let builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls::config().map_err(no_client)?)
+        .user_agent(concat!("haversack/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never());
+    Ok(proxy::from_env()?.into_iter().fold(builder, ClientBuilder::proxy))
+}
+
+pub(super) struct Client {
+    connect_timeout: Duration,
+    lanes: Lanes,
+}
+
+impl Client {
+    pub(super) fn new(connect_timeout: Duration) -> Self {
+        Self { connect_timeout, lanes: Lanes::default() }
+    }
+
+    pub(super) fn connect_timeout(&self) -> Duration {
+        self.connect_timeout
+    }
+
+    pub(super) async fn post(
+        &self,
+        url: &Url,
+        headers: HeaderMap,
+        body: Body,
+    ) -> Result<Response<Download>, BoxError> {
+        let lane = self.lanes.take(url, |is_http2| self.build(is_http2))?;
+        let mut request = Request::new(Method::POST, url.clone());
+        *request.headers_mut() = headers;
+        *request.body_mut() = Some(reqwest::Body::wrap(Upload(body)));
+        // The URL may hold a key.
+        let response = lane.execute(request).await.map_err(reqwest::Error::without_url);
+        self.lanes.note(url, response.as_ref().is_ok_and(|it| it.version() == Version::HTTP_2));
+        let response: Response<reqwest::Body> = match response {
+            Ok(response) => response.into(),
+            Err(error) if error.is_builder() => return Err(unsendable(error).into()),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(response.map(|body| Download::new(Box::pin(body.map_err(Into::into)), Some(lane))))
+    }
+
+    fn build(&self, is_http2: bool) -> Result<reqwest::Client> {
+        let builder = client_builder()?
+            .connect_timeout(self.connect_timeout)
+            .http2_initial_connection_window_size(CONNECTION_WINDOW);
+        let builder = if is_http2 { builder.http2_prior_knowledge() } else { builder };
+        builder.build().map_err(no_client)
+    }
+}
+
+fn no_client(error: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Config, "cannot set up the HTTP client").with_source(error)
+}

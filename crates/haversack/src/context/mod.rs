@@ -24,7 +24,7 @@ pub use deps::{DepsRef, Provides};
 pub(crate) use env::{Env, stray_action};
 pub use scope::RunStatus;
 pub(crate) use scope::{Control, Recorded, Scope};
-pub(crate) use snapshot::{PendingState, Snapshot, without_open_reply};
+pub(crate) use snapshot::{Snapshot, without_open_reply};
 pub use tool::{AnyTool, Arguments, Tool};
 pub use tool_error::ToolError;
 pub use toolkit::Toolkit;

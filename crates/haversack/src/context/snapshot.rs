@@ -10,17 +10,7 @@ use super::env::Env;
 use super::toolkit::Tools;
 use crate::model::Model;
 use crate::outcome::Outcome;
-
-pub(crate) type PendingState = Mutex<PendingWrites>;
-
-/// The writes to session keys that a journalled conversation has not yet committed.
-#[derive(Default)]
-pub(crate) struct PendingWrites {
-    /// JSON; `None` removes the key.
-    pub(crate) values: HashMap<String, Option<String>>,
-    /// Counts the values that have moved to the store, which may outdate a read that is under way.
-    pub(crate) moved: u64,
-}
+use crate::session::PendingState;
 
 /// The state of a conversation at one moment. Cheap to clone.
 #[derive(Clone, Default)]

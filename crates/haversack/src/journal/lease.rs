@@ -11,7 +11,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use crate::context::PendingState;
+use crate::session::PendingState;
 use crate::store::{Commit, SessionId, Sessions};
 use crate::sync::lock;
 
@@ -104,22 +104,19 @@ pub(super) async fn wait_for_dropped_runs(session: &SessionId, at_most: Duration
 
 async fn serve(writer: &Writer, mut queue: mpsc::UnboundedReceiver<Job>) {
     let length = writer.sessions.lease();
-    let commit = |revision, lease, entries, state| {
-        let mut commit = Commit::new(revision, &*writer.name);
-        (commit.lease, commit.entries, commit.state) = (lease, entries, state);
-        writer.sessions.store().commit(&writer.id, commit)
+    let commit = |revision, lease, entries, keys: Vec<String>| async move {
+        let commit = Commit { lease, entries, ..Commit::new(revision, &*writer.name) };
+        writer.state.commit(commit, &keys).await
     };
     let mut held_at = None;
     loop {
         match (timeout(length / 3, queue.recv()).await, held_at) {
             (Ok(Some(job)), _) => {
                 let seen = job.revision.load(Ordering::SeqCst);
-                let state = pending_values(writer, &job.keys);
-                let committed = commit(seen, Some(length), job.entries, state.clone()).await;
+                let committed = commit(seen, Some(length), job.entries, job.keys).await;
                 let _ = job.done.send(committed.map(|revision| {
                     job.revision.store(revision, Ordering::SeqCst);
                     held_at = Some(revision);
-                    forget_stored(writer, &state);
                 }));
             }
             (Ok(None), _) => break,
@@ -134,21 +131,5 @@ async fn serve(writer: &Writer, mut queue: mpsc::UnboundedReceiver<Job>) {
         && let Err(error) = commit(revision, None, Vec::new(), Vec::new()).await
     {
         tracing::warn!(kind = ?error.kind(), "could not release the session; its lease will run out");
-    }
-}
-
-fn pending_values(writer: &Writer, keys: &[String]) -> Vec<(String, Option<String>)> {
-    let pending = lock(&writer.state);
-    keys.iter().filter_map(|key| Some((key.clone(), pending.values.get(key)?.clone()))).collect()
-}
-
-/// From now on the run reads these keys from the store, where others may change them.
-fn forget_stored(writer: &Writer, stored: &[(String, Option<String>)]) {
-    let mut pending = lock(&writer.state);
-    for (key, json) in stored {
-        if pending.values.get(key) == Some(json) {
-            pending.values.remove(key);
-            pending.moved += 1;
-        }
     }
 }

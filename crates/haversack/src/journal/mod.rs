@@ -13,8 +13,9 @@ use haversack_wire::{History, Result, Usage, unique_id};
 pub(crate) use lease::Lease;
 use lease::Writer;
 
-use crate::context::{PendingState, Snapshot, Spent};
+use crate::context::{Snapshot, Spent};
 use crate::outcome::Outcome;
+use crate::session::PendingState;
 use crate::store::{SessionId, Sessions};
 use crate::sync::lock;
 
@@ -35,14 +36,14 @@ impl Cursor {
     /// Reads a session.
     pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Vec<Entry>)> {
         lease::wait_for_dropped_runs(id, sessions.lease()).await;
-        let journal = sessions.store().load(id).await?;
+        let (state, journal) = PendingState::begin(sessions, id).await?;
         let entries =
             journal.entries.iter().map(|json| Entry::from_json(json)).collect::<Result<_>>()?;
         let writer = Writer {
             sessions: sessions.clone(),
             id: id.clone(),
             name: unique_id("writer_"),
-            state: Arc::default(),
+            state,
             lease: Mutex::default(),
         };
         let cursor = Self {
@@ -151,11 +152,11 @@ impl Cursor {
             steps: snapshot.steps,
         };
         let revision = Arc::new(AtomicU64::new(self.revision.load(Ordering::SeqCst)));
-        let keys = lock(&self.writer.state).values.keys().cloned().collect();
+        let keys = self.writer.state.keys();
         lease.commit(revision.clone(), vec![entry.to_json()], keys).await?;
         self.revision = revision;
         self.mark_stored(snapshot, setup, outcome, spent);
-        Ok(())
+        self.writer.state.check_clashes()
     }
 
     /// Whether [`Cursor::append_step`] would have anything to say.
@@ -170,7 +171,7 @@ impl Cursor {
             || (outcome.is_some() && outcome != self.outcome())
             || (spent.is_some() && spent != self.stored_spent)
             || snapshot.usage != self.stored_usage
-            || !lock(&self.writer.state).values.is_empty()
+            || !self.writer.state.keys().is_empty()
             || self.saved_setup(snapshot, first_agent) != *self.stored_setup
     }
 

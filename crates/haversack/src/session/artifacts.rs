@@ -5,7 +5,8 @@ use std::fmt;
 use bytes::Bytes;
 use haversack_wire::{Error, ErrorKind, Limits, Result};
 
-use crate::context::Context;
+use super::{fenced_store, writing_store};
+use crate::context::{Context, Env, Scope};
 use crate::store::{Artifact, ArtifactInfo, Owner, SessionId, Store};
 
 const USER: &str = "user:";
@@ -16,7 +17,13 @@ impl<D: ?Sized> Context<D> {
         let (sessions, session) = self.env.session();
         let model = self.run().model().or_else(|| self.env.model.clone());
         let limits = model.map(|model| model.own_limits()).unwrap_or_default();
-        Artifacts { store: sessions.store(), session, most_bytes: limits.artifact_bytes }
+        Artifacts {
+            env: &self.env,
+            scope: self.scope.as_deref(),
+            store: sessions.store(),
+            session,
+            most_bytes: limits.artifact_bytes,
+        }
     }
 }
 
@@ -26,6 +33,8 @@ impl<D: ?Sized> Context<D> {
 /// is only a name, never a path. Writes are stored at once, and every method fails if the store does.
 #[derive(Clone, Copy)]
 pub struct Artifacts<'a> {
+    env: &'a Env,
+    scope: Option<&'a Scope>,
     store: &'a dyn Store,
     session: &'a SessionId,
     most_bytes: usize,
@@ -37,7 +46,8 @@ impl<'a> Artifacts<'a> {
     /// # Errors
     /// If the name is empty, or the bytes are over [`Limits::artifact_bytes`] of the model in use.
     pub async fn save(self, name: &str, mime_type: &str, bytes: impl Into<Bytes>) -> Result<u64> {
-        let ((owner, name), bytes) = (self.place(name), bytes.into());
+        let (owner, name) = self.place(name);
+        let bytes = bytes.into();
         if name.is_empty() {
             return Err(Error::new(ErrorKind::InvalidInput, "an artifact needs a name"));
         }
@@ -45,7 +55,8 @@ impl<'a> Artifacts<'a> {
             let what = format!("the size of the artifact {name:?}");
             return Err(Limits::exceeded(&what, "artifact_bytes", self.most_bytes));
         }
-        self.store.save_artifact(owner, name, mime_type, bytes).await
+        let store = fenced_store(self.env, self.scope).await?;
+        store.save_artifact(owner, name, mime_type, bytes).await
     }
 
     /// The latest version.
@@ -83,7 +94,7 @@ impl<'a> Artifacts<'a> {
     /// Removes every version, and says if there was one.
     pub async fn delete(self, name: &str) -> Result<bool> {
         let (owner, name) = self.place(name);
-        self.store.delete_artifact(owner, name).await
+        writing_store(self.env, self.scope).delete_artifact(owner, name).await
     }
 
     async fn find(self, name: &str, version: Option<u64>) -> Result<Option<Artifact>> {

@@ -6,8 +6,9 @@ use std::fmt;
 use haversack_wire::{Error, ErrorKind, History, Result, Role};
 
 use super::recall::{Recalled, embed, embed_query};
+use super::{fenced_store, writing_store};
 use crate::context::{Context, Env, Scope};
-use crate::store::{Memory, MemoryQuery, Sessions};
+use crate::store::{Memory, MemoryQuery, Sessions, Store};
 
 /// How many texts are embedded and stored together, and so the most work that a failure loses.
 const BATCH: usize = 128;
@@ -16,8 +17,8 @@ impl<D: ?Sized> Context<D> {
     /// The user's long-term memory.
     pub fn memory(&self) -> Memories<'_> {
         let (sessions, id) = self.env.session();
-        let (app, user) = (id.app(), id.user());
-        Memories { env: &self.env, scope: self.scope.as_deref(), sessions, app, user }
+        let scope = self.scope.as_deref();
+        Memories { env: &self.env, scope, sessions, app: id.app(), user: id.user() }
     }
 }
 
@@ -45,41 +46,20 @@ impl Memories<'_> {
             return Err(Error::new(ErrorKind::InvalidInput, "a memory needs some text"));
         }
         let id = memory.id.clone();
-        self.store(vec![memory]).await.map(|_| id)
+        let store = fenced_store(self.env, self.scope).await?;
+        self.store(&*store, vec![memory]).await.map(|_| id)
     }
 
     /// Remembers each text that is not blank, and gives how many were new. Only those are embedded.
     pub async fn add_all(self, texts: impl IntoIterator<Item = impl Into<String>>) -> Result<u64> {
-        let mut memories: Vec<_> = texts.into_iter().map(Memory::new).collect();
-        let known = match self.sessions.embedder() {
-            Some(_) => self.list().await?,
-            None => Vec::new(),
-        };
-        let mut seen: HashSet<_> = known.into_iter().map(|memory| memory.id).collect();
-        memories.retain(|memory| !memory.text.trim().is_empty() && seen.insert(memory.id.clone()));
-        let mut added = 0;
-        for batch in memories.chunks(BATCH) {
-            added += self.store(batch.to_vec()).await?;
-        }
-        Ok(added)
+        let memories = texts.into_iter().map(Memory::new).collect();
+        self.store_new(&*fenced_store(self.env, self.scope).await?, memories).await
     }
 
     /// Remembers what the user and the model said in `history`, a message each, as `user: …` and
     /// `assistant: …`. Gives how many were new.
     pub async fn add_history(self, history: &History) -> Result<u64> {
-        let mut texts = Vec::new();
-        for message in history.iter().filter(|message| !message.is_nudge()) {
-            let speaker = match message.role() {
-                Role::User => "user",
-                Role::Assistant => "assistant",
-                _ => continue,
-            };
-            let text = message.text();
-            if !text.trim().is_empty() {
-                texts.push(format!("{speaker}: {text}"));
-            }
-        }
-        self.add_all(texts).await
+        self.store_new(&*fenced_store(self.env, self.scope).await?, said_in(history)).await
     }
 
     /// [`add_history`](Self::add_history) with the conversation that this context is in, or else with
@@ -88,6 +68,8 @@ impl Memories<'_> {
     /// # Errors
     /// If the context is in no conversation and has no stored session.
     pub async fn add_session(self) -> Result<u64> {
+        // Before the history is read, or an erasure in between would bring it back.
+        let store = fenced_store(self.env, self.scope).await?;
         let history = match (self.scope, self.env.stored_session()) {
             (Some(scope), _) => scope.view(|run| run.history.clone()),
             (None, Some((sessions, id))) => sessions.history(id).await?,
@@ -97,7 +79,7 @@ impl Memories<'_> {
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
         };
-        self.add_history(&history).await
+        self.store_new(&*store, said_in(&history)).await
     }
 
     /// The memories that best match `query`, at most `limit`. No word in it is an operator.
@@ -129,12 +111,12 @@ impl Memories<'_> {
 
     /// Removes the memory with this id, and says if there was one.
     pub async fn forget(self, id: &str) -> Result<bool> {
-        self.sessions.store().delete_memory(self.app, self.user, id).await
+        writing_store(self.env, self.scope).delete_memory(self.app, self.user, id).await
     }
 
     /// Removes every memory, and gives how many there were.
     pub async fn forget_all(self) -> Result<u64> {
-        self.sessions.store().delete_memories(self.app, self.user).await
+        writing_store(self.env, self.scope).delete_memories(self.app, self.user).await
     }
 
     /// Embeds the memories that have no vector, or one of another embedder, and gives how many.
@@ -154,17 +136,49 @@ impl Memories<'_> {
         });
         for batch in stale.chunks_mut(BATCH) {
             embed(embedder, batch).await?;
-            self.sessions.store().set_embeddings(self.app, self.user, batch.to_vec()).await?;
+            writing_store(self.env, self.scope)
+                .set_embeddings(self.app, self.user, batch.to_vec())
+                .await?;
         }
         Ok(stale.len() as u64)
     }
 
-    async fn store(self, mut memories: Vec<Memory>) -> Result<u64> {
+    async fn store_new(self, store: &dyn Store, mut memories: Vec<Memory>) -> Result<u64> {
+        let known = match self.sessions.embedder() {
+            Some(_) => self.list().await?,
+            None => Vec::new(),
+        };
+        let mut seen: HashSet<_> = known.into_iter().map(|memory| memory.id).collect();
+        memories.retain(|memory| !memory.text.trim().is_empty() && seen.insert(memory.id.clone()));
+        let mut added = 0;
+        for batch in memories.chunks(BATCH) {
+            added += self.store(store, batch.to_vec()).await?;
+        }
+        Ok(added)
+    }
+
+    async fn store(self, store: &dyn Store, mut memories: Vec<Memory>) -> Result<u64> {
         if let Some(embedder) = self.sessions.embedder() {
             embed(embedder, &mut memories).await?;
         }
-        self.sessions.store().add_memories(self.app, self.user, memories).await
+        store.add_memories(self.app, self.user, memories).await
     }
+}
+
+fn said_in(history: &History) -> Vec<Memory> {
+    let mut memories = Vec::new();
+    for message in history.iter().filter(|message| !message.is_nudge()) {
+        let speaker = match message.role() {
+            Role::User => "user",
+            Role::Assistant => "assistant",
+            _ => continue,
+        };
+        let text = message.text();
+        if !text.trim().is_empty() {
+            memories.push(Memory::new(format!("{speaker}: {text}")));
+        }
+    }
+    memories
 }
 
 impl fmt::Debug for Memories<'_> {

@@ -2,17 +2,24 @@
 
 mod artifacts;
 mod memory;
+mod pending;
 pub mod ready;
 mod recall;
 mod state;
+mod swap;
 
 pub use artifacts::Artifacts;
 pub use memory::Memories;
+pub(crate) use pending::PendingState;
 pub use recall::Recalled;
 pub use state::{Key, State, StateKey};
 
-use crate::context::Context;
-use crate::store::{SessionId, Sessions};
+use std::sync::Arc;
+
+use haversack_wire::Result;
+
+use crate::context::{Context, Env, Scope};
+use crate::store::{SessionId, Sessions, Store};
 
 impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// This context, bound to a stored session.
@@ -46,4 +53,23 @@ impl<D: ?Sized> Context<D> {
     pub fn session(&self) -> &SessionId {
         &self.env.session().1
     }
+}
+
+/// The store that a context writes to. In a run, that is behind the run's fence.
+fn writing_store(env: &Env, scope: Option<&Scope>) -> Arc<dyn Store> {
+    match PendingState::around(scope) {
+        Some((run, _)) => run.store().clone(),
+        None => env.session().0.shared_store(),
+    }
+}
+
+/// The same for a write that takes a while, which outside a run needs a fence of its own.
+async fn fenced_store(env: &Env, scope: Option<&Scope>) -> Result<Arc<dyn Store>> {
+    let fenced = match env.stored_session() {
+        Some((sessions, id)) if PendingState::around(scope).is_none() => {
+            sessions.store().fence(id).await?
+        }
+        _ => None,
+    };
+    Ok(fenced.unwrap_or_else(|| writing_store(env, scope)))
 }

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::context::{Context, Env, PendingState, Scope};
+use super::{PendingState, swap, writing_store};
+use crate::context::{Context, Env, Scope};
 use crate::store::{Owner, Store};
 use crate::sync::lock;
 
@@ -109,13 +108,10 @@ impl<'a> State<'a> {
                 self.scope.and_then(|scope| scope.view(|run| lock(&run.temp).get(key).cloned()))
             }
             Place::Store(owner, name) => self.store().get_state(owner, name).await?,
-            Place::Pending(pending, _) => {
-                let held = lock(&pending).values.get(key).cloned();
-                match held {
-                    Some(json) => json,
-                    None => self.store().get_state(self.session_owner(), key).await?,
-                }
-            }
+            Place::Pending(pending, _) => match pending.get(key) {
+                Some(json) => json,
+                None => self.store().get_state(self.session_owner(), key).await?,
+            },
         };
         decode(key, json.as_deref())
     }
@@ -134,8 +130,10 @@ impl<'a> State<'a> {
     /// Replaces the value of `key` with `change` of it, atomically, also across processes, and gives
     /// the new value. `change` runs again if another write came between.
     ///
-    /// A run's write to a key without a prefix is stored with the call's result, and replaces what
-    /// was written from outside the run in between. Share a `user:` key with such writers.
+    /// A run's update of a key without a prefix is stored later, with the call's result. If the key
+    /// has been changed from outside the run by then, that value stays, and the run ends with an
+    /// [`ErrorKind::Conflict`] that names the key. Its results are stored, so it can go on. Updates
+    /// of a `user:` key never conflict.
     pub async fn update<T: Serialize + DeserializeOwned>(
         self,
         key: impl StateKey<T>,
@@ -146,7 +144,6 @@ impl<'a> State<'a> {
             let new = change(decode(key, old)?);
             encode(key, &new).map(|json| (new, json))
         };
-        let mut losses = 0;
         loop {
             match self.place(key) {
                 Place::Temp => {
@@ -157,37 +154,14 @@ impl<'a> State<'a> {
                     return Ok(new);
                 }
                 Place::Store(owner, name) => {
-                    let old = self.store().get_state(owner, name).await?;
-                    let (new, json) = changed(old.as_deref())?;
-                    if self.store().swap_state(owner, name, old.as_deref(), &json).await? {
-                        return Ok(new);
-                    }
-                    losses += 1;
-                    back_off(losses).await;
+                    return swap::update(&*self.store(), owner, name, changed).await;
                 }
                 Place::Pending(pending, carrier) => {
                     self.session_owner().check_name(key)?;
-                    let moved = lock(&pending).moved;
-                    let is_held = lock(&pending).values.contains_key(key);
-                    let stored = if is_held {
-                        None
-                    } else {
-                        self.store().get_state(self.session_owner(), key).await?
-                    };
-                    // The call may have ended during that read.
-                    if carrier.is_closed() {
-                        continue;
+                    if let Some(new) = pending.update(key, carrier, &mut changed).await? {
+                        note_written(carrier, key);
+                        return Ok(new);
                     }
-                    let mut pending = lock(&pending);
-                    let old = match pending.values.get(key) {
-                        Some(held) => held,
-                        None if pending.moved == moved => &stored,
-                        None => continue,
-                    };
-                    let (new, json) = changed(old.as_deref())?;
-                    pending.values.insert(key.to_owned(), Some(json));
-                    note_written(carrier, key);
-                    return Ok(new);
                 }
             }
         }
@@ -196,7 +170,7 @@ impl<'a> State<'a> {
     /// Every key that this context sees, with its prefix, and its value.
     pub async fn entries(self) -> Result<BTreeMap<String, Value>> {
         // Read before the store, so that a value that is moving there is found in one of them.
-        let pending = self.journalled().map(|(pending, _)| lock(&pending).values.clone());
+        let pending = PendingState::around(self.scope).map(|(pending, _)| pending.entries());
         let mut all = BTreeMap::new();
         for (prefix, owner) in self.owners() {
             let stored = self.store().list_state(owner).await?;
@@ -226,7 +200,7 @@ impl<'a> State<'a> {
             }
             Place::Pending(pending, carrier) => {
                 self.session_owner().check_name(key)?;
-                lock(&pending).values.insert(key.to_owned(), json);
+                pending.set(key, json);
                 note_written(carrier, key);
             }
         }
@@ -247,20 +221,11 @@ impl<'a> State<'a> {
         {
             return place;
         }
-        match self.journalled() {
+        match PendingState::around(self.scope) {
             // What outlives its tool, a nested run too, has no result for the write to travel with.
             Some((pending, carrier)) if !carrier.is_closed() => Place::Pending(pending, carrier),
             _ => Place::Store(self.session_owner(), key),
         }
-    }
-
-    /// The journalled conversation that this context is in or nested in: its uncommitted writes,
-    /// and the prompt, tool or hook of it that leads here.
-    fn journalled(self) -> Option<(Arc<PendingState>, &'a Scope)> {
-        let own = self.scope?;
-        std::iter::once(own)
-            .chain(own.control.ancestors())
-            .find_map(|scope| Some((scope.view(|run| run.pending_state.clone())?, scope)))
     }
 
     fn owners(self) -> [(&'static str, Owner<'a>); 3] {
@@ -273,8 +238,8 @@ impl<'a> State<'a> {
         Owner::Session(&self.env.session().1)
     }
 
-    fn store(self) -> &'a dyn Store {
-        self.env.session().0.store()
+    fn store(self) -> Arc<dyn Store> {
+        writing_store(self.env, self.scope)
     }
 
     fn turn(self, key: &str) -> Result<&'a Scope> {
@@ -295,12 +260,6 @@ fn note_written(carrier: &Scope, key: &str) {
             recorded.state_keys.push(key.to_owned());
         }
     });
-}
-
-/// Rivals that all try again at once cost the store the square of their number.
-async fn back_off(losses: u32) {
-    let longest = 1000_u64 << losses.min(8);
-    tokio::time::sleep(Duration::from_micros(RandomState::new().hash_one(losses) % longest)).await;
 }
 
 fn encode(key: &str, value: &impl Serialize) -> Result<String> {

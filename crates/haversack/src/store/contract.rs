@@ -1,5 +1,7 @@
 //! The trait that every store implements.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 
@@ -8,6 +10,9 @@ use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::{Memory, MemoryMatches, MemoryQuery};
 use super::ranking;
+
+/// A store whose writes fail after an erasure. See [`Store::fence`].
+pub type Fenced = Arc<dyn Store>;
 
 /// Keeps journals, state, memories and artifacts.
 ///
@@ -21,7 +26,31 @@ pub trait Store: Send + Sync + 'static {
     /// The session's journal, which is the default one if there is no such session.
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>>;
 
-    /// If [`Commit::admit`] allows it: appends the entries, writes the state, and takes, renews or
+    /// This store, for a writer that begins now. Once `session` or its user has been deleted, every
+    /// write through it must fail with [`erased`](super::erased), even if the session is used again.
+    /// A write that succeeds beside a deletion is removed by it.
+    ///
+    /// The session need not exist, and is not listed for this. The default is `None`: no fences.
+    /// A store that has them must also honour [`Commit::expected`]. A store that wraps another
+    /// wraps the fenced one in turn, or runs would write past it.
+    fn fence<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Fenced>>> {
+        let _ = session;
+        Box::pin(async { Ok(None) })
+    }
+
+    /// [`fence`](Self::fence) and then [`load`](Self::load), for a run that begins. A store can do
+    /// both at once, and under load let this wait for the runs that are under way.
+    fn begin_run<'a>(
+        &'a self,
+        session: &'a SessionId,
+    ) -> BoxFuture<'a, Result<(Journal, Option<Fenced>)>> {
+        Box::pin(async move {
+            let fenced = self.fence(session).await?;
+            Ok((self.load(session).await?, fenced))
+        })
+    }
+
+    /// If [`Commit::admit`] and [`Commit::admit_state`] allow it: appends the entries, writes the state, and takes, renews or
     /// releases the lease, all in one transaction. Returns the new revision.
     ///
     /// Leases run by the store's clock. The cost must not grow with the journal.
@@ -165,6 +194,14 @@ pub trait Store: Send + Sync + 'static {
         let _ = (owner, name);
         unsupported("artifacts")
     }
+}
+
+/// The [`ErrorKind::Conflict`] of a write that [`Store::fence`] stops.
+pub fn erased() -> Error {
+    // The session is not named: this message may be shown to a model.
+    let message = "the session has changed: it or its user was deleted after this work began, so \
+                   nothing more is stored; start a new run";
+    Error::new(ErrorKind::Conflict, message)
 }
 
 fn unsupported<'a, T>(what: &'a str) -> BoxFuture<'a, Result<T>> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use haversack_wire::{BoxFuture, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
-use super::contract::Store;
+use super::contract::{Fenced, Store};
 use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::{Memory, MemoryMatches, MemoryQuery};
@@ -30,6 +30,8 @@ macro_rules! forward {
 forward! {
     'a,
     load(session: &'a SessionId) -> Journal;
+    fence(session: &'a SessionId) -> Option<Fenced>;
+    begin_run(session: &'a SessionId) -> (Journal, Option<Fenced>);
     commit(session: &'a SessionId, commit: Commit) -> u64;
     list_sessions(app: &'a str, user: Option<&'a str>) -> Vec<SessionInfo>;
     delete_session(session: &'a SessionId) -> ();

@@ -35,13 +35,34 @@ pub struct Commit {
     pub entries: Vec<String>,
     /// The session's state keys to write, or with `None` to remove, in this order.
     pub state: Vec<(String, Option<String>)>,
+    /// The session's state keys that must still have these values, or with `None` be absent,
+    /// because `state` was computed from them. See [`Commit::admit_state`].
+    pub expected: Vec<(String, Option<String>)>,
 }
 
 impl Commit {
     /// A commit that changes nothing and releases the session.
     pub fn new(revision: u64, writer: impl Into<String>) -> Self {
-        let writer = writer.into();
-        Self { revision, writer, lease: None, entries: Vec::new(), state: Vec::new() }
+        Self {
+            revision,
+            writer: writer.into(),
+            lease: None,
+            entries: Vec::new(),
+            state: Vec::new(),
+            expected: Vec::new(),
+        }
+    }
+
+    /// Decides whether this commit may be applied, given the `stored` value of each of its
+    /// [`expected`](Self::expected) keys. A store calls this while nobody else can write them.
+    pub fn admit_state<'a>(&self, stored: impl Fn(&str) -> Option<&'a str>) -> Result<()> {
+        match self.expected.iter().find(|(key, value)| stored(key) != value.as_deref()) {
+            None => Ok(()),
+            Some((key, _)) => {
+                let message = format!("the state key `{key}` has changed since this run read it");
+                Err(Error::new(ErrorKind::Conflict, message))
+            }
+        }
     }
 
     /// Decides whether this commit may be applied to a session that is at `revision` and on which

@@ -19,8 +19,8 @@ mod sessions;
 pub use artifact::{Artifact, ArtifactInfo};
 #[doc(no_inline)]
 pub use bytes::Bytes;
-pub use contract::Store;
 pub(crate) use contract::if_kept;
+pub use contract::{Fenced, Store, erased};
 pub use id::{Owner, SessionId};
 pub use in_memory::InMemoryStore;
 pub use journal::{Commit, Journal, SessionInfo};

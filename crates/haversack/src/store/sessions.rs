@@ -59,6 +59,10 @@ impl Sessions {
         &*self.store
     }
 
+    pub(crate) fn shared_store(&self) -> Arc<dyn Store> {
+        self.store.clone()
+    }
+
     pub(crate) fn embedder(&self) -> Option<&dyn Embedder> {
         self.embedder.as_deref()
     }
@@ -73,13 +77,16 @@ impl Sessions {
         self.store.list_sessions(app, None).await.map(newest_first)
     }
 
-    /// Removes a session's history, state and artifacts. A run that is writing to it gets a
-    /// conflict at its next step.
+    /// Removes a session's history, state and artifacts. A run of it that began before can store
+    /// nothing more: its steps and its tools' writes, to `user:` and `app:` keys too, are conflicts.
     pub async fn delete(&self, session: &SessionId) -> Result<()> {
         self.store.delete_session(session).await
     }
 
     /// Removes all of a user's sessions, `user:` state, memories and artifacts.
+    ///
+    /// Nothing that began before can bring any back, in any process: not a run, nor its tools and
+    /// their tasks, nor a memory that was being embedded. They get a conflict. A later run works.
     pub async fn delete_user(&self, app: &str, user: &str) -> Result<()> {
         self.store.delete_user(app, user).await
     }

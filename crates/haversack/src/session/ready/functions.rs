@@ -19,7 +19,13 @@ pub(super) async fn remember(
         return Err(ToolError::new("The fact is empty."));
     }
     ctx.memory().add(fact).await?;
-    Ok("Remembered.")
+    Ok(match ctx.env.stored_session() {
+        Some(_) => "Remembered.",
+        None => {
+            "Noted for now, but not stored: this conversation has no session, so the fact may be \
+             gone in a later one. Do not tell the user that it will be remembered."
+        }
+    })
 }
 
 /// Search what is remembered about the user from earlier conversations.

@@ -40,7 +40,8 @@ macro_rules! export {
 }
 
 export! {
-    /// Lets the model add a fact to the user's memory.
+    /// Lets the model add a fact to the user's memory. Without a session, the memory ends with the
+    /// context, and the model is told so.
     remember;
     /// Lets the model search the user's memory.
     recall;

@@ -1,69 +1,28 @@
 //! The store that needs no set-up.
 
-use std::collections::{BTreeMap, HashMap};
+mod contents;
+
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
+use contents::{Contents, Lease, Owners};
 use haversack_wire::{BoxFuture, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
-use super::contract::Store;
+use super::contract::{Fenced, Store, erased};
 use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::Memory;
+use crate::sync::lock;
 
 /// A [`Store`] in this process's memory, gone when it is dropped.
 #[derive(Default)]
 pub struct InMemoryStore {
-    owners: Mutex<Owners>,
-}
-
-/// Keyed by app, user and session.
-#[derive(Default)]
-struct Owners(HashMap<(String, Option<String>, Option<String>), Contents>);
-
-/// Only a session has a journal, and only a user has memories.
-#[derive(Default)]
-struct Contents {
-    revision: u64,
-    entries: Vec<String>,
-    lease: Option<Lease>,
-    updated: Option<SystemTime>,
-    state: BTreeMap<String, String>,
-    artifacts: BTreeMap<String, Vec<Artifact>>,
-    /// By id, each with its place in the order of adding.
-    memories: HashMap<String, (u64, Memory)>,
-    memories_added: u64,
-}
-
-struct Lease {
-    writer: String,
-    taken: Instant,
-    length: Duration,
-}
-
-impl Contents {
-    fn writer(&self) -> Option<&str> {
-        let live = self.lease.as_ref().filter(|lease| lease.taken.elapsed() < lease.length);
-        live.map(|lease| &*lease.writer)
-    }
-
-    fn has_content(&self) -> bool {
-        !self.entries.is_empty()
-            || !self.state.is_empty()
-            || !self.artifacts.is_empty()
-            || !self.memories.is_empty()
-    }
-
-    fn set(&mut self, key: String, value: Option<String>) {
-        self.updated = Some(SystemTime::now());
-        match value {
-            Some(value) => self.state.insert(key, value),
-            None => self.state.remove(&key),
-        };
-    }
+    owners: Arc<Mutex<Owners>>,
+    /// The life of the session that must still be there for a write.
+    fence: Option<Weak<()>>,
 }
 
 impl InMemoryStore {
@@ -72,52 +31,57 @@ impl InMemoryStore {
         Self::default()
     }
 
-    /// Does `work` under the lock when the future is first polled.
-    fn locked<'a, T>(
+    /// Does `work` under the lock when the future is first polled, unless the fence is closed.
+    fn change<'a, T>(
         &'a self,
         work: impl FnOnce(&mut Owners) -> Result<T> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {
-        Box::pin(async { work(&mut self.owners.lock().unwrap_or_else(PoisonError::into_inner)) })
+        Box::pin(async {
+            let mut owners = lock(&self.owners);
+            if self.fence.as_ref().is_some_and(|life| life.strong_count() == 0) {
+                return Err(erased());
+            }
+            work(&mut owners)
+        })
     }
 
-    /// Does `work` on one owner, which takes no room afterwards if it holds nothing.
-    fn within<'a, T>(
+    fn write<'a, T>(
         &'a self,
         owner: Owner<'a>,
         work: impl FnOnce(&mut Contents) -> Result<T> + Send + 'a,
     ) -> BoxFuture<'a, Result<T>> {
-        self.locked(move |Owners(owners)| {
-            let (user, session) = (owner.user().map(Into::into), owner.session().map(Into::into));
-            let key = (owner.app().to_owned(), user, session);
-            let is_needed = |contents: &Contents| contents.has_content() || contents.revision > 0;
-            if let Some(contents) = owners.get_mut(&key) {
-                let result = work(contents);
-                if !is_needed(contents) {
-                    owners.remove(&key);
-                }
-                return result;
-            }
-            let mut contents = Contents::default();
-            let result = work(&mut contents);
-            if is_needed(&contents) {
-                owners.insert(key, contents);
-            }
-            result
-        })
+        self.change(move |owners| owners.within(owner, work))
+    }
+
+    fn read<'a, T>(
+        &'a self,
+        owner: Owner<'a>,
+        work: impl FnOnce(&Contents) -> Result<T> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        Box::pin(async move { lock(&self.owners).within(owner, |contents| work(contents)) })
     }
 }
 
 impl Store for InMemoryStore {
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
-        self.within(Owner::Session(session), |contents| {
+        self.read(Owner::Session(session), |contents| {
             let writer = contents.writer().map(str::to_owned);
             Ok(Journal { revision: contents.revision, entries: contents.entries.clone(), writer })
         })
     }
 
+    fn fence<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Fenced>>> {
+        self.write(Owner::Session(session), |contents| {
+            let fence = Some(Arc::downgrade(&contents.life));
+            Ok(Some(Arc::new(Self { owners: self.owners.clone(), fence }) as Fenced))
+        })
+    }
+
     fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>> {
-        self.within(Owner::Session(session), move |contents| {
-            contents.revision = commit.admit(session, contents.revision, contents.writer())?;
+        self.write(Owner::Session(session), move |contents| {
+            let revision = commit.admit(session, contents.revision, contents.writer())?;
+            commit.admit_state(|key| contents.state.get(key).map(String::as_str))?;
+            contents.revision = revision;
             let Commit { writer, lease, entries, state, .. } = commit;
             if !entries.is_empty() {
                 contents.updated = Some(SystemTime::now());
@@ -134,9 +98,11 @@ impl Store for InMemoryStore {
         app: &'a str,
         user: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
-        self.locked(move |Owners(owners)| {
-            let listed = owners.iter().filter_map(|((its_app, its_user, id), contents)| {
-                let (its_user, id) = (its_user.as_deref()?, id.as_deref()?);
+        Box::pin(async move {
+            let owners = lock(&self.owners);
+            let listed = owners.0.iter().filter_map(|((its_app, its_user, id), contents)| {
+                let its_user = its_user.as_deref()?;
+                let id = id.as_deref()?;
                 let is_wanted = its_app == app && user.is_none_or(|user| its_user == user);
                 let updated = contents.updated?;
                 (is_wanted && contents.has_content()).then(|| {
@@ -149,14 +115,14 @@ impl Store for InMemoryStore {
     }
 
     fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
-        self.within(Owner::Session(session), |contents| {
+        self.write(Owner::Session(session), |contents| {
             *contents = Contents::default();
             Ok(())
         })
     }
 
     fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.locked(move |Owners(owners)| {
+        self.change(move |Owners(owners)| {
             owners.retain(|(its_app, its_user, _), _| {
                 its_app != app || its_user.as_deref() != Some(user)
             });
@@ -169,11 +135,11 @@ impl Store for InMemoryStore {
         owner: Owner<'a>,
         key: &'a str,
     ) -> BoxFuture<'a, Result<Option<String>>> {
-        self.within(owner, move |contents| Ok(contents.state.get(key).cloned()))
+        self.read(owner, move |contents| Ok(contents.state.get(key).cloned()))
     }
 
     fn list_state<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
-        self.within(owner, |contents| Ok(contents.state.clone().into_iter().collect()))
+        self.read(owner, |contents| Ok(contents.state.clone().into_iter().collect()))
     }
 
     fn set_state<'a>(
@@ -182,7 +148,7 @@ impl Store for InMemoryStore {
         key: &'a str,
         value: Option<&'a str>,
     ) -> BoxFuture<'a, Result<()>> {
-        self.within(owner, move |contents| {
+        self.write(owner, move |contents| {
             owner.check_name(key)?;
             contents.set(key.to_owned(), value.map(str::to_owned));
             Ok(())
@@ -196,7 +162,7 @@ impl Store for InMemoryStore {
         expected: Option<&'a str>,
         new: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.within(owner, move |contents| {
+        self.write(owner, move |contents| {
             owner.check_name(key)?;
             let is_expected = contents.state.get(key).map(String::as_str) == expected;
             if is_expected {
@@ -213,7 +179,7 @@ impl Store for InMemoryStore {
         memories: Vec<Memory>,
     ) -> BoxFuture<'a, Result<u64>> {
         let owner = Owner::User { app, user };
-        self.within(owner, move |contents| {
+        self.write(owner, move |contents| {
             owner.check_name("")?;
             let before = contents.memories_added;
             for memory in memories {
@@ -232,7 +198,7 @@ impl Store for InMemoryStore {
         user: &'a str,
         memories: Vec<Memory>,
     ) -> BoxFuture<'a, Result<()>> {
-        self.within(Owner::User { app, user }, move |contents| {
+        self.write(Owner::User { app, user }, move |contents| {
             for memory in memories {
                 if let Some((_, known)) = contents.memories.get_mut(&memory.id) {
                     known.embedding = memory.embedding;
@@ -247,7 +213,7 @@ impl Store for InMemoryStore {
         app: &'a str,
         user: &'a str,
     ) -> BoxFuture<'a, Result<Vec<Memory>>> {
-        self.within(Owner::User { app, user }, |contents| {
+        self.read(Owner::User { app, user }, |contents| {
             let mut memories: Vec<_> = contents.memories.values().collect();
             memories.sort_unstable_by_key(|(place, _)| *place);
             Ok(memories.into_iter().map(|(_, memory)| memory.clone()).collect())
@@ -260,13 +226,13 @@ impl Store for InMemoryStore {
         user: &'a str,
         id: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.within(Owner::User { app, user }, move |contents| {
+        self.write(Owner::User { app, user }, move |contents| {
             Ok(contents.memories.remove(id).is_some())
         })
     }
 
     fn delete_memories<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<u64>> {
-        self.within(Owner::User { app, user }, |contents| {
+        self.write(Owner::User { app, user }, |contents| {
             Ok(std::mem::take(&mut contents.memories).len() as u64)
         })
     }
@@ -278,10 +244,11 @@ impl Store for InMemoryStore {
         mime_type: &'a str,
         bytes: Bytes,
     ) -> BoxFuture<'a, Result<u64>> {
-        self.within(owner, move |contents| {
+        self.write(owner, move |contents| {
             owner.check_name(name)?;
             let versions = contents.artifacts.entry(name.to_owned()).or_default();
-            let (version, now) = (versions.len() as u64 + 1, SystemTime::now());
+            let version = versions.len() as u64 + 1;
+            let now = SystemTime::now();
             let info = ArtifactInfo::new(name, version, mime_type, bytes.len() as u64, now);
             versions.push(Artifact::new(info, bytes));
             contents.updated = Some(now);
@@ -295,14 +262,14 @@ impl Store for InMemoryStore {
         name: &'a str,
         version: Option<u64>,
     ) -> BoxFuture<'a, Result<Option<Artifact>>> {
-        self.within(owner, move |contents| {
+        self.read(owner, move |contents| {
             let mut versions = contents.artifacts.get(name).into_iter().flatten();
             Ok(versions.rfind(|saved| version.is_none_or(|n| n == saved.info.version)).cloned())
         })
     }
 
     fn list_artifacts<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
-        self.within(owner, |contents| {
+        self.read(owner, |contents| {
             Ok(contents.artifacts.values().flatten().map(|saved| saved.info.clone()).collect())
         })
     }
@@ -312,7 +279,7 @@ impl Store for InMemoryStore {
         owner: Owner<'a>,
         name: &'a str,
     ) -> BoxFuture<'a, Result<bool>> {
-        self.within(owner, move |contents| Ok(contents.artifacts.remove(name).is_some()))
+        self.write(owner, move |contents| Ok(contents.artifacts.remove(name).is_some()))
     }
 }
 

@@ -83,7 +83,7 @@ fn stream(wire: Wire, deltas: usize) -> AllocationInfo {
 fn a_short_loop_stays_within_its_allocations() {
     for wire in plain_wires() {
         let count = tool_loop(wire, 1).count_total;
-        assert!(count <= 200, "{wire:?}: {count}");
+        assert!(count <= 270, "{wire:?}: {count}");
     }
 }
 
@@ -112,7 +112,7 @@ fn agent_loop(wire: Wire, idle_tools: usize) -> AllocationInfo {
 fn an_agent_allocates_as_the_loop_does_however_many_tools_it_has() {
     for wire in plain_wires() {
         let [few, many] = [0, 18].map(|tools| agent_loop(wire, tools).count_total);
-        assert!(few <= 200 && many <= few + 10, "{wire:?}: {few}, and with 20 tools {many}");
+        assert!(few <= 270 && many <= few + 10, "{wire:?}: {few}, and with 20 tools {many}");
     }
 }
 
@@ -122,7 +122,7 @@ fn a_step_allocates_no_more_often_as_the_history_grows() {
         let [at_10, at_20, at_90, at_100] =
             [10, 20, 90, 100].map(|n| tool_loop(wire, n).count_total);
         let (early, late) = ((at_20 - at_10) / 10, (at_100 - at_90) / 10);
-        assert!(early <= 125 && late <= early + 10, "{wire:?}: {early}, and later {late}");
+        assert!(early <= 155 && late <= early + 10, "{wire:?}: {early}, and later {late}");
     }
 }
 

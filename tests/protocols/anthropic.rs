@@ -1,6 +1,6 @@
 //! What servers of Anthropic's Messages have been seen to send, and what they refuse.
 
-use haversack::{ErrorKind, FinishReason, Message, Protocol};
+use haversack::{ErrorKind, Message, Protocol};
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, answering, calling, message};
@@ -30,18 +30,14 @@ async fn streamed_usage_is_not_counted_twice() {
 }
 
 #[tokio::test]
-async fn an_empty_reply_is_an_answer_and_is_not_sent_back() {
+async fn only_compactions_are_added_to_the_counts() {
+    let step = |kind| json!({"type": kind, "input_tokens": 100, "cache_read_input_tokens": 20, "output_tokens": 30});
+    let mut reply = answering(CLAUDE);
+    reply["usage"]["iterations"] = json!([step("compaction"), step("message"), step("compaction")]);
     for stream in [false, true] {
-        let vendor =
-            Vendor::new(CLAUDE, stream, [message(json!([]), "end_turn"), answering(CLAUDE)]);
-        let response = vendor.ask().await;
-        assert_eq!((response.text(), response.finish_reason()), ("", Some(&FinishReason::Stop)));
-        vendor.send(response.resume("Well?")).await;
-        let sent = vendor.conversation();
-        assert_eq!(
-            items(&sent).iter().map(|turn| &turn["role"]).collect::<Vec<_>>(),
-            ["user", "user"]
-        );
+        let usage = Vendor::new(CLAUDE, stream, [reply.clone()]).ask().await.usage();
+        let counts = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens);
+        assert_eq!(counts, (75 + 240, 70 + 40, 9 + 60));
     }
 }
 
@@ -75,13 +71,12 @@ async fn an_error_in_mid_stream_has_its_own_kind() {
 }
 
 #[tokio::test]
-async fn calls_that_failed_their_schema_are_withheld() {
+async fn calls_that_failed_their_schema_are_an_error() {
     let reason = "schema_enforcement_failed";
     for stream in [false, true] {
         let reply = with(&calling(CLAUDE), json!({"stop_reason": reason}));
-        let response = Vendor::new(CLAUDE, stream, [reply]).ask().await;
-        assert_eq!(response.finish_reason(), Some(&FinishReason::Other(reason.into())));
-        assert_eq!(response.messages().tool_calls().count(), 0);
+        let error = Vendor::new(CLAUDE, stream, [reply]).failure().await;
+        assert!(error.is_retryable() && error.message().contains(reason), "{error}");
     }
 }
 

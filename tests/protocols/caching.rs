@@ -60,3 +60,58 @@ async fn providers_that_cache_by_themselves_are_told_nothing() {
         assert!(!vendor.last().body.contains("cache"), "{id}");
     }
 }
+
+#[tokio::test]
+async fn the_system_prompt_has_a_breakpoint_from_gpt_5_6_unless_caching_is_turned_off() {
+    let prompt = [Message::system("You know the tides."), Message::user("When?")];
+    for (id, role, kind) in [
+        ("openai/gpt-6-luna", "developer", "input_text"),
+        ("openai/gpt-5.6-sol:completions", "system", "text"),
+        ("openrouter/openai/gpt-6-luna", "system", "text"),
+    ] {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        vendor.send(vendor.model().call(prompt.clone())).await;
+        let explicit = json!({"mode": "explicit"});
+        let text = json!({"type": kind, "text": "You know the tides.", "prompt_cache_breakpoint": explicit});
+        assert_eq!(vendor.conversation()[0], json!({"role": role, "content": [text]}));
+        assert_eq!(vendor.last().body.matches("You know").count(), 1);
+        assert_eq!(vendor.last().json().get("prompt_cache_options"), None);
+
+        vendor.send(vendor.model().call(prompt.clone()).params(Params::new().cache(false))).await;
+        assert_eq!(vendor.last().json()["prompt_cache_options"], explicit, "{id}");
+        assert!(
+            vendor.last().body.contains("You know") && !vendor.last().body.contains("breakpoint")
+        );
+    }
+    let older = Vendor::new("openai/gpt-5.5", false, [answering(GPT)]);
+    for cache in [true, false] {
+        older.send(older.model().call(prompt.clone()).params(Params::new().cache(cache))).await;
+        assert!(!older.last().body.contains("cache"));
+    }
+}
+
+#[tokio::test]
+async fn all_of_anthropics_marks_have_the_lifetime_that_the_user_gave() {
+    let vendor = Vendor::new(CLAUDE, false, [answering(CLAUDE)]);
+    let mark = json!({"type": "ephemeral", "ttl": "1h"});
+    let model = vendor.model().extra_body("cache_control", mark.clone());
+    let prompt = [Message::system("You know the tides."), Message::user("When?")];
+    model.call(prompt).tools(tools![tide]).await.unwrap();
+    let body = vendor.last().json();
+    for marked in [&body["tools"][0], &body["system"][0], &body] {
+        assert_eq!(marked["cache_control"], mark);
+    }
+}
+
+#[tokio::test]
+async fn a_router_is_asked_to_cache_for_claude_under_an_alias_too() {
+    for (name, is_asked) in [
+        ("anthropic/claude-haiku-4.5", true),
+        ("~anthropic/claude-sonnet-latest", true),
+        ("z/glm", false),
+    ] {
+        let vendor = Vendor::new(&format!("openrouter/{name}"), false, [answering(ROUTER)]);
+        vendor.ask().await;
+        assert_eq!(vendor.last().json().get("cache_control").is_some(), is_asked, "{name}");
+    }
+}

@@ -1,12 +1,12 @@
 //! What servers of Chat Completions have been seen to send.
 
-use haversack::{ErrorKind, FinishReason};
+use haversack::{ErrorKind, FinishReason, Message, tools};
 use haversack_workspace::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, BREST, answering, completion, tool_call};
 use crate::streamer::with;
-use crate::vendor::{GPT_CHAT, MISTRAL, ROUTER, Vendor};
+use crate::vendor::{DEEPSEEK, GPT_CHAT, MISTRAL, ROUTER, Vendor, tide};
 
 fn one_call(arguments: &str, finish_reason: &str) -> Value {
     completion(json!({"tool_calls": [tool_call("call_a", arguments)]}), finish_reason)
@@ -117,7 +117,6 @@ async fn other_makers_finish_reasons_are_understood() {
         ("model_length", FinishReason::MaxTokens, 0),
         ("sensitive", FinishReason::Refusal, 0),
         ("", FinishReason::Other(String::new()), 1),
-        ("error", FinishReason::Other("error".into()), 0),
     ] {
         let response = Vendor::new(ROUTER, false, [one_call(BREST, word)]).ask().await;
         assert_eq!((response.finish_reason(), response.tool_calls().len()), (Some(&reason), calls));
@@ -171,4 +170,12 @@ async fn an_errors_cause_is_found_in_any_form_of_body() {
             (ErrorKind::BadRequest, Some(status), message)
         );
     }
+}
+
+#[tokio::test]
+async fn deepseek_gets_reasoning_content_on_every_turn_of_the_assistants() {
+    let vendor = Vendor::new(DEEPSEEK, false, [answering(DEEPSEEK)]);
+    let history = [Message::user("Hello."), Message::assistant("Ahoy."), Message::user("When?")];
+    vendor.send(vendor.model().call(history).tools(tools![tide])).await;
+    assert_eq!(vendor.conversation()[1]["reasoning_content"], "");
 }

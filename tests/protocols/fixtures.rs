@@ -150,3 +150,9 @@ pub(crate) fn candidate(parts: Value, finish_reason: &str) -> Value {
         },
     })
 }
+
+/// The start of a PNG, as far as its sides.
+pub(crate) fn png_of(width: u32, height: u32) -> Vec<u8> {
+    let start = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR";
+    [&start[..], &width.to_be_bytes(), &height.to_be_bytes(), &[8, 2, 0, 0, 0]].concat()
+}

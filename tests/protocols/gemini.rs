@@ -18,13 +18,13 @@ async fn the_path_names_the_model_and_the_wish_for_a_stream() {
 }
 
 #[tokio::test]
-async fn a_candidate_without_parts_or_a_blocked_prompt_is_an_empty_reply() {
+async fn a_limit_or_a_filter_may_leave_an_empty_reply() {
     for (reply, reason) in [
         (
             json!({"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}]}),
             FinishReason::MaxTokens,
         ),
-        (json!({"candidates": [{"finishReason": "STOP"}]}), FinishReason::Stop),
+        (json!({"candidates": [{"finishReason": "ESCALATION"}]}), FinishReason::Refusal),
         (json!({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}), FinishReason::Refusal),
     ] {
         for vendor in
@@ -56,13 +56,12 @@ async fn a_signature_on_an_empty_last_part_goes_back_on_the_text() {
 }
 
 #[tokio::test]
-async fn calls_that_gemini_disowns_are_withheld() {
+async fn calls_that_gemini_disowns_are_an_error() {
     for (stream, reason) in [(false, "UNEXPECTED_TOOL_CALL"), (true, "MALFORMED_FUNCTION_CALL")] {
         let mut reply = calling(GEMINI);
         reply["candidates"][0]["finishReason"] = reason.into();
-        let response = Vendor::new(GEMINI, stream, [reply]).ask().await;
-        assert_eq!(response.finish_reason(), Some(&FinishReason::Other(reason.into())));
-        assert_eq!(response.messages().tool_calls().count(), 0);
+        let error = Vendor::new(GEMINI, stream, [reply]).failure().await;
+        assert!(error.is_retryable() && error.message().contains(reason), "{error}");
     }
 }
 

@@ -3,7 +3,7 @@
 use haversack::{Content, ErrorKind, Media, PartKind, ToolOutput};
 use serde_json::{Value, json};
 
-use crate::fixtures::{answering, calling, candidate};
+use crate::fixtures::{answering, calling, candidate, png_of};
 use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, MISTRAL, ROUTER, Vendor, both_ways, items};
 
 const PICTURE: &str = "https://example.com/chart.png";
@@ -16,6 +16,13 @@ fn inline(mime_type: &str) -> Media {
 
 fn png() -> Media {
     inline("image/png")
+}
+
+/// The base64 of [`chart`]. A tool's image must be what its type says.
+const CHART: &str = "iVBORw0KGgoAAAANSUhEUgAAABAAAAAQCAIAAAA=";
+
+fn chart() -> Media {
+    Media::new("image/png", png_of(16, 16))
 }
 
 fn pdf() -> Media {
@@ -114,7 +121,7 @@ async fn results(id: &str) -> Vec<Value> {
     let vendor = Vendor::new(id, false, [calling(id), answering(id)]);
     let response = vendor.ask().await;
     let [first, second] = response.tool_calls() else { panic!("two calls") };
-    let chart = ToolOutput::new(first, Content::from("A chart.").with(png()));
+    let chart = ToolOutput::new(first, Content::from("A chart.").with(chart()));
     response.resume([chart, ToolOutput::failed(second, "No such port.")]).await.unwrap();
     items(&vendor.conversation())[if id == GPT { 5 } else { 2 }..].to_vec()
 }
@@ -122,37 +129,37 @@ async fn results(id: &str) -> Vec<Value> {
 #[tokio::test]
 async fn a_tools_image_and_a_tools_failure_reach_every_provider() {
     let sent = results(GPT).await;
-    assert_eq!(sent[0]["output"][1]["image_url"], "data:image/png;base64,dGlkZQ==");
+    assert_eq!(sent[0]["output"][1]["image_url"], format!("data:image/png;base64,{CHART}"));
     assert_eq!(sent[1]["output"], "Error: No such port.");
 
     let sent = results(GPT_CHAT).await;
     assert!(sent[0]["content"].as_str().unwrap().starts_with("A chart.\n"));
     assert_eq!(sent[1]["content"], "Error: No such port.");
     assert_eq!(sent[2]["content"][0]["text"], "Files from the result of call call_a:");
-    assert_eq!(sent[2]["content"][1]["image_url"]["url"], "data:image/png;base64,dGlkZQ==");
+    assert_eq!(sent[2]["content"][1]["image_url"]["url"], format!("data:image/png;base64,{CHART}"));
 
     let blocks = &results(CLAUDE).await[0]["content"];
-    assert_eq!(blocks[0]["content"][1]["source"]["data"], "dGlkZQ==");
+    assert_eq!(blocks[0]["content"][1]["source"]["data"], CHART);
     assert_eq!(
         (&blocks[1]["content"], &blocks[1]["is_error"]),
         (&json!("No such port."), &json!(true))
     );
 
     let parts = &results(GEMINI).await[0]["parts"];
-    assert_eq!(parts[0]["functionResponse"]["parts"][0]["inlineData"]["data"], "dGlkZQ==");
+    assert_eq!(parts[0]["functionResponse"]["parts"][0]["inlineData"]["data"], CHART);
     assert_eq!(parts[1]["functionResponse"]["response"], json!({"error": "No such port."}));
 
     let sent = results("google/gemini-2.5-flash").await;
     assert_eq!(sent[0]["parts"][0]["functionResponse"].get("parts"), None);
-    assert_eq!(sent[1]["parts"][1]["inlineData"]["data"], "dGlkZQ==");
+    assert_eq!(sent[1]["parts"][1]["inlineData"]["data"], CHART);
 }
 
 #[tokio::test]
 async fn an_image_that_gemini_drew_is_read_and_only_gemini_sees_it_again() {
-    let drawn = json!({"inlineData": {"mimeType": "image/png", "data": "dGlkZQ=="}, "thoughtSignature": "PrivateA"});
+    let drawn = json!({"inlineData": {"mimeType": "image/png", "data": CHART}, "thoughtSignature": "PrivateA"});
     for (id, stream) in both_ways([GEMINI, GPT, CLAUDE]) {
         let response = Vendor::new(GEMINI, stream, [candidate(json!([drawn]), "STOP")]).ask().await;
-        assert_eq!(response.reply().unwrap().message.parts()[0].kind(), &PartKind::Media(png()));
+        assert_eq!(response.reply().unwrap().message.parts()[0].kind(), &PartKind::Media(chart()));
 
         let next = Vendor::new(id, stream, [answering(id)]);
         next.send(response.resume("Bluer.").model(next.model())).await;

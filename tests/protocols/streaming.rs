@@ -110,11 +110,7 @@ async fn the_pretty_view_ends_as_the_response_prints() {
         (CLAUDE, calling(CLAUDE), &*format!("[call] tide({CADIZ})")),
         (CLAUDE, message(said, "max_tokens"), "High\n[cut off at the token limit]"),
         (CLAUDE, message(json!([]), "refusal"), "[refusal]"),
-        (
-            GEMINI,
-            candidate(json!([]), "MALFORMED_FUNCTION_CALL"),
-            "[ended: MALFORMED_FUNCTION_CALL]",
-        ),
+        (GEMINI, candidate(json!([{"text": "No."}]), "NO_IMAGE"), "[ended: NO_IMAGE]"),
     ] {
         let vendor = Vendor::new(id, true, [reply]);
         let mut stream = vendor.question().stream().await.unwrap();

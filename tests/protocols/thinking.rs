@@ -33,12 +33,29 @@ async fn openais_models_get_an_effort_that_they_take_by_either_protocol() {
         ("gpt-5.1", "none low low medium high high"),
         ("gpt-5.2", "none low low medium high xhigh"),
         ("gpt-5.6", "none low low medium high max"),
+        ("gpt-6-astra", "error low low medium high max"),
+        ("gpt-7", "none low low medium high max"),
+        ("gpt-4o-2024-11-20", "unset error error error error error"),
     ] {
         assert_eq!(levels(&format!("openai/{name}"), &["/reasoning/effort"]).await, expected);
         let by_chat = format!("openai/{name}:completions");
         assert_eq!(levels(&by_chat, &["/reasoning_effort"]).await, expected);
     }
     assert_eq!(levels(ROUTER, &["/reasoning/effort"]).await, "none minimal low medium high xhigh");
+}
+
+#[tokio::test]
+async fn other_makers_models_get_an_effort_that_they_take() {
+    for (id, expected) in [
+        ("deepseek/deepseek-flash", "disabled low low medium high max"),
+        ("groq/openai/gpt-oss-120b", "error low low medium high high"),
+        ("fireworks/accounts/fireworks/models/gpt-oss-120b", "error low low medium high high"),
+        ("xai/grok-4.3", "none low low medium high high"),
+        ("xai/grok-4.5", "error low low medium high high"),
+        ("mistral/mistral-small-latest", "none high high high high high"),
+    ] {
+        assert_eq!(levels(id, &["/reasoning_effort", "/thinking/type"]).await, expected, "{id}");
+    }
 }
 
 #[tokio::test]
@@ -49,6 +66,9 @@ async fn claude_gets_a_budget_or_an_effort() {
         ("claude-sonnet-4-20250514", "disabled 1024 2048 8192 16384 24000"),
         ("claude-haiku-4-5", "disabled 1024 2048 8192 16384 48000"),
         ("claude-sonnet-4-6", "disabled low low medium high max"),
+        ("claude-sonnet-5-5", "between_tools low low medium high max"),
+        ("claude-sonnet-5-6", "error low low medium high max"),
+        ("claude-sonnet-6", "disabled low low medium high max"),
         ("claude-opus-5-5", "error low low medium high max"),
         ("claude-fable-5-1", "error low low medium high max"),
     ] {
@@ -69,7 +89,10 @@ async fn gemini_gets_a_budget_or_a_level() {
         ("gemini-2.5-pro", "error 128 2048 8192 16384 32768"),
         ("gemini-3-flash", "error MINIMAL LOW MEDIUM HIGH HIGH"),
         ("gemini-3-pro", "error LOW LOW HIGH HIGH HIGH"),
-        ("gemini-flash-latest", "error LOW LOW MEDIUM HIGH HIGH"),
+        ("gemini-4-carbon", "error LOW LOW MEDIUM HIGH HIGH"),
+        ("gemini-4-hydrogen", "error LOW LOW MEDIUM HIGH XHIGH"),
+        ("gemini-4-neon", "error LOW LOW MEDIUM HIGH XHIGH"),
+        ("gemini-flash-latest", "0 LOW LOW MEDIUM HIGH HIGH"),
     ] {
         assert_eq!(levels(&format!("google/{name}"), &pointers).await, expected, "{name}");
     }
@@ -85,7 +108,8 @@ async fn a_level_asks_for_readable_thoughts_and_no_level_asks_for_nothing() {
     ] {
         let vendor = Vendor::new(id, false, [answering(id)]);
         vendor.ask().await;
-        assert!(!vendor.last().body.contains("think") && !vendor.last().body.contains("reason"));
+        let body = vendor.last().body.replace("reasoning.encrypted_content", "");
+        assert!(!body.contains("think") && !body.contains("reason"));
         vendor.send(vendor.question().params(Params::new().thinking(Thinking::Low))).await;
         assert_eq!(vendor.last().json().pointer(pointer), Some(&wish), "{id}");
     }

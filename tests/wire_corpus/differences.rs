@@ -37,11 +37,15 @@ pub(crate) fn wanted(protocol: Protocol, exchange: &Exchange, events: &[Value]) 
         Protocol::OpenAiChat => {
             read_thoughts_anywhere(&mut wanted, events);
             part_calls_by_id(&mut wanted, events);
+            take_out_think_block(&mut wanted);
         }
         _ => {}
     }
     know_other_words(&mut wanted, &reasons);
-    withhold_unfinished_calls(&mut wanted, protocol, &reasons);
+    if wanted["finish"] == "other" && is_broken_off(protocol, &reasons) {
+        return Wanted::Failure(&[ErrorKind::Server], "the provider broke it off");
+    }
+    withhold_unfinished_calls(&mut wanted);
     complete_calls(&mut wanted);
     Wanted::Reply(wanted)
 }
@@ -126,6 +130,18 @@ fn read_thoughts_anywhere(wanted: &mut Value, events: &[Value]) {
     }
 }
 
+/// A `<think>` block at the start of the content is the model's thought, which its server did not
+/// take out. The text is what follows it.
+fn take_out_think_block(wanted: &mut Value) {
+    let content = text(&wanted["text"]).trim_start().to_owned();
+    let Some(block) = content.strip_prefix("<think>") else { return };
+    let (thought, answer) = block.split_once("</think>").unwrap_or((block, ""));
+    wanted["text"] = answer.trim_start().into();
+    if !thought.trim().is_empty() {
+        wanted["has_reasoning"] = true.into();
+    }
+}
+
 /// The SDK joins all fragments of one index, ids and names too. That garbles the calls of a server
 /// that repeats those in each fragment, or that gives every call the same index.
 fn part_calls_by_id(wanted: &mut Value, events: &[Value]) {
@@ -170,20 +186,19 @@ fn know_other_words(wanted: &mut Value, reasons: &[String]) {
     wanted["finish"] = finish.into();
 }
 
-/// A call never runs if a limit, a filter or a fault may have cut it, or if Gemini disowns it, as
-/// with `UNEXPECTED_TOOL_CALL`.
-fn withhold_unfinished_calls(wanted: &mut Value, protocol: Protocol, reasons: &[String]) {
+/// An SDK hands over a reply that a fault has cut, or whose call Gemini disowns, as with
+/// `UNEXPECTED_TOOL_CALL`. It is no answer, so it must be an error that is tried again.
+fn is_broken_off(protocol: Protocol, reasons: &[String]) -> bool {
     const FAULTS: &str = "error abort network_error insufficient_system_resource incomplete \
         cancelled schema_enforcement_failed server_timeout";
-    let is_fault = |reason: &String| {
+    reasons.last().is_some_and(|reason| {
         protocol == Protocol::Gemini || FAULTS.split(' ').any(|fault| fault == reason)
-    };
-    let is_unfinished = match text(&wanted["finish"]) {
-        "max_tokens" | "refusal" => true,
-        "other" => reasons.last().is_some_and(is_fault),
-        _ => false,
-    };
-    if is_unfinished {
+    })
+}
+
+/// A call never runs if a limit or a filter may have cut it.
+fn withhold_unfinished_calls(wanted: &mut Value) {
+    if matches!(text(&wanted["finish"]), "max_tokens" | "refusal") {
         wanted["tool_calls"] = json!([]);
     }
     // A normal end is `tool_calls` exactly if there are calls to run.

@@ -1,7 +1,10 @@
 //! One request, on its way to one vendor.
 
+use serde_json::Value;
+
 use super::quirks::{Param, Reasoning};
 use super::vendor::{Protocol, Vendor};
+use crate::connection::Connection;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Origin, ToolCall, ToolResult};
 use crate::request::{Request, Thinking};
@@ -16,14 +19,20 @@ pub(crate) struct Call<'a> {
     pub(crate) provider: &'a str,
     pub(crate) vendor: &'static Vendor,
     pub(crate) protocol: Protocol,
+    /// The provider's own settings, which the request's overrule.
+    pub(crate) connection: &'a Connection,
 }
 
 impl<'a> Call<'a> {
-    /// Whether the model is one of OpenAI's from before structured outputs.
-    pub(crate) fn predates_json_schema(&self) -> bool {
-        matches!(self.model, "gpt-4" | "gpt-4o-2024-05-13")
-            || self.model.starts_with("gpt-4-")
-            || self.model.starts_with("gpt-3")
+    /// The user's own value for an outer field of the body.
+    pub(crate) fn extra(&self, name: &str) -> Option<&'a Value> {
+        let connections = [&self.request.connection, self.connection];
+        connections.into_iter().find_map(|connection| connection.settings().extra_body.get(name))
+    }
+
+    /// Whether the model's cache has breakpoints, and the vendor passes them on.
+    pub(crate) fn has_cache_breakpoints(&self) -> bool {
+        self.vendor.chat.cache_breakpoints && self.family().cache_breakpoints
     }
 
     /// Whether the model is DeepSeek's and thinks, as all but one do unless told not to.
@@ -78,7 +87,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Fails if the user set one of `params`, or one that the vendor would ignore without a word.
+    /// Fails if the user set one of `params`, or one that the model refuses or silently ignores.
     pub(crate) fn refuse(&self, params: &[Param]) -> Result<()> {
         let set = &self.request.params;
         if set.temperature.is_some() && self.is_thinking_deepseek() {
@@ -102,7 +111,7 @@ impl<'a> Call<'a> {
                 return Err(self.unsupported(&format!("the parameter `{name}`"), "leave it unset"));
             }
         }
-        Ok(())
+        self.check_sampling()
     }
 
     /// The error for something that this vendor cannot take, with what to do instead.

@@ -1,4 +1,4 @@
-//! Fitting the ids of tool calls to a vendor's rules.
+//! Fitting the ids and names of tool calls to a vendor's rules.
 
 use std::borrow::Cow;
 
@@ -31,6 +31,21 @@ impl IdRule {
         };
         if fits && !id.is_empty() { id.into() } else { digest(id).into() }
     }
+}
+
+/// The name to send for `call`. Providers check the names in the history too, and a model may have
+/// made up any. One that no tool could have is changed into one that every provider takes.
+pub(crate) fn wire_name(call: &ToolCall) -> Cow<'_, str> {
+    const LONGEST: usize = 64;
+    let name = call.name();
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    if starts_well && name.len() <= LONGEST && name.chars().all(is_allowed) {
+        return name.into();
+    }
+    // The mark keeps `shop.refund` from passing for a real `shop_refund`.
+    let allowed = name.chars().map(|c| if is_allowed(c) { c } else { '_' });
+    "invalid_".chars().chain(allowed).take(LONGEST).collect()
 }
 
 fn digest(id: &str) -> String {

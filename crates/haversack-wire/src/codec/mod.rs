@@ -1,15 +1,19 @@
 //! What a wire protocol must do, and the parts that all protocols share. Nothing here does I/O.
 
+mod attachment;
 mod body;
 mod call;
 mod call_id;
 mod echo;
+mod ending;
 mod failure;
+mod family;
 mod json;
 mod pieces;
 mod quirks;
 mod repeat;
 mod sources;
+mod surrogates;
 mod turn;
 mod vendor;
 mod version;
@@ -19,18 +23,20 @@ use std::borrow::Cow;
 
 pub(crate) use body::JsonWriter;
 pub(crate) use call::Call;
-pub(crate) use call_id::IdRule;
+pub(crate) use call_id::{IdRule, wire_name};
 pub(crate) use echo::{Echoes, Fields, Object, attach, compact, detail};
+pub(crate) use ending::{broken_off, lost_call};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
+pub(crate) use family::{Maker, Think};
 pub(crate) use json::{Count, List, Text, parse, parse_array};
 pub(crate) use pieces::Body;
 pub(crate) use quirks::{Documents, Param, Quirks, Reasoning};
 pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
+pub(crate) use surrogates::WholeCharacters;
 pub(crate) use turn::{GO_ON, has_content, is_blank, media_in, said};
 pub use vendor::Protocol;
 pub(crate) use vendor::{Auth, Vendor};
-pub(crate) use version::{Version, version};
 
 use crate::error::Result;
 use crate::provider::Capabilities;
@@ -86,7 +92,8 @@ pub(crate) trait Decoder: Send {
     fn held(&self) -> usize;
 
     /// Called once, after [`Flow::Done`] or at the end of the stream. It must fail with
-    /// [`cut_stream`] unless the protocol said that the reply is complete.
+    /// [`cut_stream`] unless the protocol said that the reply is complete, and must pass
+    /// [`Call::check_ending`].
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()>;
 }
 

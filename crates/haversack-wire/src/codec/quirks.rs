@@ -32,6 +32,10 @@ pub(crate) struct Quirks {
     pub(crate) user_after_tool: bool,
     /// It wants a thought signature on the first call of each step.
     pub(crate) signed_calls: bool,
+    /// It takes the cache breakpoints of OpenAI's models, over Responses too.
+    pub(crate) cache_breakpoints: bool,
+    /// It may keep a completion unless it is told `store: false`.
+    pub(crate) stores: bool,
     pub(crate) documents: Documents,
 }
 
@@ -55,7 +59,7 @@ pub(crate) enum Reasoning {
     Effort,
     /// The same, and a switch for the chat template.
     Template,
-    /// A `thinking` switch; every tool-calling turn needs `reasoning_content`.
+    /// A `thinking` switch; every assistant turn needs `reasoning_content`.
     DeepSeek,
     /// A `reasoning` object.
     OpenRouter,

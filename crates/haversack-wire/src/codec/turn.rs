@@ -3,7 +3,7 @@
 use super::body::JsonWriter;
 use super::call::Call;
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::{Content, Media, Part, PartKind, Role, ToolCall};
+use crate::message::{Media, Part, PartKind, Role, ToolCall};
 use crate::request::ToolChoice;
 use crate::text::Str;
 
@@ -63,6 +63,11 @@ impl<'a> Call<'a> {
         Err(Error::new(ErrorKind::InvalidInput, fault))
     }
 
+    /// Whether to mark the end of the system prompt, so that other conversations share its cache.
+    pub(crate) fn marks_system_prompt(&self) -> bool {
+        self.request.params.cache != Some(false) && self.has_cache_breakpoints()
+    }
+
     /// Fails if the request has neither a message nor a system prompt.
     pub(crate) fn check_not_empty(&self) -> Result<()> {
         let request = self.request;
@@ -81,6 +86,19 @@ impl JsonWriter<'_> {
         self.begin_object().raw_bytes(fields)
     }
 
+    /// Content of one text, of type `kind`, with a cache breakpoint after it.
+    pub(crate) fn marked_text(&mut self, kind: &str, text: &Str) -> &mut Self {
+        self.begin_array().begin_object().key("type").string(kind).key("text").text(text);
+        self.raw(r#""prompt_cache_breakpoint":{"mode":"explicit"}"#).end_object().end_array()
+    }
+
+    /// Turns off a cache of breakpoints if the user wants none, by allowing only explicit ones.
+    pub(crate) fn cache_options(&mut self, call: &Call<'_>) {
+        if call.request.params.cache == Some(false) && call.has_cache_breakpoints() {
+            self.key("prompt_cache_options").raw(r#"{"mode":"explicit"}"#);
+        }
+    }
+
     /// A call's arguments where only an object will do. Others are shown to the model as text.
     pub(crate) fn arguments_object(&mut self, call: &ToolCall) -> &mut Self {
         if call.has_object_arguments() {
@@ -90,7 +108,7 @@ impl JsonWriter<'_> {
     }
 
     /// Adds the texts of `content` to the open string, a line apart.
-    pub(crate) fn push_texts(&mut self, content: &Content) -> &mut Self {
+    pub(crate) fn push_texts(&mut self, content: &[Part]) -> &mut Self {
         for (index, text) in content.iter().filter_map(Part::as_text).enumerate() {
             if index > 0 {
                 self.push_str("\n");

@@ -81,7 +81,14 @@ impl HttpProvider {
             .iter()
             .find_map(|(suffix, protocol)| Some((request.model.strip_suffix(suffix)?, *protocol)))
             .unwrap_or((&request.model, usual));
-        Call { request, model, provider: &self.name, vendor: self.vendor, protocol }
+        Call {
+            request,
+            model,
+            provider: &self.name,
+            vendor: self.vendor,
+            protocol,
+            connection: &self.connection,
+        }
     }
 
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {

@@ -13,6 +13,13 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::text::Str;
 
 /// An image, a sound or a document, inline or by URL.
+///
+/// In a user's message, media that the model cannot take is an error. In a tool's result it would
+/// fail every later request, so the model gets a note in its place that says why: it is empty, is
+/// not what its type says, is of a type that the model does not read, or is too large (for Claude,
+/// 5 MiB as base64 or 8,000 pixels a side; for others, 20 MiB). An image with the wrong type is
+/// sent under its true one. If the provider still refuses the request, it is sent again with only
+/// the newest step's media, and then with none. The history keeps it all.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Media(Arc<Fields>);
 
@@ -131,6 +138,11 @@ impl Media {
         }
     }
 
+    /// What a model is told in place of this.
+    pub(crate) fn omitted<T: From<String>>(&self, why: &str) -> T {
+        format!("[{} omitted: {why}]", self.mime_type()).into()
+    }
+
     pub(crate) fn byte_len(&self) -> usize {
         match &self.0.source {
             MediaSource::Base64(data) => data.len() / 4 * 3,
@@ -158,7 +170,7 @@ fn unknown_format(what: &str) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 
-fn sniff(bytes: &[u8]) -> Option<&'static str> {
+pub(crate) fn sniff(bytes: &[u8]) -> Option<&'static str> {
     let at =
         |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|b| b.starts_with(magic));
     Some(match bytes {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use history::History;
+pub(crate) use media::sniff;
 pub use media::{Media, MediaSource};
 pub use part::{Content, Echo, Origin, Part, PartKind, Source, ToolResult};
 pub use tool_call::ToolCall;

@@ -20,6 +20,8 @@ pub(super) const CHAT: Quirks = Quirks {
     late_system: false,
     user_after_tool: true,
     signed_calls: false,
+    cache_breakpoints: false,
+    stores: false,
     documents: Documents::AsFile,
 };
 
@@ -31,6 +33,8 @@ pub(super) const OPENAI_CHAT: Quirks = Quirks {
     web_search: Some(("web_search_options", "{}")),
     strict_tools: true,
     format_with_tools: true,
+    cache_breakpoints: true,
+    stores: true,
     documents: Documents::Inline,
     late_system: true,
     ..CHAT
@@ -57,6 +61,7 @@ pub(super) const DEEPSEEK: Quirks = Quirks {
 pub(super) const OPENROUTER: Quirks = Quirks {
     reasoning: Reasoning::OpenRouter,
     web_search: Some(("plugins", r#"[{"id":"web"}]"#)),
+    cache_breakpoints: true,
     late_system: true,
     ..CHAT
 };
@@ -77,7 +82,7 @@ pub(super) const XAI: Quirks = Quirks { refused: &[Param::TopK], late_system: tr
 pub(super) const CEREBRAS: Quirks =
     Quirks { max_tokens_field: "max_completion_tokens", refused: &[Param::TopK], ..CHAT };
 
-pub(super) const AZURE: Quirks = Quirks { web_search: None, ..OPENAI_CHAT };
+pub(super) const AZURE: Quirks = Quirks { web_search: None, stores: false, ..OPENAI_CHAT };
 
 pub(super) const OLLAMA: Quirks = Quirks {
     refused: &[Param::TopK, Param::ParallelToolCalls],

@@ -1,54 +1,42 @@
 //! The one place where a reply is put together, streamed or not.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
+use super::arguments::Progress;
+use super::draft::{CallDraft, Draft, DraftKind};
 use super::{Chunk, ChunkSink, FinishReason, Reply, Usage};
 use crate::error::Result;
-use crate::id::unique_id;
 use crate::limits::Limits;
-use crate::message::{Echo, History, Message, Part, PartKind, ToolCall};
-use crate::punctuation::outgrow_together;
-use crate::request::Request;
+use crate::message::{Echo, History, Message, Part, PartKind};
+use crate::request::{Request, ToolSpec};
 
 /// Names a part of the reply that a [`ReplyBuilder`] is building.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PartId(usize);
+pub struct PartId(pub(super) usize);
 
 /// Where a [`Provider`](crate::Provider) writes its reply.
 ///
 /// It passes each piece on to a streaming caller, enforces the [`Limits`], gives every tool call
 /// unique ids, and withholds the calls of a reply that was cut short.
 pub struct ReplyBuilder {
-    drafts: Vec<Draft>,
+    pub(super) drafts: Vec<Draft>,
     /// The part that [`ReplyBuilder::text`] and its like go on with.
     open: Option<PartId>,
     bytes: usize,
-    calls: usize,
-    history: History,
-    new_provider_ids: HashSet<String>,
-    limits: Limits,
+    pub(super) calls: usize,
+    pub(super) history: History,
+    pub(super) tools: Arc<[ToolSpec]>,
+    /// The first call under each id, as it was given and as it is sent back.
+    pub(super) calls_by_id: HashMap<String, PartId>,
+    pub(super) limits: Limits,
     sink: Option<ChunkSink>,
     finish_reason: Option<FinishReason>,
     withhold_calls: bool,
     usage: Usage,
     id: Option<String>,
     model: Option<String>,
-}
-
-struct Draft {
-    kind: DraftKind,
-    text: String,
-    echo: Option<Echo>,
-}
-
-#[derive(PartialEq)]
-enum DraftKind {
-    Text,
-    Thought,
-    Refusal,
-    Call { id: String, provider_id: String, name: String },
-    Whole(PartKind),
 }
 
 impl ReplyBuilder {
@@ -66,7 +54,8 @@ impl ReplyBuilder {
             bytes: 0,
             calls: 0,
             history: request.history.clone(),
-            new_provider_ids: HashSet::new(),
+            tools: request.tools.clone(),
+            calls_by_id: HashMap::new(),
             limits: request.limits,
             sink,
             finish_reason: None,
@@ -100,23 +89,6 @@ impl ReplyBuilder {
         self.open = None;
     }
 
-    /// Begins a tool call. Its arguments follow through [`ReplyBuilder::append`].
-    pub fn tool_call(&mut self, provider_id: Option<&str>, name: &str) -> Result<PartId> {
-        self.calls += 1;
-        if self.calls > self.limits.tool_calls {
-            let limit = self.limits.tool_calls;
-            return Err(Limits::exceeded(
-                "the number of tool calls in a reply",
-                "tool_calls",
-                limit,
-            ));
-        }
-        self.spend(name.len() + provider_id.map_or(0, str::len))?;
-        let (id, provider_id) = (unique_id("call_"), self.claim_provider_id(provider_id));
-        self.emit(|| Chunk::ToolCallStart { id: id.clone(), name: name.to_owned() });
-        self.begin(DraftKind::Call { id, provider_id, name: name.to_owned() })
-    }
-
     /// Adds a part that arrives whole: media, a source, or something opaque.
     pub fn part(&mut self, kind: PartKind) -> Result<PartId> {
         match &kind {
@@ -144,7 +116,7 @@ impl ReplyBuilder {
             return Ok(());
         };
         let limit = self.limits.argument_bytes;
-        if matches!(draft.kind, DraftKind::Call { .. }) && draft.text.len() + text.len() > limit {
+        if draft.call().is_some() && draft.text.len() + text.len() > limit {
             return Err(Limits::exceeded(
                 "the size of a call's arguments",
                 "argument_bytes",
@@ -152,14 +124,18 @@ impl ReplyBuilder {
             ));
         }
         draft.text.push_str(text);
+        let text = match &mut draft.kind {
+            DraftKind::Call(call) => call.progress.read(text),
+            _ => text,
+        };
         let Some(sink) = &self.sink else { return Ok(()) };
         match &draft.kind {
             DraftKind::Text => sink(Chunk::Text(text.to_owned())),
             DraftKind::Thought => sink(Chunk::Thought(text.to_owned())),
-            DraftKind::Call { id, .. } => {
+            DraftKind::Call(CallDraft { id, namesake: None, .. }) if !text.is_empty() => {
                 sink(Chunk::ToolCallDelta { id: id.clone(), arguments: text.to_owned() });
             }
-            DraftKind::Refusal | DraftKind::Whole(_) => {}
+            DraftKind::Call(_) | DraftKind::Refusal | DraftKind::Whole(_) => {}
         }
         Ok(())
     }
@@ -172,6 +148,9 @@ impl ReplyBuilder {
         }
         // What was streamed cannot be taken back, and must not be said twice.
         draft.text.clear();
+        if let DraftKind::Call(call) = &mut draft.kind {
+            call.progress = Progress::default();
+        }
         let sink = self.sink.take();
         let result = self.append(part, whole);
         self.sink = sink;
@@ -181,7 +160,14 @@ impl ReplyBuilder {
     /// Leaves `part` out of the reply.
     pub(crate) fn discard(&mut self, part: PartId) {
         if let Some(draft) = self.drafts.get_mut(part.0) {
-            *draft = Draft { kind: DraftKind::Text, text: String::new(), echo: None };
+            *draft = Draft::new(DraftKind::Text);
+        }
+    }
+
+    /// Makes a thought of `part`, a text that has turned out to be no part of the answer.
+    pub(crate) fn set_aside(&mut self, part: PartId) {
+        if let Some(draft) = self.drafts.get_mut(part.0) {
+            draft.kind = DraftKind::Thought;
         }
     }
 
@@ -192,11 +178,6 @@ impl ReplyBuilder {
             draft.echo = Some(echo);
         }
         Ok(())
-    }
-
-    /// The text, or the arguments, of `part` so far.
-    pub(crate) fn written(&self, part: PartId) -> &str {
-        self.drafts.get(part.0).map_or("", |draft| &draft.text)
     }
 
     /// Says why the model stopped. [`FinishReason::Stop`] is assumed, and becomes
@@ -225,16 +206,21 @@ impl ReplyBuilder {
         self.model = Some(model.to_owned());
     }
 
-    /// A reply's calls run side by side, so their parsed arguments share the room. A call that is
-    /// too large by itself is never parsed, and gets a failed result.
-    pub(crate) fn check_arguments(&self) -> Result<()> {
-        let calls = self.drafts.iter().filter(|draft| matches!(draft.kind, DraftKind::Call { .. }));
-        let room = self.limits.parsed_answer_bytes();
-        if outgrow_together(calls.map(|draft| &*draft.text), room) {
-            let what = "the size of all calls' arguments once parsed";
-            return Err(Limits::exceeded(what, "reply_bytes", room));
-        }
-        Ok(())
+    pub(crate) fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    pub(crate) fn finish_reason(&self) -> &FinishReason {
+        self.finish_reason.as_ref().unwrap_or(&FinishReason::Stop)
+    }
+
+    pub(crate) fn withholds_calls(&self) -> bool {
+        self.withhold_calls
+    }
+
+    /// Whether the reply has nothing but thoughts and white space.
+    pub(crate) fn says_nothing(&self) -> bool {
+        !self.drafts.iter().any(Draft::has_substance)
     }
 
     /// The finished reply.
@@ -242,6 +228,9 @@ impl ReplyBuilder {
         let reason = self.finish_reason.take().unwrap_or(FinishReason::Stop);
         let withhold = self.withhold_calls
             || matches!(reason, FinishReason::MaxTokens | FinishReason::Refusal);
+        if !withhold {
+            self.drop_copies();
+        }
         let drafts = std::mem::take(&mut self.drafts);
         let parts: Vec<Part> =
             drafts.into_iter().filter_map(|draft| draft.finish(withhold)).collect();
@@ -264,14 +253,14 @@ impl ReplyBuilder {
         self.append(part, text).map(|()| part)
     }
 
-    fn begin(&mut self, kind: DraftKind) -> Result<PartId> {
+    pub(super) fn begin(&mut self, kind: DraftKind) -> Result<PartId> {
         self.spend(size_of::<Draft>())?;
         self.open = None;
-        self.drafts.push(Draft { kind, text: String::new(), echo: None });
+        self.drafts.push(Draft::new(kind));
         Ok(PartId(self.drafts.len() - 1))
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<()> {
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limits.reply_bytes {
             return Err(Limits::exceeded(
@@ -283,47 +272,10 @@ impl ReplyBuilder {
         Ok(())
     }
 
-    fn emit(&self, chunk: impl FnOnce() -> Chunk) {
+    pub(super) fn emit(&self, chunk: impl FnOnce() -> Chunk) {
         if let Some(sink) = &self.sink {
             sink(chunk());
         }
-    }
-
-    /// The provider's id if it is new to the conversation. Otherwise one that depends only on the
-    /// history, so that a replayed run sends the same bytes, in a form that every provider takes.
-    fn claim_provider_id(&mut self, given: Option<&str>) -> String {
-        let is_free = |id: &str| {
-            !id.is_empty()
-                && !self.new_provider_ids.contains(id)
-                && self.history.tool_calls().all(|call| call.provider_id() != id)
-        };
-        let id = given.filter(|id| is_free(id)).map(str::to_owned).unwrap_or_else(|| {
-            let first = self.history.tool_calls().count() + self.calls;
-            (first..).map(|n| format!("c{n:08}")).find(|id| is_free(id)).unwrap_or_default()
-        });
-        self.new_provider_ids.insert(id.clone());
-        id
-    }
-}
-
-impl Draft {
-    fn finish(self, withhold_calls: bool) -> Option<Part> {
-        let kind = match self.kind {
-            DraftKind::Text | DraftKind::Refusal if self.text.is_empty() && self.echo.is_none() => {
-                return None;
-            }
-            DraftKind::Call { .. } if withhold_calls => return None,
-            DraftKind::Text => PartKind::Text(self.text.into()),
-            DraftKind::Thought => PartKind::Thought(self.text.into()),
-            DraftKind::Refusal => PartKind::Refusal(self.text.into()),
-            DraftKind::Call { id, provider_id, name } => {
-                let absent = matches!(self.text.trim(), "" | "null");
-                let arguments = if absent { "{}".into() } else { self.text.into() };
-                PartKind::ToolCall(ToolCall::with_ids(id, provider_id, name, arguments))
-            }
-            DraftKind::Whole(kind) => kind,
-        };
-        Some(Part::from(kind).with_echo(self.echo))
     }
 }
 

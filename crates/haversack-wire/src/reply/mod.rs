@@ -1,6 +1,10 @@
 //! What a model answers.
 
+mod arguments;
 mod builder;
+mod calls;
+mod draft;
+mod name;
 mod usage;
 
 use std::sync::Arc;
@@ -11,6 +15,9 @@ pub use builder::{PartId, ReplyBuilder};
 pub use usage::Usage;
 
 use crate::message::{Message, Source, ToolCall};
+
+/// The [`FinishReason::Other`] of a segment that is not its reply's last.
+pub(crate) const CONTINUATION: &str = "CONTINUATION";
 
 /// Why the model stopped writing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +36,14 @@ pub enum FinishReason {
     Other(String),
 }
 
+impl FinishReason {
+    /// Whether the provider has only paused, and goes on when its reply is sent back.
+    #[doc(hidden)]
+    pub fn is_pause(&self) -> bool {
+        matches!(self, Self::Other(why) if why == "pause_turn")
+    }
+}
+
 /// One whole reply of a model.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -37,7 +52,7 @@ pub struct Reply {
     pub message: Message,
     /// Why it stopped.
     pub finish_reason: FinishReason,
-    /// What it cost.
+    /// What it cost, with any attempts before it that were paid for and failed.
     pub usage: Usage,
     /// The provider's id of the reply.
     pub id: Option<String>,

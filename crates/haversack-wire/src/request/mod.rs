@@ -1,12 +1,14 @@
 //! What is asked of a model.
 
 mod budget;
+mod meter;
 mod output;
 mod params;
 mod tool_spec;
 
 use std::sync::Arc;
 
+pub(crate) use meter::Attempt;
 pub use output::{OutputMode, OutputSpec};
 pub use params::{Params, Thinking, ToolChoice};
 pub(crate) use tool_spec::Slot;
@@ -39,6 +41,12 @@ pub struct Request {
     pub limits: Limits,
     /// Whether the caller wants the reply as it is written.
     pub stream: bool,
+    /// The answer is parsed, by `output` or otherwise, so the reply's text must hold nothing else.
+    #[doc(hidden)]
+    pub is_parsed: bool,
+    /// The provider has refused to summarise the model's thoughts.
+    pub(crate) forgoes_summary: bool,
+    pub(crate) meter: Option<meter::Meter>,
 }
 
 impl Request {
@@ -62,6 +70,9 @@ impl Request {
             connection: Connection::default(),
             limits: Limits::default(),
             stream: false,
+            is_parsed: false,
+            forgoes_summary: false,
+            meter: None,
         }
     }
 

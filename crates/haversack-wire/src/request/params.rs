@@ -85,7 +85,7 @@ params! {
     frequency_penalty: f64,
     /// Penalty for tokens that have appeared.
     presence_penalty: f64,
-    /// How hard to think.
+    /// How hard to think. Setting it also asks for readable thoughts.
     thinking: Thinking,
     /// Whether to call a tool.
     tool_choice: ToolChoice,
@@ -93,7 +93,7 @@ params! {
     parallel_tool_calls: bool,
     /// Whether the provider may search the web.
     web_search: bool,
-    /// Whether to ask for prompt caching where it must be asked for. On unless set.
+    /// Whether to use the prompt cache where writing to it costs extra. On unless set.
     cache: bool,
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, FinishReason, History, Message, Providers, Reply, ReplyBuilder,
-    Request, Result, Role, ToolChoice, ToolResult,
+    ChunkSink, Error, ErrorKind, History, Message, Providers, Reply, ReplyBuilder, Request, Result,
+    Role, ToolChoice, ToolResult,
 };
 use tokio::sync::mpsc;
 
@@ -124,6 +124,8 @@ impl Driver {
         request.instructions = snapshot.setup.instructions();
         request.tools = snapshot.setup.tools.specs()?;
         request.output.clone_from(&self.conversation.format.spec);
+        request.is_parsed =
+            request.output.is_some() || self.conversation.format.instructions.is_some();
         request.params = snapshot.setup.params(env);
         if snapshot.tool_choice_spent {
             request
@@ -218,8 +220,7 @@ impl Driver {
         self.control.emit(|| Event::ReplyEnd { finish_reason: reply.finish_reason.clone(), usage });
         self.batch = Batch::of(&reply.message, Some(offered), self.control.abort.clone());
         (self.is_restored, self.conversation.pauses_counted) = (false, 0);
-        let is_paused = self.batch.is_none()
-            && matches!(&reply.finish_reason, FinishReason::Other(why) if why == "pause_turn");
+        let is_paused = self.batch.is_none() && reply.finish_reason.is_pause();
         self.conversation.snapshot.push_reply(reply.message.clone(), is_paused);
         self.reply = Some(reply.clone());
         Ok(reply)

@@ -4,24 +4,25 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::reply::{Block, Delta, Message, Page, Pages, StreamEvent, Usage};
+use super::reply::{Block, Delta, Message, Page, Pages, StreamEvent};
+use super::usage::Tally;
 use crate::codec::{
     Call, Decoder, Echoes, Event, Fields, Flow, Object, Repeat, Sources, classify, cut_stream,
-    detail, not_a_reply, parse, unreadable,
+    detail, lost_call, not_a_reply, parse, unreadable,
 };
 use crate::error::Result;
 use crate::message::PartKind;
 use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
+    call: Call<'a>,
     echoes: Echoes<'a>,
     /// By index. Some servers keep several open.
     open: BTreeMap<u64, Open>,
     /// The size of the events that went into open blocks and not into the reply.
     held: usize,
     sources: Sources,
-    /// The input that was neither read from the cache nor written to it.
-    uncached_tokens: u64,
+    tally: Tally,
     stop_reason: String,
     complete: bool,
     repeat: Repeat,
@@ -60,11 +61,12 @@ enum State {
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
         Self {
+            call,
             echoes: Echoes::new(call),
             open: BTreeMap::new(),
             held: 0,
             sources: Sources::default(),
-            uncached_tokens: 0,
+            tally: Tally::default(),
             stop_reason: String::new(),
             complete: false,
             repeat: Repeat::default(),
@@ -75,25 +77,12 @@ impl<'a> Reader<'a> {
     fn message(&mut self, message: &Message<'_>, reply: &mut ReplyBuilder) -> Result<()> {
         message.id.get().inspect(|id| reply.set_id(id));
         message.model.get().inspect(|model| reply.set_model(model));
-        self.usage(message.usage, reply);
+        *reply.usage_mut() = self.tally.read(message.usage);
         self.stop_reason = message.stop_reason.to_string();
         message.content.iter().flatten().try_for_each(|block| {
             let open = self.begin(block.get(), reply)?;
             self.end(open, reply)
         })
-    }
-
-    /// Counts are cumulative, and a later event may leave some out.
-    fn usage(&mut self, usage: Option<&RawValue>, reply: &mut ReplyBuilder) {
-        let (usage, total) = (detail::<Usage>(usage), reply.usage_mut());
-        usage.input_tokens.store(&mut self.uncached_tokens);
-        usage.cache_read_input_tokens.store(&mut total.cache_read_tokens);
-        usage.cache_creation_input_tokens.store(&mut total.cache_write_tokens);
-        usage.output_tokens.store(&mut total.output_tokens);
-        let details = usage.output_tokens_details.unwrap_or_default();
-        details.thinking_tokens.store(&mut total.reasoning_tokens);
-        let cached = total.cache_read_tokens.saturating_add(total.cache_write_tokens);
-        total.input_tokens = self.uncached_tokens.saturating_add(cached);
     }
 
     fn begin(&mut self, json: &str, reply: &mut ReplyBuilder) -> Result<Open> {
@@ -293,7 +282,12 @@ impl Decoder for Reader<'_> {
                 }
             }
             "content_block_stop" => match self.open.remove(&index) {
-                Some(open) if data.incomplete == Some(true) => reply.discard(open.part),
+                Some(open) if data.incomplete == Some(true) => {
+                    if matches!(open.state, State::Call { .. }) {
+                        reply.withhold_tool_calls();
+                    }
+                    reply.discard(open.part);
+                }
                 Some(open) => self.end(open, reply)?,
                 None => {}
             },
@@ -301,7 +295,7 @@ impl Decoder for Reader<'_> {
                 self.message(&parse(data.message.map_or("{}", RawValue::get))?, reply)?
             }
             "message_delta" => {
-                self.usage(data.usage, reply);
+                *reply.usage_mut() = self.tally.read(data.usage);
                 if let Some(reason) = data.delta.as_ref().and_then(|delta| delta.stop_reason.get())
                 {
                     self.stop_reason = reason.to_owned();
@@ -336,12 +330,18 @@ impl Decoder for Reader<'_> {
         if matches!(&*self.stop_reason, "schema_enforcement_failed" | "server_timeout") {
             reply.withhold_tool_calls();
         }
+        if self.stop_reason == "tool_use" && !reply.has_calls() {
+            return Err(lost_call());
+        }
         reply.set_finish_reason(match &*self.stop_reason {
             "end_turn" | "stop_sequence" | "tool_use" => FinishReason::Stop,
             "max_tokens" | "model_context_window_exceeded" => FinishReason::MaxTokens,
             "refusal" => FinishReason::Refusal,
             other => FinishReason::Other(other.to_owned()),
         });
+        if !reply.finish_reason().is_pause() {
+            self.call.check_ending(reply)?;
+        }
         self.sources.write(reply)
     }
 }

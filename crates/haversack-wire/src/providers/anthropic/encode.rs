@@ -1,7 +1,8 @@
 //! Writing a request.
 
+use super::default_max_tokens;
 use super::history::{self, Rules};
-use super::model::{Mode, Model};
+use super::model::{self, Mode};
 use crate::codec::{Call, Fields, JsonWriter, Param, Route, is_blank};
 use crate::error::Result;
 use crate::request::{OutputMode, Slot, ToolChoice, ToolSpec};
@@ -10,16 +11,15 @@ use crate::schema::{Dialect, Rendered};
 /// Later versions drop the sampling parameters.
 const API_VERSION: &str = "2023-06-01";
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
-const CACHE: &str = r#""cache_control":{"type":"ephemeral"}"#;
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
-    let (request, params) = (call.request, &call.request.params);
-    let model = Model::new(call.model);
-    let max_tokens = params.max_tokens.unwrap_or_else(|| model.default_max_tokens(params.thinking));
-    let mode = model.mode(call, max_tokens)?;
+    let request = call.request;
+    let params = &request.params;
+    let family = call.family();
+    let max_tokens = params.max_tokens.unwrap_or_else(|| default_max_tokens(call));
+    let mode = model::mode(call, max_tokens)?;
     let thinks = matches!(mode, Mode::Budget(_) | Mode::Effort(_));
     call.refuse(&[Param::Seed, Param::FrequencyPenalty, Param::PresencePenalty])?;
-    check_sampling(call, model, thinks)?;
     call.check_not_empty()?;
     request.check_anthropic_budget()?;
 
@@ -32,23 +32,23 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
         body.key("system").begin_array().begin_object().raw(r#""type":"text""#);
         body.key("text").text(&system);
         if cache {
-            body.raw(CACHE);
+            cache_mark(call, body);
         }
         body.end_object().end_array();
     }
     let rules = Rules {
         // With thinking off there is no way to ask that stale thinking be dropped.
-        thinking: !(model.binds_thinking() && matches!(mode, Mode::Off(_))),
-        prefill: model.takes_prefill() && !thinks && request.output.is_none(),
+        thinking: !(family.binds_thinking && matches!(mode, Mode::Off(_))),
+        prefill: family.prefill && !thinks && request.output.is_none(),
     };
     let replays_thinking = history::write(call, rules, body)?;
 
     body.key("max_tokens").value(&max_tokens);
     if cache {
-        body.key("cache_control").raw(r#"{"type":"ephemeral"}"#);
+        cache_mark(call, body);
     }
-    tool_choice(call, model, body)?;
-    let drop_stale = replays_thinking && model.binds_thinking();
+    tool_choice(call, body)?;
+    let drop_stale = replays_thinking && family.binds_thinking;
     thinking(mode, drop_stale, body);
     output_config(call, mode, body)?;
     body.optional("temperature", &params.temperature).optional("top_p", &params.top_p);
@@ -60,18 +60,12 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     Ok(if drop_stale { route.header("anthropic-beta", BINDING_BETA) } else { route })
 }
 
-fn check_sampling(call: &Call<'_>, model: Model<'_>, thinks: bool) -> Result<()> {
-    let params = &call.request.params;
-    let fixed = !model.takes_sampling();
-    let refused = [
-        ("temperature", params.temperature.is_some_and(|t| (fixed || thinks) && t != 1.0)),
-        ("top_p", params.top_p.is_some_and(|p| fixed || (thinks && p < 0.95))),
-        ("top_k", params.top_k.is_some() && (fixed || thinks)),
-    ];
-    let when = if fixed { "" } else { " while it thinks" };
-    refused.into_iter().find(|(_, refused)| *refused).map_or(Ok(()), |(name, _)| {
-        Err(call.unsupported(&format!("the parameter `{name}`{when}"), "leave it unset"))
-    })
+/// All marks get the lifetime that the user gave the top-level one, since the API refuses a
+/// lifetime that is longer than one before it.
+fn cache_mark(call: &Call<'_>, body: &mut JsonWriter<'_>) {
+    let ttl = call.extra("cache_control").and_then(|mark| mark["ttl"].as_str());
+    body.key("cache_control").begin_object().raw(r#""type":"ephemeral""#);
+    body.optional("ttl", &ttl).end_object();
 }
 
 fn tools(call: &Call<'_>, cache: bool, body: &mut JsonWriter<'_>) -> Result<()> {
@@ -86,7 +80,7 @@ fn tools(call: &Call<'_>, cache: bool, body: &mut JsonWriter<'_>) -> Result<()> 
     for (index, tool) in request.tools.iter().enumerate() {
         body.begin_definition(tool.definition(Slot::Anthropic, |schema| definition(tool, schema))?);
         if cache && index + 1 == request.tools.len() {
-            body.raw(CACHE);
+            cache_mark(call, body);
         }
         body.end_object();
     }
@@ -101,21 +95,19 @@ fn definition(tool: &ToolSpec, schema: &Rendered) -> String {
     if schema.is_strict() { fields.json("strict", "true") } else { fields }.as_str().to_owned()
 }
 
-fn tool_choice(call: &Call<'_>, model: Model<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     let params = &call.request.params;
     let serial = params.parallel_tool_calls.filter(|_| call.offers_tools()).map(|many| !many);
     let (kind, name) = match call.tool_choice()? {
         None if serial.is_none() => return Ok(()),
         None | Some(ToolChoice::Auto) => ("auto", None),
         Some(ToolChoice::None) => ("none", None),
-        Some(_) if !model.can_be_forced(params.thinking) => {
-            let when = if model.can_be_forced(None) { " while it thinks" } else { "" };
-            let what = format!("a forced `tool_choice`{when}");
-            return Err(call.unsupported(&what, "ask for the tool in the prompt"));
-        }
         Some(ToolChoice::Required) => ("any", None),
         Some(ToolChoice::Tool(name)) => ("tool", Some(name)),
     };
+    if matches!(kind, "any" | "tool") {
+        call.check_can_be_forced()?;
+    }
     body.key("tool_choice").begin_object().key("type").string(kind).optional("name", &name);
     body.optional("disable_parallel_tool_use", &serial.filter(|_| kind != "none")).end_object();
     Ok(())

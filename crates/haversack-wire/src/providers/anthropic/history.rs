@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
+use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said, wire_name};
 use crate::error::Result;
 use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
 
@@ -77,6 +77,20 @@ fn complete_server_calls<'a>(call: &Call<'a>) -> HashSet<&'a str> {
         complete.extend(waiting);
     }
     complete
+}
+
+fn is_text(media: &Media) -> bool {
+    media.mime_type().starts_with("text/") || media.mime_type() == "application/json"
+}
+
+/// The type of block that can hold `media`.
+fn block_of(media: &Media) -> Option<&'static str> {
+    match (media.mime_type(), media.source()) {
+        ("image/png" | "image/jpeg" | "image/gif" | "image/webp", _) => Some("image"),
+        ("application/pdf", _) => Some("document"),
+        (_, MediaSource::Base64(_)) if is_text(media) => Some("document"),
+        _ => None,
+    }
 }
 
 /// What the earlier messages mean for the next.
@@ -204,7 +218,7 @@ impl<'a> Writer<'_, 'a, '_> {
         let id = IdRule::Word.id(call);
         let id = if *uses == 1 { id } else { format!("{id}-use{uses}").into() };
         self.body.begin_object().raw(r#""type":"tool_use""#).key("id").string(&id);
-        self.body.key("name").string(call.name()).key("input").arguments_object(call);
+        self.body.key("name").string(&wire_name(call)).key("input").arguments_object(call);
         if let Some(caller) = self.call.model_echo(part) {
             self.body.raw(caller);
         }
@@ -224,7 +238,7 @@ impl<'a> Writer<'_, 'a, '_> {
     }
 
     fn result(&mut self, id: &str, result: &ToolResult) -> Result<()> {
-        let content = result.content();
+        let content = &*self.call.fit_media(result.content(), |media| block_of(media).is_some());
         self.body.begin_object().raw(r#""type":"tool_result""#).key("tool_use_id").string(id);
         if media_in(content).next().is_some() {
             self.body.key("content").begin_array();
@@ -255,15 +269,10 @@ impl<'a> Writer<'_, 'a, '_> {
 
     fn media(&mut self, media: &Media) -> Result<()> {
         let mime_type = media.mime_type();
-        let is_text = mime_type.starts_with("text/") || mime_type == "application/json";
-        let kind = match (mime_type, media.source()) {
-            ("image/png" | "image/jpeg" | "image/gif" | "image/webp", _) => "image",
-            ("application/pdf", _) => "document",
-            (_, MediaSource::Base64(_)) if is_text => "document",
-            _ => {
-                let advice = "it takes PNG, JPEG, GIF, WebP, PDF and inline text";
-                return Err(self.call.unsupported(&format!("this `{mime_type}` media"), advice));
-            }
+        let is_text = is_text(media);
+        let Some(kind) = block_of(media) else {
+            let advice = "it takes PNG, JPEG, GIF, WebP, PDF and inline text";
+            return Err(self.call.unsupported(&format!("this `{mime_type}` media"), advice));
         };
         let body = self.body.begin_object().key("type").string(kind).key("source").begin_object();
         match media.source() {

@@ -5,8 +5,11 @@ mod encode;
 mod history;
 mod model;
 mod reply;
+mod usage;
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+pub(super) use model::default_max_tokens;
+
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 use crate::schema::Dialect;
@@ -19,16 +22,17 @@ impl Codec for Anthropic {
     }
 
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
-        Box::new(decode::Reader::new(call))
+        Box::new(WholeCharacters::new(decode::Reader::new(call)))
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
-        let (model, request) = (model::Model::new(call.model), call.request);
+        let request = call.request;
+        let family = call.family();
         Capabilities {
-            native_output: model.has_native_output() && request.output_fits(Dialect::Anthropic),
+            native_output: family.json_schema && request.output_fits(Dialect::Anthropic),
             json_mode: false,
             hides_output_schema: false,
-            forced_tool_choice: model.can_be_forced(request.params.thinking),
+            forced_tool_choice: family.can_be_forced(request.params.thinking),
         }
     }
 }

@@ -74,19 +74,3 @@ pub(super) struct Page<'a> {
 }
 
 pub(super) type Pages<'a> = List<Page<'a>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Usage {
-    pub(super) input_tokens: Count,
-    pub(super) cache_creation_input_tokens: Count,
-    pub(super) cache_read_input_tokens: Count,
-    pub(super) output_tokens: Count,
-    pub(super) output_tokens_details: Option<OutputDetails>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct OutputDetails {
-    pub(super) thinking_tokens: Count,
-}

@@ -1,15 +1,17 @@
 //! Reading a reply. A plain one is read as a stream of one event.
 
+use super::TOKEN_FIELD;
 use super::reply::{Candidate, Grounding, Part, Response, Usage};
 use crate::codec::{
-    Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, classify, compact, cut_stream,
-    detail, not_a_reply, parse, parse_array,
+    Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, broken_off, classify, compact,
+    cut_stream, detail, not_a_reply, parse, parse_array,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
-use crate::reply::{FinishReason, PartId, ReplyBuilder};
+use crate::reply::{CONTINUATION, FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
+    call: Call<'a>,
     echoes: Echoes<'a>,
     sources: Sources,
     /// The last part, if it has its signature.
@@ -19,6 +21,8 @@ pub(super) struct Reader<'a> {
     tool_prompt_tokens: u64,
     answer_tokens: u64,
     reason: Option<FinishReason>,
+    /// What goes on from the last part so far. An earlier one would say some of the reply again.
+    token: String,
     repeat: Repeat,
     /// The part that `repeat` adds to, until an event of another kind comes.
     repeated: Option<PartId>,
@@ -29,6 +33,7 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
         Self {
+            call,
             echoes: Echoes::new(call),
             sources: Sources::default(),
             signed: None,
@@ -37,6 +42,7 @@ impl<'a> Reader<'a> {
             tool_prompt_tokens: 0,
             answer_tokens: 0,
             reason: None,
+            token: String::new(),
             repeat: Repeat::default(),
             repeated: None,
             uncounted: String::new(),
@@ -105,6 +111,10 @@ impl<'a> Reader<'a> {
             let text = part.text.as_deref().filter(|_| parts.len() == 1);
             self.repeated =
                 unsigned.filter(|_| text.is_some_and(|text| self.repeat.remember(json, text)));
+        }
+        let adds = |part: &Part<'_>| part.text.as_ref().is_none_or(|text| !text.is_empty());
+        if !candidate.continuation_token.is_empty() || parts.iter().any(adds) {
+            (*candidate.continuation_token).clone_into(&mut self.token);
         }
         let grounding: Grounding<'_> = detail(candidate.grounding_metadata);
         for page in grounding.grounding_chunks.iter().filter_map(|chunk| chunk.web.as_ref()) {
@@ -189,12 +199,21 @@ impl Decoder for Reader<'_> {
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         let reason = self.reason.take().ok_or_else(cut_stream)?;
         self.catch_up(reply)?;
-        // Such as a malformed call, or one of a tool that was not offered.
-        if matches!(&reason, FinishReason::Other(why) if !why.is_empty()) {
-            reply.withhold_tool_calls();
+        self.sources.write(reply)?;
+        reply.set_finish_reason(reason.clone());
+        match &reason {
+            FinishReason::Other(why) if why == CONTINUATION && !self.token.is_empty() => {
+                let part = reply.part(PartKind::Opaque)?;
+                let token = Fields::default().text(TOKEN_FIELD, &self.token);
+                return self.echoes.attach(reply, part, token.as_str());
+            }
+            // The words of a model that drew nothing are its answer.
+            FinishReason::Other(why) if why.contains("IMAGE") && !reply.has_calls() => {}
+            // Such as a malformed call, or one of a tool that was not offered.
+            FinishReason::Other(why) if !why.is_empty() => return Err(broken_off(why)),
+            _ => {}
         }
-        reply.set_finish_reason(reason);
-        self.sources.write(reply)
+        self.call.check_ending(reply)
     }
 }
 
@@ -208,6 +227,9 @@ fn finish_reason(reason: &str) -> Option<FinishReason> {
         | "BLOCKLIST"
         | "PROHIBITED_CONTENT"
         | "SPII"
+        | "LANGUAGE"
+        | "ESCALATION"
+        | "PUP_LIMITED_DISABLED"
         | "MODEL_ARMOR"
         | "IMAGE_SAFETY"
         | "IMAGE_PROHIBITED_CONTENT"

@@ -3,8 +3,7 @@
 use std::fmt::Write;
 
 use super::history;
-use super::model::{Mode, Model};
-use crate::codec::{Call, Fields, JsonWriter, Param, Route, is_blank};
+use crate::codec::{Call, Fields, JsonWriter, Param, Route, Think, is_blank};
 use crate::error::Result;
 use crate::request::{OutputMode, Params, Slot, ToolChoice, ToolSpec};
 use crate::schema::{Dialect, Rendered};
@@ -12,11 +11,11 @@ use crate::schema::{Dialect, Rendered};
 const READABLE: &str = r#""includeThoughts":true"#;
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
-    let (request, model) = (call.request, Model::new(call.model));
+    let request = call.request;
     call.refuse(&[Param::ParallelToolCalls])?;
     call.check_not_empty()?;
     let mixed = request.params.web_search == Some(true) && !request.tools.is_empty();
-    if mixed && !model.mixes_tools() {
+    if mixed && !call.family().mixes_tools {
         return Err(call.unsupported("`web_search` beside tools", "use Gemini 3 or later"));
     }
 
@@ -25,9 +24,12 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
         body.begin_object().key("text").text(&system).end_object().end_array().end_object();
     }
     tools(call, body)?;
-    history::write(call, model, body)?;
+    history::write(call, body)?;
     tool_config(call, mixed, body)?;
-    generation_config(call, model.mode(call)?, body)?;
+    generation_config(call, body)?;
+    if let Some(token) = request.history.last().and_then(|last| history::token_in(call, last)) {
+        body.raw(token);
+    }
     Ok(Route::new(path(call.model, request.stream)))
 }
 
@@ -96,7 +98,7 @@ fn tool_config(call: &Call<'_>, mixed: bool, body: &mut JsonWriter<'_>) -> Resul
     Ok(())
 }
 
-fn generation_config(call: &Call<'_>, mode: Option<Mode>, body: &mut JsonWriter<'_>) -> Result<()> {
+fn generation_config(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     let (params, output) = (&call.request.params, &call.request.output);
     if output.is_none() && *params == Params::default() {
         return Ok(());
@@ -107,12 +109,15 @@ fn generation_config(call: &Call<'_>, mode: Option<Mode>, body: &mut JsonWriter<
     body.optional("maxOutputTokens", &params.max_tokens).optional("stopSequences", &params.stop);
     body.optional("frequencyPenalty", &params.frequency_penalty);
     body.optional("presencePenalty", &params.presence_penalty);
-    if let Some(mode) = mode {
+    if let Some(think) = call.think()? {
         body.key("thinkingConfig").begin_object();
-        match mode {
-            Mode::Budget(0) => body.raw(r#""thinkingBudget":0"#),
-            Mode::Budget(tokens) => body.raw(READABLE).key("thinkingBudget").value(&tokens),
-            Mode::Level(level) => body.raw(READABLE).key("thinkingLevel").string(level),
+        match think {
+            Think::Off | Think::BetweenTools => body.raw(r#""thinkingBudget":0"#),
+            Think::Budget(tokens) => body.raw(READABLE).key("thinkingBudget").value(&tokens),
+            Think::Effort(level) => {
+                body.raw(READABLE).key("thinkingLevel").string(&level.to_ascii_uppercase())
+            }
+            Think::AsServed => body.raw(READABLE),
         };
         body.end_object();
     }

@@ -3,13 +3,15 @@
 mod decode;
 mod encode;
 mod history;
-mod model;
 mod reply;
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 use crate::schema::Dialect;
+
+/// How the echo of a segment's token begins. It is a field of the request for the next segment.
+const TOKEN_FIELD: &str = "continuationToken";
 
 pub(crate) struct Gemini;
 
@@ -19,11 +21,12 @@ impl Codec for Gemini {
     }
 
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
-        Box::new(decode::Reader::new(call))
+        Box::new(WholeCharacters::new(decode::Reader::new(call)))
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
-        let json_mode = model::Model::new(call.model).has_json_output(call.offers_tools());
+        let family = call.family();
+        let json_mode = family.json_schema && (family.mixes_tools || !call.offers_tools());
         Capabilities {
             native_output: json_mode && call.request.output_fits(Dialect::Gemini),
             json_mode,

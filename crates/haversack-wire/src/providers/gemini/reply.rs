@@ -23,6 +23,7 @@ pub(super) struct Candidate<'a> {
     pub(super) index: Count,
     pub(super) content: Option<Content<'a>>,
     pub(super) finish_reason: Text<'a>,
+    pub(super) continuation_token: Text<'a>,
     pub(super) grounding_metadata: Option<&'a RawValue>,
 }
 

@@ -1,9 +1,6 @@
 //! Putting tool calls together from their fragments.
 
 use std::borrow::Cow;
-use std::cell::Cell;
-
-use serde::de::IgnoredAny;
 
 use super::echo::Kept;
 use super::wire::CallDelta;
@@ -16,8 +13,6 @@ pub(super) struct Calls {
     open: Vec<Open>,
     /// What has come of a call whose name has not.
     early: Early,
-    /// The bytes parsed to see where a call ends. They count as held, which bounds that work.
-    reread: Cell<usize>,
 }
 
 #[derive(Default)]
@@ -50,27 +45,32 @@ impl Calls {
             None => Cow::default(),
         };
         let known = self.find(delta).filter(|_| is_fragment);
-        let part = match known
-            .filter(|open| !self.is_followed_by(open, &delta.id, name, &arguments, reply))
-        {
-            Some(open) => open.part,
-            None if name.is_empty() => {
-                // It may also be a call of another kind, or a blank that the server filled in.
-                if is_fragment && !delta.id.is_empty() {
-                    self.early.id = delta.id.to_string();
+        let part =
+            match known.filter(|open| !open.is_followed_by(&delta.id, name, &arguments, reply)) {
+                Some(open) => open.part,
+                None if name.is_empty() => {
+                    // It may also be a call of another kind, or a blank that the server filled in.
+                    if is_fragment && !delta.id.is_empty() {
+                        self.early.id = delta.id.to_string();
+                    }
+                    self.early.arguments.push_str(&arguments);
+                    return if is_fragment { Ok(()) } else { self.finish() };
                 }
-                self.early.arguments.push_str(&arguments);
-                return if is_fragment { Ok(()) } else { self.finish() };
-            }
-            None => {
-                let early = std::mem::take(&mut self.early);
-                let id = delta.id.get().map_or(early.id, str::to_owned);
-                let part = reply.tool_call(Some(&id), name)?;
-                self.open.push(Open { index: delta.index.0, id, name: name.to_owned(), part });
-                reply.append(part, &early.arguments)?;
-                part
-            }
-        };
+                None => {
+                    let earlier = known.map(|open| open.part);
+                    let early = std::mem::take(&mut self.early);
+                    let id = delta.id.get().map_or(early.id, str::to_owned);
+                    // Without an id, only its place can tell that it may be a call sent again.
+                    let is_in_same_place = delta.index.0.is_some() || arguments.is_empty();
+                    let part = match earlier.filter(|_| id.is_empty() && is_in_same_place) {
+                        Some(earlier) => reply.tool_call_like(earlier, name)?,
+                        None => reply.tool_call(Some(&id), name)?,
+                    };
+                    self.open.push(Open { index: delta.index.0, id, name: name.to_owned(), part });
+                    reply.append(part, &early.arguments)?;
+                    part
+                }
+            };
         if delta.extra_content.is_some() {
             let kept = Kept { extra_content: delta.extra_content, ..Kept::default() };
             attach(reply, part, kept.into_echo(call))?;
@@ -79,7 +79,7 @@ impl Calls {
     }
 
     pub(super) fn held(&self) -> usize {
-        self.early.arguments.len() + self.reread.get()
+        self.early.arguments.len()
     }
 
     /// Fails if arguments have come that belong to no call.
@@ -87,7 +87,8 @@ impl Calls {
         if self.early.arguments.is_empty() {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Protocol, "the reply has a tool call without a name"))
+        let message = "the reply has a tool call without a name; send the request again";
+        Err(Error::new(ErrorKind::Protocol, message).with_retryable(true))
     }
 
     /// The call that a fragment seems to belong to.
@@ -100,26 +101,15 @@ impl Calls {
         let by_id = at_index.clone().find(|open| delta.id.get() == Some(&open.id));
         by_id.or_else(|| at_index.clone().next())
     }
+}
 
-    /// Whether a fragment with the index of `open` begins another call all the same. Some servers
+impl Open {
+    /// Whether a fragment with this call's index begins another call all the same. Some servers
     /// give every call the index 0, and others repeat the id and the name in every fragment.
-    fn is_followed_by(
-        &self,
-        open: &Open,
-        id: &str,
-        name: &str,
-        arguments: &str,
-        reply: &ReplyBuilder,
-    ) -> bool {
-        let is_complete = || {
-            let written = reply.written(open.part);
-            written.trim_end().ends_with('}') && {
-                self.reread.set(self.reread.get() + written.len());
-                serde_json::from_str::<IgnoredAny>(written).is_ok()
-            }
-        };
-        let has_other_id = !id.is_empty() && !open.id.is_empty() && id != open.id;
-        let starts_over = || arguments.trim_start().starts_with('{') && is_complete();
-        !name.is_empty() && (name != open.name || has_other_id || starts_over())
+    fn is_followed_by(&self, id: &str, name: &str, arguments: &str, reply: &ReplyBuilder) -> bool {
+        let has_other_id = !id.is_empty() && !self.id.is_empty() && id != self.id;
+        let may_begin = arguments.is_empty() || arguments.trim_start().starts_with('{');
+        let starts_over = may_begin && reply.has_whole_arguments(self.part);
+        !name.is_empty() && (name != self.name || has_other_id || starts_over)
     }
 }

@@ -5,10 +5,12 @@ use serde_json::{Map, Value};
 
 use super::calls::Calls;
 use super::echo::{Details, Kept, ThoughtField};
-use super::finish;
+use super::finish::Ending;
+use super::think_tags::{Parted, ThinkTags};
 use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
 use crate::codec::{
-    Call, Decoder, Event, Flow, Repeat, Sources, attach, classify, cut_stream, parse, unreadable,
+    Call, Decoder, Event, Flow, Maker, Repeat, Sources, attach, classify, cut_stream, parse,
+    unreadable,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
@@ -25,7 +27,11 @@ pub(super) struct Reader<'a> {
     extra_content: Option<Box<RawValue>>,
     calls: Calls,
     sources: Sources,
-    finish_reason: Option<FinishReason>,
+    tags: ThinkTags,
+    ending: Ending,
+    /// The later choice that is bringing calls.
+    calling_choice: Option<u64>,
+    has_audio: bool,
     has_id: bool,
     has_choice: bool,
     done: bool,
@@ -37,7 +43,7 @@ impl Decoder for Reader<'_> {
         let completion = parse(body)?;
         self.read(&completion, body, false, reply)?;
         let speaks = |choice: &Choice<'_>| choice.message.is_some() || choice.delta.is_some();
-        if self.finish_reason.is_none() && !completion.choices.first().is_some_and(speaks) {
+        if !self.ending.has_come() && !completion.choices.first().is_some_and(speaks) {
             return Err(unreadable(&"it has no choice with a message", body));
         }
         self.done = true;
@@ -73,10 +79,21 @@ impl Decoder for Reader<'_> {
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         // Either sign will do: Perplexity sends no `[DONE]`, and Ollama may give no reason.
-        if !self.has_choice || (!self.done && self.finish_reason.is_none()) {
+        if !self.has_choice || (!self.done && !self.ending.has_come()) {
             return Err(cut_stream());
         }
         self.calls.finish()?;
+        let held = self.tags.finish();
+        self.add_parted(&held, reply)?;
+        let reason = self.ending.reason(reply)?;
+        reply.set_finish_reason(if self.refusal.is_some() {
+            FinishReason::Refusal
+        } else {
+            reason
+        });
+        if !self.has_audio {
+            self.call.check_ending(reply)?;
+        }
         if let Some(part) = self.thought {
             let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
             let (field, reasoning_details) = (self.thought_field, details.as_deref());
@@ -88,17 +105,14 @@ impl Decoder for Reader<'_> {
             let kept = Kept { extra_content: Some(extra), ..Kept::default() };
             attach(reply, part, kept.into_echo(&self.call))?;
         }
-        self.sources.write(reply)?;
-        reply.set_finish_reason(match self.finish_reason.take() {
-            _ if self.refusal.is_some() => FinishReason::Refusal,
-            reason => reason.unwrap_or(FinishReason::Other(String::new())),
-        });
-        Ok(())
+        self.sources.write(reply)
     }
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
+        // These never leave their thinking in the text, so any tags there were asked for.
+        let has_own_thoughts = call.family().maker != Maker::Unknown;
         Self {
             call,
             text: None,
@@ -109,7 +123,10 @@ impl<'a> Reader<'a> {
             extra_content: None,
             calls: Calls::default(),
             sources: Sources::default(),
-            finish_reason: None,
+            tags: if has_own_thoughts { ThinkTags::none() } else { ThinkTags::default() },
+            ending: Ending::default(),
+            calling_choice: None,
+            has_audio: false,
             has_id: false,
             has_choice: false,
             done: false,
@@ -125,6 +142,10 @@ impl<'a> Reader<'a> {
         reply: &mut ReplyBuilder,
     ) -> Result<()> {
         let groq = completion.x_groq.as_ref();
+        let usage = completion.usage.as_ref().or_else(|| groq?.usage.as_ref());
+        if let Some(counts) = usage.or_else(|| completion.choices.first()?.usage.as_ref()) {
+            counts.store(reply.usage_mut());
+        }
         if completion.error.is_some_and(is_error) || &*completion.object == "error" {
             return Err(classify(None, json));
         }
@@ -135,17 +156,12 @@ impl<'a> Reader<'a> {
             completion.id.get().inspect(|id| reply.set_id(id));
             self.has_id = completion.model.get().inspect(|model| reply.set_model(model)).is_some();
         }
-        // Only the first choice is read. In a stream each has chunks of its own.
-        let choice =
-            completion.choices.iter().find(|choice| !streamed || choice.index.or_zero() == 0);
-        if let Some(choice) = choice {
-            self.choice(choice, streamed, reply)?;
-        }
-        let usage = completion.usage.as_ref();
-        if let Some(counts) =
-            usage.or_else(|| groq?.usage.as_ref()).or_else(|| choice?.usage.as_ref())
-        {
-            counts.store(reply.usage_mut());
+        for (place, choice) in completion.choices.iter().enumerate() {
+            // In a stream each choice has chunks of its own.
+            match if streamed { choice.index.or_zero() } else { place as u64 } {
+                0 => self.choice(choice, streamed, reply)?,
+                index => self.later_choice(index, choice, streamed, reply)?,
+            }
         }
         self.note_sources(completion.search_results);
         self.note_sources(completion.citations);
@@ -169,14 +185,29 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         self.has_choice = true;
-        let Some(reason) = choice.finish_reason.get() else { return Ok(()) };
-        if finish::is_fault(reason) {
-            reply.withhold_tool_calls();
+        self.ending.read(&choice.finish_reason, &choice.native_finish_reason);
+        Ok(())
+    }
+
+    /// Some gateways give each block of a message a choice of its own. Unless several choices were
+    /// asked for, the calls in the later ones are part of the reply.
+    fn later_choice(
+        &mut self,
+        index: u64,
+        choice: &Choice<'_>,
+        streamed: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        if self.call.extra("n").is_some_and(|n| *n != 1) {
+            return Ok(());
         }
-        let reason = finish::reason(reason, &choice.native_finish_reason);
-        // A closing chunk that says `stop` does not undo a limit or a filter.
-        if reason != FinishReason::Stop || self.finish_reason.is_none() {
-            self.finish_reason = Some(reason);
+        let said = choice.delta.as_ref().or(choice.message.as_ref());
+        for fragment in said.iter().flat_map(|said| said.tool_calls.iter()) {
+            self.calling_choice = Some(index);
+            self.calls.read(&self.call, fragment, streamed, reply)?;
+        }
+        if self.calling_choice == Some(index) {
+            self.ending.read(&choice.finish_reason, &choice.native_finish_reason);
         }
         Ok(())
     }
@@ -204,7 +235,7 @@ impl<'a> Reader<'a> {
             self.details.push(entry, is_fragment);
         }
         match &delta.content {
-            Content::Text(text) => add(&mut self.text, text, ReplyBuilder::text, reply)?,
+            Content::Text(text) => self.content(text, reply)?,
             Content::Blocks(blocks) => {
                 blocks.iter().try_for_each(|block| self.block(block, reply))?
             }
@@ -221,6 +252,7 @@ impl<'a> Reader<'a> {
         if let Some(extra) = delta.extra_content {
             self.extra_content = Some(extra.to_owned());
         }
+        self.has_audio |= delta.audio.is_some();
         self.note_sources(delta.annotations);
         self.note_sources(delta.executed_tools);
         Ok(())
@@ -236,9 +268,24 @@ impl<'a> Reader<'a> {
             ("refusal", _) => add(&mut self.refusal, &block.refusal, ReplyBuilder::refusal, reply),
             _ => match block.image_url.and_then(image) {
                 Some(image) => reply.part(PartKind::Media(image)).map(drop),
-                None => add(&mut self.text, &block.text, ReplyBuilder::text, reply),
+                None => self.content(&block.text, reply),
             },
         }
+    }
+
+    fn content(&mut self, text: &str, reply: &mut ReplyBuilder) -> Result<()> {
+        if self.tags.are_over(text) {
+            return add(&mut self.text, text, ReplyBuilder::text, reply);
+        }
+        let parted = self.tags.read(text);
+        self.add_parted(&parted, reply)
+    }
+
+    fn add_parted(&mut self, parted: &Parted, reply: &mut ReplyBuilder) -> Result<()> {
+        if !parted.thought.is_empty() {
+            self.think(&parted.thought, Some(ThoughtField::Tags), reply)?;
+        }
+        add(&mut self.text, &parted.text, ReplyBuilder::text, reply)
     }
 
     fn think(

@@ -27,6 +27,8 @@ pub(super) enum ThoughtField {
     Reasoning,
     ReasoningContent,
     Content,
+    /// Between tags, at the start of the text.
+    Tags,
 }
 
 impl<'a> Kept<'a> {

@@ -1,10 +1,10 @@
 //! The fields of a request, apart from its messages.
 
 use super::messages;
-use crate::codec::{Call, JsonWriter, Param, Reasoning};
+use crate::codec::{Call, JsonWriter, Maker, Param, Reasoning};
 use crate::error::Result;
 use crate::providers::openai_effort;
-use crate::request::{OutputMode, OutputSpec, Slot, Thinking, ToolChoice, ToolSpec};
+use crate::request::{OutputMode, OutputSpec, Slot, ToolChoice, ToolSpec};
 use crate::schema::Rendered;
 
 pub(super) fn slot(call: &Call<'_>) -> Slot {
@@ -31,7 +31,8 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> 
 }
 
 fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
-    let (quirks, request) = (&call.vendor.chat, call.request);
+    let quirks = &call.vendor.chat;
+    let request = call.request;
     // Where a server ignores a choice, offering fewer tools has the same effect.
     let only = match &request.params.tool_choice {
         Some(ToolChoice::None) if !quirks.tool_choice => return Ok(()),
@@ -66,7 +67,8 @@ fn definition(tool: &ToolSpec, schema: &Rendered) -> Vec<u8> {
 }
 
 fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
-    let (quirks, params) = (&call.vendor.chat, &call.request.params);
+    let quirks = &call.vendor.chat;
+    let params = &call.request.params;
     call.refuse(quirks.refused)?;
     body.optional("temperature", &params.temperature)
         .optional(quirks.max_tokens_field, &params.max_tokens)
@@ -88,20 +90,21 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     } else if choice == Some(&ToolChoice::Required) {
         return Err(call.unsupported("a forced web search", "ask for it in the prompt"));
     }
-    match (quirks.reasoning, params.thinking) {
-        (Reasoning::OpenAi, _) => {
-            _ = body.optional("reasoning_effort", &openai_effort::effort(call)?)
-        }
-        (style, Some(level)) => thinking(style, level, body),
-        (_, None) => {}
+    if let Some(effort) = openai_effort::effort(call)? {
+        thinking(quirks.reasoning, effort, body);
     }
     match quirks.web_search {
         Some((field, json)) if params.web_search == Some(true) => _ = body.key(field).raw(json),
         _ => call.refuse(&[Param::WebSearch])?,
     }
-    // OpenRouter caches by itself for every maker but Anthropic.
-    let asks_for_cache =
-        quirks.reasoning == Reasoning::OpenRouter && call.model.starts_with("anthropic/");
+    // Another server behind OpenAI's name may refuse the field.
+    if quirks.stores && call.family().maker == Maker::OpenAi && call.extra("store").is_none() {
+        body.key("store").raw("false");
+    }
+    body.cache_options(call);
+    // OpenRouter caches by itself for every maker but Anthropic. An alias begins with `~`.
+    let asks_for_cache = quirks.reasoning == Reasoning::OpenRouter
+        && call.model.trim_start_matches('~').starts_with("anthropic/");
     if asks_for_cache && params.cache != Some(false) {
         body.key("cache_control").raw(r#"{"type":"ephemeral"}"#);
     }
@@ -110,6 +113,9 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
 
 fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) -> Result<()> {
     let quirks = &call.vendor.chat;
+    if matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)) {
+        call.check_can_be_forced()?;
+    }
     match choice {
         ToolChoice::Auto | ToolChoice::None if !quirks.tool_choice => body,
         _ if !quirks.tool_choice => {
@@ -133,18 +139,8 @@ fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) 
     Ok(())
 }
 
-fn thinking(style: Reasoning, level: Thinking, body: &mut JsonWriter<'_>) {
-    let has_extremes = style == Reasoning::OpenRouter;
-    let effort = match level {
-        Thinking::Off => "none",
-        _ if style == Reasoning::Mistral => "high",
-        Thinking::Minimal if has_extremes => "minimal",
-        Thinking::Max if has_extremes => "xhigh",
-        Thinking::Minimal | Thinking::Low => "low",
-        Thinking::Medium => "medium",
-        Thinking::High | Thinking::Max => "high",
-    };
-    let on = level != Thinking::Off;
+fn thinking(style: Reasoning, effort: &str, body: &mut JsonWriter<'_>) {
+    let on = effort != "none";
     match style {
         Reasoning::OpenRouter => {
             body.key("reasoning").begin_object().key("effort").string(effort).end_object()

@@ -4,35 +4,41 @@ use crate::codec::{Call, Documents, JsonWriter};
 use crate::error::Result;
 use crate::message::{Media, MediaSource};
 
+/// What keeps the vendor from taking `media`, and what to do instead.
+pub(super) fn obstacle(call: &Call<'_>, media: &Media) -> Option<(&'static str, &'static str)> {
+    let is_like_openai = call.vendor.chat.documents == Documents::Inline;
+    let (family, subtype) = split_type(media);
+    match (family, media.source()) {
+        ("image", _) => None,
+        ("video", _) => is_like_openai.then_some(("", "send frames as images")),
+        ("audio", MediaSource::Base64(_)) => {
+            let is_usual = matches!(audio_format(subtype), "mp3" | "wav");
+            (is_like_openai && !is_usual).then_some(("", "send WAV or MP3"))
+        }
+        (_, MediaSource::Url(_)) if is_like_openai || family == "audio" => {
+            Some((" by URL", "send its bytes"))
+        }
+        _ => None,
+    }
+}
+
 pub(super) fn write(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -> Result<()> {
-    let (mime_type, documents) = (media.mime_type(), call.vendor.chat.documents);
-    let (family, subtype) = mime_type.split_once('/').unwrap_or((mime_type, ""));
-    let by_url = || call.unsupported(&format!("`{mime_type}` by URL"), "send its bytes");
+    if let Some((how, advice)) = obstacle(call, media) {
+        return Err(call.unsupported(&format!("`{}`{how}", media.mime_type()), advice));
+    }
+    let (family, subtype) = split_type(media);
     body.begin_object().key("type");
     match (family, media.source()) {
         ("image", _) => {
             address(kind(body, "image_url").begin_object().key("url"), media).end_object()
         }
-        ("video", _) if documents == Documents::Inline => {
-            return Err(call.unsupported("video", "send frames as images"));
-        }
         ("video", _) => {
             address(kind(body, "video_url").begin_object().key("url"), media).end_object()
         }
         ("audio", MediaSource::Base64(data)) => {
-            let format = match subtype.trim_start_matches("x-") {
-                "mpeg" | "mp3" => "mp3",
-                "wav" | "wave" => "wav",
-                _ if documents == Documents::Inline => {
-                    return Err(call.unsupported(&format!("`{mime_type}`"), "send WAV or MP3"));
-                }
-                "mp4" => "m4a",
-                other => other,
-            };
             kind(body, "input_audio").begin_object().key("data").text(data);
-            body.key("format").string(format).end_object()
+            body.key("format").string(audio_format(subtype)).end_object()
         }
-        ("audio", _) => return Err(by_url()),
         (_, MediaSource::Base64(_)) if family == "text" || subtype == "json" => {
             let bytes = media.to_bytes().unwrap_or_default();
             kind(body, "text").begin_string();
@@ -41,8 +47,9 @@ pub(super) fn write(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -
             }
             body.push_str(&String::from_utf8_lossy(&bytes)).end_string()
         }
-        _ if documents == Documents::AsUrl => address(kind(body, "document_url"), media),
-        (_, MediaSource::Url(_)) if documents == Documents::Inline => return Err(by_url()),
+        _ if call.vendor.chat.documents == Documents::AsUrl => {
+            address(kind(body, "document_url"), media)
+        }
         _ => {
             let unnamed = if subtype == "pdf" { "document.pdf" } else { "document" };
             kind(body, "file")
@@ -54,6 +61,19 @@ pub(super) fn write(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -
     };
     body.end_object();
     Ok(())
+}
+
+fn split_type(media: &Media) -> (&str, &str) {
+    media.mime_type().split_once('/').unwrap_or((media.mime_type(), ""))
+}
+
+fn audio_format(subtype: &str) -> &str {
+    match subtype.trim_start_matches("x-") {
+        "mpeg" => "mp3",
+        "wave" => "wav",
+        "mp4" => "m4a",
+        other => other,
+    }
 }
 
 /// Writes a part's type, and begins the field of the same name.

@@ -3,8 +3,8 @@
 use serde_json::value::RawValue;
 
 use super::echo::{Kept, ThoughtField};
-use super::media;
-use crate::codec::{Call, JsonWriter, Reasoning};
+use super::{media, think_tags};
+use crate::codec::{Call, GO_ON, JsonWriter, Reasoning, wire_name};
 use crate::error::Result;
 use crate::message::{Message, Part, PartKind, Role, ToolCall, ToolResult};
 use crate::text::Str;
@@ -15,9 +15,18 @@ const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signa
 pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     body.key("messages").begin_array();
     if let Some(system) = call.request.system_prompt() {
-        begin(body, "system").key("content").text(&system).end_object();
+        begin(body, "system").key("content");
+        match call.marks_system_prompt() {
+            true => body.marked_text("text", &system),
+            false => body.text(&system),
+        };
+        body.end_object();
     }
     body.conversation(call, false, |body, written, state| turns(call, written, state, body))?;
+    let ends_open = call.request.history.last().is_some_and(|last| last.role() == Role::Assistant);
+    if ends_open && !call.family().prefill {
+        begin(body, "user").key("content").string(GO_ON).end_object();
+    }
     body.end_array();
     Ok(())
 }
@@ -28,11 +37,10 @@ fn turns(
     after_results: &mut bool,
     body: &mut JsonWriter<'_>,
 ) -> Result<()> {
-    let mut turns = call.turns().skip(written).peekable();
-    while let Some((message, results)) = turns.next() {
+    for (message, results) in call.turns().skip(written) {
         match message.role() {
             Role::Assistant => {
-                assistant(call, message, turns.peek().map(|(next, _)| *next), body);
+                assistant(call, message, body);
                 *after_results = false;
             }
             Role::Tool => *after_results = !tool_results(call, results, body)?,
@@ -82,50 +90,41 @@ fn user_content(call: &Call<'_>, parts: &[Part], body: &mut JsonWriter<'_>) -> R
 /// can hold only text.
 fn tool_results<'r>(
     call: &Call<'_>,
-    results: impl Iterator<Item = (&'r ToolCall, &'r ToolResult)> + Clone,
+    results: impl Iterator<Item = (&'r ToolCall, &'r ToolResult)>,
     body: &mut JsonWriter<'_>,
 ) -> Result<bool> {
     let ids = call.vendor.chat.ids;
-    let has_media = |result: &ToolResult| result.content().iter().any(is_media);
-    let mut any_media = false;
-    for (tool_call, result) in results.clone() {
+    let mut files: Vec<Part> = Vec::new();
+    for (tool_call, result) in results {
+        let content = call.fit_media(result.content(), |it| media::obstacle(call, it).is_none());
         body.begin_object().raw(r#""role":"tool""#).key("tool_call_id").string(&ids.id(tool_call));
         body.key("content");
         body.begin_string().push_str(if result.is_error() { "Error: " } else { "" });
-        body.push_texts(result.content());
-        if has_media(result) {
-            any_media = true;
-            body.push_str(if result.text().is_empty() { "" } else { "\n" });
+        body.push_texts(&content);
+        if content.iter().any(is_media) {
+            body.push_str(if content.iter().all(is_media) { "" } else { "\n" });
             body.push_str("(The result's files follow in the next user message.)");
+            files.push(format!("Files from the result of call {}:", ids.id(tool_call)).into());
+            files.extend(content.iter().filter(|part| is_media(part)).cloned());
         }
         body.end_string().end_object();
     }
-    if any_media {
-        let mut parts = Vec::new();
-        for (tool_call, result) in results.filter(|(_, result)| has_media(result)) {
-            parts.push(format!("Files from the result of call {}:", ids.id(tool_call)).into());
-            parts.extend(result.content().iter().filter(|part| is_media(part)).cloned());
-        }
+    if !files.is_empty() {
         begin_user(call, true, body);
-        user_content(call, &parts, body)?;
+        user_content(call, &files, body)?;
         body.end_object();
     }
-    Ok(any_media)
+    Ok(!files.is_empty())
 }
 
-fn assistant(
-    call: &Call<'_>,
-    message: &Message,
-    next: Option<&Message>,
-    body: &mut JsonWriter<'_>,
-) {
+fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
     let parts = message.parts();
     let texts = parts.iter().filter_map(|part| match part.kind() {
         PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => Some(text),
         _ => None,
     });
-    let (has_text, has_calls) =
-        (texts.clone().next().is_some(), message.tool_calls().next().is_some());
+    let has_text = texts.clone().next().is_some();
+    let has_calls = message.tool_calls().next().is_some();
     if !has_text && !has_calls {
         return;
     }
@@ -142,6 +141,11 @@ fn assistant(
             texts.for_each(|text| text_part(body, text));
             body.end_array();
         }
+        Some((thought, Kept { field: Some(ThoughtField::Tags), .. })) => {
+            body.begin_string().push_str(think_tags::OPEN).push_str("\n").push_text(thought);
+            body.push_str("\n").push_str(think_tags::CLOSE).push_str("\n\n");
+            texts.fold(&mut *body, JsonWriter::push_text).end_string();
+        }
         _ if has_text => joined(body, texts, ""),
         _ => _ = body.raw("null"),
     }
@@ -151,7 +155,7 @@ fn assistant(
         Some((text, _, Some(ThoughtField::ReasoningContent))) => {
             body.key("reasoning_content").text(text)
         }
-        _ if has_calls && call.vendor.chat.reasoning == Reasoning::DeepSeek => {
+        _ if call.vendor.chat.reasoning == Reasoning::DeepSeek => {
             body.key("reasoning_content").string("")
         }
         _ => body,
@@ -160,30 +164,22 @@ fn assistant(
     let extra = opaque.find_map(|part| Kept::of(call, part)?.extra_content);
     body.optional("extra_content", &extra);
     if has_calls {
-        tool_calls(call, parts, next, extra.is_some(), body);
+        tool_calls(call, parts, extra.is_some(), body);
     }
     body.end_object();
 }
 
-fn tool_calls(
-    call: &Call<'_>,
-    parts: &[Part],
-    next: Option<&Message>,
-    mut signed: bool,
-    body: &mut JsonWriter<'_>,
-) {
+fn tool_calls(call: &Call<'_>, parts: &[Part], mut signed: bool, body: &mut JsonWriter<'_>) {
     let quirks = &call.vendor.chat;
-    let mut results = next.into_iter().flat_map(Message::results);
     body.key("tool_calls").begin_array();
     for part in parts {
         let PartKind::ToolCall(tool_call) = part.kind() else { continue };
         body.begin_object().key("id").string(&quirks.ids.id(tool_call));
         body.raw(r#""type":"function""#).key("function").begin_object();
-        body.key("name").string(tool_call.name()).key("arguments");
-        // Servers that render a chat template fail on arguments that are not JSON. Such a call has
-        // failed, so the others need no check.
+        body.key("name").string(&wire_name(tool_call)).key("arguments");
+        // Servers that render a chat template fail on arguments that are not JSON.
         let arguments = tool_call.arguments();
-        if results.next().is_some_and(ToolResult::is_error) && !tool_call.has_object_arguments() {
+        if !tool_call.has_object_arguments() {
             body.string(&serde_json::json!({ "invalid_arguments": arguments }).to_string());
         } else {
             body.text(arguments);

@@ -7,9 +7,10 @@ mod encode;
 mod finish;
 mod media;
 mod messages;
+mod think_tags;
 mod wire;
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 
@@ -21,14 +22,16 @@ impl Codec for OpenAiChat {
     }
 
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
-        Box::new(decode::Reader::new(call))
+        Box::new(WholeCharacters::new(decode::Reader::new(call)))
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
-        let (quirks, request) = (&call.vendor.chat, call.request);
+        let quirks = &call.vendor.chat;
+        let request = call.request;
+        let family = call.family();
         let takes_format = quirks.format_with_tools || request.tools.is_empty();
         let takes_schema = quirks.json_schema
-            && !call.predates_json_schema()
+            && family.json_schema
             && (quirks.streamed_json_schema || !request.stream);
         Capabilities {
             native_output: takes_format
@@ -36,7 +39,9 @@ impl Codec for OpenAiChat {
                 && request.output_fits(encode::slot(call).dialect()),
             json_mode: takes_format,
             hides_output_schema: !quirks.strict_tools,
-            forced_tool_choice: quirks.tool_choice && !call.is_thinking_deepseek(),
+            forced_tool_choice: quirks.tool_choice
+                && !call.is_thinking_deepseek()
+                && family.can_be_forced(request.params.thinking),
         }
     }
 }

@@ -54,6 +54,7 @@ pub(super) struct Delta<'a> {
     pub(super) annotations: Option<&'a RawValue>,
     pub(super) executed_tools: Option<&'a RawValue>,
     pub(super) images: List<Block<'a>>,
+    pub(super) audio: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]

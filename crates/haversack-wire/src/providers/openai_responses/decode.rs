@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
+    call: Call<'a>,
     items: Items<'a>,
     complete: bool,
     repeat: Repeat,
@@ -21,7 +22,13 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
-        Self { items: Items::new(call), complete: false, repeat: Repeat::default(), repeated: None }
+        Self {
+            call,
+            items: Items::new(call),
+            complete: false,
+            repeat: Repeat::default(),
+            repeated: None,
+        }
     }
 
     fn delta(
@@ -49,6 +56,7 @@ impl<'a> Reader<'a> {
             Some("in_progress" | "completed") | None if !implied.is_empty() => implied,
             stated => stated.unwrap_or_default(),
         };
+        usage(detail(response.usage), reply);
         if status == "failed" || (response.error.is_some() && status != "completed") {
             return Err(classify(None, json));
         }
@@ -63,7 +71,6 @@ impl<'a> Reader<'a> {
         }
         response.id.get().inspect(|id| reply.set_id(id));
         response.model.get().inspect(|model| reply.set_model(model));
-        usage(detail(response.usage), reply);
         self.items
             .settle_all(response.output.iter().flatten().flatten().map(|item| item.get()), reply)?;
 
@@ -81,7 +88,7 @@ impl<'a> Reader<'a> {
             },
         );
         self.complete = true;
-        Ok(())
+        self.call.check_ending(reply)
     }
 }
 

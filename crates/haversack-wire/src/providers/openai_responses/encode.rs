@@ -17,32 +17,49 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
 
     body.key("model").string(call.model);
     tools(call, body)?;
-    // JSON mode looks for the word "JSON" in the input, and not in the instructions.
+    // The instructions can carry no cache breakpoint, and JSON mode does not look for "JSON" there.
     let mut system = request.system_prompt();
     if request.output.as_ref().is_none_or(|output| output.mode != OutputMode::Json)
+        && !call.marks_system_prompt()
         && let Some(system) = system.take()
     {
         body.key("instructions").text(&system);
     }
     history::write(call, system.as_ref(), body)?;
 
+    // Every request holds the whole conversation, so the server need keep nothing.
+    if call.extra("store").is_none() {
+        body.key("store").raw("false");
+    }
+    body.cache_options(call);
     tool_choice(call, body)?;
     if let Some(output) = &request.output {
         format(call, output, body)?;
     }
     if let Some(effort) = openai_effort::effort(call)? {
         body.key("reasoning").begin_object().key("effort").string(effort);
-        body.optional("summary", &(effort != "none").then_some("auto")).end_object();
+        let has_summary = effort != "none" && !request.forgoes_summary;
+        body.optional("summary", &has_summary.then_some("auto")).end_object();
     }
-    if params.web_search == Some(true) && call.vendor.chat.strict_tools {
-        body.key("include").raw(r#"["web_search_call.action.sources"]"#);
-    }
+    include(call, body);
     body.optional("temperature", &params.temperature).optional("top_p", &params.top_p);
     body.optional("max_output_tokens", &params.max_tokens);
     if request.stream {
         body.key("stream").raw("true");
     }
     Ok(Route::new("responses"))
+}
+
+fn include(call: &Call<'_>, body: &mut JsonWriter<'_>) {
+    let searches = call.request.params.web_search == Some(true) && call.vendor.chat.strict_tools;
+    let wishes = [
+        call.family().encrypts_reasoning.then_some("reasoning.encrypted_content"),
+        searches.then_some("web_search_call.action.sources"),
+    ];
+    if wishes.iter().any(Option::is_some) {
+        body.key("include").begin_array();
+        wishes.into_iter().flatten().fold(body, JsonWriter::string).end_array();
+    }
 }
 
 fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
@@ -74,6 +91,9 @@ fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         body.optional("parallel_tool_calls", &call.request.params.parallel_tool_calls);
     }
     let Some(choice) = call.tool_choice()? else { return Ok(()) };
+    if matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)) {
+        call.check_can_be_forced()?;
+    }
     body.key("tool_choice");
     match choice {
         ToolChoice::Auto => body.string("auto"),

@@ -1,10 +1,11 @@
 //! Writing the conversation as input items.
 //!
 //! The API ties a reasoning item to the items that it led to, by their ids, and refuses either
-//! without the other. A trim, a hook or the token limit may have taken one of them away.
+//! without the other. A trim, a hook or the token limit may have taken one of them away, and
+//! reasoning that is only an id is of no use to a server that has stored nothing.
 
 use super::reply::ItemEcho;
-use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said};
+use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said, wire_name};
 use crate::error::Result;
 use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
 use crate::text::Str;
@@ -18,15 +19,29 @@ pub(super) fn write(
 ) -> Result<()> {
     body.key("input").begin_array();
     if let Some(system) = system {
-        body.begin_object().raw(r#""role":"system""#).key("content").text(system).end_object();
+        match call.marks_system_prompt() {
+            true => begin_role("developer", body).marked_text("input_text", system),
+            false => begin_role("system", body).text(system),
+        };
+        body.end_object();
     }
-    let has_input =
-        body.conversation(call, false, |body, written, state| turns(call, written, state, body))?;
+    let is_stored = is_stored(call);
+    let has_input = body
+        .conversation(call, is_stored, |body, written, state| turns(call, written, state, body))?;
     if !has_input {
-        body.begin_object().raw(r#""role":"user""#).key("content").string(GO_ON).end_object();
+        begin_role("user", body).string(GO_ON).end_object();
     }
     body.end_array();
     Ok(())
+}
+
+/// Whether the user has overruled `store: false`.
+fn is_stored(call: &Call<'_>) -> bool {
+    call.extra("store").is_some_and(|store| *store != false)
+}
+
+fn begin_role<'w, 'b>(role: &str, body: &'w mut JsonWriter<'b>) -> &'w mut JsonWriter<'b> {
+    body.begin_object().key("role").string(role).key("content")
 }
 
 /// Says whether anyone but the assistant has spoken.
@@ -54,7 +69,7 @@ fn turns(
 
 fn user(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) -> Result<()> {
     let role = if message.role() == Role::System { "system" } else { "user" };
-    body.begin_object().key("role").string(role).key("content");
+    begin_role(role, body);
     if let [only] = message.parts()
         && let Some(text) = only.as_text()
     {
@@ -73,21 +88,24 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
     let mut waiting = 0;
     let mut has_reasoned = false;
     for (index, part) in parts.iter().enumerate() {
-        let is_thought = matches!(part.kind(), PartKind::Thought(_));
-        let echo = call.model_echo(part).filter(|_| !is_thought).map(ItemEcho::read);
+        let echo = call.model_echo(part).filter(|echo| !is_reasoning(part, echo));
+        let echo = echo.map(ItemEcho::read);
         if echo.is_some() {
-            let thoughts =
-                parts[waiting..index].iter().filter(|p| matches!(p.kind(), PartKind::Thought(_)));
-            for reasoning in thoughts.filter_map(|thought| call.model_echo(thought)) {
-                body.begin_object().raw(reasoning).end_object();
-                has_reasoned = true;
+            for thought in &parts[waiting..index] {
+                let reasoning = call.model_echo(thought).filter(|echo| is_reasoning(thought, echo));
+                let Some(reasoning) = reasoning else { continue };
+                has_reasoned = is_stored(call) || stands_alone(call, reasoning);
+                if has_reasoned {
+                    body.begin_object().raw(reasoning).end_object();
+                }
             }
             waiting = index;
         }
+        let is_item = echo.is_some();
         let ItemEcho { follows_reasoning, identity, rest } = echo.unwrap_or_default();
         let identity = if follows_reasoning && !has_reasoned { "" } else { identity };
         match part.kind() {
-            PartKind::Text(text) if !identity.is_empty() => {
+            PartKind::Text(text) | PartKind::Thought(text) if !identity.is_empty() => {
                 begin_output(body).raw(r#""type":"output_text","annotations":[]"#);
                 body.key("text").text(text).end_object().end_array()
             }
@@ -98,10 +116,13 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
             PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
                 begin_assistant(body).text(text)
             }
+            PartKind::Thought(text) if is_item && !text.is_empty() => {
+                begin_assistant(body).text(text)
+            }
             PartKind::Media(media) => begin_assistant(body).media_note(media),
             PartKind::ToolCall(tool) => {
                 body.begin_object().raw(r#""type":"function_call""#);
-                body.key("call_id").string(&IDS.id(tool)).key("name").string(tool.name());
+                body.key("call_id").string(&IDS.id(tool)).key("name").string(&wire_name(tool));
                 body.key("arguments").text(tool.arguments())
             }
             PartKind::Opaque if !identity.is_empty() => body.begin_object(),
@@ -112,6 +133,18 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
         }
         body.end_object();
     }
+}
+
+/// A thought may also be a message of commentary, which was kept out of a typed answer.
+fn is_reasoning(part: &Part, echo: &str) -> bool {
+    matches!(part.kind(), PartKind::Thought(_)) && !ItemEcho::is_one(echo)
+}
+
+/// Whether a reasoning item holds the reasoning itself: encrypted, or from an open model as text.
+fn stands_alone(call: &Call<'_>, fields: &str) -> bool {
+    let encrypted = fields.split_once(r#""encrypted_content":""#);
+    encrypted.is_some_and(|(_, value)| !value.starts_with('"'))
+        || (!call.vendor.chat.strict_tools && fields.contains(r#""content":[{"#))
 }
 
 fn begin_assistant<'w, 'b>(body: &'w mut JsonWriter<'b>) -> &'w mut JsonWriter<'b> {
@@ -128,7 +161,7 @@ fn result(
     result: &ToolResult,
     body: &mut JsonWriter<'_>,
 ) -> Result<()> {
-    let content = result.content();
+    let content = &*call.fit_media(result.content(), |media| !is_played(media));
     body.begin_object().raw(r#""type":"function_call_output""#);
     body.key("call_id").string(&IDS.id(tool)).key("output");
     if media_in(content).next().is_none() {
@@ -157,12 +190,16 @@ fn contents(call: &Call<'_>, parts: &[Part], body: &mut JsonWriter<'_>) -> Resul
     Ok(())
 }
 
+fn is_played(media: &Media) -> bool {
+    media.mime_type().starts_with("audio/") || media.mime_type().starts_with("video/")
+}
+
 fn media(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -> Result<()> {
     let mime_type = media.mime_type();
     let (kind, subtype) = mime_type.split_once('/').unwrap_or((mime_type, "bin"));
     body.begin_object();
     match (kind, media.source()) {
-        ("audio" | "video", _) => {
+        _ if is_played(media) => {
             let advice = "for sound, use an audio model over Chat Completions, or Gemini";
             return Err(call.unsupported(&format!("`{mime_type}` media"), advice));
         }

@@ -61,6 +61,8 @@ pub(super) struct Items<'a> {
     id_bytes: usize,
     sources: Sources,
     has_reasoning: bool,
+    /// The text is parsed, so only the final answer may be in it.
+    is_parsed: bool,
 }
 
 impl<'a> Items<'a> {
@@ -73,6 +75,7 @@ impl<'a> Items<'a> {
             id_bytes: 0,
             sources: Sources::default(),
             has_reasoning: false,
+            is_parsed: call.request.is_parsed || call.request.output.is_some(),
         }
     }
 
@@ -92,7 +95,13 @@ impl<'a> Items<'a> {
     ) -> Result<()> {
         let Some(json) = event.item else { return Ok(()) };
         let item: Item<'_> = parse(json.get())?;
-        let slot = self.begin(Kind::of(&item), &item, reply)?;
+        let kind = Kind::of(&item);
+        let indexed = event.output_index.0.and_then(|index| self.by_index.get(&index).copied());
+        // An open call may be announced again.
+        let again = self.named(&[&item.call_id]).filter(|slot| {
+            Some(*slot) == indexed && self.slots[*slot].kind == kind && !self.slots[*slot].settled
+        });
+        let slot = again.map_or_else(|| self.begin(kind, &item, reply), Ok)?;
         self.remember(slot, event, &[&item.id, &item.call_id]);
         Ok(())
     }
@@ -213,9 +222,15 @@ impl<'a> Items<'a> {
         }
     }
 
+    /// Whether a message must be kept out of the text. Any phase but the last may hold a draft.
+    fn is_aside(&self, message: &Item<'_>) -> bool {
+        self.is_parsed && !matches!(&*message.phase, "" | "final_answer")
+    }
+
     fn begin(&mut self, kind: Kind, item: &Item<'_>, reply: &mut ReplyBuilder) -> Result<usize> {
         reply.end_part();
         let part = match kind {
+            Kind::Message if self.is_aside(item) => reply.thought("")?,
             Kind::Message => reply.text("")?,
             Kind::Reasoning => reply.thought("")?,
             Kind::Call => reply.tool_call(item.call_id.get(), &item.name)?,
@@ -241,6 +256,7 @@ impl<'a> Items<'a> {
         json: &str,
         reply: &mut ReplyBuilder,
     ) -> Result<()> {
+        let is_aside = self.is_aside(item);
         let slot = &mut self.slots[slot];
         slot.settled = true;
         let mut part = slot.part;
@@ -254,6 +270,9 @@ impl<'a> Items<'a> {
                 return self.echoes.attach(reply, part, reasoning_echo(item, json)?.as_str());
             }
             Kind::Message => {
+                if is_aside {
+                    reply.set_aside(part);
+                }
                 let content: List<Content<'_>> = detail(item.content);
                 let texts = content.iter().filter(|piece| *piece.kind != *"reasoning_text");
                 let has_text = settle_text(part, texts.map(|piece| &piece.text), "", reply)?;

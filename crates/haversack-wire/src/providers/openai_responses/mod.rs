@@ -7,7 +7,7 @@ mod items;
 mod model;
 mod reply;
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 
@@ -19,7 +19,7 @@ impl Codec for OpenAiResponses {
     }
 
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
-        Box::new(decode::Reader::new(call))
+        Box::new(WholeCharacters::new(decode::Reader::new(call)))
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
@@ -32,7 +32,8 @@ impl Codec for OpenAiResponses {
                 && request.output_fits(model::slot(call).dialect()),
             json_mode: has_format && request.params.web_search != Some(true),
             hides_output_schema: !quirks.strict_tools,
-            forced_tool_choice: quirks.tool_choice,
+            forced_tool_choice: quirks.tool_choice
+                && call.family().can_be_forced(request.params.thinking),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What each family of OpenAI's models takes.
+//! What a server of this protocol does with schemas.
 
 use crate::codec::{Call, Reasoning};
 use crate::request::Slot;
@@ -9,5 +9,5 @@ pub(super) fn slot(call: &Call<'_>) -> Slot {
 
 /// llama.cpp takes `text.format` and does nothing with it.
 pub(super) fn has_native_output(call: &Call<'_>) -> bool {
-    !call.predates_json_schema() && call.vendor.chat.reasoning != Reasoning::Template
+    call.family().json_schema && call.vendor.chat.reasoning != Reasoning::Template
 }

@@ -120,6 +120,11 @@ impl<'a> ItemEcho<'a> {
             .concat()
     }
 
+    /// The fields of reasoning are all on one line.
+    pub(super) fn is_one(data: &str) -> bool {
+        data.contains('\n')
+    }
+
     pub(super) fn read(data: &'a str) -> Self {
         let unmarked = data.strip_prefix(Self::MARK);
         let (identity, rest) = unmarked.unwrap_or(data).split_once('\n').unwrap_or_default();

@@ -1,0 +1,67 @@
+//! Adding up what a reply cost.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::codec::{Count, List, Text, detail};
+use crate::reply::Usage;
+
+/// The counts so far. They are cumulative, and a later event may leave some out.
+#[derive(Default)]
+pub(super) struct Tally {
+    /// Its input is only what was neither read from the cache nor written to it.
+    message: Usage,
+    /// The server's summaries of the context, which the message's own counts leave out.
+    compactions: Usage,
+}
+
+impl Tally {
+    /// Takes in an event's `usage`, and gives the whole.
+    pub(super) fn read(&mut self, json: Option<&RawValue>) -> Usage {
+        let counts: Counts<'_> = detail(json);
+        counts.store(&mut self.message);
+        if counts.iterations.is_some() {
+            self.compactions = Usage::default();
+        }
+        let iterations: List<Counts<'_>> = detail(counts.iterations);
+        for compaction in iterations.iter().filter(|entry| *entry.kind == *"compaction") {
+            let mut usage = Usage::default();
+            compaction.store(&mut usage);
+            self.compactions += usage;
+        }
+        let mut total = self.message + self.compactions;
+        let cached = total.cache_read_tokens.saturating_add(total.cache_write_tokens);
+        total.input_tokens = total.input_tokens.saturating_add(cached);
+        total
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Counts<'a> {
+    #[serde(rename = "type")]
+    kind: Text<'a>,
+    input_tokens: Count,
+    cache_creation_input_tokens: Count,
+    cache_read_input_tokens: Count,
+    output_tokens: Count,
+    output_tokens_details: Option<OutputDetails>,
+    iterations: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct OutputDetails {
+    thinking_tokens: Count,
+}
+
+impl Counts<'_> {
+    fn store(&self, usage: &mut Usage) {
+        self.input_tokens.store(&mut usage.input_tokens);
+        self.cache_read_input_tokens.store(&mut usage.cache_read_tokens);
+        self.cache_creation_input_tokens.store(&mut usage.cache_write_tokens);
+        self.output_tokens.store(&mut usage.output_tokens);
+        let details = self.output_tokens_details.unwrap_or_default();
+        details.thinking_tokens.store(&mut usage.reasoning_tokens);
+    }
+}

@@ -125,7 +125,7 @@ async fn a_server_that_hangs_up_or_speaks_another_language() {
             Answer::json(r#"{"hello":"world"}"#),
             Answer::json(r#"{"choices":[{}],"candidates":[{}]}"#),
             Answer::json("{not json}"),
-            Answer::new(200, b"\x1f\x8b\x08\0\xff\xfe\0\0".to_vec()),
+            Answer::new(200, b"\x7f\x45\x08\0\xff\xfe\0\0".to_vec()),
             Answer::events(["{not json}"]),
         ] {
             trial.fails(garbled, ErrorKind::Protocol, "check the base URL").await;

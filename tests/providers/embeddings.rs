@@ -40,6 +40,7 @@ async fn texts_go_in_batches_and_come_back_in_order() {
         ("openai/e", short(2050), "/embeddings", vec![2048, 2]),
         ("openai/e", vec![&*text; 3], "/embeddings", vec![2, 1]),
         ("mistral/e", short(257), "/v1/embeddings", vec![256, 1]),
+        ("mistral/e", vec![&text[..12_000]; 3], "/v1/embeddings", vec![2, 1]),
         ("google/e", short(201), "/v1beta/models/e:batchEmbedContents", vec![100, 100, 1]),
         ("ollama/e", vec![], "", vec![]),
     ] {
@@ -63,6 +64,50 @@ async fn only_the_batch_that_failed_is_sent_again() {
     let model = EmbeddingModel::from_provider(provider, "e").retry(quick_retries());
     let all = model.embed_with_usage(&["tea"; 65]).await.unwrap();
     assert_eq!((all.vectors.len(), all.usage.input_tokens, server.requests().len()), (65, 10, 3));
+}
+
+#[tokio::test]
+async fn a_batch_with_too_many_tokens_is_halved_until_one_text_is_to_blame() {
+    let server = Server::with(|request, _| {
+        let body = request.json();
+        let bytes: usize = inputs(&body).iter().map(|text| text.as_str().unwrap().len()).sum();
+        let message = "Too many tokens overall, split into more batches.";
+        match bytes {
+            ..=100 => measure(&body),
+            _ => Answer::json(json!({"message": message, "code": "3210"})).status(400),
+        }
+    });
+    let model = embedder("mistral/e", &server);
+    let long = "x".repeat(101);
+    let texts = Vec::from_iter((1..=20).map(|len| &long[..len]));
+    let vectors = model.embed(&texts).await.unwrap();
+    assert!(vectors.into_iter().eq((1..=20).map(|len| vec![len as f32])));
+    assert_eq!(server.requests().len(), 2 + 5, "the smaller size is kept");
+    let error = model.embed(&["tea", &long, "jam"]).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ContextLength);
+}
+
+#[tokio::test]
+async fn geminis_second_model_is_told_the_task_in_the_text_on_any_route() {
+    for (id, text) in [
+        ("google/gemini-embedding-2", "/requests/0/content/parts/0/text"),
+        ("openrouter/google/gemini-embedding-2-preview", "/input/0"),
+    ] {
+        let server = Server::with(|request, _| measure(&request.json()));
+        let model = embedder(id, &server).dimensions(3).dimensions(1);
+        model.embed(&["tea"]).await.unwrap();
+        model.embed_query("green?").await.unwrap();
+        let requests = server.requests();
+        let sent =
+            Vec::from_iter(requests.iter().map(|it| it.json().pointer(text).unwrap().clone()));
+        assert_eq!(sent, ["title: none | text: tea", "task: search result | query: green?"]);
+        assert!(requests.iter().all(|request| !request.body.contains("taskType")));
+        assert_eq!(model.id(), format!("{id}+task@1"), "vectors of bare texts are not compared");
+    }
+    assert_eq!(
+        EmbeddingModel::new("google/gemini-embedding-001").id(),
+        "google/gemini-embedding-001"
+    );
 }
 
 #[tokio::test]

@@ -11,7 +11,14 @@ use serde_json::json;
 
 #[tokio::test]
 async fn kinds_are_told_apart_in_every_vendors_form() {
-    use ErrorKind::{Auth, BadRequest, ContextLength, Quota, RateLimit, Server as Failed, Timeout};
+    use ErrorKind::{
+        Auth, BadRequest, ContextLength, Quota, RateLimit, Refusal, Server as Failed, Timeout,
+    };
+    let said = |words: &str| json!({"error": {"message": format!("Why. {words}")}});
+    let over_a_minute = json!({"error": {
+        "code": "rate_limit_exceeded",
+        "message": "Why. Request too large for `m` on tokens per minute (TPM): Limit 6000, Requested 9000",
+    }});
     let openai = |code: &str| json!({"error": {"code": code, "message": "Why."}});
     let anthropic = |kind: &str, message: &str| json!({"type": "error", "error": {"type": kind, "message": message}});
     let gemini = |detail| json!([{"error": {"message": "Why.", "details": [detail]}}]);
@@ -29,6 +36,27 @@ async fn kinds_are_told_apart_in_every_vendors_form() {
         (402, json!({"error": {"code": 402, "message": "Why."}}), Quota),
         (400, openai("context_length_exceeded"), ContextLength),
         (400, anthropic("invalid_request_error", "Why. The prompt is too long"), ContextLength),
+        (
+            400,
+            said("The prompt (length 9000) is longer than the maximum model length"),
+            ContextLength,
+        ),
+        (400, said("Your request exceeded model token limit: 8192"), ContextLength),
+        (413, over_a_minute.clone(), ContextLength),
+        (429, over_a_minute, ContextLength),
+        (413, anthropic("request_too_large", "Why."), ContextLength),
+        (
+            400,
+            json!({"code": "invalid-argument", "error": "Why. Incorrect API key provided: x"}),
+            Auth,
+        ),
+        (400, openai("content_filter"), Refusal),
+        (
+            400,
+            json!({"error": {"message": "Why.", "innererror": {"code": "ResponsibleAIPolicyViolation"}}}),
+            Refusal,
+        ),
+        (400, openai("content_policy_violation"), Refusal),
         (404, openai("model_not_found"), BadRequest),
         (422, json!({"detail": "Why."}), BadRequest),
         (408, json!({"message": "Why."}), Timeout),
@@ -44,6 +72,32 @@ async fn kinds_are_told_apart_in_every_vendors_form() {
             assert!(error.message().starts_with("Why."), "{error}");
             assert_eq!(error.request_id(), Some("req_1"));
             assert_eq!(error.provider(), wire.model_id().split('/').next());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failed_response_is_asked_for_again_only_if_the_server_is_at_fault() {
+    for (code, kind, requests) in [
+        ("bio_policy", ErrorKind::Refusal, 1),
+        ("misalignment_policy_violation", ErrorKind::Refusal, 1),
+        ("image_content_policy_violation", ErrorKind::Refusal, 1),
+        ("data_residency_mismatch", ErrorKind::BadRequest, 1),
+        ("image_too_small", ErrorKind::BadRequest, 1),
+        ("empty_image_file", ErrorKind::BadRequest, 1),
+        ("failed_to_download_image", ErrorKind::BadRequest, 1),
+        ("server_error", ErrorKind::Server, 3),
+        ("vector_store_timeout", ErrorKind::Server, 3),
+    ] {
+        let response = json!({"status": "failed", "error": {"code": code, "message": "Why."}});
+        let event = json!({"type": "response.failed", "response": response});
+        for (stream, answer) in [(false, Answer::json(&response)), (true, Answer::events([event]))]
+        {
+            let wire = Wire { protocol: Protocol::OpenAiResponses, stream };
+            let server = Server::new([answer]);
+            let model = wire.model(&server).retry(crate::quick_retries());
+            assert_eq!(wire.send(model.call("Hi")).await.unwrap_err().kind(), kind, "{code}");
+            assert_eq!(server.requests().len(), requests, "{code}");
         }
     }
 }

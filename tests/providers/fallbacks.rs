@@ -1,9 +1,10 @@
 //! Trying another model.
 
-use haversack::{ErrorKind, Protocol};
+use haversack::{ErrorKind, Params, Protocol, Thinking, ToolChoice};
 use haversack_workspace::counter::{COUNT, Counter, counting};
 use haversack_workspace::replies::Wire;
 use haversack_workspace::server::{Answer, Server};
+use serde_json::json;
 
 use crate::{model_at, quick_retries};
 
@@ -61,4 +62,52 @@ async fn no_fallback_repeats_a_stream_or_hides_a_mistake() {
         assert_eq!(error.kind(), kind);
     }
     assert_eq!(spare.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_fallback_goes_without_the_inherited_parameters_that_it_cannot_take() {
+    let down = Server::new([Answer::new(503, "")]);
+    let params = Params::new().temperature(0.2).top_k(5).seed(7).max_tokens(500);
+    let first = model_at("vllm/m", &down).params(params);
+    for (id, protocol) in [
+        ("anthropic/claude-opus-5-5", Protocol::Anthropic),
+        ("deepseek/deepseek-flash", Protocol::OpenAiChat),
+    ] {
+        let spare = Server::new([Wire { protocol, stream: false }.text("Hello")]);
+        let model = first.clone().fallback(model_at(id, &spare));
+        let params = Params::new().tool_choice(ToolChoice::Required);
+        let response = counting(&model, &Counter::context()).params(params).await.unwrap();
+        assert_eq!(response.text(), "Hello");
+        let [request] = &spare.requests()[..] else { panic!("one request") };
+        let body = request.json();
+        assert_eq!(body["max_tokens"], 500);
+        for name in ["temperature", "top_k", "seed", "tool_choice"] {
+            assert_eq!(body.get(name), None, "{id}");
+        }
+
+        let own = first.clone().fallback(model_at(id, &spare).temperature(0.2));
+        assert_eq!(own.call("Hi").await.unwrap_err().kind(), ErrorKind::Unsupported, "{id}");
+    }
+    let spare = Server::new([Wire { protocol: Protocol::Anthropic, stream: false }.text("Hello")]);
+    let model =
+        first.thinking(Thinking::Off).fallback(model_at("anthropic/claude-opus-5-5", &spare));
+    assert_eq!(model.call("Hi").await.unwrap().text(), "Hello");
+}
+
+#[tokio::test]
+async fn so_it_does_if_only_its_server_knows() {
+    let down = Server::new([Answer::new(503, "")]);
+    let spare = Server::with(|request, _| {
+        let refusal = |message: &str| Answer::json(json!({"error": message})).status(400);
+        match request.json() {
+            body if body.get("top_p").is_some() => refusal("Unsupported parameter: 'top_p'"),
+            body if body["model"] == "other" => refusal("The model is on top of nothing"),
+            _ => Wire::CHAT.text("Hello"),
+        }
+    });
+    let first = model_at("vllm/m", &down).params(Params::new().temperature(0.5).top_p(0.5));
+    first.clone().fallback(model_at("vllm/new", &spare)).call("Hi").await.unwrap();
+    assert_eq!(spare.requests()[1].json()["temperature"], 0.5);
+    let error = first.fallback(model_at("vllm/other", &spare)).call("Hi").await.unwrap_err();
+    assert_eq!((error.kind(), spare.requests().len()), (ErrorKind::BadRequest, 4));
 }

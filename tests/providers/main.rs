@@ -1,5 +1,6 @@
 //! Each protocol and vendor, through the public API, against a loopback server.
 
+mod azure;
 mod chat;
 mod connection;
 mod embeddings;
@@ -7,6 +8,7 @@ mod environment;
 mod errors;
 mod fallbacks;
 mod files;
+mod keys;
 mod own_client;
 mod quickstart;
 mod recording;

@@ -15,6 +15,7 @@ pub struct Connection(Option<Arc<Settings>>);
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub(crate) api_key: Option<String>,
+    pub(crate) env_key: Option<EnvKey>,
     pub(crate) base_url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) extra_body: Map<String, Value>,
@@ -22,6 +23,23 @@ pub(crate) struct Settings {
     pub(crate) connect_timeout: Option<Duration>,
     pub(crate) total_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
+}
+
+/// What has been said about the vendor's key in the environment.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum EnvKey {
+    Allowed,
+    Barred,
+}
+
+/// The headers in which vendors take a key.
+const KEY_HEADERS: [&str; 4] = ["authorization", "api-key", "x-api-key", "x-goog-api-key"];
+
+/// Whether a header, a query parameter or a body field of this name holds a credential.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words = ["key", "auth", "token", "secret", "cookie", "password", "sig", "code"];
+    !name.ends_with("cache_key") && words.iter().any(|word| name.contains(word))
 }
 
 impl Connection {
@@ -37,7 +55,12 @@ impl Connection {
         self.edited(|settings| settings.api_key = Some(key.into()))
     }
 
-    /// The address of the API, such as `http://localhost:8080/v1`.
+    /// The address of the API, such as `http://localhost:8080/v1`. A key that was meant for another
+    /// address, in the environment or on a provider, is not sent there.
+    ///
+    /// A closing slash makes no difference, and a query is kept. Anthropic's `/v1` and Gemini's
+    /// `/v1beta` are added when missing. A user and password are sent as Basic authentication,
+    /// unless there is a bearer key.
     #[must_use]
     pub fn base_url(self, url: impl Into<String>) -> Self {
         self.edited(|settings| settings.base_url = Some(url.into()))
@@ -69,15 +92,19 @@ impl Connection {
         self.edited(|settings| settings.connect_timeout = Some(timeout))
     }
 
-    /// The longest that one attempt may take, from connecting to the last byte. Default: 10 minutes,
-    /// or an hour for a stream.
+    /// The longest that one attempt may take, from connecting to the last byte. It is not tried
+    /// again after that. Default: 10 minutes, or an hour for a stream or a long call.
+    ///
+    /// A plain call is long, and is streamed underneath, if it may write more than 21,333 tokens, as
+    /// Claude by default may when it thinks; or, with no `max_tokens`, if it thinks at `High` or
+    /// `Max` or goes to one of OpenAI's `-pro` models.
     #[must_use]
     pub fn total_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.total_timeout = Some(timeout))
     }
 
     /// The longest that the server may be silent, before its reply or within it. Default: 5 minutes
-    /// for a stream, and none for a plain reply, which is silent until it is whole.
+    /// for a stream, 10 for a long call, and none for a plain reply, which is silent until it is whole.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.idle_timeout = Some(timeout))
@@ -103,6 +130,47 @@ impl Connection {
         self.0.is_none()
     }
 
+    /// Allows the environment's key even after a connection that has a key of its own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn key_from_env(self) -> Self {
+        self.edited(|settings| settings.env_key = Some(EnvKey::Allowed))
+    }
+
+    /// Whether a key was given, even an empty one or as a header.
+    #[doc(hidden)]
+    pub fn has_key(&self) -> bool {
+        let is_key =
+            |name: &str| KEY_HEADERS.iter().any(|key| key.eq_ignore_ascii_case(name.trim()));
+        self.settings().api_key.is_some() || self.get_headers().any(|(name, _)| is_key(name))
+    }
+
+    /// What takes the place of these settings after others that had keys of their own. `alike` are
+    /// those of the same provider, nearest first. `None` if these name their key themselves.
+    #[doc(hidden)]
+    pub fn following<'a>(&self, mut alike: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        if self.has_key() || self.settings().env_key == Some(EnvKey::Allowed) {
+            return None;
+        }
+        let lender =
+            alike.find(|other| self.address().is_none_or(|own| Some(own) == other.address()));
+        Some(self.clone().edited(|ours| match lender.map(Self::settings) {
+            Some(theirs) => {
+                ours.api_key.clone_from(&theirs.api_key);
+                ours.env_key = theirs.env_key;
+                ours.base_url.clone_from(&theirs.base_url);
+                // The address may be out of reach without them, and they may name the key's account.
+                ours.headers.splice(..0, theirs.headers.iter().cloned());
+                ours.client = ours.client.take().or(theirs.client.clone());
+            }
+            None => ours.env_key = Some(EnvKey::Barred),
+        }))
+    }
+
+    fn address(&self) -> Option<&str> {
+        Some(self.get_base_url()?.trim_end_matches('/'))
+    }
+
     /// Whether the two are known to be alike. Clients cannot be compared, so with one only clones are.
     #[doc(hidden)]
     pub fn is_same_as(&self, other: &Self) -> bool {
@@ -112,6 +180,7 @@ impl Connection {
             || (ours.client.is_none()
                 && theirs.client.is_none()
                 && (&ours.api_key, &ours.base_url) == (&theirs.api_key, &theirs.base_url)
+                && ours.env_key == theirs.env_key
                 && (&ours.headers, &ours.extra_body) == (&theirs.headers, &theirs.extra_body)
                 && timeouts(ours) == timeouts(theirs))
     }
@@ -128,7 +197,13 @@ impl Connection {
             return other.clone();
         }
         self.clone().edited(|ours| {
+            // A key stays with the address that it was given with.
+            if self.address().zip(other.address()).is_some_and(|(old, new)| old != new) {
+                ours.api_key = None;
+                ours.headers.retain(|(name, _)| !is_secret_name(name));
+            }
             let theirs = theirs.clone();
+            ours.env_key = theirs.env_key.or(ours.env_key);
             ours.api_key = theirs.api_key.or(ours.api_key.take());
             ours.base_url = theirs.base_url.or(ours.base_url.take());
             ours.headers.extend(theirs.headers);

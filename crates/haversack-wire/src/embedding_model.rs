@@ -7,19 +7,17 @@ use crate::connection::Connection;
 use crate::embedder::Embedder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::future::BoxFuture;
-use crate::http::{Exchange, HttpProvider, whole_body};
+use crate::http::{Exchange, HttpProvider, Pace, whole_body};
 use crate::limits::Limits;
 use crate::providers::embeddings::{self, Batch};
 use crate::providers::vendors::VENDORS;
 use crate::reply::Usage;
 use crate::retry::Retry;
 
-/// OpenAI takes this many tokens in one request, and no token is shorter than a byte.
-const BATCH_BYTES: usize = 300_000;
-
-/// An [`Embedder`] on an OpenAI-compatible server or on Gemini.
+/// An [`Embedder`] on an OpenAI-compatible server, on Gemini or on Ollama.
 ///
-/// It takes any number of texts, and sends them in batches that the vendor accepts.
+/// It takes any number of texts, and sends them in batches that the vendor accepts. A batch that is
+/// refused as too long is halved; a single text that is, gives [`ErrorKind::ContextLength`].
 ///
 /// ```no_run
 /// # use haversack_wire::{Embedder, EmbeddingModel};
@@ -33,7 +31,7 @@ const BATCH_BYTES: usize = 300_000;
 pub struct EmbeddingModel {
     provider: Result<HttpProvider>,
     name: String,
-    /// The model's id, and then any dimensions.
+    /// The model's id, a mark if texts carry their task, and then any dimensions.
     id: String,
     dimensions: Option<u32>,
     retry: Retry,
@@ -77,6 +75,7 @@ impl EmbeddingModel {
     }
 
     fn of(provider: Result<HttpProvider>, name: String, id: String) -> Self {
+        let id = if embeddings::takes_task_in_text(&name) { id + "+task" } else { id };
         Self {
             provider,
             name,
@@ -136,8 +135,10 @@ impl EmbeddingModel {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let mut all = Embeddings::default();
+        let mut most_bytes = endpoint.vendor.embedding_bytes;
         while !texts.is_empty() {
-            let (now, later) = texts.split_at(batch_len(texts, endpoint.vendor.embedding_batch));
+            let len = batch_len(texts, endpoint.vendor.embedding_batch, most_bytes);
+            let (now, later) = texts.split_at(len);
             let batch = Batch {
                 vendor: endpoint.vendor,
                 protocol: endpoint.protocol,
@@ -146,19 +147,33 @@ impl EmbeddingModel {
                 dimensions: self.dimensions,
                 is_query,
             };
-            let mut retries = 0;
-            let (vectors, usage) = loop {
-                match self.attempt(provider, &batch).await {
-                    Ok(answer) => break answer,
-                    Err(error) => self.retry.pause(retries, error).await?,
+            let (vectors, usage) = match self.send(provider, &batch).await {
+                Err(error) if error.kind() == ErrorKind::ContextLength && len > 1 => {
+                    most_bytes = now.iter().map(|text| text.len()).sum::<usize>() / 2;
+                    continue;
                 }
-                retries += 1;
+                answer => answer?,
             };
             all.vectors.extend(vectors);
             all.usage += usage;
             texts = later;
         }
         Ok(all)
+    }
+
+    async fn send(
+        &self,
+        provider: &HttpProvider,
+        batch: &Batch<'_>,
+    ) -> Result<(Vec<Vec<f32>>, Usage)> {
+        let mut retries = 0;
+        loop {
+            match self.attempt(provider, batch).await {
+                Err(error) => self.retry.pause(retries, error).await?,
+                answer => return answer,
+            }
+            retries += 1;
+        }
     }
 
     async fn attempt(
@@ -173,18 +188,18 @@ impl EmbeddingModel {
             let route = embeddings::encode(batch, &mut body);
             Ok((route, body.finish()?))
         };
-        let mut exchange = Exchange::open(endpoint, false, encode).await?;
+        let mut exchange = Exchange::open(endpoint, Pace::Plain, encode).await?;
         let outcome =
             whole_body(&mut exchange, &self.limits, |body| embeddings::decode(batch, body)).await;
         outcome.map_err(|error| exchange.blame(error))
     }
 }
 
-fn batch_len(texts: &[&str], most: usize) -> usize {
+fn batch_len(texts: &[&str], most: usize, most_bytes: usize) -> usize {
     let mut bytes = 0;
     let fitting = texts.iter().take(most).take_while(|text| {
         bytes += text.len();
-        bytes <= BATCH_BYTES
+        bytes <= most_bytes
     });
     fitting.count().max(1)
 }

@@ -21,7 +21,8 @@ pub enum ErrorKind {
     RateLimit,
     /// The account's credit or quota is spent; waiting a moment will not help.
     Quota,
-    /// The conversation does not fit the model's context window.
+    /// The conversation does not fit the model's context window, or what the provider takes in one
+    /// request. Only a shorter one helps.
     ContextLength,
     /// The provider refused the request.
     BadRequest,
@@ -45,7 +46,7 @@ pub enum ErrorKind {
     LimitExceeded,
     /// The answer does not fit the format that was asked for.
     InvalidOutput,
-    /// The model declined to answer.
+    /// The model declined to answer, or the provider's policy or filter refused the prompt.
     Refusal,
     /// The answer was cut off at the token limit.
     MaxTokens,

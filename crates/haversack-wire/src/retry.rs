@@ -9,7 +9,8 @@ use crate::error::Error;
 ///
 /// Only a [retryable](Error::is_retryable) error is, and only while nothing of the reply has
 /// reached the caller. By default there are two retries, after about 0.5 s and 1 s, or after the
-/// time that the provider asks for.
+/// time that the provider asks for: in `retry-after-ms`, else `Retry-After`, else Gemini's
+/// `retryDelay`. A value that makes no sense is ignored.
 ///
 /// ```
 /// # use haversack_wire::Retry;

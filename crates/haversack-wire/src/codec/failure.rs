@@ -73,6 +73,7 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
     let labels =
         [&error["code"], &error["type"], &error["status"], &error["details"]["error_code"]]
             .into_iter()
+            .chain([&error["innererror"]["code"]])
             .chain(details.iter().map(|detail| &detail["reason"]))
             .chain(details.iter().flat_map(violated_quotas))
             .filter_map(Value::as_str)
@@ -122,7 +123,8 @@ fn violated_quotas(detail: &Value) -> impl Iterator<Item = &Value> {
 fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
     const QUOTA_LABELS: &[&str] = &["insufficient_quota", "spend_limit", "billing", "perday"];
     const QUOTA_WORDS: &[&str] = &["credit balance", "api usage limits", "insufficient balance"];
-    const CONTEXT_LABELS: &[&str] = &["context_length", "context_size", "context_window"];
+    const CONTEXT_LABELS: &[&str] =
+        &["context_length", "context_size", "context_window", "tokens_per_request"];
     const CONTEXT_WORDS: &[&str] = &[
         "context length",
         "context window",
@@ -132,13 +134,36 @@ fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
         "maximum prompt length",
         "input token count",
         "reduce the length of the messages",
+        "maximum model length",
+        "max_model_len",
+        "model token limit",
+        "input is too long",
+        "input is too large",
+        "`inputs` tokens",
+        "too many tokens overall",
+        "tokens per request",
     ];
+    const POLICY_LABELS: &[&str] = &[
+        "bio_policy",
+        "cyber_policy",
+        "policy_violation",
+        "content_filter",
+        "responsibleaipolicyviolation",
+    ];
+    const KEY_WORDS: &[&str] = &["incorrect api key", "invalid api key", "api key not valid"];
+    const BAD_LABELS: &[&str] =
+        &["invalid", "not_found", "too_large", "bad_request", "residency", "image"];
     let labelled = |words: &[&str]| words.iter().any(|word| labels.contains(word));
     let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
     match status {
         _ if labelled(QUOTA_LABELS) || says(QUOTA_WORDS) => ErrorKind::Quota,
         Some(402) => ErrorKind::Quota,
+        None | Some(400 | 403 | 422) if labelled(POLICY_LABELS) => ErrorKind::Refusal,
         Some(401 | 403 | 407) => ErrorKind::Auth,
+        None | Some(400) if says(KEY_WORDS) => ErrorKind::Auth,
+        // One request that is over a whole minute's tokens can only be made shorter.
+        Some(413) => ErrorKind::ContextLength,
+        _ if says(&["request too large"]) => ErrorKind::ContextLength,
         Some(429) => ErrorKind::RateLimit,
         _ if labelled(CONTEXT_LABELS) || says(CONTEXT_WORDS) => ErrorKind::ContextLength,
         _ if labelled(&["api_key", "authentication", "unauthenticated", "permission"]) => {
@@ -148,9 +173,7 @@ fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
         Some(500..) => ErrorKind::Server,
         Some(_) => ErrorKind::BadRequest,
         None if labelled(&["rate_limit", "resource_exhausted", "too_many"]) => ErrorKind::RateLimit,
-        None if labelled(&["invalid", "not_found", "too_large", "bad_request"]) => {
-            ErrorKind::BadRequest
-        }
+        None if labelled(BAD_LABELS) && !labelled(&["server_error"]) => ErrorKind::BadRequest,
         None => ErrorKind::Server,
     }
 }

@@ -53,20 +53,43 @@ pub(crate) struct Vendor {
     pub(crate) keys: &'static [(&'static str, Auth)],
     /// Variables that are sent as headers, and those headers.
     pub(crate) header_variables: &'static [(&'static str, &'static str)],
-    /// Whether `base_url` refuses a request without a key.
-    pub(crate) needs_key: bool,
+    /// Whether it is Azure, where a model is reached by the name of a deployment.
+    pub(crate) has_deployments: bool,
     /// The model to use when only the key is known.
     pub(crate) default_model: Option<&'static str>,
     /// The most texts in one request for embeddings; 0 if it makes none.
     pub(crate) embedding_batch: usize,
+    /// The most bytes of text in one request for embeddings.
+    pub(crate) embedding_bytes: usize,
     /// The field that asks for shorter embeddings.
     pub(crate) dimensions_field: &'static str,
     pub(crate) chat: Quirks,
 }
 
 impl Vendor {
+    /// The host that the vendor itself runs. Azure and the local servers have none.
+    pub(crate) fn host(&self) -> Option<&'static str> {
+        self.base_url.strip_prefix("https://")?.split('/').next()
+    }
+
+    /// The model in `name`, and the deployment if that follows it after an `@`.
+    pub(crate) fn model_and_deployment<'n>(&self, name: &'n str) -> (&'n str, Option<&'n str>) {
+        match name.split_once('@').filter(|_| self.has_deployments) {
+            Some((model, deployment)) => (model, Some(deployment)),
+            None => (name, None),
+        }
+    }
+
+    /// The protocol that `model` needs, if the vendor's usual one may not do.
+    pub(crate) fn protocol_for(&self, model: &str) -> Option<Protocol> {
+        if self.has_deployments && model.starts_with("claude-") {
+            return Some(Protocol::Anthropic);
+        }
+        self.needs_responses(model).then_some(Protocol::OpenAiResponses)
+    }
+
     /// Whether `model` is a GPT from 5.4, which over Chat Completions cannot think beside tools.
-    pub(crate) fn needs_responses(&self, model: &str) -> bool {
+    fn needs_responses(&self, model: &str) -> bool {
         self.chat.reasoning == Reasoning::OpenAi
             && matches!(model.strip_prefix("gpt-").map(str::as_bytes), Some([b'5'..=b'9', ..]))
             && version(model, "gpt-") >= Some((5, 4))

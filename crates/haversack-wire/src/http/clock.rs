@@ -22,22 +22,37 @@ pub(super) fn connect_timeout(settings: &Settings) -> Duration {
     settings.connect_timeout.unwrap_or(CONNECT).min(FOR_EVER)
 }
 
+/// How a reply is expected to come.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    Plain,
+    Stream,
+    /// A plain call that is streamed underneath.
+    Long,
+}
+
 pub(super) struct Clock {
     total: Duration,
     idle: Duration,
+    /// Whether a silence is more likely a long thought than a dead connection.
+    may_be_thinking: bool,
     deadline: Instant,
     /// One timer for the whole attempt: moving it later is far cheaper than making another.
     timer: Pin<Box<Sleep>>,
 }
 
 impl Clock {
-    pub(super) fn start(settings: &Settings, stream: bool) -> Self {
-        let (total, idle) =
-            if stream { (STREAM_TOTAL, STREAM_IDLE) } else { (PLAIN_TOTAL, FOR_EVER) };
+    pub(super) fn start(settings: &Settings, pace: Pace) -> Self {
+        let (total, idle) = match pace {
+            Pace::Plain => (PLAIN_TOTAL, FOR_EVER),
+            Pace::Stream => (STREAM_TOTAL, STREAM_IDLE),
+            Pace::Long => (STREAM_TOTAL, PLAIN_TOTAL),
+        };
+        let may_be_thinking = pace == Pace::Long && settings.idle_timeout.is_none();
         let total = settings.total_timeout.unwrap_or(total).min(FOR_EVER);
         let idle = settings.idle_timeout.unwrap_or(idle).min(FOR_EVER);
         let deadline = Instant::now() + total;
-        Self { total, idle, deadline, timer: Box::pin(sleep_until(deadline)) }
+        Self { total, idle, may_be_thinking, deadline, timer: Box::pin(sleep_until(deadline)) }
     }
 
     /// Waits for the server's next sign of life.
@@ -45,7 +60,7 @@ impl Clock {
         let now = Instant::now();
         // Checked first, since a server may always have more ready.
         if now >= self.deadline {
-            return Err(timed_out(NOT_COMPLETE, self.total));
+            return Err(self.overdue());
         }
         let mut next = pin!(next);
         let mut armed = false;
@@ -57,18 +72,26 @@ impl Clock {
                 self.timer.as_mut().reset(self.deadline.min(now + self.idle));
             }
             self.timer.as_mut().poll(cx).map(|()| match self.timer.deadline() < self.deadline {
-                true => Err(timed_out(SILENT, self.idle)),
-                false => Err(timed_out(NOT_COMPLETE, self.total)),
+                true => Err(self.silent()),
+                false => Err(self.overdue()),
             })
         })
         .await
     }
+
+    fn silent(&self) -> Error {
+        timed_out("the server was silent for", self.idle, "idle_timeout")
+            .with_retryable(!self.may_be_thinking)
+    }
+
+    /// Another attempt would take as long, and each may be billed.
+    fn overdue(&self) -> Error {
+        timed_out("the reply was not complete after", self.total, "total_timeout")
+            .with_retryable(false)
+    }
 }
 
-const SILENT: [&str; 2] = ["the server was silent for", "idle_timeout"];
-const NOT_COMPLETE: [&str; 2] = ["the reply was not complete after", "total_timeout"];
-
-fn timed_out([what, setting]: [&str; 2], time: Duration) -> Error {
+fn timed_out(what: &str, time: Duration, setting: &str) -> Error {
     let message = format!("{what} {time:?}; raise the model's `{setting}` to wait longer");
     Error::new(ErrorKind::Timeout, message)
 }

@@ -9,7 +9,7 @@ use http::{Method, Request};
 use url::Url;
 
 use super::address::Address;
-use super::clock::{Clock, connect_timeout};
+use super::clock::{Clock, Pace, connect_timeout};
 use super::download::Download;
 use super::endpoint::Endpoint;
 use super::failure::{broken_body, no_response, unsendable};
@@ -42,11 +42,11 @@ impl<'a> Exchange<'a> {
     /// that no body need be held while the model thinks.
     pub(crate) async fn open(
         endpoint: Endpoint<'a>,
-        stream: bool,
+        pace: Pace,
         encode: impl Fn() -> Result<(Route, Body)>,
     ) -> Result<Self> {
         let (response, clock) =
-            post(&endpoint, stream, encode).await.map_err(|error| label(&endpoint, error))?;
+            post(&endpoint, pace, encode).await.map_err(|error| label(&endpoint, error))?;
         let mut exchange = Self { endpoint, response, clock };
         if exchange.response.status().is_success() {
             return Ok(exchange);
@@ -101,7 +101,9 @@ impl<'a> Exchange<'a> {
         if let Some(wait) = retry_after(headers) {
             error = error.with_retry_after(wait);
         }
-        if let Some(retry) = header(headers, "x-should-retry").and_then(|value| value.parse().ok())
+        // The header does not speak of a clock that ran out after it came.
+        if !(error.kind() == ErrorKind::Timeout && self.response.status().is_success())
+            && let Some(retry) = header(headers, "x-should-retry").and_then(|it| it.parse().ok())
         {
             error = error.with_retryable(retry);
         }
@@ -147,11 +149,11 @@ impl<'a> Exchange<'a> {
 
 async fn post(
     endpoint: &Endpoint<'_>,
-    stream: bool,
+    pace: Pace,
     encode: impl Fn() -> Result<(Route, Body)>,
 ) -> Result<(Response, Clock)> {
     let runtime = pool::runtime()?;
-    let mut clock = Clock::start(endpoint.settings, stream);
+    let mut clock = Clock::start(endpoint.settings, pace);
     let mut target = None;
     let mut redirects = 0;
     loop {

@@ -1,8 +1,10 @@
 //! The transport: all the I/O between a codec and a server.
 
 mod address;
+mod azure;
 mod client;
 mod clock;
+mod credentials;
 mod download;
 mod endpoint;
 mod exchange;
@@ -18,6 +20,7 @@ mod tls;
 mod upload;
 
 pub use client::client_builder;
+pub(crate) use clock::Pace;
 pub use endpoint::variable;
 pub(crate) use exchange::Exchange;
 pub use failure::is_distrust;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::endpoint::Endpoint;
 use super::exchange::Exchange;
-use super::{read, secrets};
+use super::{Pace, azure, read, secrets};
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
@@ -53,7 +53,8 @@ impl HttpProvider {
         vendors::find(prefix).map(|(_, vendor)| Self::of(vendor))
     }
 
-    /// Adds settings for all of this provider's models. A model's own settings overrule them.
+    /// Adds settings for all of this provider's models. A model's own settings overrule them,
+    /// but a key that is given here with an address does not follow a model to another address.
     #[must_use]
     pub fn connection(mut self, connection: Connection) -> Self {
         self.connection = self.connection.overruled_by(&connection);
@@ -75,12 +76,13 @@ impl HttpProvider {
     }
 
     fn call<'a>(&'a self, request: &'a Request) -> Call<'a> {
-        let needs_responses = self.vendor.needs_responses(&request.model);
-        let usual = if needs_responses { Protocol::OpenAiResponses } else { self.protocol };
-        let (model, protocol) = SUFFIXES
+        let suffixed = SUFFIXES
             .iter()
-            .find_map(|(suffix, protocol)| Some((request.model.strip_suffix(suffix)?, *protocol)))
-            .unwrap_or((&request.model, usual));
+            .find_map(|(suffix, protocol)| Some((request.model.strip_suffix(suffix)?, *protocol)));
+        let (model, _) =
+            self.vendor.model_and_deployment(suffixed.map_or(&request.model, |it| it.0));
+        let protocol = suffixed.map(|it| it.1).or_else(|| self.vendor.protocol_for(model));
+        let protocol = protocol.unwrap_or(self.protocol);
         Call {
             request,
             model,
@@ -91,13 +93,39 @@ impl HttpProvider {
         }
     }
 
+    /// The settings for `call`. On Azure they name the deployment where the codec names the model.
+    fn connection_for(&self, call: &Call<'_>) -> Connection {
+        let connection = self.connection.overruled_by(&call.request.connection);
+        if !self.vendor.has_deployments || connection.settings().extra_body.contains_key("model") {
+            return connection;
+        }
+        let url = self.endpoint_for(call.protocol, connection.settings()).base_url().ok();
+        let stated = self.vendor.model_and_deployment(&call.request.model).1;
+        let stated = stated.and_then(|name| name.split(':').next());
+        // Only Chat Completions is sent to a deployment's own path.
+        let of_path = url.as_ref().filter(|_| call.protocol != Protocol::OpenAiChat);
+        match stated.or_else(|| azure::deployment(of_path?)) {
+            Some(deployment) => connection.extra_body("model", deployment),
+            None => connection,
+        }
+    }
+
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
+        self.exchange(request, if request.stream { Pace::Stream } else { Pace::Plain }, reply).await
+    }
+
+    async fn exchange(
+        &self,
+        request: &Request,
+        pace: Pace,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
         let call = self.call(request);
         let codec = providers::codec(call.protocol);
-        let connection = self.connection.overruled_by(&request.connection);
+        let connection = self.connection_for(&call);
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
         let encode = || encode(codec, &call, endpoint.settings);
-        let mut exchange = Exchange::open(endpoint, request.stream, encode).await?;
+        let mut exchange = Exchange::open(endpoint, pace, encode).await?;
         let mut decoder = codec.decoder(call);
         let outcome = read::reply(&mut exchange, &mut *decoder, reply, &request.limits).await;
         outcome.map_err(|error| exchange.blame(error))

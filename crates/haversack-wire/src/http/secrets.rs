@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::address::login;
-use super::endpoint::{is_secret_name, variable};
-use crate::connection::{Connection, Settings};
+use super::endpoint::variable;
+use crate::connection::{Connection, Settings, is_secret_name};
 use crate::providers::vendors::VENDORS;
 
 /// Anything shorter is a placeholder such as `ollama`, and would match ordinary words.

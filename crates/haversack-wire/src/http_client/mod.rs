@@ -18,6 +18,27 @@ use crate::future::BoxFuture;
 ///
 /// Timeouts (but for `connect_timeout`), retries and limits still apply. The client should not follow
 /// redirects, since most would take a key in a header such as `x-api-key` along to another host.
+///
+/// One that signs each request, and leaves the sending to another:
+///
+/// ```
+/// # use bytes::Bytes;
+/// # use haversack_wire::{BoxError, HttpClient};
+/// struct Signed<C> {
+///     client: C,
+///     sign: fn(&[u8]) -> String,
+/// }
+///
+/// impl<C: HttpClient> HttpClient for Signed<C> {
+///     type Body = C::Body;
+///
+///     async fn send(&self, mut request: http::Request<Bytes>) -> Result<http::Response<C::Body>, BoxError> {
+///         let signature = (self.sign)(request.body());
+///         request.headers_mut().insert("x-signature", signature.parse()?);
+///         self.client.send(request).await
+///     }
+/// }
+/// ```
 pub trait HttpClient: Send + Sync + 'static {
     /// The body of a response, which is read as it arrives. Requests ask for it uncompressed; a client
     /// that asks otherwise must decode it.

@@ -1,4 +1,4 @@
-//! Requests for embeddings, in OpenAI's form and in Gemini's.
+//! Requests for embeddings, in the forms of OpenAI, Gemini and Ollama.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -21,9 +21,28 @@ pub(crate) struct Batch<'a> {
     pub(crate) is_query: bool,
 }
 
+/// Whether `model` is told in the text what that is for, on any route. Gemini's from the second are.
+pub(crate) fn takes_task_in_text(model: &str) -> bool {
+    let generation = model.split_once("gemini-embedding-").map(|(_, rest)| rest.as_bytes());
+    matches!(generation, Some([b'2'..=b'9', ..]))
+}
+
+impl Batch<'_> {
+    fn write_text(&self, text: &str, body: &mut JsonWriter<'_>) {
+        let task = match self.is_query {
+            _ if !takes_task_in_text(self.model) => "",
+            true => "task: search result | query: ",
+            false => "title: none | text: ",
+        };
+        body.begin_string().push_str(task).push_str(text).end_string();
+    }
+}
+
 pub(crate) fn encode(batch: &Batch<'_>, body: &mut JsonWriter<'_>) -> Route {
     if batch.protocol != Protocol::Gemini {
-        body.key("model").string(batch.model).key("input").value(batch.texts);
+        body.key("model").string(batch.model).key("input").begin_array();
+        batch.texts.iter().for_each(|text| batch.write_text(text, body));
+        body.end_array();
         body.optional(batch.vendor.dimensions_field, &batch.dimensions);
         // As digits, a full batch of these vendors' would pass the limit on a reply.
         body.optional("encoding_format", &(batch.vendor.embedding_batch > 256).then_some("base64"));
@@ -31,11 +50,12 @@ pub(crate) fn encode(batch: &Batch<'_>, body: &mut JsonWriter<'_>) -> Route {
     }
     let model = format!("models/{}", batch.model.trim_start_matches("models/"));
     let task = if batch.is_query { "RETRIEVAL_QUERY" } else { "RETRIEVAL_DOCUMENT" };
+    let task = Some(task).filter(|_| !takes_task_in_text(batch.model));
     body.key("requests").begin_array();
     for text in batch.texts {
         body.begin_object().key("model").string(&model).key("content").begin_object();
-        body.key("parts").begin_array().begin_object().key("text").string(text);
-        body.end_object().end_array().end_object().key("taskType").string(task);
+        batch.write_text(text, body.key("parts").begin_array().begin_object().key("text"));
+        body.end_object().end_array().end_object().optional("taskType", &task);
         body.optional("outputDimensionality", &batch.dimensions).end_object();
     }
     body.end_array();

@@ -11,16 +11,17 @@ const BLANK: Vendor = Vendor {
     root: "/v1",
     keys: &[],
     header_variables: &[],
-    needs_key: true,
+    has_deployments: false,
     default_model: None,
     embedding_batch: 0,
+    // OpenAI takes this many tokens, and no token is shorter than a byte.
+    embedding_bytes: 300_000,
     dimensions_field: "dimensions",
     chat: quirks::CHAT,
 };
 
 /// A server that the user describes.
-pub(crate) static CUSTOM: Vendor =
-    Vendor { root: "", needs_key: false, embedding_batch: 64, ..BLANK };
+pub(crate) static CUSTOM: Vendor = Vendor { root: "", embedding_batch: 64, ..BLANK };
 
 /// In the order in which their keys are looked for.
 pub(crate) static VENDORS: [Vendor; 15] = [
@@ -105,6 +106,8 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         keys: &[("MISTRAL_API_KEY", Auth::Bearer)],
         default_model: Some("mistral/mistral-small-latest"),
         embedding_batch: 256,
+        // About 16,384 tokens. A batch that is still too large is halved.
+        embedding_bytes: 32_768,
         dimensions_field: "output_dimension",
         chat: quirks::MISTRAL,
         ..BLANK
@@ -155,6 +158,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
             ("AZURE_OPENAI_AD_TOKEN", Auth::Bearer),
         ],
         embedding_batch: 2048,
+        has_deployments: true,
         chat: quirks::AZURE,
         ..BLANK
     },
@@ -163,7 +167,6 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         base_url: "http://localhost:11434/v1",
         url_variables: &["OLLAMA_BASE_URL"],
         keys: &[("OLLAMA_API_KEY", Auth::Bearer)],
-        needs_key: false,
         embedding_batch: 64,
         chat: quirks::OLLAMA,
         ..BLANK
@@ -173,7 +176,6 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         base_url: "http://localhost:8000/v1",
         url_variables: &["VLLM_BASE_URL"],
         keys: &[("VLLM_API_KEY", Auth::Bearer)],
-        needs_key: false,
         embedding_batch: 256,
         chat: quirks::VLLM,
         ..BLANK
@@ -183,7 +185,6 @@ pub(crate) static VENDORS: [Vendor; 15] = [
         base_url: "http://localhost:8080/v1",
         url_variables: &["LLAMACPP_BASE_URL"],
         keys: &[("LLAMACPP_API_KEY", Auth::Bearer)],
-        needs_key: false,
         embedding_batch: 64,
         chat: quirks::LLAMACPP,
         ..BLANK

@@ -71,7 +71,8 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// handoff and nested agent.
     #[must_use]
     pub fn with_model(&self, model: impl Into<Model>) -> Self {
-        self.with_env(|env| env.model = Some(model.into()))
+        let outer = self.scope.as_ref().and_then(|_| self.run().model());
+        self.with_env(|env| env.model = Some(model.into().after(outer.as_ref())))
     }
 
     /// This context, with model ids looked up in `providers`.

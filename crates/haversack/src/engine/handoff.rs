@@ -54,7 +54,11 @@ impl Driver {
             );
         }
         snapshot.tool_choice_spent = false;
+        let earlier = snapshot.setup.model(&self.ctx.env).cloned();
+        let is_handed_back = profile.agent == first.agent;
         self.conversation.activate(profile);
+        self.conversation.follow(earlier.filter(|_| !is_handed_back), &self.ctx.env);
+        self.conversation.follow_earlier_models(&self.ctx, false);
         self.trace_handoff();
         self.control.emit(|| Event::Handoff {
             from: active.agent.as_deref().map(str::to_owned),

@@ -11,6 +11,7 @@ mod execute;
 mod handoff;
 mod intake;
 mod invoke;
+mod keys;
 mod merge;
 mod plan;
 mod profile;

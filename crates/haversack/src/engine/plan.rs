@@ -162,6 +162,7 @@ impl<'a> Plan<'a> {
             None => self.fresh().await?,
         };
         self.configure(&mut conversation);
+        conversation.follow_earlier_models(&self.ctx, self.from.is_none());
         let lease = match &conversation.cursor {
             Some(cursor) if will_write => Some(Box::pin(cursor.lease()).await?),
             _ => None,

@@ -1,5 +1,7 @@
 //! Choosing a model and reaching it.
 
+mod fallback;
+mod keys;
 mod send;
 mod settings;
 
@@ -22,7 +24,7 @@ const EMBEDDED_MODEL: Option<&str> = None;
 /// ```
 /// use haversack::Model;
 ///
-/// let hosted = Model::new("anthropic/claude-sonnet-4-5").max_tokens(1_000);
+/// let hosted = Model::new("anthropic/claude-haiku-4-5").max_tokens(1_000);
 /// let mine = Model::new("vllm/qwen3").base_url("http://localhost:8000/v1").fallback(hosted);
 /// ```
 #[derive(Clone)]
@@ -44,6 +46,8 @@ struct Fields {
     limits: Limits,
     trace_content: bool,
     fallbacks: Vec<Model>,
+    /// The models with keys of their own that led to this one, nearest first.
+    follows: Vec<Model>,
 }
 
 impl Model {
@@ -63,6 +67,7 @@ impl Model {
             limits: Limits::default(),
             trace_content: false,
             fallbacks: Vec::new(),
+            follows: Vec::new(),
         }))
     }
 

@@ -1,8 +1,6 @@
-//! Finding a model's provider, and falling back to the next model.
+//! Finding a model's provider, and sending to it.
 
-use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Request, Result};
 use tracing::Instrument;
@@ -48,44 +46,7 @@ impl Model {
         Box::pin(self.send_with_fallbacks(request, providers, site, sink)).await
     }
 
-    async fn send_with_fallbacks(
-        &self,
-        request: &Request,
-        providers: &Providers,
-        site: &Site,
-        sink: Option<ChunkSink>,
-    ) -> Result<Reply> {
-        let reached_caller = Arc::new(AtomicBool::new(false));
-        let sink = sink.map(|sink| -> ChunkSink {
-            let reached_caller = reached_caller.clone();
-            Arc::new(move |chunk| {
-                reached_caller.store(true, Ordering::Relaxed);
-                sink(chunk);
-            })
-        });
-        let mut result = self.send_once(request, providers, site, sink.clone()).await;
-        let (mut tried, mut failures) = (self, Vec::new());
-        for next in &self.0.fallbacks {
-            let Err(error) = &result else { break };
-            // A fallback would hide the program's own mistake for good.
-            let is_mistake = matches!(error.kind(), ErrorKind::Config | ErrorKind::InvalidInput);
-            if is_mistake || reached_caller.load(Ordering::Relaxed) {
-                break;
-            }
-            tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");
-            failures.push(format!("`{tried}` had failed ({error})"));
-            let mut request = request.clone();
-            next.address(&mut request);
-            request.params = request.params.merged(&next.0.params);
-            (tried, result) = (next, next.send_once(&request, providers, site, sink.clone()).await);
-        }
-        result.map_err(|last| match failures.is_empty() {
-            true => last,
-            false => last.clone().with_source(EarlierFailures { failures, last }),
-        })
-    }
-
-    async fn send_once(
+    pub(super) async fn send_once(
         &self,
         request: &Request,
         providers: &Providers,
@@ -96,6 +57,12 @@ impl Model {
         if let Some(wrap) = &self.0.wrapper {
             provider = wrap(provider);
         }
+        let keyed = self.inherited(&request.connection, providers).map(|connection| {
+            let mut request = Box::new(request.clone());
+            request.connection = connection;
+            request
+        });
+        let request = keyed.as_deref().unwrap_or(request);
         let chat = ChatSpan::start(site, &*provider, request);
         let sink = sink.map(|sink| chat.timed(sink));
         let result = haversack_wire::send(&*provider, request, &self.0.retry, sink)
@@ -105,7 +72,7 @@ impl Model {
         result
     }
 
-    fn provider(&self, providers: &Providers) -> Result<Arc<dyn Provider>> {
+    pub(super) fn provider(&self, providers: &Providers) -> Result<Arc<dyn Provider>> {
         if let Some(provider) = &self.0.provider {
             return Ok(provider.clone());
         }
@@ -127,25 +94,6 @@ impl Model {
                 providers.prefixes().join(", ")
             ))),
         }
-    }
-}
-
-/// Why a fallback was tried, put between its error and that error's own cause.
-#[derive(Debug)]
-struct EarlierFailures {
-    failures: Vec<String>,
-    last: Error,
-}
-
-impl fmt::Display for EarlierFailures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.failures.join("; "))
-    }
-}
-
-impl std::error::Error for EarlierFailures {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.last.source()
     }
 }
 

@@ -32,13 +32,38 @@ impl Model {
         self.params(Params::new().thinking(level))
     }
 
-    /// The key to send, in place of the provider's variable.
+    /// The key to send, in place of the provider's variable. An empty one means no key.
+    ///
+    /// No model that follows this one spends a key from the environment unasked: not a fallback, an
+    /// agent that is handed to, one set by `set_model`, or a call nested through the context. One of
+    /// the same provider that names no key and no other address takes this one's key, address,
+    /// headers and HTTP client. Any other needs a key of its own or [`Model::key_from_env`], or else
+    /// fails with `Auth` where it would have sent the environment's. The agent that a run began with
+    /// keeps its key when it is handed back to. A key that is given as a [`header`](Model::header)
+    /// counts alike; one that is set on a provider is the program's own, and does not.
     #[must_use]
     pub fn api_key(self, key: impl Into<String>) -> Self {
         self.connected(|connection| connection.api_key(key))
     }
 
-    /// The address of the API, such as `http://localhost:8080/v1`.
+    /// Lets this model spend the key in its provider's variable, even when it follows a model that
+    /// has an [`api_key`](Model::api_key) of its own.
+    ///
+    /// ```
+    /// # use haversack::Model;
+    /// # let tenants_key = "";
+    /// let on_the_house = Model::new("anthropic/claude-haiku-4-5").key_from_env();
+    /// let model = Model::new("openai/gpt-6-luna").api_key(tenants_key).fallback(on_the_house);
+    /// ```
+    #[must_use]
+    pub fn key_from_env(self) -> Self {
+        self.connected(Connection::key_from_env)
+    }
+
+    /// The address of the API, such as `http://localhost:8080/v1`; see [`Connection::base_url`].
+    ///
+    /// The key in the provider's variable is sent there only if it is the vendor's own address, or
+    /// the one in the provider's variable for the address.
     #[must_use]
     pub fn base_url(self, url: impl Into<String>) -> Self {
         self.connected(|connection| connection.base_url(url))
@@ -68,7 +93,8 @@ impl Model {
         self.connected(|connection| connection.connect_timeout(timeout))
     }
 
-    /// The longest that one attempt may take, from connecting to the last byte.
+    /// The longest that one attempt may take, from connecting to the last byte; see
+    /// [`Connection::total_timeout`].
     #[must_use]
     pub fn total_timeout(self, timeout: Duration) -> Self {
         self.connected(|connection| connection.total_timeout(timeout))
@@ -101,13 +127,18 @@ impl Model {
     }
 
     /// A model to try when this one has failed, retries and all, before any of its reply reached
-    /// the caller. It inherits the parameters that it does not set. May be given several times.
+    /// the caller. May be given several times.
+    ///
+    /// It inherits the parameters that it does not set, and goes without any of those that it or its
+    /// server refuses. Its timeouts, retries and limits on a reply are its own; the limits on nesting,
+    /// tool results and artifacts stay this model's. For its key, see [`Model::api_key`].
     ///
     /// The program's own mistakes, errors of kind `Config` or `InvalidInput`, do not fall back.
     #[must_use]
     pub fn fallback(self, fallback: impl Into<Model>) -> Self {
         let fallback = fallback.into();
-        let further = fallback.0.fallbacks.clone();
+        let further = fallback.0.fallbacks.iter().map(|next| next.clone().after(Some(&fallback)));
+        let further: Vec<Model> = further.collect();
         self.edited(|model| model.fallbacks.extend(std::iter::once(fallback).chain(further)))
     }
 

@@ -29,7 +29,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
 
     /// Changes the active agent's model.
     pub fn set_model(&self, model: impl Into<Model>) {
-        self.act("set_model", Action::SetModel(model.into()));
+        self.act("set_model", Action::SetModel(model.into().after(self.model().as_ref())));
     }
 
     /// Changes each of the active agent's parameters that `params` sets.

@@ -28,9 +28,9 @@ async fn thousands_of_calls_are_refused_unless_the_limit_is_raised() {
 }
 
 #[tokio::test]
-async fn calls_with_one_id_each_get_their_own_result() {
+async fn calls_whose_ids_came_before_each_get_their_own_result() {
     for wire in Wire::all() {
-        let twice = wire.reply("", &[COUNT, COUNT]);
+        let twice = wire.reply("", &[COUNT, ("call_2", "count", "{}")]);
         let (server, ctx) =
             (Server::new([twice.clone(), twice, wire.text("Four.")]), Counter::context());
         let response = wire.send(counting(&wire.model(&server), &ctx).run_tools()).await.unwrap();

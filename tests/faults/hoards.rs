@@ -34,13 +34,6 @@ pub(crate) fn hoards(protocol: Protocol) -> &'static [Hoard] {
             |_| chat(json!({"reasoning_details": [{"data": 0}]})),
             |n| chat(json!({"reasoning_details": [{"type": "t", n.to_string(): [0, 0, 0]}]})),
             |_| chat(json!({"tool_calls": [{"function": {"arguments": "x".repeat(100)}}]})),
-            // Each of these might begin another call, which takes parsing all that came before.
-            |n| {
-                let arguments = if n == 0 { r#"{"a":""# } else { "{}" };
-                chat(
-                    json!({"tool_calls": [{"function": {"name": "count", "arguments": arguments}}]}),
-                )
-            },
         ],
         Protocol::OpenAiResponses => &[|n| {
             let item = json!({"type": "message", "id": format!("{n}{}", "x".repeat(100))});

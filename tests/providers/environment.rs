@@ -27,7 +27,10 @@ fn caller() -> Child {
 }
 
 fn greeter(protocol: Protocol) -> Server {
-    Server::new([Wire { protocol, stream: false }.text("Hello")])
+    Server::new([match protocol {
+        Protocol::Ollama => crate::ollama::hello(),
+        _ => Wire { protocol, stream: false }.text("Hello"),
+    }])
 }
 
 #[test]
@@ -52,7 +55,7 @@ fn each_vendor_reads_its_own_variables() {
         ("cerebras", Chat, "CEREBRAS_BASE_URL", "CEREBRAS_API_KEY", bearer, "/v1/chat/completions"),
         ("azure", Chat, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "api-key", "/openai/v1/chat/completions"),
         ("azure", Chat, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_AD_TOKEN", bearer, "/openai/v1/chat/completions"),
-        ("ollama", Chat, "OLLAMA_BASE_URL", "OLLAMA_API_KEY", bearer, "/v1/chat/completions"),
+        ("ollama", Protocol::Ollama, "OLLAMA_BASE_URL", "OLLAMA_API_KEY", bearer, "/api/chat"),
         ("vllm", Chat, "VLLM_BASE_URL", "VLLM_API_KEY", bearer, "/v1/chat/completions"),
         ("llamacpp", Chat, "LLAMACPP_BASE_URL", "LLAMACPP_API_KEY", bearer, "/v1/chat/completions"),
     ];

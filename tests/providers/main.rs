@@ -9,6 +9,8 @@ mod errors;
 mod fallbacks;
 mod files;
 mod keys;
+mod long;
+mod ollama;
 mod own_client;
 mod quickstart;
 mod recording;

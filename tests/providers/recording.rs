@@ -27,7 +27,10 @@ fn read(path: &Path) -> String {
 async fn a_tool_loop_replays_without_a_request() {
     for wire in Wire::all() {
         let (_folder, path) = scratch();
-        let server = Server::new([wire.reply("Wait.", &[COUNT, COUNT]), wire.text("It is two.")]);
+        let server = Server::new([
+            wire.reply("Wait.", &[COUNT, ("call_2", "count", "{}")]),
+            wire.text("It is two."),
+        ]);
         // A number that only an exact parser reads back.
         let model = wire.model(&server).temperature(0.989_999_949_932_098_4);
         for wire in [wire, wire, Wire { stream: !wire.stream, ..wire }] {

@@ -85,7 +85,12 @@ async fn every_parameter_is_either_sent_or_reported() {
     ];
     let providers = Providers::new();
     let others = providers.prefixes().into_iter().map(|prefix| format!("{prefix}/m:completions"));
-    for id in Wire::all().map(|wire| wire.model_id().to_owned()).step_by(2).chain(others) {
+    for id in Wire::all()
+        .map(|wire| wire.model_id().to_owned())
+        .step_by(2)
+        .chain(others)
+        .chain(["ollama/m".into()])
+    {
         let server = Server::new([Answer::new(418, "")]);
         let (model, ctx) = (model_at(&id, &server), Counter::context());
         counting(&model, &ctx).await.unwrap_err();
@@ -109,7 +114,7 @@ async fn parameters_go_by_each_vendors_name() {
     let low = || new().thinking(Thinking::Low);
     for (id, params, field, value) in [
         ("openai/m:completions", new().max_tokens(9), "max_completion_tokens", json!(9)),
-        ("ollama/m", new().max_tokens(9), "max_tokens", json!(9)),
+        ("ollama/m:completions", new().max_tokens(9), "max_tokens", json!(9)),
         ("mistral/m", new().seed(9), "random_seed", json!(9)),
         ("openai/m:completions", low(), "reasoning_effort", json!("low")),
         ("openrouter/m", low(), "reasoning", json!({"effort": "low"})),
@@ -122,7 +127,7 @@ async fn parameters_go_by_each_vendors_name() {
             json!({"type": "function", "function": {"name": "count"}}),
         ),
         ("llamacpp/m", named(), "tool_choice", json!("required")),
-        ("ollama/m", new().tool_choice(ToolChoice::None), "tools", Value::Null),
+        ("ollama/m:completions", new().tool_choice(ToolChoice::None), "tools", Value::Null),
         ("openrouter/m", new().web_search(true), "plugins", json!([{"id": "web"}])),
         ("openrouter/anthropic/m", new(), "cache_control", json!({"type": "ephemeral"})),
         ("openrouter/anthropic/m", new().cache(false), "cache_control", Value::Null),

@@ -15,6 +15,8 @@ pub enum Protocol {
     Anthropic,
     /// Gemini's `generateContent`.
     Gemini,
+    /// Ollama's own `/api/chat` and `/api/embed`.
+    Ollama,
 }
 
 impl Protocol {
@@ -25,6 +27,7 @@ impl Protocol {
             Self::OpenAiResponses => "openai-responses",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::Ollama => "ollama",
         }
     }
 }

@@ -11,6 +11,9 @@ use crate::codec::{Protocol, Route, Vendor};
 use crate::connection::{Settings, is_secret_name};
 use crate::error::{Error, ErrorKind, Result};
 
+const OLLAMA_ENDS: [&str; 6] =
+    ["/v1", "/v1/chat/completions", "/v1/embeddings", "/api", "/api/chat", "/api/embed"];
+
 /// A variable's value without the space around it. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
@@ -65,12 +68,20 @@ impl<'a> Endpoint<'a> {
             azure::complete(&mut url, self.protocol);
         }
         let base = url.path().trim_end_matches('/');
+        // Most programs are given the address of Ollama's OpenAI-compatible API.
+        let base = match self.protocol {
+            Protocol::Ollama => {
+                OLLAMA_ENDS.iter().find_map(|end| base.strip_suffix(end)).unwrap_or(base)
+            }
+            _ => base,
+        };
         // People paste the whole address from a vendor's example.
         let whole = base.strip_suffix(path).and_then(|base| base.strip_suffix('/'));
         let base = whole.unwrap_or(base);
         let last = base.rsplit('/').next().unwrap_or_default();
         let has_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..]);
         let root = match self.protocol {
+            Protocol::Ollama => "/api",
             _ if has_version || whole.is_some() => "",
             Protocol::Anthropic => "/v1",
             Protocol::Gemini => "/v1beta",

@@ -14,7 +14,7 @@ use super::download::Download;
 use super::endpoint::Endpoint;
 use super::failure::{broken_body, no_response, unsendable};
 use super::{pool, secrets};
-use crate::codec::{Body, Route, classify, seconds};
+use crate::codec::{Body, Protocol, Route, classify, seconds};
 use crate::error::{Error, ErrorKind, Result};
 
 type Response = http::Response<Download>;
@@ -142,6 +142,14 @@ impl<'a> Exchange<'a> {
             404 | 405 => error.with_source(
                 "check the model's name, and that the base URL ends before the endpoint's own path",
             ),
+            _ if error.kind() == ErrorKind::ContextLength
+                && self.endpoint.protocol == Protocol::Ollama =>
+            {
+                error.with_source(
+                    "Ollama's window is often far below the model's; raise it with the server's \
+                     OLLAMA_CONTEXT_LENGTH, or with `num_ctx` in the extra body field `options`",
+                )
+            }
             _ => error,
         }
     }

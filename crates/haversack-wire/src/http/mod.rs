@@ -10,6 +10,7 @@ mod endpoint;
 mod exchange;
 mod failure;
 mod lanes;
+mod long;
 mod pool;
 mod provider;
 mod proxy;

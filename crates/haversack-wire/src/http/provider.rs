@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::endpoint::Endpoint;
 use super::exchange::Exchange;
-use super::{Pace, azure, read, secrets};
+use super::{Pace, azure, long, read, secrets};
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
@@ -111,6 +111,12 @@ impl HttpProvider {
     }
 
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
+        if let Some(streamed) = long::streamed(&self.call(request)) {
+            match self.exchange(&streamed, Pace::Long, reply).await {
+                Err(error) if long::is_stream_refused(&error) => {}
+                outcome => return outcome,
+            }
+        }
         self.exchange(request, if request.stream { Pace::Stream } else { Pace::Plain }, reply).await
     }
 
@@ -127,7 +133,9 @@ impl HttpProvider {
         let encode = || encode(codec, &call, endpoint.settings);
         let mut exchange = Exchange::open(endpoint, pace, encode).await?;
         let mut decoder = codec.decoder(call);
-        let outcome = read::reply(&mut exchange, &mut *decoder, reply, &request.limits).await;
+        let in_lines = request.stream && call.protocol == Protocol::Ollama;
+        let outcome =
+            read::reply(&mut exchange, &mut *decoder, reply, &request.limits, in_lines).await;
         outcome.map_err(|error| exchange.blame(error))
     }
 }

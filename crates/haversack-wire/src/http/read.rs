@@ -16,20 +16,24 @@ const FRAMING: usize = 8;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// Reads the body as JSON or as events, whichever it is; content types are often wrong or missing.
+/// With `in_lines`, JSON is a stream too, of one event a line.
 pub(super) async fn reply(
     exchange: &mut Exchange<'_>,
     decoder: &mut dyn Decoder,
     reply: &mut ReplyBuilder,
     limits: &Limits,
+    in_lines: bool,
 ) -> Result<()> {
     let start = start(exchange, limits).await?;
-    if matches!(start[0], b'{' | b'[') {
+    let is_json = matches!(start[0], b'{' | b'[');
+    if is_json && !in_lines {
         let bytes = rest(exchange, start, limits).await?;
         let body = text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?;
         return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
     let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
-    if !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start)) {
+    if !is_json && !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start))
+    {
         return Err(unreadable(&"it is neither JSON nor events", &String::from_utf8_lossy(&start)));
     }
     let mut handle = |event: Event<'_>| {
@@ -37,7 +41,8 @@ pub(super) async fn reply(
         let flow = decoder.event(event, reply)?;
         if decoder.held() > limits.reply_bytes { Err(too_large(limits)) } else { Ok(flow) }
     };
-    events(exchange, start, &mut handle, limits).await?;
+    let framer = Framer::new(limits.event_bytes, in_lines);
+    events(exchange, start, framer, &mut handle, limits).await?;
     decoder.finish(reply)
 }
 
@@ -58,7 +63,8 @@ pub(crate) async fn whole_body<T>(
 
 /// Enough of the body to tell its form, without the blank lines that gateways send while they wait.
 async fn start(exchange: &mut Exchange<'_>, limits: &Limits) -> Result<Bytes> {
-    let (mut start, mut read) = (Bytes::new(), 0);
+    let mut start = Bytes::new();
+    let mut read = 0;
     while start.len() < "retry:".len() {
         let Some(chunk) = exchange.chunk().await? else { break };
         read += chunk.len();
@@ -104,11 +110,12 @@ async fn rest(exchange: &mut Exchange<'_>, start: Bytes, limits: &Limits) -> Res
 async fn events(
     exchange: &mut Exchange<'_>,
     start: Bytes,
+    mut framer: Framer,
     handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
     limits: &Limits,
 ) -> Result<()> {
-    let mut framer = Framer::new(limits.event_bytes);
-    let (mut next, mut read) = (Some(start), 0_usize);
+    let mut next = Some(start);
+    let mut read = 0_usize;
     while let Some(chunk) = next {
         read = read.saturating_add(chunk.len());
         let flow = framer.feed(&chunk, handle)?;

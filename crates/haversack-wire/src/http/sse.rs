@@ -12,6 +12,8 @@ use crate::limits::Limits;
 /// copied.
 pub(super) struct Framer {
     limit: usize,
+    /// Each line of JSON is an event by itself, as in Ollama's streams.
+    in_lines: bool,
     /// The start of a line whose end has not arrived.
     line: Vec<u8>,
     name: Vec<u8>,
@@ -24,9 +26,10 @@ pub(super) struct Framer {
 }
 
 impl Framer {
-    pub(super) fn new(limit: usize) -> Self {
+    pub(super) fn new(limit: usize, in_lines: bool) -> Self {
         Self {
             limit,
+            in_lines,
             line: Vec::new(),
             name: Vec::new(),
             data: Vec::new(),
@@ -94,6 +97,9 @@ impl Framer {
             let flow = dispatch(&mut self.name, &self.data, self.limit, handle);
             self.data.clear();
             return flow;
+        }
+        if self.in_lines && line.starts_with(b"{") {
+            return dispatch(&mut self.name, line, self.limit, handle);
         }
         if let Some(data) = field(line, b"data:") {
             self.data.extend_from_slice(data);

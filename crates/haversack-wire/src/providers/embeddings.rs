@@ -44,6 +44,11 @@ pub(crate) fn encode(batch: &Batch<'_>, body: &mut JsonWriter<'_>) -> Route {
         batch.texts.iter().for_each(|text| batch.write_text(text, body));
         body.end_array();
         body.optional(batch.vendor.dimensions_field, &batch.dimensions);
+        if batch.protocol == Protocol::Ollama {
+            // Otherwise it gives the vector of as much of a text as fits.
+            body.key("truncate").raw("false");
+            return Route::new("embed");
+        }
         // As digits, a full batch of these vendors' would pass the limit on a reply.
         body.optional("encoding_format", &(batch.vendor.embedding_batch > 256).then_some("base64"));
         return Route::new("embeddings");
@@ -72,6 +77,25 @@ struct Answer<'a> {
     error: Option<&'a RawValue>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct OllamaAnswer<'a> {
+    embeddings: List<&'a RawValue>,
+    prompt_eval_count: Count,
+    error: Option<&'a RawValue>,
+}
+
+impl<'a> From<OllamaAnswer<'a>> for Answer<'a> {
+    fn from(answer: OllamaAnswer<'a>) -> Self {
+        let item = |&embedding| Item { index: Count(None), embedding };
+        Self {
+            data: List(answer.embeddings.iter().map(item).collect()),
+            usage: Some(Counts { prompt_tokens: answer.prompt_eval_count, ..Counts::default() }),
+            error: answer.error,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 struct Item<'a> {
     #[serde(default)]
@@ -89,7 +113,10 @@ struct Counts {
 }
 
 pub(crate) fn decode(batch: &Batch<'_>, body: &str) -> Result<(Vec<Vec<f32>>, Usage)> {
-    let Answer { data: List(mut items), usage, error } = parse(body)?;
+    let Answer { data: List(mut items), usage, error } = match batch.protocol {
+        Protocol::Ollama => parse::<OllamaAnswer<'_>>(body)?.into(),
+        _ => parse(body)?,
+    };
     if error.is_some() {
         return Err(classify(None, body));
     }

@@ -3,13 +3,14 @@
 mod anthropic;
 pub(crate) mod embeddings;
 mod gemini;
+mod ollama;
 mod openai_chat;
 mod openai_effort;
 mod openai_responses;
 mod quirks;
 pub(crate) mod vendors;
 
-use crate::codec::{Codec, Protocol};
+use crate::codec::{Call, Codec, Protocol};
 
 /// The codec of `protocol`.
 pub(crate) fn codec(protocol: Protocol) -> &'static dyn Codec {
@@ -18,5 +19,11 @@ pub(crate) fn codec(protocol: Protocol) -> &'static dyn Codec {
         Protocol::OpenAiResponses => &openai_responses::OpenAiResponses,
         Protocol::Anthropic => &anthropic::Anthropic,
         Protocol::Gemini => &gemini::Gemini,
+        Protocol::Ollama => &ollama::Ollama,
     }
+}
+
+/// The `max_tokens` that is sent when none is set, on a protocol that demands one.
+pub(crate) fn default_max_tokens(call: &Call<'_>) -> Option<u32> {
+    (call.protocol == Protocol::Anthropic).then(|| anthropic::default_max_tokens(call))
 }

@@ -164,6 +164,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
     },
     Vendor {
         name: "ollama",
+        protocol: Protocol::Ollama,
         base_url: "http://localhost:11434/v1",
         url_variables: &["OLLAMA_BASE_URL"],
         keys: &[("OLLAMA_API_KEY", Auth::Bearer)],

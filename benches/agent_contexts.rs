@@ -141,7 +141,8 @@ impl Subject {
     /// Times one read of a random row, and checks what it gave.
     async fn time(&self, read: Read, random: &mut Random) -> Result<Duration> {
         let row = random.below(self.size.rows);
-        let (id, tenant) = (row as i64, format!("tenant{}", row % self.size.tenants));
+        let id = row as i64;
+        let tenant = format!("tenant{}", row % self.size.tenants);
         let ctx = Context::new(Trusted::new().with("id", id).with("tenant_id", &tenant));
         let question = json!({ "question": text(random, 6) });
         let load = async |context: &AgentContext, arguments| {
@@ -194,6 +195,17 @@ async fn measure(backend: &Backend, size: Size) -> Result<()> {
     }
 
     let mut random = Random::new(2);
+    let mut samples = Vec::new();
+    for _ in 0..ROUNDS {
+        let id = random.below(size.rows);
+        let body = text(&mut random, 60);
+        backend.execute(&format!("UPDATE docs SET body = '{body}' WHERE id = {id}")).await;
+        let started = Instant::now();
+        subject.search.index_row("docs", id).await?;
+        samples.push(started.elapsed());
+    }
+    print_percentiles(&format!("{heading} | IndexRow"), &mut samples);
+
     for group in GROUPS {
         let mut samples = vec![Vec::new(); group.len()];
         while samples.iter().any(|taken| taken.len() < WARM_UP + ROUNDS) {
@@ -201,18 +213,22 @@ async fn measure(backend: &Backend, size: Size) -> Result<()> {
             samples[turn].push(subject.time(group[turn], &mut random).await?);
         }
         for (read, samples) in group.iter().zip(&mut samples) {
-            let samples = &mut samples[WARM_UP..][..ROUNDS];
-            samples.sort();
-            let [p50, p99] = [50, 99].map(|at| samples[ROUNDS * at / 100].as_secs_f64() * 1e3);
-            println!("{heading} | {read:?} | {p50:.3} ms | {p99:.3} ms |");
+            print_percentiles(&format!("{heading} | {read:?}"), &mut samples[WARM_UP..][..ROUNDS]);
         }
     }
     Ok(())
 }
 
+fn print_percentiles(heading: &str, samples: &mut [Duration]) {
+    samples.sort();
+    let [p50, p99] = [50, 99].map(|at| samples[samples.len() * at / 100].as_secs_f64() * 1e3);
+    println!("{heading} | {p50:.3} ms | {p99:.3} ms |");
+}
+
 fn size(argument: &str) -> Result<Size> {
     let (rows, tenants) = argument.split_once('/').context("write a size as ROWS/TENANTS")?;
-    let (rows, tenants) = (rows.parse()?, tenants.parse()?);
+    let rows = rows.parse()?;
+    let tenants = tenants.parse()?;
     ensure!(tenants > 0 && rows / tenants >= 5, "each tenant needs at least five rows");
     Ok(Size { rows, tenants })
 }

@@ -10,7 +10,7 @@
 
 use haversack::{Context, Model, tools};
 use haversack_sql::agent_context;
-use haversack_sql::contexts::{Capability, Hit, ProposalStatus};
+use haversack_sql::contexts::{Capability, Hit, ProposalStatus, Trusted};
 use serde_json::json;
 use sqlx::sqlite::SqlitePoolOptions;
 
@@ -74,15 +74,16 @@ async fn main() -> anyhow::Result<()> {
     }
 
     // Only the application can do this. A real one would ask a person first.
-    for proposal in set_status.proposals(&ctx.deps, ProposalStatus::Pending).await? {
-        if let Some(evidence) = tickets.evidence(&ctx.deps, &proposal.evidence_id).await? {
+    let queue = set_status.reviewer_queue(Trusted::new().with("tenant_id", "north"))?;
+    for proposal in queue.proposals(ProposalStatus::Pending).await? {
+        if let Some(evidence) = queue.evidence_of(&proposal.id).await? {
             println!(
                 "it rests on: {:?}",
                 Vec::from_iter(evidence.hits.iter().map(|hit| &hit.text))
             );
         }
-        set_status.approve(&ctx.deps, &proposal.id, "reviewer").await?;
-        set_status.apply(&ctx.deps, &proposal.id).await?;
+        queue.approve(&proposal.id, "reviewer").await?;
+        queue.apply(&proposal.id).await?;
     }
     if let Some(ticket) = Ticket::load(&tickets, &ctx, "").await?.found() {
         println!("{:?} is {}", ticket.subject, ticket.status);

@@ -11,9 +11,13 @@ mod backend;
 mod relay;
 
 mod agent_contexts {
+    mod binds;
     mod capped;
     mod catalog;
+    mod chinook;
     mod compiling;
+    mod conversions;
+    mod deployments;
     mod desk;
     mod evidence;
     mod formats;
@@ -26,6 +30,10 @@ mod agent_contexts {
     mod postgres_only;
     mod proposals;
     mod reading;
+    mod retention;
+    mod saas;
     mod search;
     mod tables;
+    mod tenancy_property;
+    mod types;
 }

@@ -5,13 +5,31 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use haversack::{BoxFuture, Context, Embedder, Error, ErrorKind, Result};
-use haversack_sql::contexts::{AgentContext, Hit, Trusted};
+use haversack_sql::contexts::{AgentContext, Hit, ProposeCapability, Trusted};
 use haversack_sql::{Database, agent_context};
+use serde_json::Value;
+use sqlx::{Connection as _, PgConnection, SqliteConnection};
 
 use crate::backend::Backend;
 
 pub(crate) const TENANTS: i64 = 12;
 pub(crate) const STATEMENT: &str = include_str!("ticket.sql");
+
+/// [`STATEMENT`] without its principal.
+pub(crate) fn without_principal(statement: &str) -> String {
+    statement
+        .replace("BIND principal FROM SESSION principal", "")
+        .replace("WAIVE principal FOR kb", "")
+}
+
+/// The code block of the manual that starts with `start`.
+pub(crate) fn from_the_manual(start: &str) -> &'static str {
+    let blocks = include_str!("../../docs/agent-contexts.md").split("```");
+    blocks
+        .filter_map(|block| block.strip_prefix("sql\n"))
+        .find(|sql| sql.starts_with(start))
+        .unwrap()
+}
 
 pub(crate) struct Support {
     pub(crate) tenant_id: Option<String>,
@@ -83,6 +101,53 @@ pub(crate) async fn seed(backend: &Backend) -> Result<Database> {
     };
     add_articles(backend, (1..=TENANTS).flat_map(of_tenant)).await;
     Ok(database)
+}
+
+/// A database with these tables and rows.
+pub(crate) async fn database_of(backend: &Backend, script: &str) -> Result<Database> {
+    let database = Database::connect(&backend.url).await?;
+    run_script(backend, script).await;
+    Ok(database)
+}
+
+/// Runs statements on one connection.
+pub(crate) async fn run_script(backend: &Backend, script: &str) {
+    let script = sqlx::raw_sql(sqlx::AssertSqlSafe(script));
+    if backend.is_postgres() {
+        script.execute(&mut PgConnection::connect(&backend.url).await.unwrap()).await.unwrap();
+    } else {
+        script.execute(&mut SqliteConnection::connect(&backend.url).await.unwrap()).await.unwrap();
+    }
+}
+
+/// What a model is shown for `session`, with `text` in each argument.
+pub(crate) async fn shown(context: &AgentContext, session: &Trusted, text: &str) -> Result<Value> {
+    let arguments = context.definition().arguments().into_iter().map(|name| (name, text));
+    Ok(context.load(&Context::new(session.clone()), arguments.collect()).await?.to_json())
+}
+
+/// The texts that `step` finds, sorted.
+pub(crate) async fn texts(
+    context: &AgentContext,
+    session: &Trusted,
+    step: &str,
+    text: &str,
+) -> Result<Vec<String>> {
+    let shown = shown(context, session, text).await?;
+    let hits = shown["searches"][step].as_array().unwrap().iter();
+    let mut texts: Vec<_> = hits.map(|hit| hit["text"].as_str().unwrap().to_owned()).collect();
+    texts.sort();
+    Ok(texts)
+}
+
+/// Makes a proposal, and gives its id.
+pub(crate) async fn propose(
+    capability: &ProposeCapability,
+    session: &Trusted,
+    arguments: Value,
+) -> Result<String> {
+    let shown = capability.call_json(&Context::new(session.clone()), arguments).await?;
+    Ok(shown["proposal_id"].as_str().unwrap().to_owned())
 }
 
 /// Each is an id, a tenant and a body.

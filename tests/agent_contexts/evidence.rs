@@ -51,7 +51,7 @@ async fn records_what_was_read(backend: &Backend) -> Result<()> {
 async fn records_a_miss(backend: &Backend) -> Result<()> {
     let tickets = desk::open(backend).await?;
     let reading = Ticket::load(&tickets, &Context::new(support(1, 2)), "password").await?;
-    let evidence = tickets.evidence(&support(1, 1), reading.evidence_id().unwrap()).await?.unwrap();
+    let evidence = tickets.evidence(&support(1, 2), reading.evidence_id().unwrap()).await?.unwrap();
     assert_eq!(
         json!([evidence.lookup, evidence.rows, evidence.hits]),
         json!([{ "id": 2 }, [], []])
@@ -65,18 +65,15 @@ async fn opens_only_with_the_same_bindings(backend: &Backend) -> Result<()> {
     let id = reading.evidence_id().unwrap();
     let other_tenant = Support { tenant_id: Some(desk::tenant(2)), ..support(1, 1) };
     let other_principal = Support { principal: "colleague".into(), ..support(1, 1) };
-    for deps in [other_tenant, other_principal, Support { tenant_id: None, ..support(1, 1) }] {
+    let no_tenant = Support { tenant_id: None, ..support(1, 1) };
+    for deps in [other_tenant, other_principal, no_tenant, support(1, 2)] {
         assert_eq!(tickets.evidence(&deps, id).await?, None);
     }
     assert_eq!(tickets.evidence(&support(1, 1), "ev_\0' OR ''='").await?, None);
 
     // A later version opens it, but not with fewer bindings; another context never does.
     let database = haversack_sql::Database::connect(&backend.url).await?;
-    let looser = AgentContext::prepare(
-        &database,
-        STATEMENT.replace("BIND principal FROM SESSION principal", ""),
-    )
-    .await?;
+    let looser = AgentContext::prepare(&database, desk::without_principal(STATEMENT)).await?;
     assert!(looser.evidence(&trusted(1, 1), id).await?.is_some());
     assert!(looser.evidence(&trusted(1, 1).with("principal", "colleague"), id).await?.is_none());
     let renamed = AgentContext::prepare(&database, STATEMENT.replace("support.", "sales.")).await?;

@@ -2,10 +2,14 @@
 //!
 //! Its keys, a binding and a column are floats that libraries spell in different ways.
 
+use std::time::Duration;
+
 use haversack::{BoxFuture, Context, Embedder, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Rejected};
-use haversack_sql::contexts::{AgentContext, Capability, Catalog, ProposeCapability, Trusted};
+use haversack_sql::contexts::{
+    AgentContext, Capability, Catalog, ProposeCapability, Retention, Trusted,
+};
 use serde_json::json;
 
 use super::desk::{self, as_tenant, assert_fails, support};
@@ -47,9 +51,19 @@ async fn open_copy(backend: &Backend) -> Result<(AgentContext, ProposeCapability
 }
 
 #[tokio::test]
-async fn an_index_of_format_1_is_searched_and_is_up_to_date() -> Result<()> {
+async fn an_index_of_format_1_is_replaced_by_the_next_indexing() -> Result<()> {
     let backend = Backend::sqlite().await;
     let (items, _) = open_copy(&backend).await?;
+    assert_fails(
+        desk::shown(&items, &session(), "fuse").await,
+        ErrorKind::Config,
+        "call `index()`",
+    );
+    assert_eq!(items.index().await?[0].indexed, 4);
+    for (table, rows) in [("indexes", 1), ("chunks", 4), ("words", 4), ("vectors", 4)] {
+        let left = backend.query(&format!("SELECT 'row' FROM haversack_context_{table}")).await;
+        assert_eq!(left.len(), rows, "{table}");
+    }
     // By keyword against the vowels, and by vowels alone.
     for (question, best) in [("E-4012 aaa", "Error E-4012 is the fuse"), ("ooo", "Cool wool socks")]
     {
@@ -98,6 +112,54 @@ async fn a_proposal_of_format_1_is_listed_approved_and_applied() -> Result<()> {
     reprice.approve(&session, &pending.id, "head").await?;
     reprice.apply(&session, &pending.id).await?;
     assert_eq!(backend.query("SELECT CAST(price AS TEXT) FROM items").await, ["2.5"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_proposal_of_format_1_is_in_a_queue_that_has_its_bindings() -> Result<()> {
+    let backend = Backend::sqlite().await;
+    let (_, reprice) = open_copy(&backend).await?;
+    assert_eq!(reprice.proposals(&session().with("item", 2), Pending).await?.len(), 1);
+    let tenant = Trusted::new().with("tenant_id", "north");
+    assert_eq!(reprice.reviewer_queue(tenant.clone())?.proposals(Pending).await?, []);
+
+    let queue = reprice.reviewer_queue(tenant.with("shelf", 1e21))?;
+    let id = queue.proposals(Approved).await?.remove(0).id;
+    assert!(queue.evidence_of(&id).await?.is_some());
+    assert_eq!(queue.apply(&id).await?.status, Applied);
+    Ok(())
+}
+
+#[tokio::test]
+async fn records_of_format_1_are_erased_given_their_bindings_or_by_age() -> Result<()> {
+    let bindings = Trusted::new().with("tenant_id", "north").with("shelf", 1e21);
+    for is_by_age in [false, true] {
+        let backend = Backend::sqlite().await;
+        // No context is prepared, so this is the first to meet the old tables.
+        std::fs::write(backend.url.strip_prefix("sqlite:").unwrap(), CONTEXTS).unwrap();
+        let retention = Retention::open(Database::connect(&backend.url).await?).await?;
+        for other in [bindings.clone().with("tenant_id", "south"), bindings.clone().with("user", 7)]
+        {
+            let erased = retention.erase(&other).await?;
+            assert_eq!([erased.evidence, erased.proposals], [0, 0]);
+        }
+        for table in ["indexes", "chunks", "words", "vectors"] {
+            let left = backend.query(&format!("SELECT 'row' FROM haversack_context_{table}")).await;
+            assert_eq!(left, [""; 0], "an index that names no owners goes whole");
+        }
+        let erased = if is_by_age {
+            // The fixture's clock may have been ahead of this one.
+            for table in ["evidence", "proposals"] {
+                backend
+                    .execute(&format!("UPDATE haversack_context_{table} SET created_at = 1"))
+                    .await;
+            }
+            retention.expire(Duration::from_secs(60)).await?
+        } else {
+            retention.erase(&bindings).await?
+        };
+        assert_eq!([erased.evidence, erased.proposals], [4, 4]);
+    }
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use super::desk::{self, STATEMENT};
 use super::isolation::converse;
 use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [no_hidden_value_is_logged, a_root_that_no_bind_reaches_is_reported]);
+test_on!([sqlite, postgres]: [no_hidden_value_is_logged]);
 
 static FIELDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
@@ -87,21 +87,5 @@ async fn no_hidden_value_is_logged(backend: &Backend) -> Result<()> {
 
     assert!(is_logged("haversack_context_proposals"), "the driver's statements are recorded");
     assert!(!is_logged("hush-"));
-    Ok(())
-}
-
-async fn a_root_that_no_bind_reaches_is_reported(backend: &Backend) -> Result<()> {
-    start_recording();
-    let database = desk::seed(backend).await?;
-    for (bind, is_reported) in [("tenant_id", false), ("tenant", true)] {
-        let name = format!("{bind}_is_bound_{}", backend.is_postgres());
-        let statement = format!(
-            "CREATE AGENT CONTEXT {name} ROOT tickets AS t LOOKUP t.id = SESSION id
-             BIND {bind} FROM SESSION tenant_id OUTPUT SLOTS subject AS t.subject"
-        );
-        AgentContext::prepare(&database, statement).await?;
-        assert_eq!(is_logged(&name), is_reported, "{bind}");
-    }
-    assert!(is_logged("only LOOKUP limits its row"));
     Ok(())
 }

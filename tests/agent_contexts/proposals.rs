@@ -21,7 +21,8 @@ test_on!([sqlite, postgres]: [
     is_applied_once_by_many_at_once,
     a_refused_update_loses_nothing,
     is_held_to_the_declaration_when_applied,
-    is_shared_by_a_tenant_unless_the_principal_is_bound,
+    is_closed_to_a_colleague_and_open_to_the_tenants_reviewer,
+    a_queue_must_name_its_tenant,
     keeps_a_lookup_key_whose_column_is_named_like_a_hidden_one,
 ]);
 
@@ -78,8 +79,8 @@ async fn changes_nothing_until_approved_and_applied(backend: &Backend) -> Result
     );
     assert_eq!(triage.approve(&deps, &id, "lead").await?.status, Approved);
     assert!(closed(backend).await.is_empty());
-    // The application has moved on to another ticket.
-    assert_eq!(triage.apply(&support(1, 77), &id).await?.status, Applied);
+    assert_fails(triage.apply(&support(1, 77), &id).await, ErrorKind::NotFound, "these bindings");
+    assert_eq!(triage.apply(&deps, &id).await?.status, Applied);
     let changed = backend
         .query("SELECT note FROM tickets WHERE status = 'closed' AND priority = 2 AND NOT urgent")
         .await;
@@ -116,7 +117,7 @@ async fn records_its_context_and_its_times(backend: &Backend) -> Result<()> {
 async fn is_listed_by_a_version_with_its_bindings(backend: &Backend) -> Result<()> {
     let (database, deps) = (desk::seed(backend).await?, support(1, 1));
     let version = |number| STATEMENT.replace("_context", &format!("_context VERSION {number}"));
-    let first = version(1).replace("BIND principal FROM SESSION principal", "");
+    let first = desk::without_principal(&version(1));
     let first = Prepare::new(&database, first).await?;
     first.index().await?;
     let id = propose(&triage(&first)?, 1, json!({ "status": "closed" })).await?;
@@ -270,31 +271,59 @@ fn user(id: i64) -> Trusted {
     Trusted::new().with("org", "acme").with("user_id", id)
 }
 
-async fn is_shared_by_a_tenant_unless_the_principal_is_bound(backend: &Backend) -> Result<()> {
-    for (bind, is_shared) in [("", true), ("BIND principal FROM SESSION user_id", false)] {
+async fn is_closed_to_a_colleague_and_open_to_the_tenants_reviewer(
+    backend: &Backend,
+) -> Result<()> {
+    for bind in ["", "BIND principal FROM SESSION user_id"] {
         let statement = format!(
             "CREATE AGENT CONTEXT own ROOT profiles AS p LOOKUP p.user_id = SESSION user_id
              BIND org FROM SESSION org {bind} OUTPUT SLOTS bio AS p.bio"
         );
         let (context, edit) = profiles(backend, &statement).await?;
-        let shown = edit.call_json(&Context::new(user(1)), json!({ "bio": "new" })).await?;
-        let proposal =
-            edit.approve(&user(1), shown["proposal_id"].as_str().unwrap(), "lead").await?;
+        let id = desk::propose(&edit, &user(1), json!({ "bio": "new" })).await?;
+        let proposal = edit.proposals(&user(1), Pending).await?.remove(0);
+        assert_eq!(proposal.lookup.is_empty(), !bind.is_empty(), "a bound id is hidden");
 
-        assert_eq!(context.evidence(&user(2), &proposal.evidence_id).await?.is_some(), is_shared);
-        assert_eq!(edit.proposals(&user(2), Approved).await?.len(), usize::from(is_shared));
-        let by_colleague = edit.apply(&user(2), &proposal.id).await;
-        if is_shared {
-            by_colleague?;
-        } else {
-            assert_fails(by_colleague, ErrorKind::NotFound, "for these bindings");
-            assert!(proposal.lookup.is_empty(), "the user's id is hidden");
-            edit.apply(&user(1), &proposal.id).await?;
-        }
-        assert_eq!(
-            backend.query("SELECT bio FROM profiles ORDER BY user_id").await,
-            ["new", "old"]
+        assert_eq!(context.evidence(&user(2), &proposal.evidence_id).await?, None);
+        assert_eq!(edit.proposals(&user(2), Pending).await?, []);
+        assert_eq!(edit.proposal(&user(2), &id).await?, None);
+        assert_fails(
+            edit.approve(&user(2), &id, "me").await,
+            ErrorKind::NotFound,
+            "these bindings",
         );
+
+        let foreign = edit.reviewer_queue(Trusted::new().with("org", "other"))?;
+        assert_eq!(foreign.proposals(Pending).await?, []);
+        assert_eq!(foreign.evidence_of(&id).await?, None);
+        assert_fails(foreign.approve(&id, "lead").await, ErrorKind::NotFound, "these bindings");
+
+        let queue = edit.reviewer_queue(Trusted::new().with("org", "acme"))?;
+        let second = desk::propose(&edit, &user(2), json!({ "bio": "worse" })).await?;
+        let listed = queue.proposals(Pending).await?;
+        assert_eq!(Vec::from_iter(listed.iter().map(|listed| &listed.id)), [&id, &second]);
+        assert_eq!(queue.evidence_of(&id).await?.unwrap().rows[0].slots["bio"], "old");
+        queue.reject(&second, "lead").await?;
+        queue.approve(&id, "lead").await?;
+        assert_fails(edit.apply(&user(2), &id).await, ErrorKind::NotFound, "these bindings");
+        assert_fails(foreign.apply(&id).await, ErrorKind::NotFound, "these bindings");
+        assert_eq!(queue.apply(&id).await?.status, Applied);
+        let bios = backend.query("SELECT bio FROM profiles ORDER BY user_id").await;
+        assert_eq!(bios, ["new", "old"]);
+    }
+    Ok(())
+}
+
+async fn a_queue_must_name_its_tenant(backend: &Backend) -> Result<()> {
+    let triage = triage(&desk::open(backend).await?)?;
+    for (among, why) in [
+        (Trusted::new(), "needs a value for `tenant_id`"),
+        (Trusted::new().with("principal", "me"), "needs a value for `tenant_id`"),
+        (Trusted::new().with("current_ticket_id", 1), "needs a value for"),
+        (Trusted::new().with("tenant", "north"), "cannot go by `tenant`"),
+        (Trusted::new().with("tenant_id", ()), "`tenant_id` is null"),
+    ] {
+        assert_fails(triage.reviewer_queue(among), ErrorKind::Config, why);
     }
     Ok(())
 }
@@ -309,10 +338,10 @@ async fn keeps_a_lookup_key_whose_column_is_named_like_a_hidden_one(
     let ctx = Context::new(user(1).with("viewed_user", 2));
     let shown = edit.call_json(&ctx, json!({ "bio": "new" })).await?;
 
-    let moved_on = user(1).with("viewed_user", 1);
-    let proposal = edit.approve(&moved_on, shown["proposal_id"].as_str().unwrap(), "lead").await?;
+    let queue = edit.reviewer_queue(user(1))?;
+    let proposal = queue.approve(shown["proposal_id"].as_str().unwrap(), "lead").await?;
     assert_eq!(json!(proposal.lookup), json!({ "user_id": 2 }));
-    edit.apply(&moved_on, &proposal.id).await?;
+    queue.apply(&proposal.id).await?;
     assert_eq!(backend.query("SELECT bio FROM profiles ORDER BY user_id").await, ["old", "new"]);
     Ok(())
 }

@@ -16,8 +16,6 @@ test_on!([sqlite, postgres]: [
     a_missing_session_value_fails_before_any_query,
     refuses_arguments_that_are_not_declared,
     names_all_that_the_database_lacks,
-    a_bind_constrains_every_table_that_has_its_column,
-    a_filter_on_another_value_does_not_stand_in_for_a_bind,
     says_when_a_lookup_is_not_unique_or_a_slot_does_not_fit,
     a_tool_checks_that_slots_fit,
 ]);
@@ -88,7 +86,7 @@ async fn loads_a_windows_file_at_run_time(backend: &Backend) -> Result<()> {
     assert_fails(
         read_definitions(&path),
         ErrorKind::Config,
-        "desk.sql:9:3: expected `FILTER` or `TOP`",
+        "desk.sql:9:3: expected `FILTER`, `JOIN`, `LEFT JOIN` or `TOP`",
     );
     let error = read_definitions(&path).unwrap_err();
     let source = std::error::Error::source(&error).unwrap().downcast_ref::<ParseError>().unwrap();
@@ -184,13 +182,13 @@ async fn refuses_arguments_that_are_not_declared(backend: &Backend) -> Result<()
 
 async fn names_all_that_the_database_lacks(backend: &Backend) -> Result<()> {
     let database = Database::connect(&backend.url).await?;
-    backend.execute("CREATE TABLE tickets (id BIGINT, title TEXT, status TEXT)").await;
+    backend.execute("CREATE TABLE tickets (id BIGINT, tenant_id TEXT, status TEXT)").await;
     let error = Ticket::prepare(&database).await.unwrap_err();
     assert_eq!(
         error.message(),
         "context `support.ticket_context` does not fit the database:
-- table `tickets` has no column `subject` (it has id, title, status)
-- table `tickets` has no column `urgent` (it has id, title, status)
+- table `tickets` has no column `subject` (it has id, tenant_id, status)
+- table `tickets` has no column `urgent` (it has id, tenant_id, status)
 - there is no table `articles`"
     );
     backend.execute("CREATE TABLE articles (text TEXT)").await;
@@ -202,67 +200,6 @@ async fn names_all_that_the_database_lacks(backend: &Backend) -> Result<()> {
         2,
         "nothing is created for a context that does not fit"
     );
-    Ok(())
-}
-
-async fn a_bind_constrains_every_table_that_has_its_column(backend: &Backend) -> Result<()> {
-    let database = desk::seed(backend).await?;
-    backend
-        .execute(r#"CREATE TABLE notes (id BIGINT PRIMARY KEY, "Principal" TEXT, body TEXT)"#)
-        .await;
-    backend.execute("INSERT INTO notes VALUES (1, 'secret-user-1', 'my password'), (2, 'secret-user-2', 'her password')").await;
-    backend.execute("CREATE TABLE faq (id BIGINT PRIMARY KEY, body TEXT)").await;
-    backend.execute("INSERT INTO faq VALUES (1, 'any password')").await;
-    let statement = "CREATE AGENT CONTEXT everything
-        BIND tenant_id FROM SESSION tenant_id BIND principal FROM SESSION principal
-        SEARCH articles AS kb USING HYBRID(kb.body) QUERY ARG q TOP 50 SHARED
-        SEARCH notes AS mine USING HYBRID(mine.body) QUERY ARG q TOP 50
-        SEARCH faq AS public USING HYBRID(faq.body) QUERY ARG general TOP 50";
-    let refused = AgentContext::prepare(&database, statement).await;
-    assert_fails(refused, ErrorKind::Config, "no BIND constrains SEARCH `public`");
-
-    let context = AgentContext::prepare(&database, format!("{statement} SHARED")).await?;
-    context.index().await?;
-    let reading = context
-        .load(&Context::new(trusted(1, 1)), json!({ "q": "password", "general": "password" }))
-        .await?;
-    for (step, only) in [
-        ("kb", "Reset your password at owner1x"),
-        ("mine", "my password"),
-        ("public", "any password"),
-    ] {
-        assert_eq!(
-            reading.found().unwrap().hits(step)?.iter().map(|hit| &hit.text).collect::<Vec<_>>(),
-            [only]
-        );
-    }
-    Ok(())
-}
-
-async fn a_filter_on_another_value_does_not_stand_in_for_a_bind(backend: &Backend) -> Result<()> {
-    let database = Database::connect(&backend.url).await?;
-    backend
-        .execute("CREATE TABLE pages (id BIGINT PRIMARY KEY, org_id TEXT, lang TEXT, body TEXT)")
-        .await;
-    let rows =
-        "(1, 'a', 'en', 'our text'), (2, 'b', 'en', 'their text'), (3, 'a', 'de', 'ein text')";
-    backend.execute(&format!("INSERT INTO pages VALUES {rows}")).await;
-    let statement = |ending: &str| {
-        format!(
-            "CREATE AGENT CONTEXT pages BIND tenant_id FROM SESSION tenant
-             SEARCH pages AS p USING HYBRID(p.body) QUERY ARG q FILTER p.lang = SESSION lang {ending}"
-        )
-    };
-    let refused = AgentContext::prepare(&database, statement("TOP 5")).await;
-    assert_fails(refused, ErrorKind::Config, "no BIND constrains SEARCH `p`");
-
-    let ctx = Context::new(Trusted::from_iter([("tenant", "a"), ("lang", "en")]));
-    for (ending, hits) in [("FILTER p.org_id = SESSION tenant TOP 5", 1), ("TOP 5 SHARED", 2)] {
-        let pages = AgentContext::prepare(&database, statement(ending)).await?;
-        pages.index().await?;
-        let reading = pages.load(&ctx, json!({ "q": "text" })).await?;
-        assert_eq!(reading.found().unwrap().hits("p")?.len(), hits);
-    }
     Ok(())
 }
 

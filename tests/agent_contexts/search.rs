@@ -7,6 +7,7 @@ test_on!([sqlite, postgres]: [
     finds_by_meaning_and_by_exact_code,
     without_an_embedder_searches_by_keyword_and_says_so,
     search_text_stays_text,
+    keywords_match_alike_in_every_script,
     a_small_tenant_beside_a_huge_one_gets_its_top,
     a_rare_word_outweighs_common_ones,
     long_text_is_found_by_its_chunks,
@@ -42,6 +43,35 @@ async fn without_an_embedder_searches_by_keyword_and_says_so(backend: &Backend) 
     for (question, id) in [("How are PASSWORDS resetting?", 102), ("密码", 1), ("пароля", 2)]
     {
         assert_eq!(found_ids(&tickets, 1, question).await?, [id], "{question}");
+    }
+    Ok(())
+}
+
+async fn keywords_match_alike_in_every_script(backend: &Backend) -> Result<()> {
+    let cases: [(&str, &[&str]); 12] = [
+        ("Le café est fermé", &["cafe", "CAFÉ", "cafe\u{301}", "ferme"]),
+        ("Cre\u{300}me brûlée", &["crème", "brulee"]),
+        ("Straße in Łódź", &["strasse", "lodz"]),
+        ("Đặt lại mật khẩu", &["mat khau", "Đặt"]),
+        ("비밀번호를 재설정하세요", &["비밀번호", "비밀번호는", "재설정"]),
+        ("책을 반납", &["책", "\u{110E}\u{1162}\u{11A8}"]),
+        ("กรุณาตั้งรหัสผ่านใหม่", &["รหัสผ่าน"]),
+        ("เครื่องพิมพ์เสีย", &["พิมพ์"]),
+        ("पासवर्ड बदलें", &["पासवर्ड"]),
+        ("ΟΔΌΣ κλειστή", &["οδος"]),
+        ("ﾌﾟﾘﾝﾀｰ ＸＹ９９", &["プリンター", "xy99"]),
+        ("generously dying", &["generous", "die"]),
+    ];
+    let tickets = Ticket::prepare(desk::seed(backend).await?).await?;
+    add_articles(backend, (1..).zip(cases).map(|(id, (body, _))| (id, 1, body.into()))).await;
+    tickets.index().await?;
+    for (id, (_, questions)) in (1..).zip(cases) {
+        for question in questions {
+            assert_eq!(found_ids(&tickets, 1, question).await?, [id], "{question}");
+        }
+    }
+    for question in ["비용", "หมู", "पास", "general"] {
+        assert_eq!(found_ids(&tickets, 1, question).await?, [0; 0], "{question}");
     }
     Ok(())
 }

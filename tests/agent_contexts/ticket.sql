@@ -7,6 +7,7 @@ SEARCH articles AS kb USING HYBRID(articles.body)
   QUERY ARG question
   FILTER articles.tenant_id = SESSION tenant_id
   TOP 3
+WAIVE principal FOR kb
 OUTPUT SLOTS
   ticket_id AS ticket.id,
   subject AS ticket.subject,

@@ -2,92 +2,30 @@
 
 use std::collections::HashSet;
 
+use crate::tree::{Condition, Link, Mapping, Root, Rows, Search, Source, TableName};
+
 /// A checked `CREATE AGENT CONTEXT` statement.
 ///
 /// It comes from [`str::parse`] or a [`Parser`](crate::Parser), and prints as text that parses to an
-/// equal value. Tables, columns and the ROOT alias are in lower case unless they were quoted; every
-/// other name is as it was written.
+/// equal value.
+///
+/// Keywords may be in any case, and none is reserved. Tables (`table` or `schema.table`), columns
+/// and the `ROOT` alias are read in lower case unless they are in double quotes; every other name
+/// is as it was written. Comments are `--` and `/* */`.
+///
+/// A statement needs a `SEARCH`, or a `ROOT` and a slot. `TOP` is at most 1,000. Unknown aliases,
+/// duplicate names, and a slot or a search that would expose a [hidden](Self::hidden_keys) value
+/// are errors.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
     pub(crate) name: String,
     pub(crate) version: Option<u32>,
     pub(crate) root: Option<Root>,
     pub(crate) binds: Vec<Condition>,
+    pub(crate) rows: Vec<Rows>,
     pub(crate) searches: Vec<Search>,
+    pub(crate) mappings: Vec<Mapping>,
     pub(crate) evidence: bool,
-}
-
-/// The `ROOT` and `LOOKUP` clauses: the one row that a context is about.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Root {
-    /// The table that holds the row.
-    pub table: TableName,
-    /// What the statement calls the row.
-    pub alias: String,
-    /// How the row is found.
-    pub lookup: Condition,
-    /// The output slots that read from the row.
-    pub slots: Vec<Slot>,
-}
-
-/// One `SEARCH` step.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Search {
-    /// The table that is searched.
-    pub table: TableName,
-    /// The step's name, under which its hits are returned.
-    pub name: String,
-    /// The column that holds the text.
-    pub column: String,
-    /// The argument that holds the search text.
-    pub argument: String,
-    /// The `FILTER` clauses, which must all hold.
-    pub filters: Vec<Condition>,
-    /// The most chunks to return.
-    pub top: u32,
-    /// Whether the table may be searched with no `FILTER` or `BIND` on it.
-    pub shared: bool,
-    /// The output slots that each hit carries.
-    pub slots: Vec<Slot>,
-}
-
-/// A column that must equal a `SESSION` value: a `LOOKUP`, a `BIND` or a `FILTER`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub struct Condition {
-    /// The column. For a `BIND`, this is its name.
-    pub column: String,
-    /// The `SESSION` key.
-    pub key: String,
-}
-
-/// A column that is exposed under a name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Slot {
-    /// The name that callers see.
-    pub name: String,
-    /// The column that is read.
-    pub column: String,
-}
-
-/// A table or a view, with its schema if one was given.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct TableName {
-    /// The schema, as in `billing.invoices`.
-    pub schema: Option<String>,
-    /// The table's own name.
-    pub name: String,
-}
-
-impl TableName {
-    /// Whether both names could be those of one table.
-    pub(crate) fn may_be(&self, other: &Self) -> bool {
-        self.name.eq_ignore_ascii_case(&other.name)
-    }
 }
 
 impl Definition {
@@ -118,10 +56,37 @@ impl Definition {
         &self.binds
     }
 
+    /// The `ROWS` clauses.
+    #[doc(hidden)]
+    pub fn rows(&self) -> &[Rows] {
+        &self.rows
+    }
+
     /// The `SEARCH` steps.
     #[doc(hidden)]
     pub fn searches(&self) -> &[Search] {
         &self.searches
+    }
+
+    /// The `MAP` and `WAIVE` clauses.
+    #[doc(hidden)]
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    /// What `ROOT`, each `ROWS` and each `SEARCH` read.
+    #[doc(hidden)]
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let root = self.root.iter().map(|root| &root.source);
+        let rows = self.rows.iter().map(|rows| &rows.source);
+        root.chain(rows).chain(self.searches.iter().map(|search| &search.source))
+    }
+
+    /// The equalities of every `ON`.
+    #[doc(hidden)]
+    pub fn links(&self) -> impl Iterator<Item = &Link> {
+        let joins = self.sources().flat_map(|source| &source.joins);
+        joins.flat_map(|join| &join.on).chain(self.rows.iter().flat_map(|rows| &rows.on))
     }
 
     /// Whether the statement says `EVIDENCE ON`.
@@ -131,49 +96,33 @@ impl Definition {
 
     /// The names after `QUERY ARG`, each once, in order of appearance.
     pub fn arguments(&self) -> Vec<&str> {
-        distinct(self.searches.iter().map(|search| &search.argument))
+        distinct(self.searches.iter().map(|search| search.argument.as_str()))
     }
 
-    /// Every `SESSION` key, each once, in order of appearance.
+    /// Every `SESSION` key, each once: those of `LOOKUP`, then the hidden ones.
     pub fn session_keys(&self) -> Vec<&str> {
-        let lookup = self.root.iter().map(|root| &root.lookup);
-        distinct(lookup.chain(self.hidden()).map(|condition| &condition.key))
+        let lookup = self.root.iter().flat_map(|root| &root.lookup);
+        distinct(lookup.map(|condition| condition.key.as_str()).chain(self.hidden_keys()))
     }
 
     /// The `SESSION` keys that a `BIND` or a `FILTER` reads. Their values must not reach a model.
     pub fn hidden_keys(&self) -> Vec<&str> {
-        distinct(self.hidden().map(|condition| &condition.key))
+        let filters = self.sources().flat_map(Source::session_filters).map(|(_, key)| key);
+        distinct(self.binds.iter().map(|bind| bind.key.as_str()).chain(filters))
     }
 
-    /// The hidden `SESSION` key whose value this column may hold, if there is one.
-    ///
-    /// A column counts if it is compared with a hidden value, or has the name of such a column or
-    /// of a hidden key. Only `id` is taken to mean something else in each table.
-    #[doc(hidden)]
-    pub fn hidden_key_in(&self, table: &TableName, column: &str) -> Option<&str> {
-        let is_column = |name: &str| name.eq_ignore_ascii_case(column);
-        let lookup =
-            self.root.iter().filter(|root| root.table.may_be(table)).map(|root| &root.lookup);
-        let hidden_lookup =
-            lookup.filter(|lookup| self.hidden().any(|other| other.key == lookup.key));
-        let searches =
-            self.searches.iter().filter(|search| search.table.may_be(table) || !is_column("id"));
-        (self.binds.iter())
-            .chain(searches.flat_map(|search| &search.filters))
-            .chain(hidden_lookup)
-            .find(|condition| is_column(&condition.column))
-            .or_else(|| {
-                self.hidden().find(|condition| is_column(&condition.key) && !is_column("id"))
-            })
-            .map(|condition| condition.key.as_str())
+    pub(crate) fn tables(&self) -> impl Iterator<Item = (&str, &TableName)> {
+        self.sources().flat_map(Source::tables)
     }
 
-    fn hidden(&self) -> impl Iterator<Item = &Condition> {
-        self.binds.iter().chain(self.searches.iter().flat_map(|search| &search.filters))
+    pub(crate) fn sources_mut(&mut self) -> impl Iterator<Item = &mut Source> {
+        let root = self.root.iter_mut().map(|root| &mut root.source);
+        let rows = self.rows.iter_mut().map(|rows| &mut rows.source);
+        root.chain(rows).chain(self.searches.iter_mut().map(|search| &mut search.source))
     }
 }
 
-fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a str> {
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut seen = HashSet::new();
-    names.map(String::as_str).filter(|name| seen.insert(*name)).collect()
+    names.filter(|name| seen.insert(*name)).collect()
 }

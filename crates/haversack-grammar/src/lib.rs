@@ -23,15 +23,22 @@
 
 mod check;
 mod definition;
-mod encoding;
 mod error;
+mod hidden;
 mod lexer;
+mod mapping;
+mod names;
 mod parser;
 mod print;
+mod reader;
 mod syntax;
+mod tree;
 
 pub use definition::Definition;
-#[doc(hidden)]
-pub use definition::{Condition, Root, Search, Slot, TableName};
 pub use error::ParseError;
 pub use parser::Parser;
+#[doc(hidden)]
+pub use tree::{
+    ColumnName, Condition, Filter, Join, Link, Literal, Mapping, Order, Root, Route, Rows, Search,
+    Slot, Source, TableName, Test,
+};

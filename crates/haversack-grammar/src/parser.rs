@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use crate::check::check;
 use crate::definition::Definition;
-use crate::encoding::decode;
 use crate::error::{Fault, ParseError};
-use crate::syntax::Reader;
+use crate::lexer::BAD_ENCODING;
+use crate::mapping::add_mapping;
+use crate::reader::Reader;
 
-/// Parses text or a file's bytes: UTF-8 or UTF-16, with any line endings.
+/// Parses text or a file's bytes: UTF-8, or UTF-16 with a byte order mark, with any line endings.
 ///
 /// For one statement in a string, [`str::parse`] is enough.
 #[derive(Clone, Debug)]
@@ -50,13 +51,18 @@ impl Parser {
     }
 
     fn parse_up_to(&self, source: &[u8], most: usize) -> Result<Vec<Definition>, ParseError> {
-        let text = decode(source);
+        // Bytes that do not fit become U+FFFD, which the lexer refuses everywhere but in a comment.
+        let (text, ..) = encoding_rs::UTF_8.decode(source);
         self.definitions(&text, most).map_err(|fault| fault.locate(&self.file, &text))
     }
 
     fn definitions(&self, text: &str, most: usize) -> Result<Vec<Definition>, Fault> {
+        if let Some(at) = text.find('\0') {
+            return Err(Fault::new(at, BAD_ENCODING));
+        }
         let mut reader = Reader::new(text, self.max_statement_bytes)?;
-        let (mut definitions, mut seen) = (Vec::new(), HashSet::new());
+        let mut definitions = Vec::new();
+        let mut seen = HashSet::new();
         while definitions.is_empty() || !reader.is_done() {
             let statement = reader.statement()?;
             let at = statement.name[0].at();
@@ -67,7 +73,8 @@ impl Parser {
                 ));
             }
             let definition = check(&statement)?;
-            let (name, version) = (definition.name(), definition.version());
+            let name = definition.name();
+            let version = definition.version();
             if !seen.insert((name.to_owned(), version)) {
                 let message = format!(
                     "duplicate context `{name}`, version {version}; change its name or VERSION"
@@ -77,6 +84,19 @@ impl Parser {
             definitions.push(definition);
         }
         Ok(definitions)
+    }
+}
+
+impl Definition {
+    /// The definition as if `clauses`, which are `MAP` and `WAIVE` clauses, stood in it.
+    #[doc(hidden)]
+    pub fn with_mappings(mut self, clauses: &str) -> Result<Self, ParseError> {
+        let mut add = || {
+            let mut reader = Reader::new(clauses, Parser::new().max_statement_bytes)?;
+            reader.mappings()?.iter().try_for_each(|clause| add_mapping(&mut self, clause))
+        };
+        add().map_err(|fault| fault.locate("<mappings>", clauses))?;
+        Ok(self)
     }
 }
 

@@ -14,5 +14,31 @@ mod database;
 mod store;
 
 pub use database::Database;
+/// ```
+/// use haversack_sql::{Database, agent_context};
+///
+/// struct Shopper { shop_id: i64, order_id: i64 }
+///
+/// /// Reads the open order.
+/// #[agent_context(deps = Shopper, text = "
+///     CREATE AGENT CONTEXT shop.order
+///     ROOT orders AS purchase LOOKUP purchase.id = SESSION order_id
+///     BIND shop_id FROM SESSION shop_id
+///     ROWS order_lines AS lines ON lines.order_id = purchase.id TOP 50
+///     MAP shop_id FOR lines THROUGH purchase
+///     OUTPUT SLOTS status AS purchase.status, item AS lines.item;")]
+/// struct Order { status: String, lines: Vec<Line> }
+///
+/// #[derive(serde::Deserialize)]
+/// struct Line { item: String }
+///
+/// async fn print(database: &Database, ctx: &haversack::Context<Shopper>) -> haversack::Result<()> {
+///     let orders = Order::prepare(database).await?;
+///     if let Some(order) = Order::load(&orders, ctx).await?.found() {
+///         println!("{}, with {} lines", order.status, order.lines.len());
+///     }
+///     Ok(())
+/// }
+/// ```
 pub use haversack_macros::agent_context;
 pub use store::SqlStore;

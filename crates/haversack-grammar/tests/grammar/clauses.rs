@@ -7,7 +7,7 @@ fn conditions(all: &[Condition]) -> Vec<(&str, &str)> {
 }
 
 fn slots(all: &[Slot]) -> Vec<(&str, &str)> {
-    all.iter().map(|slot| (&*slot.name, &*slot.column)).collect()
+    all.iter().map(|slot| (&*slot.name, &*slot.column.name)).collect()
 }
 
 #[test]
@@ -19,17 +19,21 @@ fn every_clause_is_read() {
     );
 
     let root = context.root().unwrap();
-    assert_eq!((&*root.table.name, &*root.alias), ("tickets", "ticket"));
-    assert_eq!((&*root.lookup.column, &*root.lookup.key), ("id", "current_ticket_id"));
-    assert_eq!(slots(&root.slots), [("ticket_id", "id"), ("subject", "subject")]);
+    assert_eq!((&*root.source.table.name, &*root.source.alias), ("tickets", "ticket"));
+    assert_eq!((&*root.lookup[0].column, &*root.lookup[0].key), ("id", "current_ticket_id"));
+    assert_eq!(slots(&root.source.slots), [("ticket_id", "id"), ("subject", "subject")]);
     assert_eq!(conditions(context.binds()), [("tenant_id", "tenant"), ("principal", "principal")]);
 
     let [kb, news] = context.searches() else { panic!("two steps") };
-    assert_eq!((kb.table.schema.as_deref(), &*kb.table.name), (Some("help"), "articles"));
-    assert_eq!((&*kb.name, &*kb.column, kb.top, kb.shared), ("kb", "body", 5, false));
-    assert_eq!(conditions(&kb.filters), [("plan", "plan"), ("region", "region")]);
-    assert_eq!(slots(&kb.slots), [("title", "title")]);
-    assert_eq!((news.top, news.shared, news.filters.len()), (2, true, 0));
+    assert_eq!(
+        (kb.source.table.schema.as_deref(), &*kb.source.table.name),
+        (Some("help"), "articles")
+    );
+    assert_eq!((&*kb.source.alias, &*kb.column, kb.top, kb.shared), ("kb", "body", 5, false));
+    let filters = kb.source.session_filters().map(|(column, key)| (&*column.name, key));
+    assert_eq!(filters.collect::<Vec<_>>(), [("plan", "plan"), ("region", "region")]);
+    assert_eq!(slots(&kb.source.slots), [("title", "title")]);
+    assert_eq!((news.top, news.shared, news.source.filters.len()), (2, true, 0));
 
     assert_eq!(context.arguments(), ["question"]);
     assert_eq!(context.hidden_keys(), ["tenant", "principal", "plan", "region"]);
@@ -68,9 +72,9 @@ fn quoted_names_keep_everything_and_keywords_are_not_reserved() {
            OUTPUT SLOTS evidence AS root.top, "a; b" AS root."größe""#,
     );
     let root = context.root().unwrap();
-    assert_eq!((&*root.table.name, &*root.lookup.column), (r#"Order "Lines""#, "--Id"));
-    assert_eq!(root.lookup.key, "currentLine");
-    assert_eq!(slots(&root.slots), [("evidence", "top"), ("a; b", "größe")]);
+    assert_eq!((&*root.source.table.name, &*root.lookup[0].column), (r#"Order "Lines""#, "--Id"));
+    assert_eq!(root.lookup[0].key, "currentLine");
+    assert_eq!(slots(&root.source.slots), [("evidence", "top"), ("a; b", "größe")]);
 }
 
 #[test]
@@ -105,7 +109,7 @@ fn a_file_holds_several_statements() {
 #[test]
 fn a_filter_on_one_table_s_id_does_not_hide_another_s() {
     let context = parse(&FULL.replace("kb.region", "kb.id"));
-    assert_eq!(slots(&context.root().unwrap().slots)[0], ("ticket_id", "id"));
+    assert_eq!(slots(&context.root().unwrap().source.slots)[0], ("ticket_id", "id"));
 }
 
 #[test]

@@ -4,9 +4,13 @@ use crate::FULL;
 
 /// Each case edits the full statement; `^` marks where the error must point.
 fn assert_refused(cases: &[(&str, &str, &str)]) {
+    assert_edits_refused(FULL, cases);
+}
+
+pub(crate) fn assert_edits_refused(statement: &str, cases: &[(&str, &str, &str)]) {
     for (old, new, message) in cases {
-        assert!(FULL.contains(old), "{old}");
-        let marked = FULL.replacen(old, new, 1);
+        assert!(statement.contains(old), "{old}");
+        let marked = statement.replacen(old, new, 1);
         let (before, _) = marked.split_once('^').unwrap();
         let place = (
             before.matches('\n').count() + 1,
@@ -24,7 +28,7 @@ fn an_error_shows_file_line_column_and_the_line() {
     assert_eq!(error.file(), "desk.sql");
     assert_eq!(
         error.to_string(),
-        "desk.sql:10:3: expected `FILTER` or `TOP`, found `LIMIT`\n10 |   LIMIT 5\n   |   ^"
+        "desk.sql:10:3: expected `FILTER`, `JOIN`, `LEFT JOIN` or `TOP`, found `LIMIT`\n10 |   LIMIT 5\n   |   ^"
     );
 }
 
@@ -37,7 +41,7 @@ fn syntax_errors_say_what_was_expected() {
         ("support.desk", "^\"a.b\"", "outside the quotes"),
         ("VERSION 3", "VERSION ^0", "a number from 1 to"),
         ("VERSION 3", "VERSION ^99999999999", "a number from 1 to"),
-        ("ROOT", "^FROM", "expected `ROOT`, `BIND` or `SEARCH`"),
+        ("ROOT", "^FROM", "expected `ROOT`, `BIND`, `SEARCH`, `MAP` or `WAIVE`"),
         ("tickets AS ", "tickets ^", "expected `AS`"),
         ("ROOT tickets", "ROOT ^a.b.c", "expected `table` or `schema.table`"),
         ("ROOT tickets", "ROOT ^'tickets'", "double quotes"),

@@ -4,6 +4,7 @@ mod clauses;
 mod errors;
 mod files;
 mod properties;
+mod relations;
 
 use haversack_grammar::Definition;
 

@@ -1,6 +1,7 @@
 use haversack_grammar::{Definition, Parser};
 
 use crate::FULL;
+use crate::relations::ORDER;
 
 struct Seeded(u64);
 
@@ -96,7 +97,11 @@ fn damaged_text_round_trips_or_gets_an_error_inside_it() {
     let mut seeded = Seeded(2);
     let (mut accepted, mut refused) = (0, 0);
     for round in 0..5000 {
-        let mut bytes = if round % 2 == 0 { FULL.into() } else { seeded.statement().into_bytes() };
+        let mut bytes = match round % 3 {
+            0 => FULL.into(),
+            1 => ORDER.into(),
+            _ => seeded.statement().into_bytes(),
+        };
         for _ in 0..1 + seeded.below(3) {
             let at = seeded.below(bytes.len() + 1);
             match seeded.below(4) {

@@ -17,11 +17,12 @@ pub(super) fn implementation(
     deps: &TokenStream,
     sql: &TokenStream,
 ) -> TokenStream {
-    let (name, vis, statement) = (&item.ident, &item.vis, definition.to_string());
-    let (contexts, private) = (quote!(#sql::contexts), quote!(#sql::contexts::__private));
+    let ItemStruct { ident: name, vis, .. } = item;
+    let statement = definition.to_string();
+    let contexts = quote!(#sql::contexts);
+    let private = quote!(#contexts::__private);
     let description = Docs::read(&item.attrs).map_or(quote!(""), |docs| docs.description);
-    let (values, fields, context, ctx) =
-        (local("deps"), local("fields"), local("context"), local("ctx"));
+    let [values, fields, context, ctx] = ["deps", "fields", "context", "ctx"].map(local);
 
     // A missing field is reported by the compiler, at `deps = …`.
     let session = definition.session_keys().into_iter().filter_map(|key| {
@@ -32,6 +33,9 @@ pub(super) fn implementation(
     let initializers = members.iter().map(|member| match member {
         Member::Slot(syn::Field { ident, ty, .. }, slot) => {
             quote_spanned!(ty.span()=> #ident: #fields.slot(#slot)?)
+        }
+        Member::Rows(syn::Field { ident, ty, .. }, rows) => {
+            quote_spanned!(ty.span()=> #ident: #fields.rows(#rows)?)
         }
         Member::Hits(syn::Field { ident, ty, .. }, step) => {
             quote_spanned!(ty.span()=> #ident: <[#contexts::Hit]>::to_vec(#fields.hits(#step)?))
@@ -88,7 +92,7 @@ pub(super) fn implementation(
 
 /// Stands in after an error, so that the struct's users report nothing further.
 pub(super) fn placeholder(item: &ItemStruct, deps: &TokenStream, sql: &TokenStream) -> TokenStream {
-    let (name, vis) = (&item.ident, &item.vis);
+    let ItemStruct { ident: name, vis, .. } = item;
     quote! {
         impl #sql::contexts::ReadModel for #name {
             type Deps = #deps;

@@ -8,6 +8,7 @@ use crate::errors::Errors;
 
 pub(super) enum Member<'a> {
     Slot(&'a Field, String),
+    Rows(&'a Field, String),
     Hits(&'a Field, String),
 }
 
@@ -22,11 +23,12 @@ pub(super) fn members<'a>(
     let slots: Vec<_> = definition
         .root()
         .iter()
-        .flat_map(|root| &root.slots)
+        .flat_map(|root| &root.source.slots)
         .map(|slot| slot.name.as_str())
         .collect();
-    let steps: Vec<_> = definition.searches().iter().map(|search| search.name.as_str()).collect();
-    let declared = [&*slots, &*steps].concat();
+    let rows: Vec<_> = definition.rows().iter().map(|rows| &*rows.source.alias).collect();
+    let steps: Vec<_> = definition.searches().iter().map(|search| &*search.source.alias).collect();
+    let declared = [&*slots, &*rows, &*steps].concat();
     for name in
         declared.iter().chain(&definition.session_keys()).filter(|name| identifier(name).is_none())
     {
@@ -39,7 +41,8 @@ pub(super) fn members<'a>(
         errors.at(fields, format!("expected named fields: `{}`", declared.join("`, `")));
     }
 
-    let (mut members, mut missing) = (Vec::new(), declared.clone());
+    let mut members = Vec::new();
+    let mut missing = declared.clone();
     for (field, ident) in
         item.fields.iter().filter_map(|field| Some((field, field.ident.as_ref()?)))
     {
@@ -47,10 +50,13 @@ pub(super) fn members<'a>(
         missing.retain(|&declared| declared != name);
         if slots.contains(&name.as_str()) {
             members.push(Member::Slot(field, name));
+        } else if rows.contains(&name.as_str()) {
+            members.push(Member::Rows(field, name));
         } else if steps.contains(&name.as_str()) {
             members.push(Member::Hits(field, name));
         } else {
-            let (context, declared) = (definition.name(), declared.join("`, `"));
+            let context = definition.name();
+            let declared = declared.join("`, `");
             errors.at(
                 ident,
                 format!(

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use haversack::{Arguments, Content, Context, Provides, Tool, ToolDefinition, ToolError};
-use haversack_grammar::Definition;
+use haversack_grammar::{Definition, Source};
 use haversack_wire::Result;
 use serde_json::Value as Json;
 
@@ -103,15 +103,17 @@ impl<T: ReadModel, D: ?Sized + Provides<T::Deps, T>> Tool<D> for Capability<T> {
 }
 
 fn describe(definition: &Definition) -> String {
-    let row = definition.root().filter(|root| !root.slots.is_empty()).map(|root| {
-        let slots: Vec<_> = root.slots.iter().map(|slot| slot.name.as_str()).collect();
-        format!("Reads the current {}: {}.", root.alias, slots.join(", "))
-    });
-    let searches = definition
-        .searches()
-        .iter()
-        .map(|search| format!("Searches {} for `{}`.", search.name, search.argument));
-    row.into_iter().chain(searches).collect::<Vec<_>>().join(" ")
+    let slots = |source: &Source| {
+        source.slots.iter().map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", ")
+    };
+    let root = definition.root().map(|root| &root.source).filter(|root| !root.slots.is_empty());
+    let row = root.map(|root| format!("Reads the current {}: {}.", root.alias, slots(root)));
+    let rows = definition.rows().iter().map(|rows| &rows.source);
+    let rows = rows.map(|rows| format!("Lists its {}: {}.", rows.alias, slots(rows)));
+    let searches = definition.searches().iter();
+    let searches = searches
+        .map(|search| format!("Searches {} for `{}`.", search.source.alias, search.argument));
+    row.into_iter().chain(rows).chain(searches).collect::<Vec<_>>().join(" ")
 }
 
 impl<T> Clone for Capability<T> {

@@ -22,7 +22,8 @@ pub(super) fn digest_of(definition: &Definition) -> String {
 
 /// The versions of contexts that a database has seen. A version's meaning never changes.
 ///
-/// Preparing a statement that has a `VERSION` clause registers it.
+/// Preparing a statement that has a `VERSION` clause registers it. One without is a draft, free to
+/// change until version 1 is registered. Each call has 60 seconds.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     database: Database,
@@ -41,8 +42,9 @@ impl Catalog {
     /// Fails with [`ErrorKind::Conflict`] if that version is there with another meaning.
     pub async fn register(&self, statement: impl Into<Statement>) -> Result<()> {
         let definition = statement.into().into_definition()?;
-        let (name, version, digest) =
-            (definition.name(), definition.version(), digest_of(&definition));
+        let name = definition.name();
+        let version = definition.version();
+        let digest = digest_of(&definition);
         let mut known = self.digest(name, version).await?;
         if known.is_none() {
             let sql =
@@ -71,6 +73,9 @@ impl Catalog {
     }
 
     /// One version of a context, for a caller that must not move to a newer one.
+    ///
+    /// `Prepare::<Ticket>::new(database, definition)` prepares it for a struct. That version must
+    /// have the struct's slots and steps, and no `SESSION` key that the struct's own statement lacks.
     pub async fn pinned(&self, name: &str, version: u32) -> Result<Definition> {
         let Some(statement) = self.field("statement", name, version).await? else {
             let known = self.versions(name).await?;

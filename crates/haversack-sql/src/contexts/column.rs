@@ -1,11 +1,11 @@
 //! One of the application's columns: how to compare it, and how to read it.
 
 use haversack_wire::Result;
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::arguments::invalid;
-use super::digest::{hex, unhex};
 use super::trusted::plain;
+use super::values::{bytes_text, exactly, spelled_bytes, uuid_text, with_all_digits};
 use crate::database::{Dialect, Value, quote_identifier};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,40 +17,79 @@ pub(super) enum Kind {
     Other,
 }
 
-/// In every expression here, the column's table goes by the alias `t`.
+impl Kind {
+    pub(super) fn of(sql_type: &str) -> Self {
+        match sql_type.to_ascii_lowercase().split('(').next().unwrap_or_default().trim() {
+            "bool" | "boolean" => Self::Boolean,
+            "int" | "integer" | "tinyint" | "smallint" | "bigint" | "int2" | "int4" | "int8" => {
+                Self::Integer
+            }
+            "real" | "float" | "double" | "double precision" | "numeric" | "decimal" => {
+                Self::Number
+            }
+            "blob" | "binary" | "bytea" => Self::Bytes,
+            _ => Self::Other,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Column {
     pub(super) name: String,
+    /// Its table goes by `t0`, `t1` and so on.
+    pub(super) place: usize,
     pub(super) kind: Kind,
     /// On Postgres, the base type without a length, since a cast to `varchar(4)` truncates.
-    sql_type: String,
-    dialect: Dialect,
+    pub(super) sql_type: String,
+    /// The same with its length or precision.
+    pub(super) sized_type: String,
+    pub(super) is_readable: bool,
+    pub(super) dialect: Dialect,
 }
 
 impl Column {
-    pub(super) fn new(dialect: Dialect, name: String, sql_type: String) -> Self {
-        let lower = sql_type.to_ascii_lowercase();
-        let kind = match lower.split('(').next().unwrap_or_default().trim() {
-            "bool" | "boolean" => Kind::Boolean,
-            "int" | "integer" | "tinyint" | "smallint" | "bigint" | "int2" | "int4" | "int8" => {
-                Kind::Integer
-            }
-            "real" | "float" | "double" | "double precision" | "numeric" | "decimal" => {
-                Kind::Number
-            }
-            "blob" | "binary" | "bytea" => Kind::Bytes,
-            _ => Kind::Other,
-        };
-        Self { name, kind, sql_type, dialect }
-    }
-
     pub(super) fn sql(&self) -> String {
-        format!("t.{}", quote_identifier(&self.name))
+        format!("t{}.{}", self.place, quote_identifier(&self.name))
     }
 
     /// Parameter `number`, as a value of this column's type.
     pub(super) fn parameter(&self, number: usize) -> String {
         self.dialect.pick(format!("${number}"), format!("CAST(${number} AS {})", self.sql_type))
+    }
+
+    /// Whether the column holds what parameter `number` stands for.
+    pub(super) fn equals(&self, number: usize) -> String {
+        let column = self.sql();
+        let value = self.parameter(number);
+        if self.dialect == Dialect::Postgres || self.kind != Kind::Other {
+            return format!("{column} = {value}");
+        }
+        // sqlx stores a UUID as its bytes, whatever type the column declares.
+        let is_uuid = format!("{value} GLOB '????????-????-????-????-????????????'");
+        format!("{column} IN ({value}, CASE WHEN {is_uuid} THEN unhex({value}, '-') END)")
+    }
+
+    /// Parameter `number`, as the column would hold it once it is written.
+    pub(super) fn stored(&self, number: usize) -> String {
+        let value = self.parameter(number);
+        if self.dialect == Dialect::Postgres {
+            return format!("CAST({value} AS {})", self.sized_type);
+        }
+        // SQLite's rules of affinity, in their order.
+        let declared = self.sql_type.to_ascii_lowercase();
+        let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+        let number_type = if has(&["int"]) {
+            "NUMERIC"
+        } else if has(&["char", "clob", "text"]) {
+            return format!("iif(typeof({value}) = 'blob', {value}, CAST({value} AS TEXT))");
+        } else if has(&["blob"]) || declared.is_empty() || declared == "any" {
+            return value;
+        } else if has(&["real", "floa", "doub"]) {
+            "REAL"
+        } else {
+            "NUMERIC"
+        };
+        format!("iif(CAST({value} AS NUMERIC) = {value}, CAST({value} AS {number_type}), {value})")
     }
 
     /// What to bind to [`Self::parameter`].
@@ -66,7 +105,7 @@ impl Column {
             _ => None,
         };
         Ok(match (self.dialect, bytes, value) {
-            (Dialect::Postgres, Some(bytes), _) => format!("\\x{}", hex(&bytes)).into(),
+            (Dialect::Postgres, Some(bytes), _) => bytes_text(&bytes).into(),
             (Dialect::Postgres, None, _) => plain(value).into(),
             (Dialect::Sqlite, Some(bytes), _) => bytes.into(),
             (Dialect::Sqlite, None, Json::Bool(value)) => (*value).into(),
@@ -79,66 +118,47 @@ impl Column {
         })
     }
 
-    /// `expression`, which has this column's type, as the text that the database writes for it.
-    pub(super) fn as_text(&self, expression: &str) -> String {
-        match (self.dialect, self.kind) {
-            (Dialect::Sqlite, Kind::Bytes) => format!("hex({expression})"),
-            _ => format!("CAST({expression} AS TEXT)"),
-        }
-    }
-
     /// Selects the column for [`Self::show`].
     pub(super) fn shown(&self) -> String {
-        self.dialect.readable(&self.sql())
+        self.shown_of(&self.sql())
+    }
+
+    /// Postgres renders numerics, times, arrays, ranges and the application's types itself.
+    pub(super) fn shown_of(&self, expression: &str) -> String {
+        self.dialect.pick(expression.into(), format!("CAST(to_jsonb({expression}) AS TEXT)"))
     }
 
     /// The value as a caller sees it.
     pub(super) fn show(&self, value: Value) -> Json {
         match value {
+            Value::Text(json) if self.dialect == Dialect::Postgres => with_all_digits(&json),
             Value::Int(number) if self.kind == Kind::Boolean => (number != 0).into(),
-            Value::Bytes(bytes) => format!("\\x{}", hex(&bytes)).into(),
+            Value::Bytes(bytes) => {
+                let uuid = uuid_text(&bytes).filter(|_| self.kind != Kind::Bytes);
+                uuid.unwrap_or_else(|| bytes_text(&bytes)).into()
+            }
             other => exactly(other),
         }
     }
 
     /// Selects the column for [`exactly`].
     pub(super) fn exact(&self) -> String {
+        self.exact_of(&self.sql())
+    }
+
+    pub(super) fn exact_of(&self, expression: &str) -> String {
         if self.dialect == Dialect::Sqlite || self.kind == Kind::Integer {
-            self.sql()
+            expression.into()
         } else {
-            self.as_text(&self.sql())
+            format!("CAST({expression} AS TEXT)")
         }
     }
-}
 
-/// Plain text is refused: if it stood for its own bytes, one tenant's name could spell another's.
-fn spelled_bytes(text: &str) -> Option<Vec<u8>> {
-    match text.strip_prefix("\\x") {
-        Some(digits) => unhex(digits),
-        None if text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) => unhex(&text.replace('-', "")),
-        None => None,
-    }
-}
-
-/// The value in a form that [`as_read`] turns back into it.
-pub(super) fn exactly(value: Value) -> Json {
-    match value {
-        Value::Null => Json::Null,
-        Value::Bool(value) => value.into(),
-        Value::Int(value) => value.into(),
-        Value::Float(value) => value.into(),
-        Value::Text(value) => value.into(),
-        Value::Bytes(bytes) => json!({ "hex": hex(&bytes) }),
-        Value::Json(value) => value,
-    }
-}
-
-/// A key as it was read, whatever type its column declares: SQLite does not hold a column to it.
-pub(super) fn as_read(value: &Json) -> Value {
-    match value {
-        Json::Bool(value) => (*value).into(),
-        Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Value::Int),
-        Json::String(text) => text.into(),
-        _ => value["hex"].as_str().and_then(unhex).into(),
+    /// What [`Self::exact`] gave, as a `SESSION` value would spell it.
+    pub(super) fn spell(&self, value: Value) -> Json {
+        match value {
+            Value::Text(text) => text.into(),
+            other => self.show(other),
+        }
     }
 }

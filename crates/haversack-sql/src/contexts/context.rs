@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use haversack::{Context, Provides};
 use haversack_grammar::Definition;
-use haversack_wire::Result;
+use haversack_wire::{Error, ErrorKind, Result};
+use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::arguments::only_declared;
@@ -14,6 +15,7 @@ use super::engine::{Engine, Request};
 use super::evidence::Evidence;
 use super::model::ReadModel;
 use super::reading::{Fields, Reading};
+use super::record::Access;
 use super::search::IndexProgress;
 
 /// A context that has been checked against its database, and is ready to read. Cheap to clone.
@@ -44,16 +46,23 @@ impl<T: ReadModel> AgentContext<T> {
         Ok(Reading { value: outcome.fields.as_ref().map(T::from_fields).transpose()?, outcome })
     }
 
-    /// The bundle with this id, or `None` if there is none or it was made with other bindings.
+    /// The bundle with this id, or `None` if there is none or it was made with other `SESSION`
+    /// values, those of `LOOKUP` included.
     pub async fn evidence(&self, deps: &T::Deps, id: &str) -> Result<Option<Evidence>> {
-        let Engine { database, guard, .. } = &*self.engine;
-        database.timed(Evidence::load(database, guard, &T::trusted(deps), id)).await
+        let access = Access::Maker(T::trusted(deps));
+        self.engine.run(access.trusted(), Evidence::load(&self.engine, &access, id)).await
     }
 
     /// Builds the index of each `SEARCH` step for all tenants, or catches up with what has changed.
     ///
     /// It reads every row and embeds only the changed ones. Work is committed as it goes, so a call
-    /// that fails or is dropped is continued by the next.
+    /// that fails or is dropped is continued by the next. Searching before a call has finished is an
+    /// error.
+    ///
+    /// A searched table needs a primary key, an `id` column or a unique index. Rows that share an
+    /// `id`, as a view's may, are all found. A key that is NULL or not UTF-8 is an error.
+    ///
+    /// Under row-level security it needs a role that no policy holds for, and fails otherwise.
     pub async fn index(&self) -> Result<Vec<IndexProgress>> {
         self.index_with_progress(|_| {}).await
     }
@@ -70,8 +79,45 @@ impl<T: ReadModel> AgentContext<T> {
         Ok(finished)
     }
 
-    /// Deletes the steps' indexes, as after a move to another embedder. Contexts that search the
-    /// same column in the same way share them.
+    /// Does for one row of `table` what [`Self::index`] does for all, in time that does not grow
+    /// with the table. Call it once you have committed the row's insert, update or delete.
+    ///
+    /// `key` is the row's primary key: a value or, for several columns, a tuple in their order. For
+    /// a view it is `id`, then each column that a `SESSION` value constrains, by name. After a change
+    /// to a joined table that moves rows to another tenant, call [`Self::index`].
+    ///
+    /// ```no_run
+    /// # async fn run(help: haversack_sql::contexts::AgentContext) -> haversack::Result<()> {
+    /// help.index_row("articles", 42).await?;
+    /// help.index_row("pages", ("north", "refunds")).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn index_row(
+        &self,
+        table: &str,
+        key: impl Serialize,
+    ) -> impl Future<Output = Result<()>> + Send {
+        let key = serde_json::to_value(key).unwrap_or_default();
+        let engine = &self.engine;
+        async move {
+            let steps: Vec<_> = engine.steps.iter().filter(|step| step.searches(table)).collect();
+            if steps.is_empty() {
+                let context = engine.definition.name();
+                let message = format!("context `{context}` has no SEARCH of a table `{table}`");
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+            for step in steps {
+                step.catch_up_row(&key).await?;
+            }
+            Ok(())
+        }
+    }
+
+    /// Deletes the steps' indexes, as after a move to another embedder.
+    ///
+    /// Steps share an index, across contexts, if they have the same tables, column, conditions,
+    /// `SESSION` keys, embedder and chunk size. After a change to any of these, index the new
+    /// context, and call this on the old one if no other uses its indexes.
     pub async fn drop_index(&self) -> Result<()> {
         for step in &self.engine.steps {
             step.drop_index().await?;
@@ -100,10 +146,9 @@ impl<T> Clone for AgentContext<T> {
 
 impl<T> fmt::Debug for AgentContext<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, version) = (self.definition().name(), self.definition().version());
         f.debug_struct("AgentContext")
-            .field("name", &name)
-            .field("version", &version)
+            .field("name", &self.definition().name())
+            .field("version", &self.definition().version())
             .finish_non_exhaustive()
     }
 }

@@ -8,12 +8,15 @@ use serde_json::{Map, Value as Json};
 
 use super::arguments::search_text;
 use super::catalog::{Catalog, digest_of};
+use super::children::Children;
 use super::evidence::{self, Evidence, SourceHit, SourceRow};
 use super::lookup::Lookup;
-use super::reading::{Fields, Hit, Outcome};
+use super::reading::{Fields, Hit, Outcome, RowSet};
 use super::record::Guard;
+use super::resolver::Resolver;
 use super::search::{Indexing, Query, Step, Unit, create_tables};
 use super::settings::Settings;
+use super::statement::refused;
 use super::time;
 use super::trusted::Trusted;
 use crate::database::{Database, Dialect, Transaction};
@@ -21,14 +24,25 @@ use crate::database::{Database, Dialect, Transaction};
 pub(super) struct Engine {
     pub(super) database: Database,
     pub(super) definition: Definition,
+    /// The same with the mappings that were given to `prepare`.
+    pub(super) mapped: Definition,
     pub(super) digest: String,
     pub(super) lookup: Option<Arc<Lookup>>,
+    children: Vec<Children>,
     pub(super) steps: Vec<Step>,
     pub(super) guard: Guard,
     pub(super) settings: Settings,
     session_keys: Vec<String>,
     indexing: Indexing,
     max_query_bytes: usize,
+}
+
+pub(super) struct Options {
+    pub(super) indexing: Indexing,
+    pub(super) max_query_bytes: usize,
+    pub(super) mappings: Vec<String>,
+    /// Each name with its `SESSION` key.
+    pub(super) settings: Vec<(String, String)>,
 }
 
 /// One use of a context.
@@ -38,9 +52,11 @@ pub(super) struct Request<'a> {
     pub(super) call_id: Option<&'a str>,
 }
 
-/// The ROOT row's slots and the hits. A miss has no `Found`.
+/// The ROOT row's slots, its rows and the hits. A miss has no `Found`.
+#[derive(Default)]
 pub(super) struct Found {
     slots: Map<String, Json>,
+    rows: Vec<RowSet>,
     hits: Vec<SourceHit>,
 }
 
@@ -48,29 +64,28 @@ impl Engine {
     pub(super) async fn prepare(
         database: Database,
         definition: Definition,
-        indexing: Indexing,
-        max_query_bytes: usize,
+        Options { indexing, max_query_bytes, mappings, settings }: Options,
     ) -> Result<Self> {
-        let (mut problems, mut lookup, mut steps) = (Vec::new(), None, Vec::new());
-        if let Some(root) = definition.root() {
-            lookup = Lookup::resolve(&database, &definition, root, &mut problems).await?;
-        }
-        for search in definition.searches() {
-            steps.extend(
-                Step::resolve(&database, &definition, search, &indexing, &mut problems).await?,
-            );
-        }
-        if !problems.is_empty() {
-            let message = format!(
-                "context `{}` does not fit the database:\n- {}",
-                definition.name(),
-                problems.join("\n- ")
-            );
-            return Err(Error::new(ErrorKind::Config, message));
-        }
+        let mapped = definition.clone().with_mappings(&mappings.join("\n")).map_err(refused)?;
+        let settings = Settings::new(database.dialect(), &definition, settings)?;
+
+        let mut resolver = Resolver::new(&database, &mapped);
+        let lookup = match mapped.root() {
+            Some(root) => Lookup::resolve(&mut resolver, root).await?,
+            None => None,
+        };
+        let mut children = Vec::new();
         if let Some(lookup) = &lookup {
-            lookup.warn_if_unbound(&definition);
+            for rows in mapped.rows() {
+                children.extend(Children::resolve(&mut resolver, rows, lookup).await?);
+            }
         }
+        let mut steps = Vec::new();
+        for search in mapped.searches() {
+            steps.extend(Step::resolve(&mut resolver, search, &indexing).await?);
+        }
+        resolver.finish()?;
+
         if !steps.is_empty() {
             create_tables(&database, &indexing).await?;
         }
@@ -78,13 +93,15 @@ impl Engine {
         Catalog::open(&database).await?.admit(&definition).await?;
 
         Ok(Self {
-            guard: guard(&definition, lookup.as_ref()),
-            settings: Settings::new(database.dialect(), &definition),
+            guard: Guard::new(&definition),
+            settings,
             session_keys: definition.session_keys().into_iter().map(str::to_owned).collect(),
             digest: digest_of(&definition),
             database,
             definition,
+            mapped,
             lookup: lookup.map(Arc::new),
+            children,
             steps,
             indexing,
             max_query_bytes,
@@ -121,11 +138,14 @@ impl Engine {
 
     async fn fetch(&self, trusted: &Trusted, queries: &[Query<'_>]) -> Result<Option<Found>> {
         // In SQLite a lone SELECT is a read transaction, and there are no settings to make.
-        if let (Dialect::Sqlite, Some(lookup), []) =
-            (self.database.dialect(), &self.lookup, &*self.steps)
+        if let Some(lookup) = &self.lookup
+            && self.database.dialect() == Dialect::Sqlite
+            && self.children.is_empty()
+            && self.steps.is_empty()
         {
-            let slots = lookup.slots_alone(&self.database, trusted).await?;
-            return Ok(slots.map(|slots| Found { slots, hits: Vec::new() }));
+            let (sql, values) = lookup.query(trusted)?;
+            let slots = lookup.slots(self.database.pool().fetch_all(&sql, &values).await?)?;
+            return Ok(slots.map(|slots| Found { slots, ..Found::default() }));
         }
         self.find(&mut self.begin(trusted).await?, trusted, queries).await
     }
@@ -156,22 +176,33 @@ impl Engine {
         Ok(open)
     }
 
+    pub(super) async fn begin_writing(&self, trusted: &Trusted) -> Result<Transaction> {
+        let mut open = self.database.write_briefly().await?;
+        self.settings.apply(&mut open, trusted).await?;
+        Ok(open)
+    }
+
     pub(super) async fn find(
         &self,
         open: &mut Transaction,
         trusted: &Trusted,
         queries: &[Query<'_>],
     ) -> Result<Option<Found>> {
-        let slots = match &self.lookup {
-            Some(lookup) => lookup.slots(open, trusted).await?,
-            None => Some(Map::new()),
-        };
-        let Some(slots) = slots else { return Ok(None) };
-        let mut hits = Vec::new();
-        for (step, query) in self.steps.iter().zip(queries) {
-            hits.extend(step.run(open, &self.definition, trusted, query).await?);
+        let mut found = Found::default();
+        if let Some(lookup) = &self.lookup {
+            let (sql, values) = lookup.query(trusted)?;
+            let Some(slots) = lookup.slots(open.fetch_all(&sql, &values).await?)? else {
+                return Ok(None);
+            };
+            found.slots = slots;
         }
-        Ok(Some(Found { slots, hits }))
+        for children in &self.children {
+            found.rows.push(children.read(open, trusted).await?);
+        }
+        for (step, query) in self.steps.iter().zip(queries) {
+            found.hits.extend(step.run(open, trusted, query).await?);
+        }
+        Ok(Some(found))
     }
 
     /// Stores the evidence of a read, and returns its id.
@@ -184,11 +215,6 @@ impl Engine {
             .lookup
             .as_ref()
             .map(|lookup| lookup.visible_key(&self.definition, &request.trusted));
-        let row = self.definition.root().zip(found);
-        let row = row.map(|(root, found)| SourceRow {
-            table: root.table.to_string(),
-            slots: found.slots.clone(),
-        });
         let evidence = Evidence {
             id: unique_id("ev_"),
             context: self.definition.name().to_owned(),
@@ -197,27 +223,43 @@ impl Engine {
             call_id: request.call_id.map(str::to_owned),
             arguments: request.arguments.clone(),
             lookup: lookup.transpose()?.unwrap_or_default(),
-            rows: row.into_iter().collect(),
+            rows: found.map(|found| self.source_rows(found)).unwrap_or_default(),
             hits: found.map(|found| found.hits.clone()).unwrap_or_default(),
             created: time::now(),
         };
-        evidence.store(&self.database, &self.guard, &request.trusted).await?;
+        evidence.store(self, &request.trusted).await?;
         Ok(evidence.id)
     }
 
-    fn fields(&self, Found { slots, mut hits }: Found) -> Fields {
+    fn source_rows(&self, found: &Found) -> Vec<SourceRow> {
+        let root = self.definition.root().map(|root| SourceRow {
+            name: None,
+            table: root.source.table.to_string(),
+            slots: found.slots.clone(),
+        });
+        let children = self.children.iter().zip(&found.rows).flat_map(|(children, set)| {
+            set.rows.iter().map(|slots| SourceRow {
+                name: Some(set.name.clone()),
+                table: children.rows.source.table.to_string(),
+                slots: slots.clone(),
+            })
+        });
+        root.into_iter().chain(children).collect()
+    }
+
+    fn fields(&self, Found { slots, rows, mut hits }: Found) -> Fields {
         let mut searches = Vec::new();
         for Step { search, .. } in &self.steps {
-            let own = hits.extract_if(.., |hit| hit.search == search.name);
+            let own = hits.extract_if(.., |hit| hit.search == search.source.alias);
             // Further digits would only cost tokens.
             let shown = own.map(|hit| Hit {
                 text: hit.text,
                 score: (hit.score * 1e6).ceil() / 1e6,
                 slots: hit.slots,
             });
-            searches.push((search.name.clone(), shown.collect()));
+            searches.push((search.source.alias.clone(), shown.collect()));
         }
-        Fields { slots, searches }
+        Fields { slots, rows, searches }
     }
 }
 
@@ -228,20 +270,4 @@ fn of_embedder(error: Error) -> Error {
     }
     let message = format!("the embedder refused the search text: {}", error.message());
     Error::new(ErrorKind::BadRequest, message).with_source(error)
-}
-
-/// The hidden values guard the records. So does the LOOKUP key, where nothing else limits the row.
-fn guard(definition: &Definition, lookup: Option<&Lookup>) -> Guard {
-    let mut keys = definition.hidden_keys();
-    keys.extend(
-        lookup
-            .filter(|lookup| !lookup.source.is_bound)
-            .map(|lookup| lookup.root.lookup.key.as_str()),
-    );
-    keys.sort_unstable();
-    keys.dedup();
-    Guard {
-        context: definition.name().to_owned(),
-        keys: keys.into_iter().map(str::to_owned).collect(),
-    }
 }

@@ -7,20 +7,25 @@ use haversack_wire::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::record::{Guard, storable_id};
+use super::engine::Engine;
+use super::record::{Access, SEALED, Sealed, storable_id};
 use super::time;
 use super::trusted::Trusted;
-use crate::database::{Database, Migrations, params};
+use crate::database::{Migrations, params};
 
 pub(super) const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context evidence",
     oldest_reader: 1,
-    steps: &["CREATE TABLE {prefix}context_evidence (
+    steps: &[
+        "CREATE TABLE {prefix}context_evidence (
         id TEXT PRIMARY KEY, context TEXT NOT NULL, seal TEXT NOT NULL, created_at BIGINT NOT NULL, body TEXT NOT NULL
-    )"],
+    )",
+        "ALTER TABLE {prefix}context_evidence ADD COLUMN session {json};
+         CREATE INDEX {prefix}context_evidence_age ON {prefix}context_evidence (created_at)",
+    ],
 };
 
-/// The record of one read. It holds no hidden value.
+/// The record of one read: a copy, which outlives its rows. It shows no hidden value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
@@ -38,7 +43,7 @@ pub struct Evidence {
     pub arguments: Map<String, Json>,
     /// The key that `LOOKUP` asked for, unless it is hidden.
     pub lookup: Map<String, Json>,
-    /// The `ROOT` row as it was read. Empty after a miss.
+    /// The `ROOT` row as it was read, then those of each `ROWS`. Empty after a miss.
     pub rows: Vec<SourceRow>,
     /// The hits of each step in turn, best first.
     pub hits: Vec<SourceHit>,
@@ -51,6 +56,9 @@ pub struct Evidence {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SourceRow {
+    /// The name of the `ROWS` that read it, or `None` for the `ROOT` row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The row's table.
     pub table: String,
     /// The values of its slots.
@@ -82,34 +90,23 @@ pub struct SourceHit {
 }
 
 impl Evidence {
-    pub(super) async fn store(
-        &self,
-        database: &Database,
-        guard: &Guard,
-        trusted: &Trusted,
-    ) -> Result<()> {
-        let sql = "INSERT INTO {prefix}context_evidence (id, context, seal, created_at, body) VALUES ($1, $2, $3, $4, $5)";
-        let values = params![
-            &self.id,
-            &self.context,
-            guard.seal(trusted)?,
-            time::millis(self.created),
-            guard.encode(self)?
-        ];
-        database.pool().execute(&database.sql(sql), values).await.map(drop)
+    pub(super) async fn store(&self, engine: &Engine, trusted: &Trusted) -> Result<()> {
+        let sql =
+            "INSERT INTO {prefix}context_evidence (id, context, seal, session, created_at, body)
+                   VALUES ($1, $2, $3, CAST($4 AS {json}), $5, $6)";
+        let Sealed { seal, session, body } = engine.guard.close(trusted, self)?;
+        let values =
+            params![&self.id, &self.context, seal, session, time::millis(self.created), body];
+        let mut open = engine.begin_writing(trusted).await?;
+        open.execute(&engine.database.sql(sql), values).await?;
+        open.commit().await
     }
 
-    pub(super) async fn load(
-        database: &Database,
-        guard: &Guard,
-        trusted: &Trusted,
-        id: &str,
-    ) -> Result<Option<Self>> {
-        let sql = database.sql("SELECT seal, body FROM {prefix}context_evidence WHERE id = $1");
-        let Some(mut row) = database.pool().fetch_optional(&sql, params![storable_id(id)]).await?
-        else {
-            return Ok(None);
-        };
-        guard.open(trusted, &row.take::<String>(0)?, &row.take::<String>(1)?)
+    pub(super) async fn load(engine: &Engine, access: &Access, id: &str) -> Result<Option<Self>> {
+        let sql = format!("SELECT {SEALED} FROM {{prefix}}context_evidence WHERE id = $1");
+        let mut open = engine.begin(access.trusted()).await?;
+        let row = open.fetch_optional(&engine.database.sql(&sql), params![storable_id(id)]).await?;
+        let opened = row.map_or(Ok(None), |mut row| engine.guard.open(access, &mut row))?;
+        Ok(opened.map(|(evidence, _)| evidence))
     }
 }

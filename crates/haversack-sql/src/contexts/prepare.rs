@@ -8,7 +8,7 @@ use std::time::Duration;
 use haversack_wire::{BoxFuture, Embedder, Error, ErrorKind, Result};
 
 use super::context::AgentContext;
-use super::engine::Engine;
+use super::engine::{Engine, Options};
 use super::model::ReadModel;
 use super::proposal;
 use super::reading::Fields;
@@ -19,7 +19,12 @@ use crate::database::{DEFAULT_TIMEOUT, Database};
 const SMALLEST_CHUNK: usize = 64;
 
 /// Await it to check a context's tables and columns against the database. The error names all
-/// that is missing.
+/// that is missing, and each table that a `BIND` does not reach, with the line to write.
+///
+/// A `BIND` reaches a table by a column of its name, by a `FILTER` or a `LOOKUP` on its `SESSION`
+/// value, or by `MAP`. `WAIVE` excuses a table, and `SHARED` a searched one in a step that no
+/// `SESSION` value constrains; neither lifts a constraint. A `ROOT` that another `BIND` reaches is
+/// excused from the one named `principal`.
 ///
 /// It also creates haversack's own tables if they are missing, and registers a statement that has a
 /// `VERSION` in the [`Catalog`](super::Catalog).
@@ -27,8 +32,7 @@ const SMALLEST_CHUNK: usize = 64;
 pub struct Prepare<T> {
     database: Database,
     statement: Statement,
-    indexing: Indexing,
-    max_query_bytes: usize,
+    options: Options,
     model: PhantomData<fn() -> T>,
 }
 
@@ -48,35 +52,73 @@ impl<T: ReadModel> Prepare<T> {
         Self {
             database: database.into(),
             statement: statement.into(),
-            indexing: Indexing { embedder: None, chunk_bytes: 1000 },
-            max_query_bytes: 64 * 1024,
+            options: Options {
+                indexing: Indexing { embedder: None, chunk_bytes: 1000 },
+                max_query_bytes: 64 * 1024,
+                mappings: Vec::new(),
+                settings: Vec::new(),
+            },
             model: PhantomData,
         }
         .timeout(DEFAULT_TIMEOUT)
     }
 
+    /// Adds `MAP` and `WAIVE` clauses that are not in the statement, so that a version which is
+    /// already registered fits the database. Its digest stays, and its records still open.
+    ///
+    /// ```no_run
+    /// # use haversack_sql::contexts::{AgentContext, Catalog};
+    /// # async fn run(database: haversack_sql::Database) -> haversack::Result<()> {
+    /// let version = Catalog::open(&database).await?.pinned("support.ticket", 1).await?;
+    /// let tickets = AgentContext::prepare(&database, version)
+    ///     .mappings("MAP tenant_id TO notes.org_id WAIVE principal FOR help")
+    ///     .await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn mappings(mut self, clauses: impl Into<String>) -> Self {
+        self.options.mappings.push(clauses.into());
+        self
+    }
+
+    /// On Postgres, sets `name` to the value of the `SESSION` key in each transaction, for the
+    /// row-level security policies that you have: `.setting("app.current_tenant", "tenant_id")`.
+    ///
+    /// Each `BIND` is set as `haversack.<name>` and each `FILTER` as `haversack.<key>` in any case.
+    pub fn setting(mut self, name: impl Into<String>, key: impl Into<String>) -> Self {
+        self.options.settings.push((name.into(), key.into()));
+        self
+    }
+
     /// Searches by meaning as well as by keyword. On Postgres this needs pgvector.
+    ///
+    /// Vectors are scanned exactly, so a search takes time in proportion to the tenant's own rows.
     pub fn embedder(mut self, embedder: impl Embedder) -> Self {
-        self.indexing.embedder = Some(Arc::new(embedder));
+        self.options.indexing.embedder = Some(Arc::new(embedder));
         self
     }
 
     /// Sets the size of the longest chunk: at least 64, and 1,000 by default.
     pub fn chunk_bytes(mut self, bytes: usize) -> Self {
-        self.indexing.chunk_bytes = bytes;
+        self.options.indexing.chunk_bytes = bytes;
         self
     }
 
     /// Sets the size of the longest search text that is accepted. The default is 64 KiB.
+    ///
+    /// The embedder is given all of it. The keyword ranking uses 64 distinct words: up to 32 from
+    /// codes (terms with a digit or `_`) wherever they stand, then the earliest.
     pub fn max_query_bytes(mut self, bytes: usize) -> Self {
-        self.max_query_bytes = bytes;
+        self.options.max_query_bytes = bytes;
         self
     }
 
     /// Sets how long the database may take over one operation: preparing, a read, a proposal, a
     /// review, or one step of indexing. The default is 60 seconds.
     ///
-    /// The embedder's time is not counted.
+    /// The embedder's time is not counted. A database that is away, silent or locked gives an
+    /// `ErrorKind::Store`, and the same context works again when it is back. Postgres cancels the
+    /// statement half a second later, which frees its connection, unless you have set a
+    /// `statement_timeout`.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.database = self.database.with_timeout(timeout, "Prepare::timeout");
         self
@@ -88,16 +130,16 @@ impl<T: ReadModel> IntoFuture for Prepare<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { database, statement, indexing, max_query_bytes, .. } = self;
+        let Self { database, statement, options, .. } = self;
         Box::pin(async move {
-            if indexing.chunk_bytes < SMALLEST_CHUNK {
+            if options.indexing.chunk_bytes < SMALLEST_CHUNK {
                 return Err(Error::new(
                     ErrorKind::Config,
                     format!("`chunk_bytes` must be at least {SMALLEST_CHUNK}"),
                 ));
             }
             let definition = statement.into_definition()?;
-            let prepare = Engine::prepare(database.clone(), definition, indexing, max_query_bytes);
+            let prepare = Engine::prepare(database.clone(), definition, options);
             let work = async {
                 let engine = prepare.await?;
                 database.migrate(&proposal::MIGRATIONS).await.map(|()| engine)

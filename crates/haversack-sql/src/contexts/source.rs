@@ -1,108 +1,169 @@
-//! A table together with the conditions that every read of it carries.
+//! The tables of one clause, together with the conditions that every read of them carries.
 
-use haversack_grammar::{Condition, Definition, Slot, TableName};
+use haversack_grammar::{Literal, Test};
 use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::{Map, Value as Json};
 
 use super::column::Column;
 use super::table::Table;
 use super::trusted::Trusted;
-use crate::database::{Database, Value};
+use super::values::with_all_digits;
+use crate::database::Value;
 
 pub(super) struct Source {
+    /// The first is the query's table, and the others are joined to it. `ROWS` start with the `ROOT`.
+    pub(super) parts: Vec<Part>,
+    pub(super) slots: Vec<(String, Column)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Part {
+    pub(super) alias: String,
     pub(super) table: Table,
-    /// Each column with the `SESSION` key that it must equal, in the order of the columns' names.
-    pub(super) conditions: Vec<(Column, String)>,
-    /// Whether a `BIND` is among the conditions.
-    pub(super) is_bound: bool,
-    slots: Vec<(String, Column)>,
+    pub(super) is_optional: bool,
+    /// The sides of each equality of its `ON`. The parent's is first, so that its collation counts.
+    pub(super) on: Vec<[Column; 2]>,
+    pub(super) conditions: Vec<(Column, Test)>,
+}
+
+/// Whose rows a query reads.
+#[derive(Clone, Copy)]
+pub(super) enum Audience<'a> {
+    Session(&'a Trusted),
+    /// Every tenant's, for an index.
+    Everyone,
+}
+
+/// The SQL of a source, and the values of its parameters, which count from `$1`.
+pub(super) struct Clauses {
+    table: String,
+    joins: String,
+    predicate: String,
+    pub(super) values: Vec<Value>,
+}
+
+impl Clauses {
+    /// A query that ends in its `WHERE`, so that `AND` can follow.
+    pub(super) fn select(&self, columns: impl IntoIterator<Item = String>) -> String {
+        let Self { table, joins, predicate, .. } = self;
+        format!("SELECT {} FROM {table}{joins} WHERE {predicate}", comma_separated(columns))
+    }
+
+    /// Changes the rows of the first table that [`Self::select`] would give.
+    pub(super) fn update(&self, assignments: &str) -> String {
+        let Self { table, joins, predicate, .. } = self;
+        let condition = match joins.as_str() {
+            "" => predicate.clone(),
+            _ => format!("EXISTS (SELECT 1 FROM (SELECT 1) AS one{joins} WHERE {predicate})"),
+        };
+        format!("UPDATE {table} SET {assignments} WHERE {condition}")
+    }
 }
 
 impl Source {
-    /// Looks the names up, adding to `problems` each one that the database lacks.
-    pub(super) async fn resolve(
-        database: &Database,
-        definition: &Definition,
-        (name, conditions, slots): (&TableName, &[Condition], &[Slot]),
-        problems: &mut Vec<String>,
-    ) -> Result<Option<Self>> {
-        let Some(table) = Table::find(database, name).await? else {
-            problems.push(format!("there is no table `{name}`"));
-            return Ok(None);
-        };
-        let mut find = |name: &str| {
-            let column = table.column(name).cloned();
-            problems.extend(column.is_none().then(|| table.lacks(name)));
-            column
-        };
-        let own: Vec<_> = conditions
-            .iter()
-            .filter_map(|own| Some((find(&own.column)?, own.key.clone())))
-            .collect();
-        let slots = slots
-            .iter()
-            .filter_map(|slot| Some((slot.name.clone(), find(&slot.column)?)))
-            .collect();
+    pub(super) fn table(&self) -> &Table {
+        &self.parts[0].table
+    }
 
-        let mut conditions = Vec::new();
-        for bind in definition.binds() {
-            conditions
-                .extend(table.named(&bind.column).map(|column| (column.clone(), bind.key.clone())));
+    pub(super) fn clauses(&self, audience: Audience<'_>) -> Result<Clauses> {
+        let mut values = Vec::new();
+        let mut joins = String::new();
+        let mut required = Vec::new();
+        for part in &self.parts {
+            let equal = |[left, right]: &[Column; 2]| format!("{} = {}", left.sql(), right.sql());
+            let mut on: Vec<_> = part.on.iter().map(equal).collect();
+            let conditions = if part.is_optional { &mut on } else { &mut required };
+            for (column, test) in &part.conditions {
+                conditions.extend(condition(column, test, audience, &mut values)?);
+            }
+            if !part.on.is_empty() {
+                let kind = if part.is_optional { "LEFT JOIN" } else { "JOIN" };
+                joins += &format!(" {kind} {} ON {}", part.table.sql, all_of(on));
+            }
         }
-        let is_bound = !conditions.is_empty();
-        conditions.extend(own);
-        conditions.sort_by(|a, b| (&a.0.name, &a.1).cmp(&(&b.0.name, &b.1)));
-        conditions.dedup_by(|a, b| (&a.0.name, &a.1) == (&b.0.name, &b.1));
-        Ok(Some(Self { table, conditions, is_bound, slots }))
+        Ok(Clauses { table: self.table().sql.clone(), joins, predicate: all_of(required), values })
     }
 
-    /// The conditions, on the parameters from `$1` that [`Self::values`] gives.
-    pub(super) fn predicate(&self) -> String {
-        all_equal(self.conditions.iter().map(|(column, _)| column), 1)
+    /// The columns that decide whose a row is, each with the `SESSION` key that it must equal.
+    pub(super) fn owners(&self) -> impl Iterator<Item = (&Column, &str)> {
+        let required = self.parts.iter().filter(|part| !part.is_optional);
+        required.flat_map(|part| &part.conditions).filter_map(|(column, test)| match test {
+            Test::Session(key) => Some((column, key.as_str())),
+            _ => None,
+        })
     }
 
-    pub(super) fn values(&self, trusted: &Trusted) -> Result<Vec<Value>> {
-        let value = |(column, key): &(Column, String)| {
-            column.bind(trusted.get(key)?).map_err(|why| {
-                let message = format!("SESSION `{key}` does not fit: {}", why.message());
-                Error::new(ErrorKind::Config, message)
-            })
-        };
-        self.conditions.iter().map(value).collect()
-    }
-
-    /// Selects `leading`, then the slots.
-    pub(super) fn select(&self, leading: impl IntoIterator<Item = String>) -> String {
-        let slots = self.slots.iter().map(|(_, column)| column.shown());
-        let columns: Vec<_> = leading.into_iter().chain(slots).collect();
-        format!("SELECT {} FROM {} WHERE {}", columns.join(", "), self.table.sql, self.predicate())
+    /// Selects the slots for [`Self::slots`].
+    pub(super) fn shown(&self) -> impl Iterator<Item = String> {
+        self.slots.iter().map(|(_, column)| column.shown())
     }
 
     pub(super) fn slots(&self, values: impl IntoIterator<Item = Value>) -> Map<String, Json> {
-        self.slots
-            .iter()
-            .zip(values)
-            .map(|((name, column), value)| (name.clone(), column.show(value)))
-            .collect()
-    }
-
-    /// A row's key for the evidence, without the columns that hold hidden values.
-    pub(super) fn visible_key<'a>(
-        &self,
-        definition: &Definition,
-        key: impl IntoIterator<Item = (&'a Column, Json)>,
-    ) -> Map<String, Json> {
-        let is_visible =
-            |column: &Column| definition.hidden_key_in(&self.table.name, &column.name).is_none();
-        let visible = key.into_iter().filter(|(column, _)| is_visible(column));
-        visible.map(|(column, value)| (column.name.clone(), value)).collect()
+        let slots = self.slots.iter().zip(values);
+        slots.map(|((name, column), value)| (name.clone(), column.show(value))).collect()
     }
 }
 
+/// Adds the values that the condition needs.
+fn condition(
+    column: &Column,
+    test: &Test,
+    audience: Audience<'_>,
+    values: &mut Vec<Value>,
+) -> Result<Option<String>> {
+    let mut add = |value| {
+        values.push(value);
+        values.len()
+    };
+    Ok(Some(match (test, audience) {
+        (Test::Session(_), Audience::Everyone) => return Ok(None),
+        (Test::Session(key), Audience::Session(trusted)) => {
+            column.equals(add(session_value(column, key, trusted)?))
+        }
+        (Test::Compare("=", literal), _) => column.equals(add(literal_value(column, literal)?)),
+        (Test::Compare("<>", literal), _) => {
+            // `equals` may be NULL where it does not hold.
+            let equals = column.equals(add(literal_value(column, literal)?));
+            format!("{} IS NOT NULL AND ({equals}) IS NOT TRUE", column.sql())
+        }
+        (Test::Compare(sign, literal), _) => {
+            let value = column.parameter(add(literal_value(column, literal)?));
+            format!("{} {sign} {value}", column.sql())
+        }
+        (Test::In(literals), _) => {
+            let equals = |literal| Ok(column.equals(add(literal_value(column, literal)?)));
+            format!("({})", literals.iter().map(equals).collect::<Result<Vec<_>>>()?.join(" OR "))
+        }
+        (Test::Null, _) => format!("{} IS NULL", column.sql()),
+        (Test::NotNull, _) => format!("{} IS NOT NULL", column.sql()),
+    }))
+}
+
+pub(super) fn session_value(column: &Column, key: &str, trusted: &Trusted) -> Result<Value> {
+    column.bind(trusted.get(key)?).map_err(|why| {
+        Error::new(ErrorKind::Config, format!("SESSION `{key}` does not fit: {}", why.message()))
+    })
+}
+
+pub(super) fn literal_value(column: &Column, literal: &Literal) -> Result<Value> {
+    column.bind(&match literal {
+        Literal::Text(text) => text.as_str().into(),
+        Literal::Number(digits) => with_all_digits(digits),
+        Literal::Boolean(value) => (*value).into(),
+    })
+}
+
 /// Compares each column with a parameter, numbered from `first`.
-pub(super) fn all_equal<'a>(columns: impl IntoIterator<Item = &'a Column>, first: usize) -> String {
+pub(super) fn all_equal(columns: &[Column], first: usize) -> String {
     let equal =
         |(column, number): (&Column, _)| format!("{} = {}", column.sql(), column.parameter(number));
-    let comparisons: Vec<_> = columns.into_iter().zip(first..).map(equal).collect();
-    if comparisons.is_empty() { "TRUE".into() } else { comparisons.join(" AND ") }
+    all_of(columns.iter().zip(first..).map(equal).collect())
+}
+
+fn all_of(conditions: Vec<String>) -> String {
+    if conditions.is_empty() { "TRUE".into() } else { conditions.join(" AND ") }
+}
+
+pub(super) fn comma_separated(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
 }

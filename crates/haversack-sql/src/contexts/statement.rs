@@ -5,7 +5,7 @@ use std::path::Path;
 use haversack_grammar::{Definition, ParseError, Parser};
 use haversack_wire::{Error, ErrorKind, Result};
 
-/// Reads every statement in a file of UTF-8 or UTF-16.
+/// Reads every statement in a file of UTF-8, or of UTF-16 with a byte order mark.
 ///
 /// The source of a syntax error is its [`ParseError`]. For other limits, use a [`Parser`].
 pub fn read_definitions(path: impl AsRef<Path>) -> Result<Vec<Definition>> {
@@ -33,7 +33,7 @@ pub fn compiled(text: &str) -> Statement {
     Statement(parsed.map(|mut definitions| definitions.remove(0)))
 }
 
-fn refused(error: ParseError) -> Error {
+pub(super) fn refused(error: ParseError) -> Error {
     Error::new(ErrorKind::Config, error.to_string()).with_source(error)
 }
 

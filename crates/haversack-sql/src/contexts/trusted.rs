@@ -27,10 +27,18 @@ impl Trusted {
     }
 
     /// Sets a value. It must serialize as a string, a number or a boolean, or reading will fail.
+    ///
+    /// For a `BLOB` or `bytea` column it is `\x` and hex digits, or a UUID with its hyphens. Other
+    /// text is an error there, so that one tenant's name cannot spell another's bytes.
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl Serialize) -> Self {
         self.0.insert(key.into(), serde_json::to_value(value).unwrap_or(Json::Null));
         self
+    }
+
+    /// In alphabetical order.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 
     pub(super) fn get(&self, key: &str) -> Result<&Json> {
@@ -51,8 +59,7 @@ impl Trusted {
 
     /// Like [`Self::text`], for a digest.
     pub(super) fn stable_text(&self, key: &str) -> Result<String> {
-        let value = self.get(key)?;
-        Ok(value.as_str().map_or_else(|| stable_json(value), str::to_owned))
+        self.get(key).map(stable)
     }
 
     /// Stands for the values of `keys` in a stored record, which only the same values can open.
@@ -84,6 +91,11 @@ impl Trusted {
 /// A string without its quotes, and anything else as JSON.
 pub(super) fn plain(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Like [`plain`], for what is stored.
+pub(super) fn stable(value: &Json) -> String {
+    value.as_str().map_or_else(|| stable_json(value), str::to_owned)
 }
 
 impl<K: Into<String>, V: Serialize> FromIterator<(K, V)> for Trusted {

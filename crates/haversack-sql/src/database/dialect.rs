@@ -35,6 +35,7 @@ impl Dialect {
         Some(match name {
             "prefix" => prefix,
             "bytes" => self.pick("BLOB", "BYTEA"),
+            "json" => self.pick("TEXT", "JSONB"),
             "serial" => self.pick(
                 "INTEGER PRIMARY KEY AUTOINCREMENT",
                 "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -47,12 +48,6 @@ impl Dialect {
             "for_update" => self.pick("", "FOR UPDATE"),
             _ => return None,
         })
-    }
-
-    /// Wraps a column of any type so that it can be read as a [`super::Value`]. Postgres renders
-    /// numerics, times, arrays, ranges and the application's own types itself, as JSON.
-    pub(crate) fn readable(self, column: &str) -> String {
-        self.pick(column.to_owned(), format!("to_jsonb({column})"))
     }
 }
 

@@ -8,6 +8,7 @@ use haversack_wire::Result;
 use serde_json::Value as Json;
 
 use super::proposer::Proposer;
+use super::queue::ReviewerQueue;
 use super::stored::{Proposal, ProposalStatus};
 use crate::contexts::arguments::only_declared;
 use crate::contexts::capability::Capability;
@@ -15,6 +16,7 @@ use crate::contexts::context::AgentContext;
 use crate::contexts::engine::Request;
 use crate::contexts::model::ReadModel;
 use crate::contexts::reading::Fields;
+use crate::contexts::record::Access;
 use crate::contexts::tool;
 use crate::contexts::trusted::Trusted;
 
@@ -30,8 +32,9 @@ pub struct ProposeCapability<T = Fields> {
 impl<T: ReadModel> Capability<T> {
     /// PROPOSE: asks to change `columns` of the context's `ROOT` row, and changes nothing.
     ///
-    /// Its arguments are the context's `ARG`s, and an optional new value for each column. It fails
-    /// if a column is missing, is part of the row's key, or holds a hidden value.
+    /// Its arguments are the context's `ARG`s, and an optional new value for each column. Null
+    /// keeps the present value, so NULL cannot be proposed. It fails if a column is missing, is part
+    /// of the row's key or of an `ON`, or holds a hidden value.
     pub fn propose(
         name: impl Into<String>,
         context: &AgentContext<T>,
@@ -40,7 +43,7 @@ impl<T: ReadModel> Capability<T> {
         let proposer = Proposer::new(&context.engine, &name.into(), columns)?;
         let description = format!(
             "Proposes a change to the current {}. Nothing changes until it is approved.",
-            proposer.lookup.root.alias
+            proposer.lookup.root.source.alias
         );
         Ok(ProposeCapability { proposer, description, model: PhantomData })
     }
@@ -82,52 +85,67 @@ impl<T: ReadModel> ProposeCapability<T> {
         self.serve(T::trusted(D::provide(&ctx.deps)), arguments, ctx.call_id()).await
     }
 
-    /// The proposal with this id, or `None` if there is none or it was made with other bindings.
+    /// The proposal with this id, or `None` if there is none or it was made with other `SESSION`
+    /// values, those of `LOOKUP` included.
     pub async fn proposal(&self, deps: &T::Deps, id: &str) -> Result<Option<Proposal>> {
-        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
-        proposer.engine.run(&trusted, proposer.get(&trusted, id)).await
+        self.proposer.get(&Self::maker(deps), id).await
     }
 
-    /// The proposals that were made with these bindings and stand at `status`, oldest first.
+    /// The proposals that were made with these `SESSION` values and stand at `status`, oldest
+    /// first. For a whole tenant's, see [`Self::reviewer_queue`].
     ///
-    /// A version of the context that binds other `SESSION` keys has other bindings. To list its
-    /// proposals, declare the capability on that [pinned](crate::contexts::Catalog::pinned)
-    /// version, which applying them needs too.
+    /// To list those of a version of the context that has other `SESSION` keys, declare the
+    /// capability on that [pinned](crate::contexts::Catalog::pinned) version, which applying them
+    /// needs too.
     pub async fn proposals(&self, deps: &T::Deps, status: ProposalStatus) -> Result<Vec<Proposal>> {
-        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
-        proposer.engine.run(&trusted, proposer.list(&trusted, status)).await
+        self.proposer.list(&Self::maker(deps), status).await
     }
 
     /// Approves a pending proposal in the name of `reviewer`. The row does not change yet.
     pub async fn approve(&self, deps: &T::Deps, id: &str, reviewer: &str) -> Result<Proposal> {
-        self.decide(deps, id, ProposalStatus::Approved, reviewer).await
+        self.proposer.decide(&Self::maker(deps), id, ProposalStatus::Approved, reviewer).await
     }
 
     /// Rejects a proposal that is pending or approved, in the name of `reviewer`.
     pub async fn reject(&self, deps: &T::Deps, id: &str, reviewer: &str) -> Result<Proposal> {
-        self.decide(deps, id, ProposalStatus::Rejected, reviewer).await
+        self.proposer.decide(&Self::maker(deps), id, ProposalStatus::Rejected, reviewer).await
     }
 
     /// Writes an approved proposal to its row, once.
     ///
-    /// It fails with `ErrorKind::NotFound` under other bindings, and with `ErrorKind::Conflict` if
-    /// the proposal is not approved, was applied before, or any column of its row has changed.
+    /// It fails with `ErrorKind::NotFound` under other `SESSION` values. It fails with
+    /// `ErrorKind::Conflict` if the proposal is not approved, was applied before, or was made by a
+    /// statement with another digest; if the row would not hold exactly the approved values; or if
+    /// any column that the proposing role could read has changed, which makes the proposal `Stale`.
+    ///
     /// After an `ErrorKind::Store` it may have taken effect. Call it again: that waits for the first
     /// try, and after a `Conflict` the proposal's status is final.
     pub async fn apply(&self, deps: &T::Deps, id: &str) -> Result<Proposal> {
-        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
-        proposer.engine.run(&trusted, proposer.apply(&trusted, id)).await
+        self.proposer.apply(&Self::maker(deps), id).await
     }
 
-    async fn decide(
-        &self,
-        deps: &T::Deps,
-        id: &str,
-        to: ProposalStatus,
-        reviewer: &str,
-    ) -> Result<Proposal> {
-        let (proposer, trusted) = (&self.proposer, T::trusted(deps));
-        proposer.engine.run(&trusted, proposer.decide(&trusted, id, to, reviewer)).await
+    /// The proposals of everyone who shares the values `among`, such as a tenant's id, for a person
+    /// whom your application allows to review them all.
+    ///
+    /// It fails if a key is not in the statement, or if none is that of a `BIND` besides
+    /// `principal`. Where there is no such `BIND`, any hidden key will do.
+    ///
+    /// ```no_run
+    /// # use haversack_sql::contexts::{ProposalStatus, ProposeCapability, Trusted};
+    /// # async fn run(set_status: ProposeCapability) -> haversack::Result<()> {
+    /// let queue = set_status.reviewer_queue(Trusted::new().with("tenant_id", "north"))?;
+    /// for proposal in queue.proposals(ProposalStatus::Pending).await? {
+    ///     queue.approve(&proposal.id, "lead").await?;
+    ///     queue.apply(&proposal.id).await?;
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn reviewer_queue(&self, among: Trusted) -> Result<ReviewerQueue> {
+        ReviewerQueue::new(self.proposer.clone(), among)
+    }
+
+    fn maker(deps: &T::Deps) -> Access {
+        Access::Maker(T::trusted(deps))
     }
 
     async fn serve(
@@ -156,8 +174,8 @@ impl<T: ReadModel, D: ?Sized + Provides<T::Deps, T>> Tool<D> for ProposeCapabili
 
 impl<T> Clone for ProposeCapability<T> {
     fn clone(&self) -> Self {
-        let (proposer, description) = (self.proposer.clone(), self.description.clone());
-        Self { proposer, description, model: PhantomData }
+        let Self { proposer, description, .. } = self;
+        Self { proposer: proposer.clone(), description: description.clone(), model: PhantomData }
     }
 }
 

@@ -1,12 +1,13 @@
 //! A column that a capability may propose to change.
 
 use haversack_grammar::Definition;
-use haversack_wire::Result;
+use haversack_wire::{Error, Result};
 use serde_json::{Value as Json, json};
 
 use crate::contexts::arguments::invalid;
 use crate::contexts::column::{Column, Kind};
 use crate::contexts::lookup::Lookup;
+use crate::database::{Dialect, Transaction, is_bad_value, quote_identifier};
 
 #[derive(Clone)]
 pub(super) struct Editable {
@@ -21,14 +22,14 @@ impl Editable {
         lookup: &Lookup,
         name: &str,
     ) -> Result<Self, String> {
-        let table = &lookup.source.table;
-        let column = table.column(name).ok_or_else(|| table.lacks(name))?;
-        let mut fixed = table
-            .primary_key
-            .iter()
-            .chain(lookup.source.conditions.iter().map(|(column, _)| column));
-        if fixed.any(|fixed| fixed.name == column.name)
-            || definition.hidden_key_in(&table.name, name).is_some()
+        let Lookup { source, root } = lookup;
+        let column = source.table().readable(name)?;
+        let links = definition.links().flat_map(|link| [&link.own, &link.other]);
+        let linked = links.filter(|side| side.alias == root.source.alias).map(|side| &side.name);
+        let owners = source.owners().map(|(owner, _)| owner).filter(|owner| owner.place == 0);
+        let keys = source.table().primary_key.iter().chain(owners).map(|key| &key.name);
+        if keys.chain(linked).any(|fixed| fixed.eq_ignore_ascii_case(name))
+            || definition.hidden_key_in(&root.source.alias, name).is_some()
         {
             return Err(format!(
                 "`{name}` says which row this is or whose it is, so it cannot be proposed"
@@ -37,7 +38,7 @@ impl Editable {
         if definition.arguments().contains(&column.name.as_str()) {
             return Err(format!("`{name}` is both a column and an ARG; rename the ARG"));
         }
-        Ok(Self { column: column.clone(), choices: None })
+        Ok(Self { column, choices: None })
     }
 
     fn json_type(&self) -> &'static str {
@@ -75,5 +76,61 @@ impl Editable {
             }
             _ => self.column.bind(value).map(drop),
         }
+    }
+
+    /// The value as the column will hold it: rounded, parsed or padded. That is what a reviewer
+    /// must be shown, and the caller can mend a bad value only now.
+    pub(super) async fn convert(&self, open: &mut Transaction, asked: &Json) -> Result<Json> {
+        self.check(asked)?;
+        let converted = self.as_stored(open, asked).await?;
+        // It is written in this form, so it must stay as it is.
+        if converted.is_null() || self.as_stored(open, &converted).await? != converted {
+            return Err(self.refusal("it would not be stored as it is shown"));
+        }
+        Ok(converted)
+    }
+
+    async fn as_stored(&self, open: &mut Transaction, value: &Json) -> Result<Json> {
+        let column = &self.column;
+        let stored = column.stored(1);
+        let text = format!("CAST({stored} AS TEXT)");
+        let is_same = format!("{text} = CAST({} AS TEXT)", column.parameter(1));
+        let sql = format!("SELECT {}, {text}, {is_same}", column.shown_of(&stored));
+        let mut row = match open.fetch_optional(&sql, &[column.bind(value)?]).await {
+            Err(error) if is_bad_value(&error) => return Err(self.refusal(error.message())),
+            other => other?.ok_or_else(|| self.refusal("the database gave no answer"))?,
+        };
+        let shown = column.show(row.take(0)?);
+        if column.dialect == Dialect::Sqlite {
+            return Ok(shown);
+        }
+        // A cast cuts a string to its length, where a write would refuse it.
+        let is_string = ["character", "bpchar", "bit", "\"bit"];
+        if is_string.iter().any(|name| column.sql_type.starts_with(name)) && !row.take::<bool>(2)? {
+            return Err(self.refusal(&format!("it does not fit `{}`", column.sized_type)));
+        }
+        // Only their text casts back to these.
+        if shown.is_array() || shown.is_object() || column.sql_type.starts_with("json") {
+            return Ok(row.take::<String>(1)?.into());
+        }
+        Ok(shown)
+    }
+
+    fn refusal(&self, why: &str) -> Error {
+        invalid(format!("`{}` cannot take this value: {why}", self.column.name))
+    }
+
+    /// For `RETURNING`: whether the column now holds exactly parameter `number`.
+    pub(super) fn holds(&self, number: usize) -> String {
+        let name = quote_identifier(&self.column.name);
+        let value = self.column.parameter(number);
+        self.column.dialect.pick(
+            // The `+` keeps the column from converting what it is compared with.
+            format!("+{name} IS {value} COLLATE BINARY"),
+            format!(
+                "(to_jsonb({name}) = to_jsonb({value}) \
+                 OR CAST({name} AS TEXT) = CAST({value} AS TEXT) COLLATE \"C\") IS TRUE"
+            ),
+        )
     }
 }

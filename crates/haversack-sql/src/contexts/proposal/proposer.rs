@@ -3,21 +3,20 @@
 use std::sync::Arc;
 
 use haversack_wire::{Error, ErrorKind, Result, unique_id};
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::editable::Editable;
-use super::stored::{self, Change, Proposal, ProposalStatus, Stored};
+use super::stored::{self, Body, Change, Proposal, ProposalStatus, Stored};
 use crate::contexts::arguments::invalid;
-use crate::contexts::column::{Column, exactly};
-use crate::contexts::digest::{Digest, stable_float, stable_json};
+use crate::contexts::digest::{Digest, stable_json};
 use crate::contexts::engine::{Engine, Request};
 use crate::contexts::lookup::Lookup;
 use crate::contexts::reading::Outcome;
-use crate::contexts::record::storable_id;
+use crate::contexts::record::{Access, Sealed, storable_id};
 use crate::contexts::search::Query;
 use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
-use crate::database::{Dialect, Transaction, Value, is_bad_value, params};
+use crate::database::{Transaction, params};
 
 #[derive(Clone)]
 pub(super) struct Proposer {
@@ -25,12 +24,6 @@ pub(super) struct Proposer {
     pub(super) lookup: Arc<Lookup>,
     pub(super) name: String,
     pub(super) columns: Vec<Editable>,
-}
-
-/// The ROOT row at one moment.
-pub(super) struct Snapshot {
-    pub(super) digest: String,
-    editable: Vec<Json>,
 }
 
 impl Proposer {
@@ -43,8 +36,7 @@ impl Proposer {
             .lookup
             .clone()
             .ok_or_else(|| misdeclared(name, "its context has no ROOT row"))?;
-        let editable =
-            |column: &_| Editable::new(&engine.definition, &lookup, AsRef::as_ref(column));
+        let editable = |column: &_| Editable::new(&engine.mapped, &lookup, AsRef::as_ref(column));
         let mut columns: Vec<_> = columns
             .iter()
             .map(editable)
@@ -93,16 +85,23 @@ impl Proposer {
     }
 
     async fn read_and_store(&self, request: &Request<'_>, queries: &[Query<'_>]) -> Result<Json> {
-        let (engine, trusted) = (&self.engine, &request.trusted);
+        let engine = &self.engine;
+        let trusted = &request.trusted;
         let mut open = engine.begin(trusted).await?;
+        let mut asked = Map::new();
+        let mut converted = Map::new();
         for editable in &self.columns {
             if let Some(value) = wanted(request, editable) {
-                editable.check(value)?;
-                self.check_cast(&mut open, &editable.column, value).await?;
+                let name = &editable.column.name;
+                converted.insert(name.clone(), editable.convert(&mut open, value).await?);
+                asked.insert(name.clone(), value.clone());
             }
         }
         let found = engine.find(&mut open, trusted, queries).await?;
-        let snapshot = self.snapshot(&mut open, trusted, "").await?;
+        let readable =
+            self.lookup.source.table().columns.iter().filter(|column| column.is_readable);
+        let watched = Some(readable.map(|column| column.name.clone()).collect::<Vec<_>>());
+        let snapshot = self.snapshot(&mut open, trusted, watched.as_deref(), "").await?;
         drop(open);
         let evidence_id = engine.record(request, found.as_ref()).await?;
         let Some(snapshot) = snapshot else {
@@ -118,7 +117,7 @@ impl Proposer {
             Some(Change {
                 column: editable.column.name.clone(),
                 before,
-                after: wanted(request, editable)?.clone(),
+                after: converted.get(&editable.column.name)?.clone(),
             })
         };
         let proposal = Proposal {
@@ -137,7 +136,7 @@ impl Proposer {
             applied: None,
         };
         let Proposal { id, status, evidence_id, .. } =
-            self.store(Stored { proposal, row_digest: snapshot.digest }, trusted).await?;
+            self.store(Body { proposal, asked, watched }, &snapshot.digest, trusted).await?;
         // The values before are left out: a column that may be proposed need not be a slot.
         let mut shown = json!({ "found": true, "proposal_id": id, "status": status, "evidence_id": evidence_id });
         if status == ProposalStatus::Pending {
@@ -149,115 +148,54 @@ impl Proposer {
     /// A tool call that is run again finds its first proposal.
     fn id(&self, request: &Request<'_>) -> Result<String> {
         let Some(call_id) = request.call_id else { return Ok(unique_id("prop_")) };
-        let (seal, row) = (
-            self.engine.guard.seal(&request.trusted)?,
-            request.trusted.stable_text(&self.lookup.root.lookup.key)?,
-        );
+        let seal = self.engine.guard.seal(&request.trusted)?;
         let arguments = stable_json(&json!(request.arguments));
-        Ok(format!("prop_{:.32}", Digest::of([call_id, &self.name, &seal, &row, &arguments]).hex()))
+        Ok(format!("prop_{:.32}", Digest::of([call_id, &self.name, &seal, &arguments]).hex()))
     }
 
-    /// Postgres knows its dates and enums, and the caller can mend a bad one only now.
-    async fn check_cast(
-        &self,
-        open: &mut Transaction,
-        column: &Column,
-        value: &Json,
-    ) -> Result<()> {
-        if self.engine.database.dialect() == Dialect::Sqlite {
-            return Ok(());
-        }
-        match open
-            .execute(&format!("SELECT {} IS NULL", column.parameter(1)), &[column.bind(value)?])
-            .await
-        {
-            Err(error) if is_bad_value(&error) => {
-                Err(invalid(format!("`{}` cannot take this value: {error}", column.name)))
-            }
-            other => other.map(drop),
-        }
-    }
-
-    pub(super) async fn snapshot(
-        &self,
-        open: &mut Transaction,
-        trusted: &Trusted,
-        locking: &str,
-    ) -> Result<Option<Snapshot>> {
-        let source = &self.lookup.source;
-        let editable = self.columns.iter().map(|editable| editable.column.shown());
-        let selected: Vec<_> =
-            editable.chain(source.table.columns.iter().map(Column::exact)).collect();
-        let (selected, table, predicate) =
-            (selected.join(", "), &source.table.sql, source.predicate());
-        let sql = format!("SELECT {selected} FROM {table} WHERE {predicate} LIMIT 2 {locking}");
-        let row = self.lookup.only(open.fetch_all(&sql, &source.values(trusted)?).await?)?;
-        Ok(row.map(|mut row| {
-            let whole = row.0.split_off(self.columns.len());
-            Snapshot {
-                digest: Digest::of(whole.into_iter().map(stable_text)).hex(),
-                editable: self
-                    .columns
-                    .iter()
-                    .zip(row.0)
-                    .map(|(editable, value)| editable.column.show(value))
-                    .collect(),
-            }
-        }))
-    }
-
-    async fn store(
-        &self,
-        Stored { proposal, row_digest }: Stored,
-        trusted: &Trusted,
-    ) -> Result<Proposal> {
+    async fn store(&self, body: Body, row_digest: &str, trusted: &Trusted) -> Result<Proposal> {
         let Engine { database, guard, .. } = &*self.engine;
         let sql = "INSERT INTO {prefix}context_proposals
-                   (id, context, capability, seal, status, created_at, row_digest, body)
-                   VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7) ON CONFLICT (id) DO NOTHING";
-        let mut open = database.write_briefly().await?;
+                   (id, context, capability, seal, session, status, created_at, row_digest, body)
+                   VALUES ($1, $2, $3, $4, CAST($5 AS {json}), 'pending', $6, $7, $8)
+                   ON CONFLICT (id) DO NOTHING";
+        let Sealed { seal, session, body: text } = guard.close(trusted, &body)?;
+        let Proposal { id, context, created, .. } = &body.proposal;
         let values = params![
-            &proposal.id,
-            &proposal.context,
+            id,
+            context,
             &self.name,
-            guard.seal(trusted)?,
-            time::millis(proposal.created),
+            seal,
+            session,
+            time::millis(*created),
             row_digest,
-            guard.encode(&proposal)?
+            text
         ];
+        let mut open = self.engine.begin_writing(trusted).await?;
         open.execute(&database.sql(sql), values).await?;
-        let first = self.fetch(&mut open, trusted, &proposal.id, "").await?;
+        let first = self.fetch(&mut open, &Access::Maker(trusted.clone()), id, "").await?;
         open.commit().await?;
-        Ok(first.map_or(proposal, |stored| stored.proposal))
+        Ok(first.map_or(body, |stored| stored.body).proposal)
     }
 
     pub(super) async fn fetch(
         &self,
         open: &mut Transaction,
-        trusted: &Trusted,
+        access: &Access,
         id: &str,
         locking: &str,
     ) -> Result<Option<Stored>> {
-        let sql = self
-            .engine
-            .database
-            .sql(&format!("{} WHERE id = $1 AND capability = $2 {locking}", stored::SELECT));
-        let row = open.fetch_optional(&sql, params![storable_id(id), &self.name]).await?;
-        row.map_or(Ok(None), |row| Stored::open(row, &self.engine.guard, trusted))
+        let Engine { database, guard, .. } = &*self.engine;
+        let sql = format!("{} WHERE id = $1 AND capability = $2 {locking}", stored::select());
+        let row =
+            open.fetch_optional(&database.sql(&sql), params![storable_id(id), &self.name]).await?;
+        row.map_or(Ok(None), |row| Stored::open(row, guard, access))
     }
 }
 
 /// The new value for a column, if the request gives one.
 fn wanted<'a>(request: &'a Request<'_>, editable: &Editable) -> Option<&'a Json> {
     request.arguments.get(&editable.column.name).filter(|value| !value.is_null())
-}
-
-fn stable_text(value: Value) -> String {
-    match value {
-        // As JSON, an infinity would be taken for NULL.
-        Value::Float(number) => stable_float(number),
-        other => stable_json(&exactly(other)),
-    }
 }
 
 fn misdeclared(capability: &str, why: &str) -> Error {

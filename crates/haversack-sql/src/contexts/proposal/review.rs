@@ -1,143 +1,96 @@
-//! The application's side of a proposal: list, approve, reject and apply.
+//! The application's side of a proposal: list, approve and reject.
 
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::proposer::Proposer;
-use super::stored::ProposalStatus::{Applied, Approved, Pending, Rejected, Stale};
-use super::stored::{Proposal, ProposalStatus, SELECT, Stored};
+use super::stored::ProposalStatus::{Approved, Pending, Rejected};
+use super::stored::{self, Proposal, ProposalStatus, Stored};
+use crate::contexts::engine::Engine;
+use crate::contexts::record::{Access, session_includes};
 use crate::contexts::time;
-use crate::contexts::trusted::Trusted;
-use crate::database::{Transaction, params, quote_identifier};
+use crate::database::{Transaction, params};
 
 impl Proposer {
-    pub(super) async fn get(&self, trusted: &Trusted, id: &str) -> Result<Option<Proposal>> {
-        let stored = self.fetch(&mut self.engine.database.read().await?, trusted, id, "").await?;
-        Ok(stored.map(|stored| stored.proposal))
+    pub(super) async fn get(&self, access: &Access, id: &str) -> Result<Option<Proposal>> {
+        let get = async {
+            let mut open = self.engine.begin(access.trusted()).await?;
+            Ok(self.fetch(&mut open, access, id, "").await?.map(|stored| stored.body.proposal))
+        };
+        self.engine.run(access.trusted(), get).await
     }
 
     pub(super) async fn list(
         &self,
-        trusted: &Trusted,
+        access: &Access,
         status: ProposalStatus,
     ) -> Result<Vec<Proposal>> {
-        let (database, guard) = (&self.engine.database, &self.engine.guard);
-        let sql = database.sql(&format!(
-            "{SELECT} WHERE seal = $1 AND capability = $2 AND status = $3 ORDER BY number"
-        ));
-        let rows = database
-            .pool()
-            .fetch_all(&sql, params![guard.seal(trusted)?, &self.name, status.to_string()])
-            .await?;
+        let Engine { database, definition, guard, .. } = &*self.engine;
+        let mut values = params![&self.name, status.to_string()].to_vec();
+        let whose = match access {
+            Access::Maker(trusted) => {
+                values.push(guard.seal(trusted)?.into());
+                values.push(guard.seal_without_lookup(trusted)?.into());
+                "seal IN ($3, $4)".to_owned()
+            }
+            Access::Reviewer(among) => {
+                values.push(definition.name().into());
+                let includes = session_includes(among, &mut values)?;
+                format!("context = $3 AND (session IS NULL OR {includes})")
+            }
+        };
+        let select = stored::select();
+        let sql =
+            format!("{select} WHERE capability = $1 AND status = $2 AND {whose} ORDER BY number");
+        let list = async {
+            self.engine.begin(access.trusted()).await?.fetch_all(&database.sql(&sql), &values).await
+        };
+        let rows = self.engine.run(access.trusted(), list).await?;
         let opened =
-            rows.into_iter().filter_map(|row| Stored::open(row, guard, trusted).transpose());
-        opened.map(|stored| Ok(stored?.proposal)).collect()
+            rows.into_iter().filter_map(|row| Stored::open(row, guard, access).transpose());
+        opened.map(|stored| Ok(stored?.body.proposal)).collect()
     }
 
     /// Approves or rejects. An approval can be withdrawn until it is applied.
     pub(super) async fn decide(
         &self,
-        trusted: &Trusted,
+        access: &Access,
         id: &str,
         to: ProposalStatus,
         reviewer: &str,
     ) -> Result<Proposal> {
         let from: &[_] = if to == Rejected { &[Pending, Approved] } else { &[Pending] };
-        let (open, Stored { proposal, .. }) = self.claim(trusted, id, from, to).await?;
-        let (reviewer, decided) = (Some(reviewer.to_owned()), Some(time::now()));
-        self.finish(open, Proposal { status: to, reviewer, decided, ..proposal }).await
-    }
-
-    pub(super) async fn apply(&self, trusted: &Trusted, id: &str) -> Result<Proposal> {
-        let (mut open, Stored { proposal, row_digest }) =
-            self.claim(trusted, id, &[Approved], Applied).await?;
-        if proposal.digest != self.engine.digest {
-            return Err(conflict(
-                id,
-                &format!(
-                    "was made under another version of the context (version {}, digest {:.12}); \
-                     pin that one if it has a VERSION, or propose again",
-                    proposal.version, proposal.digest
-                ),
-            ));
-        }
-        // The row is the proposal's own, whichever one the application has open now.
-        let key = &self.lookup.root.lookup.key;
-        let trusted = proposal
-            .lookup
-            .values()
-            .fold(trusted.clone(), |trusted, value| trusted.with(key, value));
-        self.engine.settings.apply(&mut open, &trusted).await?;
-
-        let snapshot =
-            self.snapshot(&mut open, &trusted, &self.engine.database.sql("{for_update}")).await?;
-        if snapshot.is_none_or(|snapshot| snapshot.digest != row_digest) {
-            self.finish(open, Proposal { status: Stale, ..proposal }).await?;
-            return Err(conflict(
-                id,
-                "is stale: its row has changed or gone since it was made; propose again",
-            ));
-        }
-        self.update_row(&mut open, &trusted, &proposal).await?;
-        self.finish(open, Proposal { status: Applied, applied: Some(time::now()), ..proposal })
-            .await
-    }
-
-    async fn update_row(
-        &self,
-        open: &mut Transaction,
-        trusted: &Trusted,
-        proposal: &Proposal,
-    ) -> Result<()> {
-        let source = &self.lookup.source;
-        let (mut assignments, mut values) = (Vec::new(), source.values(trusted)?);
-        for change in &proposal.changes {
-            let editable =
-                self.columns.iter().find(|editable| editable.column.name == change.column);
-            let Some(editable) = editable.filter(|editable| editable.check(&change.after).is_ok())
-            else {
-                return Err(conflict(
-                    &proposal.id,
-                    &format!("sets `{}` in a way that is no longer allowed", change.column),
-                ));
+        let decide = async {
+            let (open, stored) = self.claim(access, id, from, to).await?;
+            let decided = Proposal {
+                status: to,
+                reviewer: Some(reviewer.to_owned()),
+                decided: Some(time::now()),
+                ..stored.body.proposal
             };
-            values.push(editable.column.bind(&change.after)?);
-            assignments.push(format!(
-                "{} = {}",
-                quote_identifier(&change.column),
-                editable.column.parameter(values.len())
-            ));
-        }
-        let sql = format!(
-            "UPDATE {} SET {} WHERE {}",
-            source.table.sql,
-            assignments.join(", "),
-            source.predicate()
-        );
-        match open.execute(&sql, &values).await? {
-            1 => Ok(()),
-            _ => Err(conflict(
-                &proposal.id,
-                "changed no row; a policy or a trigger kept the update from it",
-            )),
-        }
+            self.finish(open, decided).await
+        };
+        self.engine.run(access.trusted(), decide).await
     }
 
     /// Locks the proposal, if it is the caller's and stands at one of `from`.
-    async fn claim(
+    pub(super) async fn claim(
         &self,
-        trusted: &Trusted,
+        access: &Access,
         id: &str,
         from: &[ProposalStatus],
         to: ProposalStatus,
     ) -> Result<(Transaction, Stored)> {
-        self.engine.guard.seal(trusted)?;
-        let mut open = self.engine.database.write_briefly().await?;
-        let Some(stored) = self.fetch(&mut open, trusted, id, "{for_update}").await? else {
+        if let Access::Maker(trusted) = access {
+            // A missing value is an error of its own.
+            self.engine.guard.seal_without_lookup(trusted)?;
+        }
+        let mut open = self.engine.begin_writing(access.trusted()).await?;
+        let Some(stored) = self.fetch(&mut open, access, id, "{for_update}").await? else {
             let message =
                 format!("capability `{}` has no proposal {id:?} for these bindings", self.name);
             return Err(Error::new(ErrorKind::NotFound, message));
         };
-        match stored.proposal.status {
+        match stored.body.proposal.status {
             status if from.contains(&status) => Ok((open, stored)),
             status => {
                 Err(conflict(id, &format!("is {status}, and must be {} to be {to}", from[0])))
@@ -145,7 +98,11 @@ impl Proposer {
         }
     }
 
-    async fn finish(&self, mut open: Transaction, proposal: Proposal) -> Result<Proposal> {
+    pub(super) async fn finish(
+        &self,
+        mut open: Transaction,
+        proposal: Proposal,
+    ) -> Result<Proposal> {
         let sql = "UPDATE {prefix}context_proposals \
                    SET status = $1, reviewer = $2, decided_at = $3, applied_at = $4 WHERE id = $5";
         let values = params![
@@ -161,6 +118,6 @@ impl Proposer {
     }
 }
 
-fn conflict(id: &str, why: &str) -> Error {
+pub(super) fn conflict(id: &str, why: &str) -> Error {
     Error::new(ErrorKind::Conflict, format!("proposal {id} {why}"))
 }

@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::contexts::record::Guard;
+use crate::contexts::record::{Access, Guard, SEALED};
 use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
 use crate::database::{Migrations, Row};
@@ -21,12 +21,19 @@ pub(in crate::contexts) const MIGRATIONS: Migrations<'static> = Migrations {
             seal TEXT NOT NULL, status TEXT NOT NULL, reviewer {bytes}, created_at BIGINT NOT NULL,
             decided_at BIGINT, applied_at BIGINT, row_digest TEXT NOT NULL, body TEXT NOT NULL
         );
-        CREATE INDEX {prefix}context_proposals_queue ON {prefix}context_proposals (seal, capability, status, number)"],
+        CREATE INDEX {prefix}context_proposals_queue ON {prefix}context_proposals (seal, capability, status, number)",
+        "ALTER TABLE {prefix}context_proposals ADD COLUMN session {json};
+         CREATE INDEX {prefix}context_proposals_review
+             ON {prefix}context_proposals (context, capability, status, number)"],
 };
 
 /// The start of a statement whose rows [`Stored::open`] reads.
-pub(super) const SELECT: &str = "SELECT seal, body, status, reviewer, decided_at, applied_at, \
-                                 row_digest FROM {prefix}context_proposals";
+pub(super) fn select() -> String {
+    format!(
+        "SELECT {SEALED}, status, reviewer, decided_at, applied_at, row_digest \
+         FROM {{prefix}}context_proposals"
+    )
+}
 
 /// Where a [`Proposal`] stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,11 +66,11 @@ pub struct Change {
     pub column: String,
     /// Its value when the proposal was made.
     pub before: Json,
-    /// The value that is proposed.
+    /// What will be written: the value that was asked for, as the column converts it.
     pub after: Json,
 }
 
-/// A change to a `ROOT` row that a caller has asked for. It holds no hidden value.
+/// A change to a `ROOT` row that a caller has asked for. It shows no hidden value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Proposal {
@@ -77,7 +84,7 @@ pub struct Proposal {
     pub version: u32,
     /// The digest of the context's meaning.
     pub digest: String,
-    /// The row's `LOOKUP` column and its value, unless that is hidden.
+    /// The row's `LOOKUP` columns and their values, but for those that are hidden.
     pub lookup: Map<String, Json>,
     /// What would change.
     pub changes: Vec<Change>,
@@ -98,29 +105,40 @@ pub struct Proposal {
     pub applied: Option<SystemTime>,
 }
 
-pub(super) struct Stored {
+/// What a proposal's record holds. The first release stored only the proposal.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Body {
+    #[serde(flatten)]
     pub(super) proposal: Proposal,
-    /// Of every column of the row, when the proposal was made.
+    /// Each value before its column converted it.
+    #[serde(default)]
+    pub(super) asked: Map<String, Json>,
+    /// The columns that the proposing role could read; `None` stands for all.
+    pub(super) watched: Option<Vec<String>>,
+}
+
+pub(super) struct Stored {
+    pub(super) body: Body,
+    /// Of the watched columns of the row, when the proposal was made.
     pub(super) row_digest: String,
+    /// The `SESSION` values that opened it.
+    pub(super) trusted: Trusted,
 }
 
 impl Stored {
-    pub(super) fn open(mut row: Row, guard: &Guard, trusted: &Trusted) -> Result<Option<Self>> {
-        let (seal, body): (String, String) = (row.take(0)?, row.take(1)?);
-        let Some(proposal) = guard.open::<Proposal>(trusted, &seal, &body)? else {
+    pub(super) fn open(mut row: Row, guard: &Guard, access: &Access) -> Result<Option<Self>> {
+        let Some((mut body, trusted)) = guard.open::<Body>(access, &mut row)? else {
             return Ok(None);
         };
-        let status = serde_json::from_value(row.take::<String>(2)?.into()).map_err(|error| {
-            Error::new(ErrorKind::Store, format!("a proposal's status is unreadable: {error}"))
-        })?;
         // The body is as it was first stored. What changes has columns.
-        let proposal = Proposal {
-            status,
-            reviewer: row.take(3)?,
-            decided: row.take::<Option<i64>>(4)?.map(time::from_millis),
-            applied: row.take::<Option<i64>>(5)?.map(time::from_millis),
-            ..proposal
-        };
-        Ok(Some(Self { proposal, row_digest: row.take(6)? }))
+        let proposal = &mut body.proposal;
+        proposal.status =
+            serde_json::from_value(row.take::<String>(3)?.into()).map_err(|error| {
+                Error::new(ErrorKind::Store, format!("a proposal's status is unreadable: {error}"))
+            })?;
+        proposal.reviewer = row.take(4)?;
+        proposal.decided = row.take::<Option<i64>>(5)?.map(time::from_millis);
+        proposal.applied = row.take::<Option<i64>>(6)?.map(time::from_millis);
+        Ok(Some(Self { body, row_digest: row.take(7)?, trusted }))
     }
 }

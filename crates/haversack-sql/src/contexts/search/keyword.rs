@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use haversack_wire::Result;
 
 use super::rank::{Scored, keep_best};
-use super::words::{query_words, words};
+use super::words::{index_terms, query_terms};
+use crate::contexts::digest::Digest;
 use crate::database::{Database, Dialect, Migrations, Transaction, Value, params};
 
 pub(super) fn migrations(dialect: Dialect) -> Migrations<'static> {
@@ -21,28 +22,31 @@ pub(super) fn migrations(dialect: Dialect) -> Migrations<'static> {
     }
 }
 
-/// Where [`entry`] goes, and the form of one row.
+/// Where a [`row`] goes, and the form of one row.
 pub(super) fn insertion(dialect: Dialect) -> (&'static str, &'static str) {
     dialect.pick(
         ("{prefix}context_words (rowid, words)", "?, ?"),
-        ("{prefix}context_words (rowid, scope, words)", "?, ?, to_tsvector('english', ?)"),
+        ("{prefix}context_words (rowid, scope, words)", "?, ?, to_tsvector('simple', ?)"),
     )
 }
 
-pub(super) fn entry(dialect: Dialect, id: i64, scope: i64, text: &str) -> Vec<Value> {
+pub(super) fn row(dialect: Dialect, id: i64, scope: i64, document: String) -> Vec<Value> {
     match dialect {
-        Dialect::Sqlite => {
-            let scoped: Vec<_> = words(text).iter().map(|word| scoped(scope, word)).collect();
-            vec![id.into(), scoped.join(" ").into()]
-        }
-        Dialect::Postgres => vec![id.into(), scope.into(), words(text).join(" ").into()],
+        Dialect::Sqlite => vec![id.into(), document.into()],
+        Dialect::Postgres => vec![id.into(), scope.into(), document.into()],
     }
 }
 
-/// FTS5 cannot filter before it matches, so each scope gets words of its own. The stemmer takes
-/// the prefix for consonants, which do not change a stem.
-fn scoped(scope: i64, word: &str) -> String {
-    format!("{scope}x{word}")
+/// What the database indexes in place of `text`.
+pub(super) fn document(scope: i64, text: &str) -> String {
+    tokens(scope, index_terms(text)).join(" ")
+}
+
+/// A number for each term, which neither database's tokenizer or stemmer changes. FTS5 cannot
+/// filter before it matches, so each scope gets numbers of its own.
+fn tokens(scope: i64, terms: Vec<String>) -> Vec<String> {
+    let token = |term: String| Digest::of([&scope.to_be_bytes(), term.as_bytes()]).number() >> 16;
+    terms.into_iter().map(|term| token(term).to_string()).collect()
 }
 
 /// Gives `(word, chunk, weight)` for each chunk of the scope that has a word of the query.
@@ -51,11 +55,11 @@ fn postings(dialect: Dialect, scope: i64, words: &[String]) -> (&'static str, Ve
         Dialect::Sqlite => (
             "SELECT word.key, {prefix}context_words.rowid, -bm25({prefix}context_words)
              FROM json_each($1) AS word CROSS JOIN {prefix}context_words WHERE {prefix}context_words MATCH word.value",
-            vec![Value::Json(words.iter().map(|word| format!("\"{}\"", scoped(scope, word))).collect())],
+            vec![Value::Json(words.iter().map(|word| format!("\"{word}\"")).collect())],
         ),
         Dialect::Postgres => (
             "WITH word AS MATERIALIZED (
-                 SELECT key, plainto_tsquery('english', value) AS query
+                 SELECT key, plainto_tsquery('simple', value) AS query
                  FROM unnest(string_to_array($1, ' ')) WITH ORDINALITY AS word (value, key)
              ), chunk AS MATERIALIZED (SELECT rowid, words FROM {prefix}context_words WHERE scope = $2)
              SELECT key, rowid, ts_rank(words, query, 1) FROM word JOIN chunk ON words @@ query",
@@ -73,7 +77,7 @@ pub(super) async fn rank(
     query: &str,
     depth: usize,
 ) -> Result<Vec<Scored>> {
-    let words = query_words(query);
+    let words = tokens(scope, query_terms(query));
     if words.is_empty() {
         return Ok(Vec::new());
     }

@@ -4,8 +4,11 @@
 //! FILTER or a BIND constrains. A search ranks within one scope and touches no other.
 
 mod chunks;
+mod entry;
+mod erasure;
 mod index;
 mod keyword;
+mod one_row;
 mod query;
 mod rank;
 mod step;
@@ -13,6 +16,7 @@ mod storage;
 mod vector;
 mod words;
 
+pub(super) use erasure::erase;
 pub use index::IndexProgress;
 pub(super) use query::Query;
 pub(super) use step::{Indexing, Step};

@@ -3,19 +3,19 @@
 
 use std::ops::Range;
 
-use haversack_grammar::Definition;
 use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::Value as Json;
 
 use super::rank::{Fused, fuse};
 use super::step::Step;
+use super::storage::{numbered, places};
 use super::vector::Unit;
 use super::{keyword, vector};
-use crate::contexts::column::as_read;
 use crate::contexts::digest::Digest;
 use crate::contexts::evidence::SourceHit;
-use crate::contexts::source::all_equal;
+use crate::contexts::source::{Audience, Clauses, all_equal, session_value};
 use crate::contexts::trusted::Trusted;
+use crate::contexts::values::as_read;
 use crate::database::{Transaction, Value};
 
 /// Candidates are checked this many at a time, by statements of one fixed form.
@@ -37,12 +37,11 @@ impl Step {
     pub(in crate::contexts) async fn run(
         &self,
         open: &mut Transaction,
-        definition: &Definition,
         trusted: &Trusted,
         query: &Query<'_>,
     ) -> Result<Vec<SourceHit>> {
-        let constraints = self.source.values(trusted)?;
-        let Some(scope) = self.built_scope(open, &constraints).await? else {
+        let clauses = self.source.clauses(Audience::Session(trusted))?;
+        let Some(scope) = self.built_scope(open, trusted).await? else {
             return Ok(Vec::new());
         };
         let top = self.search.top as usize;
@@ -56,7 +55,7 @@ impl Step {
             let mut hits = Vec::new();
             for batch in fuse(&by_keyword, &by_vector).chunks(BATCH) {
                 let candidates = self.candidates(open, batch).await?;
-                hits.extend(self.fresh(open, definition, &constraints, &candidates).await?);
+                hits.extend(self.fresh(open, &clauses, &candidates).await?);
                 if hits.len() >= top {
                     hits.truncate(top);
                     return Ok(hits);
@@ -71,26 +70,18 @@ impl Step {
     }
 
     /// The database writes the values as text, so that `"042"` and `42` name the same integer.
-    async fn built_scope(
-        &self,
-        open: &mut Transaction,
-        constraints: &[Value],
-    ) -> Result<Option<i64>> {
+    async fn built_scope(&self, open: &mut Transaction, trusted: &Trusted) -> Result<Option<i64>> {
         let mut sql = String::from("SELECT id");
-        for ((column, _), number) in self.source.conditions.iter().zip(1..) {
-            sql += &format!(", {}", column.as_text(&column.parameter(number)));
+        let mut values = vec![self.index.into()];
+        for (column, key) in self.source.owners() {
+            values.push(session_value(column, key, trusted)?);
+            sql += &format!(", {}", column.exact_of(&column.parameter(values.len())));
         }
-        sql += &format!(
-            " FROM {}context_indexes WHERE id = ${}",
-            self.database.prefix(),
-            constraints.len() + 1
-        );
-        let Some(row) =
-            open.fetch_optional(&sql, &[constraints, &[self.index.into()]].concat()).await?
-        else {
+        sql += &self.database.sql(" FROM {prefix}context_indexes WHERE id = $1");
+        let Some(row) = open.fetch_optional(&sql, &values).await? else {
             let message = format!(
-                "SEARCH `{}` has no index for this embedder and chunk size; call `index()` on the context first",
-                self.search.name,
+                "SEARCH `{}` has no index for these conditions, this embedder and this chunk size; call `index()` on the context first",
+                self.search.source.alias,
             );
             return Err(Error::new(ErrorKind::Config, message));
         };
@@ -103,7 +94,7 @@ impl Step {
         batch: &'a [Fused],
     ) -> Result<Vec<Candidate<'a>>> {
         let sql = "SELECT id, row_key, text_digest, start_byte, end_byte FROM {prefix}context_chunks WHERE id IN";
-        let sql = self.numbered(&format!("{sql} ({})", ["?"; BATCH].join(", ")));
+        let sql = numbered(&self.database, &format!("{sql} ({})", places(BATCH)));
         let ids: Vec<Value> =
             batch.iter().cycle().take(BATCH).map(|fused| fused.chunk.into()).collect();
         let mut rows = open.fetch_all(&sql, &ids).await?;
@@ -125,44 +116,54 @@ impl Step {
     async fn fresh(
         &self,
         open: &mut Transaction,
-        definition: &Definition,
-        constraints: &[Value],
+        clauses: &Clauses,
         candidates: &[Candidate<'_>],
     ) -> Result<Vec<SourceHit>> {
         if candidates.is_empty() {
             return Ok(Vec::new());
         }
         // One SELECT for each key, since with `OR` a planner may scan the tenant instead.
-        let (mut selects, mut values) = (Vec::new(), constraints.to_vec());
+        let mut selects = Vec::new();
+        let mut values = clauses.values.clone();
         for (place, candidate) in candidates.iter().cycle().take(BATCH).enumerate() {
-            let select = self.source.select([place.to_string(), self.text_sql()]);
+            let select = clauses.select(
+                [place.to_string(), self.text_sql()].into_iter().chain(self.source.shown()),
+            );
             selects.push(format!("{select} AND {}", all_equal(&self.key, values.len() + 1)));
             values.extend(candidate.key.iter().map(as_read));
         }
         let mut rows = open.fetch_all(&selects.join(" UNION ALL "), &values).await?;
 
         let mut hits = Vec::new();
-        for (Candidate { fused, key, text_digest, range }, place) in candidates.iter().zip(0..) {
-            let Some(row) = rows.iter_mut().find(|row| row.0[0] == Value::Int(place)) else {
-                continue;
-            };
-            let text = row
-                .take::<Option<String>>(1)?
-                .filter(|text| Digest::of([text]).number() == *text_digest);
-            let Some(text) = text.as_ref().and_then(|text| text.get(range.clone())) else {
-                continue;
-            };
-            hits.push(SourceHit {
-                search: self.search.name.clone(),
-                table: self.search.table.to_string(),
-                key: self.source.visible_key(definition, self.key.iter().zip(key.iter().cloned())),
-                range: range.clone(),
-                text: text.to_owned(),
-                slots: self.source.slots(row.0.drain(2..)),
-                score: fused.score,
-                keyword_score: fused.keyword_score,
-                similarity: fused.similarity,
-            });
+        for (candidate, place) in candidates.iter().zip(0..) {
+            let Candidate { fused, key, text_digest, range } = candidate;
+            let first = hits.len();
+            // Rows of a view may share a key.
+            for row in rows.iter_mut().filter(|row| row.0[0] == Value::Int(place)) {
+                let text = row.take::<Option<String>>(1)?;
+                let text = text.filter(|text| Digest::of([text]).number() == *text_digest);
+                let Some(text) = text.as_ref().and_then(|text| text.get(range.clone())) else {
+                    continue;
+                };
+                let key = self.key.iter().zip(key).zip(&self.is_visible);
+                let key = key.filter(|(_, is_visible)| **is_visible);
+                let hit = SourceHit {
+                    search: self.search.source.alias.clone(),
+                    table: self.search.source.table.to_string(),
+                    key: key
+                        .map(|((column, value), _)| (column.name.clone(), value.clone()))
+                        .collect(),
+                    range: range.clone(),
+                    text: text.to_owned(),
+                    slots: self.source.slots(row.0.drain(2..)),
+                    score: fused.score,
+                    keyword_score: fused.keyword_score,
+                    similarity: fused.similarity,
+                };
+                if !hits[first..].contains(&hit) && hits.len() < self.search.top as usize {
+                    hits.push(hit);
+                }
+            }
         }
         Ok(hits)
     }

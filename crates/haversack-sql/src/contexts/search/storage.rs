@@ -1,15 +1,17 @@
-//! The index's tables. They hold words, vectors and offsets, and no text to serve.
+//! The index's tables. They hold digests of words, vectors and offsets, and no text to serve.
 
 use std::ops::Range;
 
 use haversack_wire::{Error, ErrorKind, Result};
 
+use super::entry::{Entry, Passage};
 use super::step::{Indexing, Step};
 use super::vector::Unit;
 use super::{keyword, vector};
+use crate::contexts::unfiltered;
 use crate::database::{Database, Dialect, Migrations, Transaction, Value, params};
 
-const MIGRATIONS: Migrations<'static> = Migrations {
+pub(super) const MIGRATIONS: Migrations<'static> = Migrations {
     component: "context chunks",
     oldest_reader: 1,
     steps: &["
@@ -19,7 +21,9 @@ const MIGRATIONS: Migrations<'static> = Migrations {
             text_digest BIGINT NOT NULL, start_byte BIGINT NOT NULL, end_byte BIGINT NOT NULL
         );
         CREATE INDEX {prefix}context_chunks_row ON {prefix}context_chunks (index_id, row_key);
-        CREATE INDEX {prefix}context_chunks_scope ON {prefix}context_chunks (scope)"],
+        CREATE INDEX {prefix}context_chunks_scope ON {prefix}context_chunks (scope)", "
+        ALTER TABLE {prefix}context_chunks ADD COLUMN session {json};
+        ALTER TABLE {prefix}context_chunks ADD COLUMN stamp BIGINT"],
 };
 
 /// Keeps a statement well under both databases' limits on parameters.
@@ -42,18 +46,16 @@ pub(in crate::contexts) async fn create_tables(
     database.migrate(&keyword::migrations(dialect)).await
 }
 
-/// What the index remembers of a row, to tell whether it has changed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    pub(super) scope: i64,
-    pub(super) text_digest: i64,
+pub(super) struct Chunk<'a> {
+    pub(super) entry: &'a Entry,
+    pub(super) passage: &'a Passage,
+    pub(super) range: Range<usize>,
 }
 
-pub(super) struct Chunk<'a> {
-    pub(super) row_key: &'a str,
-    pub(super) stamp: Stamp,
-    pub(super) range: Range<usize>,
-    pub(super) text: &'a str,
+impl Chunk<'_> {
+    pub(super) fn text(&self) -> &str {
+        &self.passage.text[self.range.clone()]
+    }
 }
 
 impl Step {
@@ -64,85 +66,100 @@ impl Step {
         chunks: &[Chunk<'_>],
         vectors: &[Unit],
     ) -> Result<()> {
-        let (database, dialect) = (&self.database, self.database.dialect());
-        let mut open = database.write_briefly().await?;
-        open.lock(&database.sql("{prefix}context_chunks")).await?;
+        let database = &self.database;
+        let dialect = database.dialect();
+        // Worked out before the lock is taken.
+        let terms = |chunk: &Chunk<'_>| keyword::document(chunk.passage.scope, chunk.text());
+        let documents: Vec<_> = chunks.iter().map(terms).collect();
+
+        let mut open = lock_chunks(database).await?;
         for row_keys in row_keys.chunks(ROWS_PER_STATEMENT) {
-            self.delete(&mut open, row_keys).await?;
+            let condition = format!("index_id = ? AND row_key IN ({})", places(row_keys.len()));
+            let keys = row_keys.iter().map(|&key| key.into());
+            let values: Vec<Value> = [self.index.into()].into_iter().chain(keys).collect();
+            let condition = numbered(database, &condition);
+            let has_vectors = self.indexing.embedder.is_some();
+            delete_chunks(database, &mut open, &condition, &values, has_vectors).await?;
         }
 
         let last = database.sql("SELECT COALESCE(max(id), 0) FROM {prefix}context_chunks");
         let last =
             open.fetch_optional(&last, &[]).await?.map_or(Ok(0), |mut row| row.take::<i64>(0))?;
-        let (mut places, mut words, mut embeddings) = (Vec::new(), Vec::new(), Vec::new());
-        let mut vectors = vectors.iter();
-        for (Chunk { row_key, stamp, range, text }, id) in chunks.iter().zip(last + 1..) {
-            let (start, end) = (range.start as i64, range.end as i64);
-            places.push(
-                params![id, self.index, stamp.scope, *row_key, stamp.text_digest, start, end]
-                    .to_vec(),
-            );
-            words.push(keyword::entry(dialect, id, stamp.scope, text));
-            embeddings.extend(
-                vectors
-                    .next()
-                    .map(|vector| vec![id.into(), stamp.scope.into(), vector.value(dialect)]),
-            );
-        }
-        let table = "{prefix}context_chunks (id, index_id, scope, row_key, text_digest, start_byte, end_byte)";
-        self.insert(&mut open, (table, "?, ?, ?, ?, ?, ?, ?"), &places).await?;
-        self.insert(&mut open, keyword::insertion(dialect), &words).await?;
-        self.insert(&mut open, vector::insertion(dialect), &embeddings).await?;
+        let with_ids = || chunks.iter().zip(last + 1..);
+        let rows = with_ids().map(|(Chunk { entry, passage, range }, id)| {
+            let [start, end] = [range.start, range.end].map(|offset| offset as i64);
+            let Passage { scope, session, digest, .. } = passage;
+            params![id, self.index, *scope, &entry.key, *digest, start, end, session, entry.stamp]
+                .to_vec()
+        });
+        let table = "{prefix}context_chunks \
+                     (id, index_id, scope, row_key, text_digest, start_byte, end_byte, session, stamp)";
+        let form = "?, ?, ?, ?, ?, ?, ?, CAST(? AS {json}), ?";
+        self.insert(&mut open, (table, form), rows.collect()).await?;
+
+        let rows = with_ids().zip(documents);
+        let rows =
+            rows.map(|((chunk, id), terms)| keyword::row(dialect, id, chunk.passage.scope, terms));
+        self.insert(&mut open, keyword::insertion(dialect), rows.collect()).await?;
+
+        let rows = with_ids().zip(vectors).map(|((chunk, id), vector)| {
+            vec![id.into(), chunk.passage.scope.into(), vector.value(dialect)]
+        });
+        self.insert(&mut open, vector::insertion(dialect), rows.collect()).await?;
         open.commit().await
-    }
-
-    async fn delete(&self, open: &mut Transaction, row_keys: &[&str]) -> Result<()> {
-        let keys = vec!["?"; row_keys.len()].join(", ");
-        let sql = format!(
-            "DELETE FROM {{prefix}}context_chunks WHERE index_id = ? AND row_key IN ({keys}) RETURNING id"
-        );
-        let values: Vec<Value> =
-            [self.index.into()].into_iter().chain(row_keys.iter().map(|&key| key.into())).collect();
-        let ids: Vec<_> = open
-            .fetch_all(&self.numbered(&sql), &values)
-            .await?
-            .into_iter()
-            .flat_map(|row| row.0)
-            .collect();
-
-        let vectors = self.indexing.embedder.as_ref().map(|_| "context_vectors WHERE id");
-        for target in [Some("context_words WHERE rowid"), vectors].into_iter().flatten() {
-            for ids in ids.chunks(ROWS_PER_STATEMENT) {
-                let sql = format!(
-                    "DELETE FROM {{prefix}}{target} IN ({})",
-                    vec!["?"; ids.len()].join(", ")
-                );
-                open.execute(&self.numbered(&sql), ids).await?;
-            }
-        }
-        Ok(())
     }
 
     async fn insert(
         &self,
         open: &mut Transaction,
         (table, form): (&str, &str),
-        rows: &[Vec<Value>],
+        rows: Vec<Vec<Value>>,
     ) -> Result<()> {
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
             let sql =
                 format!("INSERT INTO {table} VALUES ({})", vec![form; rows.len()].join("), ("));
-            open.execute(&self.numbered(&sql), &rows.concat()).await?;
+            open.execute(&numbered(&self.database, &sql), &rows.concat()).await?;
         }
         Ok(())
     }
+}
 
-    /// Fills in the prefix, and turns each `?` into `$1`, `$2`, …
-    pub(super) fn numbered(&self, template: &str) -> String {
-        let mut pieces = template.split('?');
-        let first = pieces.next().unwrap_or_default().to_owned();
-        self.database.sql(
-            &pieces.zip(1..).fold(first, |sql, (piece, number)| sql + &format!("${number}{piece}")),
-        )
+/// Begins the one transaction that may change the index's tables.
+pub(super) async fn lock_chunks(database: &Database) -> Result<Transaction> {
+    let mut open = unfiltered::write(database).await?;
+    open.lock(&database.sql("{prefix}context_chunks")).await?;
+    Ok(open)
+}
+
+/// Deletes the chunks that meet `condition`, with their words and vectors, and counts them.
+pub(super) async fn delete_chunks(
+    database: &Database,
+    open: &mut Transaction,
+    condition: &str,
+    values: &[Value],
+    has_vectors: bool,
+) -> Result<u64> {
+    let sql = format!("DELETE FROM {{prefix}}context_chunks WHERE {condition} RETURNING id");
+    let rows = open.fetch_all(&database.sql(&sql), values).await.map_err(unfiltered::explain)?;
+    let ids: Vec<_> = rows.into_iter().flat_map(|row| row.0).collect();
+    let vectors = has_vectors.then_some("context_vectors WHERE id");
+    for target in ["context_words WHERE rowid"].into_iter().chain(vectors) {
+        for ids in ids.chunks(ROWS_PER_STATEMENT) {
+            let sql = format!("DELETE FROM {{prefix}}{target} IN ({})", places(ids.len()));
+            open.execute(&numbered(database, &sql), ids).await?;
+        }
     }
+    Ok(ids.len() as u64)
+}
+
+pub(super) fn places(count: usize) -> String {
+    vec!["?"; count].join(", ")
+}
+
+/// Fills in the prefix, and turns each `?` into `$1`, `$2`, …
+pub(super) fn numbered(database: &Database, template: &str) -> String {
+    let mut pieces = template.split('?');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let numbered = pieces.zip(1..).fold(first, |sql, (piece, n)| sql + &format!("${n}{piece}"));
+    database.sql(&numbered)
 }

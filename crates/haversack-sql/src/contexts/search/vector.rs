@@ -95,7 +95,9 @@ pub(super) async fn rank(
     }
 
     let sql = "SELECT id, embedding FROM {prefix}context_vectors WHERE scope = $1 AND id > $2 ORDER BY id LIMIT $3";
-    let (sql, mut ranked, mut last) = (database.sql(sql), Vec::new(), 0_i64);
+    let sql = database.sql(sql);
+    let mut ranked = Vec::new();
+    let mut last = 0_i64;
     loop {
         let rows = open.fetch_all(&sql, params![scope, last, PAGE]).await?;
         let is_last_page = rows.len() < PAGE as usize;

@@ -1,8 +1,10 @@
 //! The trait that every store implements.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::Stream;
 use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
@@ -13,6 +15,9 @@ use super::ranking;
 
 /// A store whose writes fail after an erasure. See [`Store::fence`].
 pub type Fenced = Arc<dyn Store>;
+
+/// Yields when a session may have changed. See [`Store::watch`].
+pub type Wakeups = Pin<Box<dyn Stream<Item = ()> + Send>>;
 
 /// Keeps journals, state, memories and artifacts.
 ///
@@ -95,6 +100,70 @@ pub trait Store: Send + Sync + 'static {
         expected: Option<&'a str>,
         new: &'a str,
     ) -> BoxFuture<'a, Result<bool>>;
+
+    /// The journal without its first `entries`, which the caller has read at `revision`. `None` if
+    /// it does not go on from those, since the session has been deleted.
+    ///
+    /// The default reads it all. The cost of a store's own should not grow with the journal.
+    fn load_after<'a>(
+        &'a self,
+        session: &'a SessionId,
+        revision: u64,
+        entries: usize,
+    ) -> BoxFuture<'a, Result<Option<Journal>>> {
+        Box::pin(async move {
+            let mut journal = self.load(session).await?;
+            let Some(added) = journal.entries.len().checked_sub(entries) else { return Ok(None) };
+            // Each commit with entries adds one to the revision, and a new session starts anywhere.
+            let commits = journal.revision.checked_sub(revision);
+            let goes_on = entries == 0 || commits.is_some_and(|commits| commits <= added as u64);
+            journal.entries.drain(..entries);
+            Ok(goes_on.then_some(journal))
+        })
+    }
+
+    /// The owner's keys from `from` up to but without `to`, with their values, sorted by key.
+    fn list_state_between<'a>(
+        &'a self,
+        owner: Owner<'a>,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        Box::pin(async move {
+            let mut state = self.list_state(owner).await?;
+            state.retain(|(key, _)| (from..to).contains(&key.as_str()));
+            Ok(state)
+        })
+    }
+
+    /// The app's sessions that have a key from `from` up to but without `to`, in any order. Both
+    /// begin with `temp:`, as only the keys do with which runs are followed, sent to and stopped.
+    fn list_sessions_with_keys<'a>(
+        &'a self,
+        app: &'a str,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<SessionId>>> {
+        Box::pin(async move {
+            let mut found = Vec::new();
+            for SessionInfo { id, .. } in self.list_sessions(app, None).await? {
+                if !self.list_state_between(Owner::Session(&id), from, to).await?.is_empty() {
+                    found.push(id);
+                }
+            }
+            Ok(found)
+        })
+    }
+
+    /// Yields soon after any process has made a commit to `session` that
+    /// [is followed](Commit::is_followed), or has set one of its keys that begin with `temp:`. It
+    /// also yields whenever it has begun to listen, and may do so for no reason.
+    ///
+    /// The default is `None`, and then the session is polled.
+    fn watch<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Wakeups>>> {
+        let _ = session;
+        Box::pin(async { Ok(None) })
+    }
 
     /// Adds memories, and returns how many were new. One whose id the user already has stays as
     /// it is.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use haversack_wire::{BoxFuture, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
-use super::contract::{Fenced, Store};
+use super::contract::{Fenced, Store, Wakeups};
 use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::{Memory, MemoryMatches, MemoryQuery};
@@ -40,6 +40,10 @@ forward! {
     list_state(owner: Owner<'a>) -> Vec<(String, String)>;
     set_state(owner: Owner<'a>, key: &'a str, value: Option<&'a str>) -> ();
     swap_state(owner: Owner<'a>, key: &'a str, expected: Option<&'a str>, new: &'a str) -> bool;
+    load_after(session: &'a SessionId, revision: u64, entries: usize) -> Option<Journal>;
+    list_state_between(owner: Owner<'a>, from: &'a str, to: &'a str) -> Vec<(String, String)>;
+    list_sessions_with_keys(app: &'a str, from: &'a str, to: &'a str) -> Vec<SessionId>;
+    watch(session: &'a SessionId) -> Option<Wakeups>;
     add_memories(app: &'a str, user: &'a str, memories: Vec<Memory>) -> u64;
     set_embeddings(app: &'a str, user: &'a str, memories: Vec<Memory>) -> ();
     list_memories(app: &'a str, user: &'a str) -> Vec<Memory>;

@@ -38,6 +38,8 @@ pub struct Commit {
     /// The session's state keys that must still have these values, or with `None` be absent,
     /// because `state` was computed from them. See [`Commit::admit_state`].
     pub expected: Vec<(String, Option<String>)>,
+    /// Whether to wake those who [watch](super::Store::watch) the session.
+    pub is_followed: bool,
 }
 
 impl Commit {
@@ -50,6 +52,7 @@ impl Commit {
             entries: Vec::new(),
             state: Vec::new(),
             expected: Vec::new(),
+            is_followed: false,
         }
     }
 

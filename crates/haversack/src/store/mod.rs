@@ -20,7 +20,7 @@ pub use artifact::{Artifact, ArtifactInfo};
 #[doc(no_inline)]
 pub use bytes::Bytes;
 pub(crate) use contract::if_kept;
-pub use contract::{Fenced, Store, erased};
+pub use contract::{Fenced, Store, Wakeups, erased};
 pub use id::{Owner, SessionId};
 pub use in_memory::InMemoryStore;
 pub use journal::{Commit, Journal, SessionInfo};

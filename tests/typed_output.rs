@@ -13,5 +13,7 @@ mod modes;
 mod partial;
 #[path = "typed_output/schemas.rs"]
 mod schemas;
+#[path = "typed_output/straying.rs"]
+mod straying;
 #[path = "typed_output/vendor.rs"]
 mod vendor;

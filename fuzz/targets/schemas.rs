@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> libfuzzer_sys::Corpus {
 fn check(schema: &Schema, value: Value) {
     let mut accepted: Vec<_> = values(value).filter_map(|value| accept(schema, value)).collect();
     let narrowed = as_narrowed_on_purpose(schema);
-    accepted.retain(|value| narrowed.as_ref().is_some_and(|schema| read(schema, value).is_ok()));
+    accepted.retain(|value| narrowed.as_ref().is_some_and(|schema| schema.validate(value).is_ok()));
     for (prefix, strict, place) in FORMS {
         let mut request = Request::new("model", vec![Message::user("Hi")].into());
         request.tools = [ToolSpec::new("tool", "", schema.clone()).with_strict(strict)].into();
@@ -54,7 +54,9 @@ fn check(schema: &Schema, value: Value) {
         };
         let rewritten = Schema::new(body.pointer_mut(place).unwrap().take()).unwrap();
         assert!(!rewritten.is_wrapped(), "{prefix}: {rewritten:?}");
-        for value in accepted.iter().filter(|_| !strict) {
+        // A field that is sent under a stand-in is another field to the rewritten schema.
+        let is_renamed = rewritten.as_value().to_string().contains("stands for");
+        for value in accepted.iter().filter(|_| !strict && !is_renamed) {
             read(&rewritten, value).unwrap_or_else(|why| panic!("{prefix}: {why}: {rewritten:?}"));
         }
     }
@@ -79,15 +81,11 @@ fn read(schema: &Schema, value: &Value) -> Result<Value, String> {
     schema.read(&value.to_string(), &Limits::default()).map_err(|invalid| invalid.to_string())
 }
 
-/// What a rewrite must allow: the schema with the types that `properties` or `items` imply. `None`
-/// where a rewrite is exact and validation is not: it takes the fields of all branches of a `oneOf`
-/// for evaluated.
+/// What a rewrite must allow: the schema with the types that `properties` or `items` imply.
 fn as_narrowed_on_purpose(schema: &Schema) -> Option<Schema> {
     let mut typed = schema.for_model().clone();
     add_implied_types(&mut typed);
-    let text = typed.to_string();
-    let is_inexact = text.contains("unevaluatedProperties") && text.contains("oneOf");
-    Schema::new(typed).ok().filter(|_| !is_inexact)
+    Schema::new(typed).ok()
 }
 
 fn add_implied_types(schema: &mut Value) {

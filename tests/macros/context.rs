@@ -88,11 +88,18 @@ async fn the_function_stays_callable_as_written() {
 
 #[tokio::test]
 async fn call_ids_differ_even_if_the_provider_omits_or_repeats_them() {
-    let add = |reply: ScriptedReply, id| reply.part(ToolCall::new(id, "call_id", "{}"));
-    let reply = ["", "", "same", "same"].into_iter().fold(ScriptedReply::new(), add);
-    let (ctx, script) = (user(), ScriptedModel::new().reply(reply.clone()).reply(reply));
+    #[tool]
+    fn own_id(ctx: Context, _again: Option<bool>) -> Option<String> {
+        ctx.call_id().map(str::to_owned)
+    }
+    // A call that repeats both the id and the arguments is a copy, and runs once.
+    let calls = [("", "{}"), ("", "{}"), ("same", "{}"), ("same", r#"{"again": true}"#)];
+    let add = |reply: ScriptedReply, (id, json)| reply.part(ToolCall::new(id, "own_id", json));
+    let reply = calls.into_iter().fold(ScriptedReply::new(), add);
+    let script = ScriptedModel::new().reply(reply.clone()).reply(reply);
+    let ctx = user();
 
-    let first = script.model().context_call(&ctx, "Go").tools(tools![call_id]).await.unwrap();
+    let first = script.model().context_call(&ctx, "Go").tools(tools![own_id]).await.unwrap();
     let earlier = first.execute_tools(&ctx).await;
     let later = first.resume(&ctx, &earlier).await.unwrap().execute_tools(&ctx).await;
 

@@ -3,6 +3,7 @@
 #![deny(warnings)]
 
 mod agents;
+mod arguments;
 mod context;
 mod descriptions;
 mod design;

@@ -57,7 +57,7 @@ async fn an_invalid_answer_is_a_response_whose_parse_says_why() {
 async fn the_model_is_asked_again_with_each_reason() {
     for (wire, mode) in every_wire_and_mode() {
         let early = r#"{"title": "Dune", "year": 1965}"#;
-        let turns = [Turn::Text(""), answer(UNDATED), answer(early), answer(DUNE)];
+        let turns = [Turn::Text("Hm."), answer(UNDATED), answer(early), answer(DUNE)];
         let vendor = Vendor::new(wire, turns);
         let format = Format::<Book>::new().mode(mode).retries(5);
         let format =

@@ -68,7 +68,7 @@ async fn the_default_mode_depends_on_the_model_the_schema_and_the_tools() {
         (Gemini, "google/gemini-3-flash-preview".into(), Native, Native),
         (Gemini, "google/gemini-2.5-flash".into(), Native, Tool),
         (OpenAiChat, guest("llamacpp"), Native, Tool),
-        (OpenAiChat, guest("ollama"), Native, Tool),
+        (OpenAiChat, guest("ollama") + ":completions", Native, Tool),
         (OpenAiChat, guest("groq"), Native, Tool),
         (OpenAiChat, guest("deepseek"), Json, Tool),
     ] {

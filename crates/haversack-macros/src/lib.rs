@@ -26,17 +26,33 @@ use prompt::call::Kind;
 ///
 /// | option | meaning |
 /// |---|---|
-/// | `name = "…"`, `description = "…"` | in place of the function's name and doc comment |
-/// | `timeout = "30s"` | fail the call after this long; also takes a `Duration` |
-/// | `strict`, `strict = false` | demand or forbid the provider's strict mode |
-/// | `sequential` | never run beside another call of the same reply |
+/// | `name = "…"` | in place of the function's: up to 64 ASCII letters, digits, `_` and `-`, the first a letter or `_` |
+/// | `description = …` | in place of the doc comment |
+/// | `timeout = "30s"` | fail the call after this long (`ms`, `s`, `m`, `h`, or a `Duration`); a sync tool cannot be stopped, and the run goes on without it |
+/// | `strict`, `strict = false` | demand or forbid the provider's strict mode, which by default is on for OpenAI and Azure where the types allow; Anthropic takes 20 strict tools a request, with 24 optional fields and 16 unions among them |
+/// | `sequential` | run alone: after the calls before it in the reply, and before those after it |
 /// | `idempotent` | a call that was interrupted may be run again |
 /// | `approval` | every call waits for the application's decision |
 /// | `approval = predicate` | only some do; a function or closure with the tool's own parameters |
 /// | `crate = path` | where haversack is, if it is not a direct dependency |
 ///
 /// A parameter takes a doc comment, `#[default(value)]`, and the field attributes of serde and
-/// schemars.
+/// schemars. `Schema::read` and `Schema::for_reading` say how arguments are read and checked. An
+/// unknown argument is refused, except beside a flattened map or enum.
+///
+/// ```
+/// use haversack::{Toolkit, tool, tools};
+///
+/// /// Add two numbers.
+/// #[tool]
+/// fn add(a: i32, #[default(1)] b: i32) -> i64 {
+///     i64::from(a) + i64::from(b)
+/// }
+///
+/// assert_eq!(add(2, 3), 5);
+/// let toolkit: Toolkit = tools![add];
+/// assert_eq!(toolkit.len(), 1);
+/// ```
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     tool::attribute(options.into(), item.into()).into()
@@ -46,6 +62,24 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The methods take `&self`, then what any tool takes. `tools![..value]` adds them all, given the
 /// value or an `Arc` of it.
+///
+/// ```
+/// use haversack::{Toolkit, tool, toolbox, tools};
+///
+/// struct Shelf(Vec<String>);
+///
+/// #[toolbox]
+/// impl Shelf {
+///     /// Count the books.
+///     #[tool]
+///     fn count(&self) -> usize {
+///         self.0.len()
+///     }
+/// }
+///
+/// let toolkit: Toolkit = tools![..Shelf(vec!["Dune".into()])];
+/// assert_eq!(toolkit.len(), 1);
+/// ```
 #[proc_macro_attribute]
 pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
     tool::toolbox::attribute(options.into(), item.into()).into()
@@ -55,7 +89,21 @@ pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A bare path names a `#[tool]` function. `..expr` splices in a value: a toolkit, a tool, a
 /// toolbox, or a collection of those. Any other expression is one tool. So a variable is
-/// written `..variable`; without the dots the compiler reports that it cannot be captured (E0434).
+/// written `..variable`; without the dots the compiler looks for a type of that name.
+///
+/// ```
+/// use haversack::{Context, FnTool, Toolkit, tool, tools};
+///
+/// /// Give today's date.
+/// #[tool]
+/// fn today() -> &'static str {
+///     "2026-01-31"
+/// }
+///
+/// let echo = FnTool::new("echo", "Repeat a text.", |_: Context, text: String| async { Ok(text) });
+/// let toolkit: Toolkit = tools![today, ..echo];
+/// assert_eq!(toolkit.len(), 2);
+/// ```
 #[proc_macro]
 pub fn tools(input: TokenStream) -> TokenStream {
     tool::list::function_like(input.into()).into()
@@ -83,12 +131,38 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// | `crate = path` | where haversack is, if it is not a direct dependency |
 ///
 /// The options may use the function's parameters.
+///
+/// ```
+/// use haversack::{call, testing::ScriptedModel};
+///
+/// #[call("openai/gpt-6-luna")]
+/// fn recommend(topic: &str) -> String {
+///     format!("Recommend a book about {topic}.")
+/// }
+///
+/// let model = ScriptedModel::new().text("Dune");
+/// assert_eq!(recommend("deserts").model(model).blocking().call()?.text(), "Dune");
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[proc_macro_attribute]
 pub fn call(options: TokenStream, item: TokenStream) -> TokenStream {
     prompt::call::attribute(Kind::Call, options.into(), item.into()).into()
 }
 
 /// Like [`macro@call`], but without a model: the function returns a `Prompt`.
+///
+/// ```
+/// use haversack::{prompt, testing::ScriptedModel};
+///
+/// #[prompt(format = u16)]
+/// fn year_of(title: &str) -> String {
+///     format!("When was {title} published?")
+/// }
+///
+/// let model = ScriptedModel::new().text("1965").model();
+/// assert_eq!(year_of("Dune").call(model).blocking().call()?.parse()?, 1965);
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     prompt::call::attribute(Kind::Prompt, options.into(), item.into()).into()
@@ -100,6 +174,22 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// agent fits any deps. The doc comment is the description that other agents see.
 ///
 /// It has the options of [`macro@call`] except `schema`, and also `description`.
+///
+/// ```
+/// use haversack::{Context, agent, testing::ScriptedModel};
+///
+/// /// Answers questions about books.
+/// #[agent("openai/gpt-6-luna")]
+/// fn librarian(ctx: Context<String>) -> String {
+///     format!("You work at the library of {}.", *ctx.deps)
+/// }
+///
+/// let model = ScriptedModel::new().text("Frank Herbert");
+/// let ctx = Context::new("Oslo".to_owned()).with_model(&model);
+/// let response = librarian().run(&ctx, "Who wrote Dune?").blocking().call()?;
+/// assert_eq!(response.text(), "Frank Herbert");
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[proc_macro_attribute]
 pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
     prompt::agent::attribute(options.into(), item.into()).into()
@@ -110,6 +200,28 @@ pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
 /// A field marked `#[provide]` serves a `Context` of the field's type. `#[provide(dyn Mailer)]` or
 /// `#[provide(Db)]` serves a trait that the field implements, or a type that it derefs to.
 /// `#[deps(crate = path)]` says where haversack is, if it is not a direct dependency.
+///
+/// ```
+/// use haversack::{Context, Deps, Toolkit, tool, tools};
+///
+/// struct Catalogue(Vec<String>);
+///
+/// #[derive(Deps)]
+/// struct App {
+///     #[provide]
+///     catalogue: Catalogue,
+///     user: String,
+/// }
+///
+/// /// Count the books.
+/// #[tool]
+/// fn count(ctx: Context<Catalogue>) -> usize {
+///     ctx.deps.0.len()
+/// }
+///
+/// let toolkit: Toolkit<App> = tools![count];
+/// assert_eq!(toolkit.len(), 1);
+/// ```
 #[proc_macro_derive(Deps, attributes(provide, deps))]
 pub fn derive_deps(input: TokenStream) -> TokenStream {
     deps::derive(&syn::parse_macro_input!(input)).into()
@@ -117,7 +229,8 @@ pub fn derive_deps(input: TokenStream) -> TokenStream {
 
 /// Declares what a model may read, on the struct that receives it.
 ///
-/// The struct has a field for each slot of the `ROOT` row, and a `Vec<Hit>` for each `SEARCH` step.
+/// The struct has a field for each slot of the `ROOT` row, a `Vec` of your own struct for each
+/// `ROWS`, and a `Vec<Hit>` for each `SEARCH` step.
 /// The statement, the fields, and a field in the deps for each `SESSION` key are checked at compile
 /// time. The doc comment is the tool's description.
 ///

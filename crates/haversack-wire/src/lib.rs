@@ -56,4 +56,5 @@ pub use {
     id::unique_id,
     partial::PartialJson,
     reply::{Chunk, ChunkSink},
+    schema::Probe,
 };

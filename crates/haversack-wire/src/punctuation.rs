@@ -1,4 +1,4 @@
-//! Measuring JSON without parsing it.
+//! Measuring and repairing JSON without parsing it.
 
 use memchr::memchr2;
 
@@ -9,13 +9,13 @@ pub(crate) const PARSED_VALUE_BYTES: usize = 128;
 /// A server's parser may stop at 128 levels, and a request puts a few around what it sends back.
 pub(crate) const DEEPEST_ECHO: usize = 120;
 
-/// The brackets, braces and commas of `json` that are outside its strings.
+/// The brackets, braces, commas and colons of `json` that are outside its strings.
 fn punctuation(json: &str) -> impl Iterator<Item = u8> {
     let mut rest = json.as_bytes();
     std::iter::from_fn(move || {
         loop {
             match *rest.split_off_first()? {
-                mark @ (b'{' | b'}' | b'[' | b']' | b',') => return Some(mark),
+                mark @ (b'{' | b'}' | b'[' | b']' | b',' | b':') => return Some(mark),
                 b'"' => rest = past_string(rest)?,
                 _ => {}
             }
@@ -24,7 +24,7 @@ fn punctuation(json: &str) -> impl Iterator<Item = u8> {
 }
 
 /// The most that `json` takes once parsed, unless that is over `room`.
-fn parsed_size(json: &str, room: usize) -> Option<usize> {
+pub(crate) fn parsed_size(json: &str, room: usize) -> Option<usize> {
     punctuation(json).try_fold(0_usize, |needed, mark| {
         let more = match mark {
             b'{' | b'[' => PARSED_OBJECT_BYTES,
@@ -62,6 +62,43 @@ pub(crate) fn is_deeper_than(json: &str, levels: usize) -> bool {
         }
         depth > levels
     })
+}
+
+/// The fields in all of `json`'s objects, repeated ones too.
+pub(crate) fn count_fields(json: &str) -> usize {
+    punctuation(json).filter(|&mark| mark == b':').count()
+}
+
+/// `json` with the control characters in its strings escaped and without trailing commas, if it has
+/// any of those.
+pub(crate) fn repaired(json: &str) -> Option<String> {
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut replace = |at: usize, with: &str| {
+        out.extend([&json[copied..at], with]);
+        copied = at + 1;
+    };
+    let mut in_string = false;
+    let mut is_escaped = false;
+    for (at, byte) in json.bytes().enumerate() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' if in_string => is_escaped = true,
+            b'"' => in_string = !in_string,
+            ..b' ' if in_string => {
+                let quoted = serde_json::Value::from(&json[at..=at]).to_string();
+                replace(at, quoted.trim_matches('"'));
+            }
+            b',' if !in_string
+                && json[at + 1..].trim_start().starts_with(['}', ']'])
+                && !json[..at].trim_end().ends_with(['{', '[', ',']) =>
+            {
+                replace(at, "");
+            }
+            _ => {}
+        }
+    }
+    (copied > 0).then(|| out + &json[copied..])
 }
 
 fn past_string(mut bytes: &[u8]) -> Option<&[u8]> {

@@ -48,7 +48,7 @@ pub struct Format<T> {
 impl<T: DeserializeOwned + JsonSchema + 'static> Format<T> {
     /// JSON in the schema of `T`, in the best mode that the provider has.
     pub fn new() -> Self {
-        let schema = Schema::of::<T>();
+        let schema = Schema::for_reading::<T>();
         let spec = Some(OutputSpec::new(T::schema_name(), schema.clone()));
         let parser = Arc::new(move |text: &str, limits: &Limits| {
             schema

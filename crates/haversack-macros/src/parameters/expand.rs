@@ -18,19 +18,37 @@ pub(crate) fn declare(parameters: &[Parameter], haversack: &TokenStream) -> Toke
                 #haversack::__private::parameter::<#owned>(#key, #description);
         }
     });
-    let constants = (0..parameters.len()).map(constant);
+    let fields =
+        parameters.iter().enumerate().map(|(at, parameter)| field(at, parameter, haversack));
     quote! {
         #(#items)*
         enum __Signature {}
         impl #haversack::__private::Signature for __Signature {
-            const FIELDS: &'static [#haversack::__private::Field] = &[#(#constants.field),*];
+            const FIELDS: &'static [#haversack::__private::Field] = {
+                #[allow(unused_imports)]
+                use #haversack::__private::{AnyEcho as _, SerializeEcho as _};
+                &[#(#fields),*]
+            };
         }
+    }
+}
+
+/// Whether a type is `Serialize` can be asked only here, where it is known.
+fn field(at: usize, parameter: &Parameter, haversack: &TokenStream) -> TokenStream {
+    let constant = constant(at);
+    let [arguments, is_own, read] = ["arguments", "is_own", "read"].map(local);
+    let field = parameter.needs_derive().then(|| quote!(.value));
+    quote! {
+        #constant.field(|#arguments, #is_own| {
+            #constant.probe(#arguments, #is_own)
+                .map(|#read| (&#haversack::__private::Echo(&#read #field)).json())
+        })
     }
 }
 
 /// A struct of one field carries the parameter's attributes to the derives.
 fn derived(at: usize, parameter: &Parameter, haversack: &TokenStream) -> TokenStream {
-    let Parameter { key, attributes, lending, .. } = parameter;
+    let Parameter { key, aliases, attributes, lending, .. } = parameter;
     let (constant, holder, owned) = (constant(at), format_ident!("__Holder{at}"), &lending.owned);
     let private = quote!(#haversack::__private);
     let serde = quote!(#private::serde).to_string();
@@ -53,7 +71,7 @@ fn derived(at: usize, parameter: &Parameter, haversack: &TokenStream) -> TokenSt
     let description =
         description.filter(|_| !attributes.iter().any(|a| mentions(a, "description")));
     let constructor = match key {
-        Some(key) => quote!(#private::held_parameter::<#holder>(#key)),
+        Some(key) => quote!(#private::held_parameter::<#holder>(#key, &[#(#aliases),*])),
         None => quote!(#private::flattened_parameter::<#holder>()),
     };
     quote! {

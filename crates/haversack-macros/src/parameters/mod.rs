@@ -19,6 +19,8 @@ pub(crate) struct Parameter {
     name: Ident,
     /// The name that the model uses; none for a flattened parameter.
     key: Option<String>,
+    /// Those of `#[serde(alias)]`.
+    aliases: Vec<String>,
     description: Option<TokenStream>,
     default: Option<Expr>,
     /// Those of serde and schemars.

@@ -1,7 +1,7 @@
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, FnArg, Lit, Meta, Pat, PatType, Signature, Token};
+use syn::{Attribute, Expr, FnArg, Lit, Meta, MetaList, Pat, PatType, Signature, Token};
 
 use super::{Lending, Parameter};
 use crate::errors::Errors;
@@ -60,7 +60,8 @@ fn parse_one(input: &PatType, listed: &[ListedArgument], errors: &mut Errors) ->
     let default = input.attrs.iter().find(|attribute| attribute.path().is_ident("default"));
     let default = default.and_then(|attribute| errors.ok(default_value(attribute)));
     let lending = Lending::of(&input.ty, errors);
-    Some(Parameter { name, key, description, default, attributes, lending })
+    let aliases = serde_options(&attributes).filter_map(|item| text_of(&item, "alias")).collect();
+    Some(Parameter { name, key, aliases, description, default, attributes, lending })
 }
 
 fn default_value(attribute: &Attribute) -> syn::Result<Expr> {
@@ -74,23 +75,31 @@ fn default_value(attribute: &Attribute) -> syn::Result<Expr> {
     }
 }
 
-/// The key that serde will look for; none if the parameter is flattened.
-fn key(name: &str, attributes: &[Attribute]) -> Option<String> {
-    let items = |list: &syn::MetaList| {
-        list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).unwrap_or_default()
-    };
-    let text_of = |item: &Meta, option: &str| match literal(&item.require_name_value().ok()?.value)
-    {
+fn options(list: &MetaList) -> Punctuated<Meta, Token![,]> {
+    list.parse_args_with(Punctuated::parse_terminated).unwrap_or_default()
+}
+
+fn serde_options(attributes: &[Attribute]) -> impl Iterator<Item = Meta> {
+    let ours = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
+    ours.filter_map(|attribute| attribute.meta.require_list().ok()).flat_map(options)
+}
+
+/// The text of `item`, if it is `option = "text"`.
+fn text_of(item: &Meta, option: &str) -> Option<String> {
+    match literal(&item.require_name_value().ok()?.value) {
         Some(Lit::Str(text)) if item.path().is_ident(option) => Some(text.value()),
         _ => None,
-    };
+    }
+}
+
+/// The key that serde will look for; none if the parameter is flattened.
+fn key(name: &str, attributes: &[Attribute]) -> Option<String> {
     let mut key = name.to_owned();
-    let ours = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
-    for item in ours.filter_map(|attribute| attribute.meta.require_list().ok()).flat_map(items) {
+    for item in serde_options(attributes) {
         let renamed = match &item {
             Meta::Path(path) if path.is_ident("flatten") => return None,
             Meta::List(list) if list.path.is_ident("rename") => {
-                items(list).iter().find_map(|side| text_of(side, "deserialize"))
+                options(list).iter().find_map(|side| text_of(side, "deserialize"))
             }
             _ => text_of(&item, "rename"),
         };

@@ -1,6 +1,6 @@
 //! `tools![…]`, and the `tools = […]` option.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
@@ -64,18 +64,22 @@ impl ToolList {
 
     /// An expression of type `Toolkit<deps>`.
     pub(crate) fn expand(&self, deps: &TokenStream, haversack: &TokenStream) -> TokenStream {
-        let (tools, names) = (local("tools"), local("names"));
-        let (mut aliases, mut checks, mut additions) = (Vec::new(), Vec::new(), Vec::new());
+        let [tools, names] = ["tools", "names"].map(local);
+        let [mut aliases, mut checks, mut additions] = [const { Vec::new() }; 3];
+        let named = self.0.iter().filter(|entry| matches!(entry, Entry::Named(_))).count();
         for (at, entry) in self.0.iter().enumerate() {
             // Statements, not a chain, whose depth would grow with the list.
             let addition = match entry {
                 Entry::Value(tool) => quote!(with(#tool)),
                 Entry::Splice(values) => quote!(with_all(#values)),
+                // Outside an alias, the compiler can say that a name is a variable's.
+                Entry::Named(path) if named == 1 => quote_spanned!(path.span()=> with(#path {})),
                 Entry::Named(path) => {
                     // The path is written once, so that a wrong one is reported once.
                     let span = path.segments.last().map_or(path.span(), |last| last.ident.span());
                     let alias = format_ident!("__Tool{at}", span = span);
-                    aliases.push(quote!(type #alias = #path;));
+                    let named = hidden_from_variables(path);
+                    aliases.push(quote!(type #alias = #named;));
                     let clash = format!(
                         "tool `{}` has the name of an earlier tool in this list; rename one with \
                          `#[tool(name = \"…\")]`",
@@ -109,6 +113,15 @@ impl ToolList {
             #tools
         })
     }
+}
+
+/// An alias that names a variable is reported as a closure's mistake, with advice that misleads.
+fn hidden_from_variables(path: &Path) -> Path {
+    let mut path = path.clone();
+    if let (1, Some(only)) = (path.segments.len(), path.segments.first_mut()) {
+        only.ident.set_span(only.ident.span().resolved_at(Span::mixed_site()));
+    }
+    path
 }
 
 fn spelling(path: &Path) -> String {

@@ -15,6 +15,10 @@ pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
     if !is_refused || error.is_models_fault() {
         return false;
     }
+    if let Some(output) = crate::output::after_refusal(request, error) {
+        request.to_mut().output = Some(output);
+        return true;
+    }
     // OpenAI shows thoughts only to organisations that it has verified.
     let is_about_summaries =
         ["reasoning summar", "reasoning.summary"].iter().any(|w| error.message().contains(w));

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use super::well_formed::WellFormed;
-use crate::punctuation::{DEEPEST_ECHO, is_deeper_than};
+use crate::punctuation::{DEEPEST_ECHO, is_deeper_than, repaired};
 use crate::text::Str;
 
 /// The model asks for a tool to be run. Cheap to clone.
@@ -47,10 +47,16 @@ impl ToolCall {
     /// A call written by hand, known as `id` to both the program and the provider.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<Str>) -> Self {
         let id = id.into();
-        Self::with_ids(id.clone(), id, name.into(), arguments.into())
+        Self::from_fields(id.clone(), id, name.into(), arguments.into())
     }
 
+    /// A call that a model made. Its JSON is repaired here, since servers parse the history too.
     pub(crate) fn with_ids(id: String, provider_id: String, name: String, arguments: Str) -> Self {
+        let repaired = repaired(&arguments.to_text()).filter(|json| is_object(json));
+        Self::from_fields(id, provider_id, name, repaired.map_or(arguments, Str::from))
+    }
+
+    fn from_fields(id: String, provider_id: String, name: String, arguments: Str) -> Self {
         Self(Arc::new(CallFields { id, provider_id, name, arguments, is_object: Memo::default() }))
     }
 
@@ -71,7 +77,8 @@ impl ToolCall {
         &self.0.name
     }
 
-    /// The arguments as the model wrote them: JSON, unless the model erred.
+    /// The arguments as the model wrote them: JSON, unless the model erred. Only a raw line break in
+    /// a string and a trailing comma have been put right.
     pub fn arguments(&self) -> &Str {
         &self.0.arguments
     }
@@ -80,17 +87,19 @@ impl ToolCall {
     #[must_use]
     pub fn with_arguments(mut self, arguments: impl Into<Str>) -> Self {
         let fields = Arc::make_mut(&mut self.0);
-        (fields.arguments, fields.is_object) = (arguments.into(), Memo::default());
+        fields.arguments = arguments.into();
+        fields.is_object = Memo::default();
         self
     }
 
     /// Whether the arguments are a JSON object that can be copied into a request as they are.
     pub(crate) fn has_object_arguments(&self) -> bool {
-        *self.0.is_object.0.get_or_init(|| {
-            let json = &*self.arguments().to_text();
-            json.trim_start().starts_with('{')
-                && !is_deeper_than(json, DEEPEST_ECHO)
-                && serde_json::from_str::<WellFormed>(json).is_ok()
-        })
+        *self.0.is_object.0.get_or_init(|| is_object(&self.arguments().to_text()))
     }
+}
+
+fn is_object(json: &str) -> bool {
+    json.trim_start().starts_with('{')
+        && !is_deeper_than(json, DEEPEST_ECHO)
+        && serde_json::from_str::<WellFormed>(json).is_ok()
 }

@@ -52,12 +52,13 @@ impl AnswerTool {
 
     /// `reply` with the tool's call turned into its text. Other text becomes a thought.
     pub(super) fn finish(self, mut reply: Reply) -> Reply {
+        let attempts = self.attempts(&reply.message);
         if let Some(relay) = &self.relay {
-            relay.flush();
+            relay.flush(attempts.get(1..).unwrap_or_default());
         }
-        let Some(answer) = reply.message.tool_calls().find(|call| call.name() == self.name) else {
+        if attempts.is_empty() {
             return reply;
-        };
+        }
         let is_answer = |part: &Part| matches!(part.kind(), PartKind::ToolCall(call) if call.name() == self.name);
         let goes_on = reply.message.tool_calls().any(|call| call.name() != self.name);
         // Echoes vouch for the reply as the provider wrote it, and some are refused once the call
@@ -70,12 +71,29 @@ impl AnswerTool {
         let mut parts: Vec<_> =
             others.filter_map(|part| beside_answer(part, keep_echoes)).collect();
         let first_call = parts.iter().position(|part| matches!(part.kind(), PartKind::ToolCall(_)));
-        parts.insert(first_call.unwrap_or(parts.len()), answer.arguments().clone().into());
+        parts.insert(first_call.unwrap_or(parts.len()), attempts.join("\n").into());
         reply.message = Message::assistant(parts);
         if !goes_on && reply.finish_reason == FinishReason::ToolCalls {
             reply.finish_reason = FinishReason::Stop;
         }
         reply
+    }
+
+    /// The arguments of the tool's first call, and whatever comes after it that may take it back:
+    /// other calls, and text with JSON in it. All go into the answer, which is refused if they differ.
+    fn attempts<'m>(&self, message: &'m Message) -> Vec<&'m str> {
+        let mut attempts = Vec::new();
+        for part in message.parts() {
+            let attempt = match part.kind() {
+                PartKind::ToolCall(call) if call.name() == self.name => call.arguments().as_str(),
+                PartKind::Text(text) if !attempts.is_empty() && text.contains('{') => text.as_str(),
+                _ => continue,
+            };
+            if !attempts.contains(&attempt) {
+                attempts.push(attempt);
+            }
+        }
+        attempts
     }
 }
 

@@ -27,6 +27,10 @@ impl Lowered {
         output: &OutputSpec,
         mut sink: Option<ChunkSink>,
     ) -> Result<Self> {
+        if let Some(fault) = output.schema.fault() {
+            let message = format!("the schema of `{}` is not usable: {fault}", output.name);
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let can = provider.capabilities(request);
         let mode =
             if output.mode == OutputMode::Auto { best_mode(can, request) } else { output.mode };
@@ -57,6 +61,17 @@ impl Lowered {
             None => reply,
         }
     }
+}
+
+/// The output of `request` in mode `Tool`, if the mode was left to us and the server's `refusal` says
+/// that it cannot make a grammar of the schema. Its limits for that are not published.
+pub(crate) fn after_refusal(request: &Request, refusal: &Error) -> Option<OutputSpec> {
+    const WORDINGS: [&str; 3] =
+        ["schema is too complex", "grammar is too large", "too many states"];
+    let output = request.output.as_ref().filter(|output| output.mode == OutputMode::Auto)?;
+    let message = refusal.message().to_lowercase();
+    let is_too_complex = WORDINGS.iter().any(|words| message.contains(words));
+    is_too_complex.then(|| OutputSpec { mode: OutputMode::Tool, ..output.clone() })
 }
 
 fn best_mode(can: Capabilities, request: &Request) -> OutputMode {

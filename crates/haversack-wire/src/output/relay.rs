@@ -18,7 +18,7 @@ struct State {
     has_words: bool,
     /// Whether text goes straight through, because it looks like the answer itself.
     text_flows: bool,
-    /// The ids of the tool's calls. The first is the answer.
+    /// The ids of the tool's calls. The first is passed on as it comes.
     calls: Vec<String>,
     answer_began: bool,
 }
@@ -33,10 +33,12 @@ impl Relay {
         chunks.into_iter().flatten().for_each(&*self.sink);
     }
 
-    /// Passes on the text that is still held when the reply ends.
-    pub(super) fn flush(&self) {
+    /// Passes on the text that is still held when the reply ends, and the attempts at an answer that
+    /// followed the first.
+    pub(super) fn flush(&self, later_attempts: &[&str]) {
         let held = self.state().release(Chunk::Text);
-        held.into_iter().for_each(&*self.sink);
+        let later = later_attempts.iter().map(|attempt| Chunk::Text(format!("\n{attempt}")));
+        held.into_iter().chain(later).for_each(&*self.sink);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -8,15 +8,16 @@ use serde_json::{Map, Value};
 use self::escape::{Escape, Read};
 use crate::limits::Limits;
 use crate::punctuation::{PARSED_OBJECT_BYTES, PARSED_VALUE_BYTES};
-use crate::schema::{Schema, WRAPPER_FIELD};
+use crate::schema::{Found, Schema, WRAPPER_FIELD, thought_tag};
 
 /// The JSON parser that reads the whole answer goes no deeper.
 const MAX_DEPTH: usize = 127;
+const MAX_TAG_BYTES: usize = 16;
 
 /// Builds a value from the pieces of an answer as they arrive, in time linear in their length.
 ///
 /// Strings grow as they are written, numbers appear when they are complete, and a field appears with
-/// its value. Code fences and prose around the JSON are skipped. At JSON that is broken or past
+/// its value. Thoughts, code fences and prose around the JSON are skipped. At JSON that is broken or past
 /// the limits, the value stops growing. Nothing is validated.
 ///
 /// ```
@@ -34,11 +35,13 @@ pub struct PartialJson {
     max_depth: usize,
     /// The memory that is left for more values.
     room: usize,
-    wrapped: bool,
+    schema: Schema,
+    /// Whether `root` is what the whole answer was read as, without a wrapper.
+    is_settled: bool,
     state: State,
     /// The key whose value has not begun.
     key: String,
-    /// The number, `true`, `false` or `null` that is being read.
+    /// The number, `true`, `false`, `null` or tag that is being read.
     word: String,
     escape: Escape,
     /// Whether the piece at hand has added to the value.
@@ -51,6 +54,10 @@ enum State {
     Prose {
         may_open_list: bool,
     },
+    /// In what may be the opening tag of a thought.
+    Tag,
+    /// In a thought, whose tag has this name.
+    Thought(&'static str),
     BeforeKey,
     Key,
     BeforeColon,
@@ -69,7 +76,8 @@ impl PartialJson {
             depth: 0,
             max_depth: limits.depth.min(MAX_DEPTH),
             room: limits.parsed_answer_bytes(),
-            wrapped: schema.is_wrapped(),
+            schema: schema.clone(),
+            is_settled: false,
             state: State::Prose { may_open_list: true },
             key: String::new(),
             word: String::new(),
@@ -89,6 +97,28 @@ impl PartialJson {
             }
         }
         std::mem::take(&mut self.has_grown) && self.value().is_some()
+    }
+
+    /// Ends the answer, whose whole text is `text`, and says whether the value has changed. It becomes
+    /// what the answer is read as, or `null` if it may have been a draft. One that does not fit stays.
+    pub fn settle(&mut self, text: &str, limits: &Limits) -> bool {
+        let settled = match self.schema.find_answer(text, limits) {
+            Found::Answer(value) => value,
+            Found::Nothing(_) if self.root.is_some() => Value::Null,
+            // It may be that of a thought which the template opened.
+            Found::Invalid(_) if self.state == State::Ended && text.contains("</think") => {
+                Value::Null
+            }
+            _ => return false,
+        };
+        let has_changed = self.value() != Some(&settled);
+        if has_changed {
+            self.root = Some(settled);
+            self.is_settled = true;
+            self.depth = 0;
+            self.state = State::Ended;
+        }
+        has_changed
     }
 
     /// What has been written so far, once the JSON has begun.
@@ -115,18 +145,25 @@ impl PartialJson {
 
     fn wrapper(&self) -> Option<&Map<String, Value>> {
         let fields = self.root.as_ref()?.as_object()?;
-        (self.wrapped && fields.keys().next().is_none_or(|key| key == WRAPPER_FIELD))
-            .then_some(fields)
+        (self.schema.is_wrapped()
+            && !self.is_settled
+            && fields.keys().next().is_none_or(|key| key == WRAPPER_FIELD))
+        .then_some(fields)
     }
 
     /// The state after `c`, or `None` if the JSON ends or breaks here.
     fn step(&mut self, c: char) -> Option<State> {
         match (self.state, c) {
             (State::Prose { may_open_list }, '{' | '[')
-                if c == '{' || (may_open_list && self.wrapped) =>
+                if c == '{' || (may_open_list && self.schema.is_wrapped()) =>
             {
                 self.open(c)
             }
+            (State::Prose { .. } | State::Tag | State::Thought(_), '<') => {
+                self.word = c.into();
+                Some(if let State::Thought(_) = self.state { self.state } else { State::Tag })
+            }
+            (State::Tag | State::Thought(_), _) => self.in_tag(c),
             (State::Prose { .. }, '\n' | ':') => Some(State::Prose { may_open_list: true }),
             (State::Word, _) if is_in_word(c) => {
                 self.word.push(c);
@@ -167,6 +204,23 @@ impl PartialJson {
         }
     }
 
+    fn in_tag(&mut self, c: char) -> Option<State> {
+        if self.word.len() < MAX_TAG_BYTES {
+            self.word.push(c);
+        }
+        match self.state {
+            State::Thought(name) if thought_tag(&self.word, "</") == Some(name) => {
+                Some(State::Prose { may_open_list: true })
+            }
+            State::Thought(_) => Some(self.state),
+            _ if c.is_ascii_lowercase() => Some(State::Tag),
+            _ => thought_tag(&self.word, "<").map(State::Thought).or_else(|| {
+                self.state = State::Prose { may_open_list: c == '>' };
+                if c == '>' { Some(self.state) } else { self.step(c) }
+            }),
+        }
+    }
+
     /// What follows JSON that has ended or broken. If that was a stray `{name}` or `[1]`, the answer
     /// is still to come.
     fn leave(&mut self) -> State {
@@ -194,7 +248,8 @@ impl PartialJson {
             _ => (Value::Array(Vec::new()), State::BeforeValue),
         };
         if self.depth == 0 {
-            (self.root, self.has_grown) = (Some(value), true);
+            self.root = Some(value);
+            self.has_grown = true;
         } else {
             self.add(value)?;
         }
@@ -209,6 +264,9 @@ impl PartialJson {
         match last_at(self.root.as_mut()?, self.depth - 1)? {
             Value::Array(items) => items.push(value),
             Value::Object(fields) => {
+                if let Some(name) = self.schema.stand_ins().name_of(&self.key) {
+                    self.key = name.to_owned();
+                }
                 // A repeated key must come last, where the value is looked for.
                 fields.swap_remove(&self.key);
                 fields.insert(std::mem::take(&mut self.key), value);

@@ -9,7 +9,8 @@ use crate::schema::{Dialect, Rendered, Schema};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OutputMode {
-    /// The best mode for the provider, the schema and the tools at hand.
+    /// The best mode for the provider, the schema and the tools at hand. If the server then finds
+    /// the schema too complex for its own structured output, it is asked once more by `Tool`.
     #[default]
     Auto,
     /// The provider's own structured output, strict where the schema allows.
@@ -51,7 +52,7 @@ impl OutputSpec {
                 Error::new(ErrorKind::Unsupported, message)
             }),
             Dialect::OpenAi => Ok(self.schema.strict_in(dialect).unwrap_or_else(|_| plain())),
-            Dialect::Gemini | Dialect::Compatible => Ok(plain()),
+            Dialect::Gemini | Dialect::Compatible | Dialect::Routed => Ok(plain()),
         }
     }
 }

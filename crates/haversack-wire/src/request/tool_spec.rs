@@ -28,6 +28,8 @@ pub(crate) enum Slot {
     OpenAiResponses,
     CompatibleChat,
     CompatibleResponses,
+    RoutedChat,
+    RoutedResponses,
     Anthropic,
     Gemini,
 }
@@ -35,10 +37,31 @@ pub(crate) enum Slot {
 impl Slot {
     const COUNT: usize = Self::Gemini as usize + 1;
 
+    /// The slot for `model`: on a compatible server, it may be a maker's own behind a gateway.
+    pub(crate) fn for_model(self, model: &str) -> Self {
+        let is_of = |family: &str| {
+            model
+                .as_bytes()
+                .windows(family.len())
+                .any(|part| part.eq_ignore_ascii_case(family.as_bytes()))
+        };
+        let is_routed = || {
+            is_of("claude")
+                || is_of("gemini")
+                || (is_of("gpt-") || is_of("openai/")) && !is_of("gpt-oss")
+        };
+        match self {
+            Self::CompatibleChat if is_routed() => Self::RoutedChat,
+            Self::CompatibleResponses if is_routed() => Self::RoutedResponses,
+            _ => self,
+        }
+    }
+
     pub(crate) fn dialect(self) -> Dialect {
         match self {
             Self::OpenAiChat | Self::OpenAiResponses => Dialect::OpenAi,
             Self::CompatibleChat | Self::CompatibleResponses => Dialect::Compatible,
+            Self::RoutedChat | Self::RoutedResponses => Dialect::Routed,
             Self::Anthropic => Dialect::Anthropic,
             Self::Gemini => Dialect::Gemini,
         }
@@ -48,9 +71,13 @@ impl Slot {
 impl ToolSpec {
     /// A tool whose arguments follow `schema`.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Schema) -> Self {
-        let (name, description) = (name.into(), description.into());
-        let definitions = Default::default();
-        Self(Arc::new(Fields { name, description, schema, strict: None, definitions }))
+        Self(Arc::new(Fields {
+            name: name.into(),
+            description: description.into(),
+            schema,
+            strict: None,
+            definitions: Default::default(),
+        }))
     }
 
     /// The same tool under another name.
@@ -99,22 +126,34 @@ impl ToolSpec {
         self.0.strict
     }
 
+    /// Checks that the tool's schema can be enforced.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`], with the tool's name and the reason.
+    #[doc(hidden)]
+    pub fn validate(&self) -> Result<()> {
+        let Some(fault) = self.schema().fault() else { return Ok(()) };
+        let message = format!("the schema of tool `{}` is not usable: {fault}", self.name());
+        Err(Error::new(ErrorKind::Config, message))
+    }
+
     /// The arguments' schema in `dialect`. Fails, naming the field, if strict mode was demanded of
     /// a type that cannot have it.
     pub(crate) fn schema_in(&self, dialect: Dialect) -> Result<&Rendered> {
+        self.validate()?;
         let Fields { name, schema, strict, .. } = &*self.0;
-        match (strict, dialect) {
-            (Some(true), _) => schema.strict_in(dialect).map_err(|reason| {
-                let message = format!(
-                    "tool `{name}` cannot be strict: {reason}; change that type, or drop `strict`"
-                );
-                Error::new(ErrorKind::Unsupported, message)
-            }),
+        let rendered = match (strict, dialect) {
             (None, Dialect::OpenAi) => {
-                Ok(schema.strict_in(dialect).unwrap_or_else(|_| schema.plain_in(dialect)))
+                schema.for_tool(dialect, true).or_else(|_| schema.for_tool(dialect, false))
             }
-            _ => Ok(schema.plain_in(dialect)),
-        }
+            _ => schema.for_tool(dialect, *strict == Some(true)),
+        };
+        rendered.map_err(|reason| {
+            let message = format!(
+                "tool `{name}` cannot be strict: {reason}; change that type, or drop `strict`"
+            );
+            Error::new(ErrorKind::Unsupported, message)
+        })
     }
 
     /// The tool's whole definition, which `encode` writes the first time from

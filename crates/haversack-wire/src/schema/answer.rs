@@ -1,82 +1,103 @@
-//! Finding the JSON in an answer that has other text around it.
+//! Reading the answer in a reply, and never a draft of it.
+//!
+//! Nothing tells a draft from an answer for certain: not its length, its place or a fence around it.
+//! So a reply must make only one attempt, outside its thoughts.
 
-use std::cmp::Reverse;
+use serde_json::Value;
+
+use super::pieces::{self, Piece};
+use super::read::within;
+use super::{Schema, SchemaError, json};
+use crate::limits::Limits;
 
 /// More than any real answer has, and a bound on what a strange one makes us keep and parse.
 const MAX_PIECES: usize = 1000;
+/// How a sentence goes on when it takes back what it has just quoted.
+const RETRACTIONS: [&str; 6] = ["but", "however", "though", "although", "yet", "until"];
 
-/// The pieces of `text` that may be the answer, likeliest first. Never empty.
-///
-/// A piece in a code fence goes before one in prose, and a long one before a short one. Only pieces
-/// of the likeliest one's kind are given, so that a stray `[1]` or `{}` cannot stand in for an
-/// answer that is merely invalid.
-pub(super) fn candidates(text: &str) -> Vec<&str> {
-    let text = text.trim_start_matches('\u{feff}').trim();
-    let after_thoughts = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
-    let text = after_thoughts.map_or(text, |(_, answer)| answer.trim());
-
-    let (mut found, mut start) = (Vec::new(), 0);
-    while let Some(offset) = text[start..].find(['{', '[']) {
-        let (before, rest) = (&text[start..start + offset], &text[start + offset..]);
-        let mut length = 1;
-        if opens_json(rest) {
-            length = balanced_length(rest);
-            found.push((opens_fence(before), &rest[..length]));
-        }
-        if found.len() == 2 * MAX_PIECES {
-            keep_likeliest(&mut found);
-        }
-        start += offset + length;
-    }
-    keep_likeliest(&mut found);
-    let Some(&(fenced, best)) = found.first() else { return vec![inside_fence(text)] };
-    let is_rival = |&&(is_fenced, json): &&(bool, &str)| {
-        is_fenced == fenced && json[..1] == best[..1] && json.contains(char::is_alphanumeric)
-    };
-    [best].into_iter().chain(found[1..].iter().filter(is_rival).map(|&(_, json)| json)).collect()
+/// What a reply holds.
+pub(crate) enum Found {
+    Answer(Value),
+    /// One attempt, which does not fit.
+    Invalid(SchemaError),
+    /// No attempt, or none that is sure to be final.
+    Nothing(&'static str),
 }
 
-/// Each piece comes with whether it is in a fence.
-fn keep_likeliest(pieces: &mut Vec<(bool, &str)>) {
-    pieces.sort_by_key(|&(fenced, json)| Reverse((fenced, json.starts_with('{'), json.len())));
-    pieces.truncate(MAX_PIECES);
-}
-
-/// Whether the bracket that `text` starts with begins JSON, and not `{name}` or `[a link]`.
-fn opens_json(text: &str) -> bool {
-    let inside = text[1..].trim_start();
-    if text.starts_with('{') {
-        // A key in the wrong quotes or in none is broken JSON, whose inner objects are no answer.
-        let after_word = inside.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
-        return inside.starts_with(['"', '\'', '}']) || after_word.starts_with(':');
-    }
-    inside.starts_with(|c: char| c.is_ascii_digit() || "\"{[]-".contains(c))
-        || ["true", "false", "null"].iter().any(|word| inside.starts_with(word))
-}
-
-/// The length of `text` up to the bracket that closes its first, or all of it.
-fn balanced_length(text: &str) -> usize {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for (index, byte) in text.bytes().enumerate() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' if in_string => escaped = true,
-            b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => depth += 1,
-            b'}' | b']' if !in_string && depth == 1 => return index + 1,
-            b'}' | b']' if !in_string => depth -= 1,
-            _ => {}
+impl Schema {
+    /// Like [`Schema::read`], but takes thoughts, code fences and prose around the JSON, and a
+    /// missing wrapper.
+    ///
+    /// # Errors
+    /// What is wrong, in words that the model can act on.
+    #[doc(hidden)]
+    pub fn read_answer(&self, text: &str, limits: &Limits) -> Result<Value, SchemaError> {
+        match self.find_answer(text, limits) {
+            Found::Answer(value) => Ok(value),
+            Found::Invalid(problem) => Err(problem),
+            Found::Nothing(why) => Err(SchemaError(why.into())),
         }
     }
-    text.len()
+
+    pub(crate) fn find_answer(&self, text: &str, limits: &Limits) -> Found {
+        const SEVERAL: Found =
+            Found::Nothing("the answer holds more than one JSON value; give the final one alone");
+        let read = |json: &str| self.accepted_answer(json::parse(json, limits)?.value, limits);
+        let found =
+            |read: Result<Value, SchemaError>| read.map_or_else(Found::Invalid, Found::Answer);
+        if let Err(problem) = within(text, limits.reply_bytes) {
+            return Found::Invalid(problem);
+        }
+        if let Ok(parsed) = json::parse(text, limits) {
+            return found(self.accepted_answer(parsed.value, limits));
+        }
+        let Some(said) = pieces::scan(text, MAX_PIECES) else { return SEVERAL };
+        let readings = said.pieces.iter().map(|piece| (piece, read(piece.json)));
+        let mut attempts =
+            readings.filter(|(piece, read)| read.is_ok() || self.is_attempt(piece.json));
+        let Some((mut last, answer)) = attempts.next() else {
+            return match (&said.pieces[..], said.end.trim()) {
+                ([], end) if pieces::is_scalar(end) => found(read(end)),
+                ([], _) => Found::Nothing("the answer holds no JSON"),
+                ([first, ..], _) => found(read(first.json)),
+            };
+        };
+        for (piece, other) in attempts {
+            if other != answer {
+                return SEVERAL;
+            }
+            last = piece;
+        }
+        if is_taken_back(last) {
+            return Found::Nothing("the answer quotes JSON and goes on; give the final JSON alone");
+        }
+        match last_word(said.end).map(read) {
+            Some(Ok(other)) if answer.as_ref() != Ok(&other) => SEVERAL,
+            _ => found(answer),
+        }
+    }
+
+    /// Whether `json`, which does not fit, was meant to. A stray `{}`, `[]` or `[1]` was not.
+    fn is_attempt(&self, json: &str) -> bool {
+        let inside = json[1..].trim_end_matches(['}', ']']).trim();
+        let is_citation = inside.len() <= 2 && inside.bytes().all(|byte| byte.is_ascii_digit());
+        match json.as_bytes()[0] {
+            b'{' => json.len() < 2 || !inside.is_empty(),
+            b'[' => json.contains('{') || self.is_wrapped() && !is_citation,
+            _ => self.is_wrapped(),
+        }
+    }
 }
 
-fn opens_fence(before: &str) -> bool {
-    before.trim_end().trim_end_matches(char::is_alphanumeric).ends_with("```")
+fn is_taken_back(piece: &Piece<'_>) -> bool {
+    let line = piece.after.lines().next().unwrap_or_default();
+    let word = line.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
+    word.is_some_and(|word| RETRACTIONS.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// What the first code fence holds, or all of `text` if it has none.
-fn inside_fence(text: &str) -> &str {
-    let Some(block) = text.split("```").nth(1) else { return text };
-    block.split_once('\n').map_or(block, |(_language, code)| code).trim()
+/// The scalar that `text` ends in, on a line of its own or after a colon.
+fn last_word(text: &str) -> Option<&str> {
+    let word = text.trim_end().rsplit(['\n', ':']).next()?;
+    Some(word.trim_matches([' ', '*', '`']).trim_end_matches('.'))
+        .filter(|word| pieces::is_scalar(word))
 }

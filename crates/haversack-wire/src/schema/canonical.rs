@@ -1,14 +1,14 @@
 //! From a schema of any draft to the one form that the rest of the module reads.
 //!
 //! The canonical form is draft 2020-12. Every reference is `#/$defs/NAME` and resolves, and
-//! booleans stand for schemas only as `additionalProperties` and `unevaluatedProperties`.
+//! booleans stand for schemas only where they speak of the other fields or items. A `$dynamicRef` is
+//! resolved here, with a copy of a definition for each way to it that gives it another meaning.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use serde_json::Value;
 
-use serde_json::{Value, json};
-
+use super::drafts::modernized;
 use super::explain::cut;
+use super::references::{MAX_DYNAMIC_ANCHORS, References, Scope};
 use super::scalar::comparable;
 use super::tree::{self, DEFS, IN_PLACE, LIST, NAMED, Node, ONE, into_node, is_annotation};
 
@@ -42,16 +42,25 @@ pub(super) fn canonical(source: &Value) -> (Node, Option<String>) {
     if tree::is_deeper_than(source, MAX_DEPTH) {
         return (Node::new(), Some(format!("it is nested more than {MAX_DEPTH} levels deep")));
     }
-    let mut reader = Reader { source, anchors: HashMap::new(), targets: Vec::new(), fault: None };
-    reader.find_anchors(source);
+    let references = References::new(source);
+    if references.dynamic_anchors() > MAX_DYNAMIC_ANCHORS {
+        return (
+            Node::new(),
+            Some(format!("it has more than {MAX_DYNAMIC_ANCHORS} dynamic anchors")),
+        );
+    }
+    let mut reader =
+        Reader { references, scope: Scope::default(), targets: Vec::new(), fault: None };
     let mut root = reader.node(source, "#");
     let mut defs = Node::new();
     let mut room = MIN_ROOM.max(source.to_string().len() * MAX_GROWTH);
-    while let Some((name, target)) = reader.targets.get(defs.len()).cloned() {
+    while let Some(Target { name, schema: target, scope }) = reader.targets.get(defs.len()).cloned()
+    {
         let Some(left) = room.checked_sub(target.to_string().len()) else {
             return (Node::new(), Some("its references make it many times its own size".into()));
         };
         room = left;
+        reader.scope = scope;
         let def = reader.node(target, &format!("{DEFS}{name}"));
         defs.insert(name, def.into());
     }
@@ -65,47 +74,31 @@ pub(super) fn canonical(source: &Value) -> (Node, Option<String>) {
         root.shift_remove("$ref");
         root = into_node(def.clone()).into_iter().chain(root).collect();
     }
-    if !root.contains_key("type") && root.contains_key("properties") {
-        root.insert("type".into(), "object".into());
-    }
     if !defs.is_empty() {
         root.insert("$defs".into(), defs.into());
     }
     (root, reader.fault)
 }
 
+/// What has been referred to, under its name in `$defs`.
+#[derive(Clone)]
+struct Target<'a> {
+    name: String,
+    schema: &'a Value,
+    scope: Scope<'a>,
+}
+
 struct Reader<'a> {
-    source: &'a Value,
-    /// Schemas by their `$id`, or by `#` and their `$anchor`.
-    anchors: HashMap<String, &'a Value>,
-    /// What has been referred to, under its name in `$defs`.
-    targets: Vec<(String, &'a Value)>,
+    references: References<'a>,
+    /// That of the schema at hand.
+    scope: Scope<'a>,
+    targets: Vec<Target<'a>>,
     fault: Option<String>,
 }
 
 impl<'a> Reader<'a> {
     fn fail(&mut self, at: &str, what: &str) {
         self.fault.get_or_insert_with(|| format!("`{at}` {what}"));
-    }
-
-    fn find_anchors(&mut self, value: &'a Value) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.find_anchors(item)),
-            Value::Object(node) => {
-                for (keyword, child) in node {
-                    let name = match (keyword.as_str(), child.as_str()) {
-                        ("$id" | "id", Some(id)) => id.trim_end_matches('#').to_owned(),
-                        ("$anchor" | "$dynamicAnchor", Some(name)) => format!("#{name}"),
-                        _ => {
-                            self.find_anchors(child);
-                            continue;
-                        }
-                    };
-                    self.anchors.entry(name).or_insert(value);
-                }
-            }
-            _ => {}
-        }
     }
 
     fn node(&mut self, schema: &Value, at: &str) -> Node {
@@ -118,11 +111,23 @@ impl<'a> Reader<'a> {
                 return Node::new();
             }
         };
+        let inner = self.references.enter(schema, &self.scope);
+        let outer = std::mem::replace(&mut self.scope, inner);
         let mut node = Node::new();
+        let mut repeated = Vec::new();
         for (keyword, value) in modernized(source) {
-            if let Some(value) = self.keyword(keyword, &value, &below(at, keyword)) {
+            let Some(value) = self.keyword(keyword, &value, &below(at, keyword)) else { continue };
+            let keyword = if keyword == "$dynamicRef" { "$ref" } else { keyword };
+            if node.contains_key(keyword) {
+                repeated.push(tree::node_of(keyword, value).into());
+            } else {
                 node.insert(keyword.to_owned(), value);
             }
+        }
+        self.scope = outer;
+        if !repeated.is_empty() {
+            repeated.extend(tree::take_list(&mut node, "allOf").into_iter().flatten());
+            node.insert("allOf".into(), Value::Array(repeated));
         }
         // Before 2019, a lone `allOf` was the way to describe a reference.
         if node.get("allOf").and_then(Value::as_array).is_some_and(|parts| parts.len() == 1)
@@ -140,9 +145,14 @@ impl<'a> Reader<'a> {
 
     fn keyword(&mut self, keyword: &str, value: &Value, at: &str) -> Option<Value> {
         let expected = match (keyword, value) {
-            ("$ref", Value::String(reference)) => return self.reference(reference, at),
+            ("$ref" | "$dynamicRef", Value::String(reference)) => {
+                return self.reference(reference, keyword != "$ref", at);
+            }
             ("type", _) => return self.types(value, at),
-            ("additionalProperties" | "unevaluatedProperties", Value::Bool(_)) => None,
+            (
+                "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems",
+                Value::Bool(_),
+            ) => None,
             _ if ONE.contains(&keyword) => return Some(self.node(value, at).into()),
             (_, Value::Array(list)) if LIST.contains(&keyword) => {
                 let nodes =
@@ -162,7 +172,9 @@ impl<'a> Reader<'a> {
             _ if keyword == "enum" || LIST.contains(&keyword) => Some("a list"),
             _ if NAMED.contains(&keyword) => Some("an object"),
             _ if NUMERIC.contains(&keyword) && !value.is_number() => Some("a number"),
-            ("$ref" | "pattern" | "format" | "description", _) if !value.is_string() => {
+            ("$ref" | "$dynamicRef" | "pattern" | "format" | "description", _)
+                if !value.is_string() =>
+            {
                 Some("a string")
             }
             _ => None,
@@ -189,12 +201,15 @@ impl<'a> Reader<'a> {
         if types.len() > 1 { Some(types.into()) } else { types.pop().map(Value::from) }
     }
 
-    fn reference(&mut self, reference: &str, at: &str) -> Option<Value> {
-        let Some(target) = self.resolve(reference) else {
+    fn reference(&mut self, reference: &str, is_dynamic: bool, at: &str) -> Option<Value> {
+        let Some(target) = self.references.resolve(reference, is_dynamic, &self.scope) else {
             self.fail(at, &format!("refers to `{reference}`, which is not in the schema"));
             return None;
         };
-        if let Some((name, _)) = self.targets.iter().find(|(_, t)| std::ptr::eq(*t, target)) {
+        let scope = self.references.enter(target, &self.scope);
+        let is_same =
+            |known: &&Target<'_>| std::ptr::eq(known.schema, target) && known.scope.is_like(&scope);
+        if let Some(Target { name, .. }) = self.targets.iter().find(is_same) {
             return Some(format!("{DEFS}{name}").into());
         }
         if self.targets.len() == MAX_DEFINITIONS {
@@ -204,77 +219,13 @@ impl<'a> Reader<'a> {
         let last = reference.rsplit(['/', '#']).next().filter(|last| !last.is_empty());
         let name = last.or(target["title"].as_str()).unwrap_or("Root");
         let mut name = cut(name, MAX_NAME).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while self.targets.iter().any(|(taken, _)| *taken == name) {
+        while self.targets.iter().any(|taken| taken.name == name) {
             name = format!("{name}_{}", self.targets.len());
         }
         let reference = format!("{DEFS}{name}");
-        self.targets.push((name, target));
+        self.targets.push(Target { name, schema: target, scope });
         Some(reference.into())
     }
-
-    fn resolve(&self, reference: &str) -> Option<&'a Value> {
-        let (id, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-        let document = if id.is_empty() { self.source } else { *self.anchors.get(id)? };
-        if fragment.is_empty() || fragment.starts_with('/') {
-            document.pointer(fragment).or_else(|| document.pointer(&percent_decoded(fragment)?))
-        } else {
-            self.anchors.get(&format!("#{fragment}")).copied()
-        }
-    }
-}
-
-/// `source` with the keywords of older drafts respelt, and without those that only name things.
-/// Of a keyword that comes twice, the last counts.
-fn modernized(source: &Node) -> Vec<(&str, Cow<'_, Value>)> {
-    let (mut node, mut required) = (Vec::new(), Vec::new());
-    for (keyword, value) in source {
-        let keyword = match (keyword.as_str(), value) {
-            ("const" | "default", _) => keyword,
-            // Servers written in Go send `null` for a keyword that is not set.
-            (_, Value::Null) | ("required" | "nullable", Value::Bool(_)) => continue,
-            ("$schema" | "$id" | "id" | "$anchor" | "$dynamicAnchor" | "$recursiveAnchor", _)
-            | ("$defs" | "definitions" | "$comment" | "$vocabulary", _)
-            | ("exclusiveMinimum" | "exclusiveMaximum", Value::Bool(_)) => continue,
-            ("$dynamicRef" | "$recursiveRef", _) => "$ref",
-            ("minimum", _) if source.get("exclusiveMinimum") == Some(&json!(true)) => {
-                "exclusiveMinimum"
-            }
-            ("maximum", _) if source.get("exclusiveMaximum") == Some(&json!(true)) => {
-                "exclusiveMaximum"
-            }
-            ("items", Value::Array(_)) => "prefixItems",
-            ("additionalItems", _) if source.get("items").is_some_and(Value::is_array) => "items",
-            ("additionalItems", _) => continue,
-            ("dependencies", Value::Object(named)) => {
-                let (names, schemas): (Node, Node) =
-                    named.clone().into_iter().partition(|(_, need)| need.is_array());
-                let needs = [("dependentRequired", names), ("dependentSchemas", schemas)];
-                let needs = needs.into_iter().filter(|(_, needs)| !needs.is_empty());
-                node.extend(needs.map(|(modern, needs)| (modern, Cow::Owned(needs.into()))));
-                continue;
-            }
-            ("properties", Value::Object(named)) => {
-                let marked = named.iter().filter(|(_, field)| field["required"] == true);
-                required.extend(marked.map(|(name, _)| name.clone()));
-                keyword
-            }
-            _ => keyword,
-        };
-        node.push((keyword, Cow::Borrowed(value)));
-    }
-    if !required.is_empty() && !source.get("required").is_some_and(Value::is_array) {
-        node.push(("required", Cow::Owned(required.into())));
-    }
-    if let Some(at) =
-        node.iter().position(|(keyword, value)| *keyword == "items" && **value == false)
-    {
-        let get = |name| node.iter().rfind(|(keyword, _)| *keyword == name).map(|(_, v)| &**v);
-        let length = tree::one_or_many(get("prefixItems")).len() as u64;
-        let most = get("maxItems").and_then(Value::as_u64).unwrap_or(length);
-        node.remove(at);
-        node.push(("maxItems", Cow::Owned(most.min(length).into())));
-    }
-    node
 }
 
 fn below(at: &str, name: &str) -> String {
@@ -283,15 +234,4 @@ fn below(at: &str, name: &str) -> String {
 
 fn is_names(value: &Value) -> bool {
     value.as_array().is_some_and(|names| names.iter().all(Value::is_string))
-}
-
-fn percent_decoded(text: &str) -> Option<String> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (hex, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(hex, 16).ok()?);
-        bytes.extend(rest.as_bytes());
-    }
-    String::from_utf8(bytes).ok()
 }

@@ -13,6 +13,8 @@ pub(crate) enum Dialect {
     Gemini,
     /// llama.cpp, Ollama and the like: plain, or OpenAI's strict form on demand.
     Compatible,
+    /// Claude, Gemini or GPT behind a compatible gateway, which passes their refusals on.
+    Routed,
 }
 
 impl Dialect {
@@ -21,12 +23,18 @@ impl Dialect {
             Self::OpenAi | Self::Anthropic => Form::Plain,
             Self::Gemini => Form::Gemini,
             Self::Compatible => Form::Grammar,
+            Self::Routed => Form::Routed,
         }
+    }
+
+    /// Whether the names of a tool's fields must fit `[a-zA-Z0-9_.-]{1,64}`.
+    pub(super) fn restricts_names(self) -> bool {
+        matches!(self, Self::Anthropic | Self::Routed)
     }
 
     pub(super) fn strict(self) -> Form {
         match self {
-            Self::OpenAi | Self::Compatible => Form::OpenAiStrict,
+            Self::OpenAi | Self::Compatible | Self::Routed => Form::OpenAiStrict,
             Self::Anthropic => Form::AnthropicStrict,
             Self::Gemini => Form::Gemini,
         }
@@ -41,6 +49,8 @@ pub(super) enum Form {
     /// For a model that only reads it.
     Plain,
     Gemini,
+    /// Plain, without what one of the makers refuses.
+    Routed,
     /// For a server that may compile it to a grammar.
     Grammar,
 }
@@ -59,15 +69,16 @@ impl Form {
 
     /// Whether the form takes a keyword that holds no schema. The rest go into the description.
     pub(super) fn takes(self, keyword: &str, value: &Value) -> bool {
-        use Form::{AnthropicStrict, Gemini, Grammar, OpenAiStrict, Plain};
+        use Form::{AnthropicStrict, Gemini, Grammar, OpenAiStrict, Plain, Routed};
         let text = value.as_str().unwrap_or_default();
         let at_most = |most: f64| value.as_f64().is_some_and(|count| count <= most);
+        let all = |test: fn(&Value) -> bool| value.as_array().is_some_and(|v| v.iter().all(test));
         match (keyword, self) {
             ("type" | "description" | "required", _) => true,
-            ("enum", Gemini) => value
-                .as_array()
-                .is_some_and(|values| values.iter().all(|v| is_scalar(v) && !v.is_boolean())),
-            ("enum", AnthropicStrict) => value.as_array().is_some_and(|v| v.iter().all(is_scalar)),
+            ("enum", Gemini) => all(|v| is_scalar(v) && !v.is_boolean() && v != ""),
+            ("enum", Routed) => all(|v| v.is_null() || v.is_string() && v != ""),
+            (_, Routed) => Plain.takes(keyword, value),
+            ("enum", AnthropicStrict) => all(is_scalar),
             ("enum", _) => true,
             ("minimum" | "maximum", form) => form != AnthropicStrict,
             (

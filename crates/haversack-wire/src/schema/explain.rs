@@ -51,6 +51,8 @@ pub(super) fn broken(rule: &Rule, value: &Value) -> String {
         Rule::Bound(Bound::AtMost, limit) => format!("at most {limit}"),
         Rule::Bound(Bound::Above, limit) => format!("greater than {limit}"),
         Rule::Bound(Bound::Below, limit) => format!("less than {limit}"),
+        Rule::Width(least, _) if value.as_f64() <= Some(0.0) => format!("at least {least}"),
+        Rule::Width(_, most) => format!("at most {most}"),
         Rule::MultipleOf(step) => format!("a multiple of {step}"),
         Rule::Pattern(pattern) => format!("a string that matches the pattern `{pattern}`"),
         Rule::Format(format) => format.expected.to_owned(),
@@ -164,7 +166,7 @@ fn forms(rules: &Rules, id: Id) -> Vec<String> {
 }
 
 /// The only value that a schema allows.
-fn tag(rules: &Rules, id: Id) -> Option<&Value> {
+pub(super) fn tag(rules: &Rules, id: Id) -> Option<&Value> {
     rules.of(id).iter().find_map(|rule| match rule {
         Rule::Enum(values) if values.len() == 1 => values.first(),
         _ => None,

@@ -49,6 +49,11 @@ pub(super) fn named(name: &str) -> Option<&'static Format> {
 /// The range of the integer type that a format names. schemars leaves the wider ones unsaid.
 pub(super) fn integer_range(format: &str) -> Option<(i64, u64)> {
     match format {
+        "int8" => Some((i8::MIN.into(), i8::MAX as u64)),
+        "uint8" => Some((0, u8::MAX.into())),
+        "int16" => Some((i16::MIN.into(), i16::MAX as u64)),
+        "uint16" => Some((0, u16::MAX.into())),
+        "uint64" | "uint" => Some((0, u64::MAX)),
         "int32" => Some((i32::MIN.into(), i32::MAX as u64)),
         "uint32" => Some((0, u32::MAX.into())),
         "int64" | "int" => Some((i64::MIN, i64::MAX as u64)),

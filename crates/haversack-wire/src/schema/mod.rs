@@ -3,11 +3,22 @@
 mod answer;
 mod canonical;
 mod check;
+mod compile;
 mod dialect;
+mod drafts;
+mod effort;
 mod explain;
 mod flatten;
 mod formats;
+mod json;
+mod kinds;
+mod mend;
+mod names;
 mod nullable;
+mod pattern;
+mod pieces;
+mod read;
+mod references;
 mod rendered;
 mod rewrite;
 mod rules;
@@ -23,15 +34,18 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) use answer::Found;
 pub(crate) use dialect::Dialect;
+pub use mend::Probe;
+pub(crate) use pieces::thought_tag;
 pub(crate) use rendered::Rendered;
 
 use self::dialect::Form;
+use self::mend::Reader;
+use self::names::StandIns;
 use self::rules::Rules;
 use self::tree::Node;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::Limits;
-use crate::punctuation::is_deeper_than;
 
 /// The only field of the object around a root of another kind.
 pub(crate) const WRAPPER_FIELD: &str = "value";
@@ -45,21 +59,75 @@ pub(crate) const WRAPPER_FIELD: &str = "value";
 /// assert_eq!(invalid.to_string(), "`value[1]` must be at most 255, not 300");
 /// ```
 #[derive(Clone)]
-pub struct Schema(Arc<Inner>);
+pub struct Schema {
+    inner: Arc<Inner>,
+    reader: Option<Reader>,
+}
 
 struct Inner {
     canonical: Value,
     wrapped: Option<Value>,
     /// Whether it came from a Rust type.
     derived: bool,
-    rules: OnceLock<Rules>,
-    forms: [OnceLock<Result<Rendered, String>>; Form::COUNT],
+    /// Or why it cannot be enforced.
+    rules: Result<Rules, String>,
+    stand_ins: StandIns,
+    /// With the fields' own names, and with their stand-ins.
+    forms: [[OnceLock<Result<Rendered, String>>; Form::COUNT]; 2],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Type,
+    Written,
+    /// Written as `{}`.
+    Blank,
 }
 
 impl Schema {
     /// The schema of `T`. It is made once, and shared by later calls.
+    ///
+    /// If it cannot be enforced (see [`Schema::new`]), a call that has it fails before anything is
+    /// sent.
     pub fn of<T: JsonSchema + ?Sized + 'static>() -> Self {
         Self::cached(TypeId::of::<T>(), || schemars::schema_for!(T).to_value())
+    }
+
+    /// The schema of `T`, for values that will be deserialized as a `T`. Typed answers and tools have
+    /// such a schema; use it for a `Tool` that you implement by hand.
+    ///
+    /// [`Schema::read`] then also takes what `T`'s serde attributes take, at any depth:
+    ///
+    /// - An `alias` of a field or a variant is replaced by the name in the schema, and then checked.
+    /// - A value of another type that a `deserialize_with` reads stays as it is, if the schema says
+    ///   no more than the field's type. A range or a pattern could not be checked, so there it is
+    ///   refused. So is the alias of a variant below `flatten` or inside an internally tagged or
+    ///   untagged enum, where serde hides which variant it is.
+    /// - A `#[tool]`'s parameter that is `Serialize` has neither limit: what it has read is checked,
+    ///   and replaces what was written if it would be read the same.
+    ///
+    /// To learn this, `T` is deserialized from variations of a value that strays from the schema.
+    ///
+    /// ```
+    /// # use haversack_wire::{Limits, Schema};
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Open {
+    ///     #[serde(alias = "file")]
+    ///     path: String,
+    /// }
+    ///
+    /// let read = Schema::for_reading::<Open>().read(r#"{"file": "a.txt"}"#, &Limits::default());
+    /// assert_eq!(read, Ok(serde_json::json!({"path": "a.txt"})));
+    /// ```
+    pub fn for_reading<T: JsonSchema + DeserializeOwned + 'static>() -> Self {
+        Self::of::<T>().with_reader(|probe| T::deserialize(probe).map(|_| None))
+    }
+
+    /// The same schema, for values that `reader` will read.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_reader(self, reader: Reader) -> Self {
+        Self { reader: Some(reader), ..self }
     }
 
     fn cached(id: TypeId, generate: fn() -> Value) -> Self {
@@ -68,10 +136,7 @@ impl Schema {
             return schema.clone();
         }
         let (root, fault) = canonical::canonical(&generate());
-        if let Some(fault) = fault {
-            tracing::warn!(fault, "a part of a type's JSON schema cannot be checked");
-        }
-        let schema = Self::from_canonical(root, true);
+        let schema = Self::from_canonical(root, fault, Source::Type);
         BY_TYPE.write().unwrap_or_else(PoisonError::into_inner).entry(id).or_insert(schema).clone()
     }
 
@@ -79,13 +144,23 @@ impl Schema {
     ///
     /// `{}` is taken for an object, as tool servers mean it; `true` allows any value.
     ///
+    /// Every keyword of draft 2020-12 is enforced. A `pattern` is ECMAScript's, with lookaround and
+    /// `\p{…}`. A value that would take far too long to check is refused.
+    ///
     /// # Errors
-    /// If it is not a JSON schema, or refers to something outside itself.
+    /// If it is not a JSON schema or cannot be enforced: it refers to something outside itself, which
+    /// is never fetched, or a pattern is broken or has a backreference.
     pub fn new(schema: Value) -> Result<Self> {
         let is_blank = schema.as_object().is_some_and(Node::is_empty);
-        match canonical::canonical(&if is_blank { json!({"type": "object"}) } else { schema }) {
-            (root, None) => Ok(Self::from_canonical(root, false)),
-            (_, Some(fault)) => Err(Error::new(
+        let (root, fault) = canonical::canonical(&schema);
+        let schema = Self::from_canonical(
+            root,
+            fault,
+            if is_blank { Source::Blank } else { Source::Written },
+        );
+        match schema.fault() {
+            None => Ok(schema),
+            Some(fault) => Err(Error::new(
                 ErrorKind::InvalidInput,
                 format!("not a usable JSON schema: {fault}"),
             )),
@@ -95,123 +170,92 @@ impl Schema {
     /// The schema of an object without fields.
     pub fn empty() -> Self {
         static EMPTY: LazyLock<Schema> = LazyLock::new(|| {
-            Schema::from_canonical(
-                tree::into_node(json!({"type": "object", "properties": {}})),
-                true,
-            )
+            let root = tree::into_node(json!({"type": "object", "properties": {}}));
+            Schema::from_canonical(root, None, Source::Type)
         });
         EMPTY.clone()
     }
 
-    fn from_canonical(root: Node, derived: bool) -> Self {
+    fn from_canonical(mut root: Node, fault: Option<String>, source: Source) -> Self {
+        let implies_object = source == Source::Blank
+            || !root.contains_key("type") && root.contains_key("properties");
         // No provider takes a union at the root, even one of objects.
-        let is_object = root.get("type").is_some_and(|kind| kind == "object")
+        let is_object = (implies_object || root.get("type").is_some_and(|kind| kind == "object"))
             && !["anyOf", "oneOf", "allOf", "$ref", "enum", "const"]
                 .iter()
                 .any(|k| root.contains_key(*k));
-        let wrapped = (!is_object).then(|| wrapper(root.clone()));
-        let (rules, forms) = Default::default();
-        Self(Arc::new(Inner { canonical: root.into(), wrapped, derived, rules, forms }))
+        let rules = fault.map_or_else(|| Rules::new(&root, implies_object, !is_object), Err);
+        if implies_object {
+            root.insert("type".into(), "object".into());
+        }
+        let inner = Inner {
+            wrapped: (!is_object).then(|| wrapper(root.clone())),
+            stand_ins: StandIns::new(&root),
+            canonical: root.into(),
+            derived: source == Source::Type,
+            rules,
+            forms: Default::default(),
+        };
+        Self { inner: Arc::new(inner), reader: None }
     }
 
     /// The canonical schema: draft 2020-12, with every reference pointing into its `$defs`.
     pub fn as_value(&self) -> &Value {
-        &self.0.canonical
+        &self.inner.canonical
     }
 
     /// The schema that a model writes to: [`Schema::as_value`], inside `{"value": …}` unless its root
     /// is a plain object.
     pub fn for_model(&self) -> &Value {
-        self.0.wrapped.as_ref().unwrap_or(&self.0.canonical)
+        self.inner.wrapped.as_ref().unwrap_or(&self.inner.canonical)
     }
 
     /// Whether [`Schema::for_model`] is a wrapper.
     #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
-        self.0.wrapped.is_some()
+        self.inner.wrapped.is_some()
     }
 
-    /// Reads the JSON that a model wrote for [`Schema::for_model`], validates it and unwraps it.
-    ///
-    /// A `null` in a field that may be absent but not null is removed, since strict mode leaves a
-    /// model no other way to skip the field.
-    ///
-    /// # Errors
-    /// What is wrong, in words that the model can act on.
-    pub fn read(&self, json: &str, limits: &Limits) -> Result<Value, SchemaError> {
-        within(json, limits.argument_bytes)?;
-        self.validated(parse(if json.trim().is_empty() { "{}" } else { json }, limits)?)
+    /// Why it cannot be enforced. Only the schema of a type can have a fault.
+    pub(crate) fn fault(&self) -> Option<&str> {
+        self.inner.rules.as_ref().err().map(String::as_str)
     }
 
-    /// Like [`Schema::read`], but takes code fences and prose around the JSON, and a missing wrapper.
-    ///
-    /// # Errors
-    /// What is wrong, in words that the model can act on.
-    #[doc(hidden)]
-    pub fn read_answer(&self, text: &str, limits: &Limits) -> Result<Value, SchemaError> {
-        within(text, limits.reply_bytes)?;
-        if let Ok(value) = parse(text, limits) {
-            return self.validated_answer(value);
-        }
-        let mut first_problem = None;
-        for json in answer::candidates(text) {
-            match parse(json, limits).and_then(|value| self.validated_answer(value)) {
-                Ok(value) => return Ok(value),
-                Err(problem) => first_problem.get_or_insert(problem),
-            };
-        }
-        let has_json = text.contains(['{', '[', '`']);
-        Err(first_problem
-            .filter(|_| has_json)
-            .unwrap_or_else(|| SchemaError("the answer holds no JSON".into())))
-    }
-
-    /// Deserializes a value that [`Schema::read`] gave.
-    ///
-    /// # Errors
-    /// What is wrong and where, in words that the model can act on.
-    #[doc(hidden)]
-    pub fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, SchemaError> {
-        serde_path_to_error::deserialize(value).map_err(|error| SchemaError::from_serde(&error))
-    }
-
-    fn validated(&self, mut value: Value) -> Result<Value, SchemaError> {
-        let rules = self.0.rules.get_or_init(|| Rules::new(self.for_model()));
-        check::check(rules, &mut value).map_err(SchemaError)?;
-        Ok(if self.is_wrapped() { value[WRAPPER_FIELD].take() } else { value })
-    }
-
-    fn validated_answer(&self, value: Value) -> Result<Value, SchemaError> {
-        let bare = |value| self.validated(tree::node_of(WRAPPER_FIELD, value).into());
-        match value.get(WRAPPER_FIELD) {
-            _ if !self.is_wrapped() => self.validated(value),
-            // The type may have a field of the wrapper's name.
-            Some(_) => {
-                self.validated(value.clone()).or_else(|problem| bare(value).map_err(|_| problem))
-            }
-            None => bare(value),
-        }
+    pub(crate) fn stand_ins(&self) -> &StandIns {
+        &self.inner.stand_ins
     }
 
     /// The schema in `dialect`'s strict mode, or what stands in the way, naming the field.
     pub(crate) fn strict_in(&self, dialect: Dialect) -> Result<&Rendered, &str> {
-        self.rendered(dialect.strict())
+        self.rendered(dialect.strict(), false)
     }
 
     pub(crate) fn plain_in(&self, dialect: Dialect) -> &Rendered {
-        self.rendered(dialect.plain()).expect("only strict forms refuse a schema")
+        self.rendered(dialect.plain(), false).expect("only strict forms refuse a schema")
     }
 
-    fn rendered(&self, form: Form) -> Result<&Rendered, &str> {
-        let render =
-            || Rendered::new(rewrite::rewrite(self.for_model(), form, self.0.derived)?, form);
-        self.0.forms[form as usize].get_or_init(render).as_ref().map_err(String::as_str)
+    /// The same for a tool, where some providers are particular about names.
+    pub(crate) fn for_tool(&self, dialect: Dialect, is_strict: bool) -> Result<&Rendered, &str> {
+        let form = if is_strict { dialect.strict() } else { dialect.plain() };
+        self.rendered(form, dialect.restricts_names() && !self.stand_ins().is_empty())
+    }
+
+    fn rendered(&self, form: Form, renames: bool) -> Result<&Rendered, &str> {
+        let render = || {
+            let stand_ins = renames.then(|| self.stand_ins());
+            Rendered::new(
+                rewrite::rewrite(self.for_model(), form, self.inner.derived, stand_ins)?,
+                form,
+            )
+        };
+        let cell = &self.inner.forms[usize::from(renames)][form as usize];
+        cell.get_or_init(render).as_ref().map_err(String::as_str)
     }
 }
 
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Schema({})", self.0.canonical)
+        write!(f, "Schema({})", self.inner.canonical)
     }
 }
 
@@ -228,37 +272,6 @@ fn wrapper(mut root: Node) -> Value {
         wrapper["$defs"] = defs;
     }
     wrapper
-}
-
-fn within(text: &str, limit: usize) -> Result<(), SchemaError> {
-    if text.len() > limit {
-        return Err(SchemaError(format!(
-            "the JSON has {} bytes, over the limit of {limit}",
-            text.len()
-        )));
-    }
-    Ok(())
-}
-
-fn parse(json: &str, limits: &Limits) -> Result<Value, SchemaError> {
-    let too_deep = || {
-        let depth = limits.depth.min(127);
-        SchemaError(format!("the JSON is nested more than {depth} levels deep (`Limits::depth`)"))
-    };
-    if limits.has_too_many_values(json) {
-        if is_deeper_than(json, limits.depth) {
-            return Err(too_deep());
-        }
-        return Err(SchemaError("the JSON has too many values (`Limits::reply_bytes`)".into()));
-    }
-    match serde_json::from_str(json) {
-        Ok(value) if json.len() > limits.depth && tree::is_deeper_than(&value, limits.depth) => {
-            Err(too_deep())
-        }
-        Ok(value) => Ok(value),
-        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
-        Err(error) => Err(SchemaError(format!("not valid JSON: {error}"))),
-    }
 }
 
 /// Why a value does not fit a [`Schema`].

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
+use super::canonical::MAX_NAME;
 use super::dialect::Form;
+use super::explain::cut;
 use super::tree::{self, Node, one_or_many};
 
 /// A schema as one provider takes it. Its root is an object.
@@ -60,7 +62,15 @@ fn check_openai_limits(tops: &[&Node], nodes: &[&Node]) -> Result<(), String> {
     let names = || nodes.iter().flat_map(|node| field_names(node));
     let values = || nodes.iter().flat_map(|node| one_or_many(node.get("enum")));
     let texts = names().map(String::as_str).chain(values().filter_map(Value::as_str));
+    if let Some(text) = texts.clone().find(|text| text.contains(is_refused_in_literal)) {
+        let text = Value::from(cut(text, MAX_NAME));
+        return Err(format!("{text} has a character that is not allowed in a name or an enum"));
+    }
+    let long_enums =
+        nodes.iter().map(|node| one_or_many(node.get("enum"))).filter(|all| all.len() > 250);
+    let characters = |values: &[Value]| values.iter().filter_map(Value::as_str).map(str::len).sum();
     let counts = [
+        ("characters in a long enum", long_enums.map(characters).max().unwrap_or(0), 15_000),
         ("fields", names().count(), 5_000),
         ("levels of nesting", tops.iter().map(|top| levels(top)).max().unwrap_or(0), 10),
         ("enum values", values().count(), 1_000),
@@ -74,7 +84,11 @@ fn check_openai_limits(tops: &[&Node], nodes: &[&Node]) -> Result<(), String> {
     }
 }
 
-fn field_names(node: &Node) -> impl Iterator<Item = &String> {
+fn is_refused_in_literal(c: char) -> bool {
+    c.is_control() || c == '"' || c == '\\'
+}
+
+fn field_names(node: &Node) -> impl Iterator<Item = &String> + Clone {
     node.get("properties").and_then(Value::as_object).into_iter().flat_map(Node::keys)
 }
 

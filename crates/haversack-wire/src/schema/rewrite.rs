@@ -12,6 +12,7 @@ use super::canonical::MAX_NAME;
 use super::dialect::Form;
 use super::explain::cut;
 use super::flatten::{Allowance, flatten, is_compound};
+use super::names::StandIns;
 use super::nullable::{one_type_a_branch, or_null, split_annotations};
 use super::tree::{self, DEFS, Node, has_type, into_node, node_of, one_or_many, take_list};
 
@@ -28,7 +29,12 @@ type Refusal = String;
 ///
 /// `derived` says that it came from a Rust type, in which an object without fields is just that. In
 /// a hand-written schema it stands for any object.
-pub(super) fn rewrite(schema: &Value, form: Form, derived: bool) -> Result<Node, Refusal> {
+pub(super) fn rewrite(
+    schema: &Value,
+    form: Form,
+    derived: bool,
+    stand_ins: Option<&StandIns>,
+) -> Result<Node, Refusal> {
     let mut root = into_node(schema.clone());
     let defs = root.shift_remove("$defs").map(into_node).unwrap_or_default();
     root.shift_remove("title");
@@ -47,6 +53,7 @@ pub(super) fn rewrite(schema: &Value, form: Form, derived: bool) -> Result<Node,
     let mut rewriter = Rewriter {
         form,
         derived,
+        stand_ins,
         defs: &defs,
         shared: shared.collect(),
         recursive,
@@ -84,8 +91,8 @@ struct Place {
 
 impl Place {
     fn below(&self, step: &str) -> Self {
-        let (path, unrolled) = (format!("{}{step}", self.path), self.unrolled.clone());
-        Self { path, depth: self.depth + 1, unrolled, ..*self }
+        let path = format!("{}{step}", self.path);
+        Self { path, depth: self.depth + 1, unrolled: self.unrolled.clone(), ..*self }
     }
 
     fn field(&self, name: &str) -> Self {
@@ -101,6 +108,7 @@ impl Place {
 struct Rewriter<'a> {
     form: Form,
     derived: bool,
+    stand_ins: Option<&'a StandIns>,
     defs: &'a Node,
     /// Definitions too large to repeat.
     shared: HashSet<&'a str>,
@@ -113,7 +121,8 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn node(&mut self, mut node: Node, at: &Place) -> Result<Node, Refusal> {
-        let (mut notes, mut place) = (Vec::new(), at.clone());
+        let mut notes = Vec::new();
+        let mut place = at.clone();
         if is_compound(&node) {
             node = match self.flattened(&node, &mut place) {
                 Some(flat) => flat,
@@ -298,7 +307,17 @@ impl Rewriter<'_> {
                 required.retain(|listed| *listed != name);
                 notes.push(format!("`{name}` is required"));
             }
-            rewritten.insert(name, field.into());
+            match self.stand_ins.and_then(|stand_ins| stand_ins.for_name(&name)) {
+                Some(stand_in) => {
+                    required
+                        .iter_mut()
+                        .filter(|listed| **listed == name)
+                        .for_each(|listed| *listed = stand_in.into());
+                    add_notes(&mut field, &[format!("stands for {}", Value::from(name))]);
+                    rewritten.insert(stand_in.to_owned(), field.into())
+                }
+                None => rewritten.insert(name, field.into()),
+            };
         }
         if self.form == Form::OpenAiStrict {
             required = rewritten.keys().map(|name| name.as_str().into()).collect();
@@ -338,8 +357,16 @@ impl Rewriter<'_> {
             return Ok(node_of("items", rest));
         }
         if !self.form.is_strict() {
-            // OpenAI wants `items` on every array, and llama.cpp lets it hide `prefixItems`.
-            let rest = rest.or((self.form == Form::Plain).then(|| json!({})));
+            let rest = match self.form {
+                // OpenAI wants `items` on every array, and llama.cpp lets it hide `prefixItems`.
+                Form::Plain => rest.or(Some(json!({}))),
+                // A gateway may drop `prefixItems`, and Gemini wants a type for the items.
+                Form::Routed => {
+                    let all = first.iter().chain(&rest).map(|item| self.allowance.copy(item));
+                    Some(all.collect::<Option<Vec<_>>>().map_or(json!({}), any_of))
+                }
+                _ => rest,
+            };
             let mut array = node_of("prefixItems", first);
             array.extend(rest.map(|rest| ("items".to_owned(), rest)));
             return Ok(array);
@@ -347,13 +374,7 @@ impl Rewriter<'_> {
         let kinds: Vec<_> =
             first.iter().map(|item| item["type"].as_str().unwrap_or("a listed form")).collect();
         notes.push(format!("items, in order: {}", kinds.join(", ")));
-        let mut seen = HashSet::new();
-        let mut items: Vec<_> =
-            first.into_iter().chain(rest).filter(|item| seen.insert(item.to_string())).collect();
-        Ok(node_of(
-            "items",
-            if items.len() == 1 { items.remove(0) } else { json!({"anyOf": items}) },
-        ))
+        Ok(node_of("items", any_of(first.into_iter().chain(rest))))
     }
 
     /// `node` with the keywords that the form does not take moved into its description.
@@ -379,13 +400,25 @@ impl Rewriter<'_> {
                 notes.push(format!("{keyword}: {value}"));
             }
         }
-        if !notes.is_empty() {
-            let description = kept.get("description").and_then(Value::as_str).unwrap_or_default();
-            let description = format!("{description} ({})", notes.join("; "));
-            kept.insert("description".into(), description.trim_start().into());
-        }
+        add_notes(&mut kept, &notes);
         kept
     }
+}
+
+fn add_notes(node: &mut Node, notes: &[String]) {
+    if !notes.is_empty() {
+        let description = node.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{description} ({})", notes.join("; "));
+        node.insert("description".into(), description.trim_start().into());
+    }
+}
+
+/// A schema that takes what any of `schemas` takes.
+fn any_of(schemas: impl IntoIterator<Item = Value>) -> Value {
+    let mut seen = HashSet::new();
+    let mut schemas: Vec<_> =
+        schemas.into_iter().filter(|schema| seen.insert(schema.to_string())).collect();
+    if schemas.len() == 1 { schemas.remove(0) } else { json!({"anyOf": schemas}) }
 }
 
 /// Writes `const` as an `enum`, which every provider takes, and adds a `type` that is implied.

@@ -25,7 +25,10 @@ pub(super) fn holds(rule: &Rule, value: &Value) -> bool {
         (Rule::Size(kind, least, most), _) if *kind == type_of(value) => {
             (*least..=*most).contains(&(size(value) as u64))
         }
-        (Rule::Pattern(pattern), Value::String(text)) => pattern.is_match(text),
+        (Rule::Width(least, most), Value::Number(number)) => {
+            compare(number, &(*least).into()) >= Some(Ordering::Equal)
+                && compare(number, &(*most).into()) <= Some(Ordering::Equal)
+        }
         (Rule::Format(format), Value::String(text)) => (format.accepts)(text),
         (Rule::Unique, Value::Array(items)) => repeated(items).is_none(),
         _ => true,
@@ -33,7 +36,23 @@ pub(super) fn holds(rule: &Rule, value: &Value) -> bool {
 }
 
 pub(super) fn is_of(types: &[&str], value: &Value) -> bool {
-    types.contains(&type_of(value)) || (value.is_number() && types.contains(&"number"))
+    types.contains(&type_of(value))
+        || (value.is_number() && types.contains(&"number"))
+        || (is_whole(value) && types.contains(&"integer"))
+}
+
+/// Whether it is an integer to a schema, as `2.0` is.
+pub(super) fn is_whole(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.fract() == 0.0)
+}
+
+/// Whether a bound only repeats the width that is among `rules`.
+pub(super) fn is_bound_of_a_type(rules: &[Rule], bound: Bound, limit: &Number) -> bool {
+    rules.iter().any(|rule| match (rule, bound) {
+        (Rule::Width(least, _), Bound::AtLeast) => limit.as_i64() == Some(*least),
+        (Rule::Width(_, most), Bound::AtMost) => limit.as_u64() == Some(*most),
+        _ => false,
+    })
 }
 
 /// The characters, items or fields in `value`.
@@ -76,17 +95,32 @@ pub(super) fn comparable(value: &Value) -> Cow<'_, Value> {
 }
 
 fn compare(a: &Number, b: &Number) -> Option<Ordering> {
-    match (a.as_i128(), b.as_i128()) {
-        (Some(a), Some(b)) => Some(a.cmp(&b)),
-        _ => a.as_f64()?.partial_cmp(&b.as_f64()?),
-    }
+    // Large integers that differ can be the same float.
+    let whole = |number: &Number| number.as_i128().or_else(|| Some(number.as_f64()? as i128));
+    Some(a.as_f64()?.partial_cmp(&b.as_f64()?)?.then(whole(a).cmp(&whole(b))))
 }
 
+/// In decimal, since 0.3 is a multiple of 0.1, though not in binary.
 fn is_multiple(number: &Number, step: &Number) -> bool {
-    if let (Some(number), Some(step)) = (number.as_i128(), step.as_i128()) {
-        return number % step == 0;
+    let (Some((digits, exponent)), Some((step, step_exponent))) = (decimal(number), decimal(step))
+    else {
+        return false;
+    };
+    let shift = exponent.abs_diff(step_exponent);
+    if exponent >= step_exponent {
+        return (0..shift).fold(digits % step, |rest, _| rest * 10 % step) == 0;
     }
-    // 0.3 is a multiple of 0.1, though not in binary.
-    let times = number.as_f64().unwrap_or_default() / step.as_f64().unwrap_or(1.0);
-    (times - times.round()).abs() <= times.abs() * 4.0 * f64::EPSILON
+    let step = 10_u128.checked_pow(shift).and_then(|scale| step.checked_mul(scale));
+    digits == 0 || step.is_some_and(|step| digits % step == 0)
+}
+
+/// The digits of `number`, and the power of ten that they are multiplied by.
+fn decimal(number: &Number) -> Option<(u128, i32)> {
+    if let Some(integer) = number.as_i128() {
+        return Some((integer.unsigned_abs(), 0));
+    }
+    let text = format!("{:e}", number.as_f64()?.abs());
+    let (digits, exponent) = text.split_once('e')?;
+    let fraction = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    Some((digits.replace('.', "").parse().ok()?, exponent.parse::<i32>().ok()? - fraction as i32))
 }

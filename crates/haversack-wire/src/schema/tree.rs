@@ -11,8 +11,9 @@ pub(super) type Node = Map<String, Value>;
 pub(super) const DEFS: &str = "#/$defs/";
 
 /// Keywords whose value is a schema.
-pub(super) const ONE: [&str; 9] = [
+pub(super) const ONE: [&str; 10] = [
     "items",
+    "unevaluatedItems",
     "additionalProperties",
     "unevaluatedProperties",
     "propertyNames",
@@ -74,6 +75,11 @@ pub(super) fn one_or_many(value: Option<&Value>) -> &[Value] {
 
 pub(super) fn has_type(node: &Node, name: &str) -> bool {
     one_or_many(node.get("type")).iter().any(|kind| kind == name)
+}
+
+/// Tells values apart while their tree is not changed.
+pub(super) fn address(value: &Value) -> usize {
+    std::ptr::from_ref(value).addr()
 }
 
 /// The name of a value's type in a schema.

@@ -123,6 +123,34 @@ fn what_is_no_schema_is_refused_with_the_place() {
 }
 
 #[test]
+fn an_id_that_a_generator_left_on_a_part_does_not_hide_the_root() {
+    for id in ["id", "$id"] {
+        let part = json!({id: "Part", "items": {"$ref": "#/definitions/a%20b~1c"}});
+        expect(part, json!(["a"]), json!([1]), "`x[0]` must be a string, not 1");
+    }
+}
+
+#[test]
+fn only_what_a_fitting_branch_evaluates_is_allowed() {
+    let branch =
+        |name: &str| json!({"properties": {name: {"type": "integer"}}, "required": [name]});
+    let closed = json!({"anyOf": [branch("a"), branch("b")], "unevaluatedProperties": false});
+    expect(closed, json!({"a": 1}), json!({"a": 1, "b": "../"}), "`x.b` is unknown (expected `a`)");
+    let pair = json!({"allOf": [{"prefixItems": [{}, {}]}], "unevaluatedItems": false});
+    expect(pair, json!([1, 2]), json!([1, 2, 3]), "`x[2]` is an item too many");
+}
+
+#[test]
+fn large_numbers_are_compared_exactly() {
+    let most = Schema::new(json!({"maximum": 9_007_199_254_740_992.0})).unwrap();
+    most.validate(&json!(9_007_199_254_740_992_u64)).unwrap();
+    most.validate(&json!(9_007_199_254_740_993_u64)).unwrap_err();
+    let step = Schema::new(json!({"multipleOf": 0.3})).unwrap();
+    step.validate(&json!(30_000_000_000_000_000_u64)).unwrap();
+    step.validate(&json!(30_000_000_000_000_001_u64)).unwrap_err();
+}
+
+#[test]
 fn a_blank_schema_is_an_object_and_true_is_anything() {
     assert!(!Schema::new(json!({})).unwrap().is_wrapped());
     assert_eq!(read(&Schema::new(json!(true)).unwrap(), &json!({"value": 1})), Ok(json!(1)));

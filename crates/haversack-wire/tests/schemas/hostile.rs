@@ -46,14 +46,51 @@ fn references_into_one_another_cannot_multiply_a_schema() {
 }
 
 #[test]
-fn only_so_many_huge_patterns_are_compiled() {
-    let field = |n| (format!("f{n}"), json!({"pattern": "^(?:a{100}){50}$"}));
-    let mut fields: Map<_, _> = (0..200).map(field).collect();
-    fields.insert("small".into(), json!({"pattern": "^a$"}));
+fn long_repetitions_are_enforced_and_too_many_classes_are_refused() {
+    let field = |n| (format!("f{n}"), json!({"pattern": format!("^(?:a{{100}}){{{n}}}$")}));
+    let fields: Map<_, _> = (0..200).map(field).collect();
     let schema = Schema::new(json!({"properties": fields})).unwrap();
-    read(&schema, &json!({"f0": "b"})).unwrap_err();
-    read(&schema, &json!({"f199": "b"})).unwrap();
-    read(&schema, &json!({"small": "b"})).unwrap_err();
+    read(&schema, &json!({"f199": "a".repeat(19_900)})).unwrap();
+    read(&schema, &json!({"f199": "a".repeat(19_899)})).unwrap_err();
+
+    for pattern in [r"\p{L}".repeat(10_000), format!("(?i){}", r"[\0-\uFFFF]".repeat(1_000))] {
+        let error = Schema::new(json!({"pattern": pattern})).unwrap_err();
+        assert!(error.message().contains("too large together"), "{error}");
+    }
+}
+
+#[test]
+fn a_match_that_would_take_too_long_refuses_the_value_even_under_not() {
+    let schema = Schema::new(json!({"not": {"pattern": "(?:a?){4000000000}b"}})).unwrap();
+    let problem = schema.validate(&json!("a".repeat(100))).unwrap_err();
+    assert!(problem.to_string().contains("too long to check"), "{problem}");
+}
+
+#[test]
+fn unevaluated_fields_in_nested_unions_take_no_exponential_time() {
+    let closed = |inner, _| json!({"anyOf": [inner], "unevaluatedProperties": false});
+    let schema = Schema::new((0..60).fold(json!({"properties": {"a": {}}}), closed)).unwrap();
+    schema.validate(&json!({"a": 1})).unwrap();
+    schema.validate(&json!({"b": 1})).unwrap_err();
+}
+
+#[test]
+fn mending_in_nested_unions_gives_up_rather_than_take_exponential_time() {
+    let branch =
+        |name| json!({"type": "object", "properties": {"next": {"$ref": "#"}}, "required": [name]});
+    let schema = Schema::new(json!({"anyOf": [branch("a"), branch("b")]})).unwrap();
+    let nested = (0..60).fold(json!({}), |next, _| json!({"next": next}));
+    read(&schema, &json!({"value": nested})).unwrap_err();
+}
+
+#[test]
+fn json_inside_strings_is_held_to_the_limit_of_depth() {
+    let list = json!({"type": "array", "items": {"$ref": "#"}});
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    let schema = Schema::new(list).unwrap();
+    read(&schema, &json!({"value": nested(63)})).unwrap();
+    let problem = read(&schema, &json!({"value": [nested(63)]})).unwrap_err();
+    assert!(problem.contains("more than 64 levels"), "{problem}");
 }
 
 #[test]

@@ -1,16 +1,22 @@
 //! Schemas as providers receive them, and as they are enforced.
 
+mod answers;
+mod attributes;
 mod drafts;
 mod generate;
 mod hostile;
 mod narrowing;
+mod near_misses;
 mod partial;
+mod patterns;
 mod properties;
 mod reading;
+mod refusals;
 mod rewriting;
 #[path = "../support/server.rs"]
 mod server;
 mod shapes;
+mod suite;
 
 use haversack_wire::{
     Connection, History, Limits, Message, Providers, Request, Result, Retry, Schema, ToolSpec, send,
@@ -19,7 +25,7 @@ use serde_json::{Value, json};
 
 use crate::server::{Answer, Server};
 
-/// A provider's prefix, and what the tool says about strict mode.
+/// A provider's prefix and perhaps a model, and what the tool says about strict mode.
 type Target = (&'static str, Option<bool>);
 
 const OPENAI: Target = ("openai", None);
@@ -28,13 +34,15 @@ const ANTHROPIC: Target = ("anthropic", None);
 const ANTHROPIC_STRICT: Target = ("anthropic", Some(true));
 const GEMINI: Target = ("google", None);
 const COMPATIBLE: Target = ("ollama", None);
-const TARGETS: [Target; 6] =
-    [OPENAI, OPENAI_PLAIN, ANTHROPIC, ANTHROPIC_STRICT, GEMINI, COMPATIBLE];
+const ROUTED: Target = ("openrouter/google/gemini-2.5-flash", None);
+const TARGETS: [Target; 7] =
+    [OPENAI, OPENAI_PLAIN, ANTHROPIC, ANTHROPIC_STRICT, GEMINI, COMPATIBLE, ROUTED];
 
 /// The body of a request that offers `tools`.
 async fn body_with(prefix: &str, tools: Vec<ToolSpec>) -> Result<Value> {
     let server = Server::new([Answer::json("{}").status(400)]);
-    let mut request = Request::new("model", History::from(vec![Message::user("Hello")]));
+    let (prefix, model) = prefix.split_once('/').unwrap_or((prefix, "model"));
+    let mut request = Request::new(model, History::from(vec![Message::user("Hello")]));
     request.connection = Connection::new().base_url(server.url()).api_key("key");
     request.tools = tools.into();
     let provider = Providers::new().get(prefix).unwrap();

@@ -45,7 +45,7 @@ fn a_constant_list_that_holds_null_is_not_null() {
 }
 
 #[tokio::test]
-async fn a_pattern_that_cannot_be_checked_rules_nothing_out() {
+async fn a_pattern_that_a_provider_lacks_rules_nothing_out() {
     let (upper, lower) = (json!({"pattern": r"^\p{Lu}"}), json!({"pattern": r"^\p{Ll}"}));
     allows(json!({"not": upper}), json!("a")).await;
     allows(json!({"oneOf": [upper, lower]}), json!("a")).await;
@@ -54,6 +54,7 @@ async fn a_pattern_that_cannot_be_checked_rules_nothing_out() {
     let letters = json!({"patternProperties": {r"^\p{L}$": {}}, "unevaluatedProperties": false});
     allows(letters, json!({"a": 1})).await;
     refuses(json!({"not": upper}), json!(1));
+    refuses(json!({"not": upper}), json!("É"));
 }
 
 #[tokio::test]

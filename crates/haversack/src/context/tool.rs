@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Content, Schema, SchemaError};
+use haversack_wire::{BoxFuture, Content, Limits, Schema, SchemaError, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -124,6 +124,27 @@ impl AnyTool {
 
     pub(crate) fn name(&self) -> &str {
         self.definition.name()
+    }
+
+    /// `call` with its arguments as the tool will get them, and those arguments. Hooks and approvals
+    /// must be shown these, and not what the model wrote.
+    pub(crate) fn read_call(
+        &self,
+        call: &ToolCall,
+        limits: &Limits,
+    ) -> Result<(ToolCall, Arguments), ToolError> {
+        let read = self.definition.schema().read_call(call, limits);
+        read.map(|(call, value)| (call, Arguments(value))).map_err(Arguments::invalid)
+    }
+
+    /// The same, once a hook has changed the arguments.
+    pub(crate) fn read_edited(
+        &self,
+        call: &ToolCall,
+        arguments: &Value,
+        limits: &Limits,
+    ) -> Result<(ToolCall, Arguments), ToolError> {
+        self.read_call(&self.definition.schema().with_value(call, arguments), limits)
     }
 
     pub(super) fn behind(self, lens: &Lens) -> Self {

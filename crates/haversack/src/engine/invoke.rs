@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use haversack_wire::{Content, Error, Limits, ToolCall};
-use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::batch::{Invocation, MAY_HAVE_RUN};
@@ -46,39 +45,31 @@ impl Invoker<'_> {
         tool: &AnyTool,
         approved: Option<&ToolCall>,
     ) -> Result<Prepared, ToolError> {
-        let (schema, limits) = (tool.definition().schema(), self.conversation.limits(self.ctx));
-        let read = |call: &ToolCall| {
-            schema.read(&call.arguments().to_text(), &limits).map_err(Arguments::invalid)
-        };
-        let mut call = approved.unwrap_or(self.call).clone();
-        let mut arguments = read(&call)?;
+        let limits = self.conversation.limits(self.ctx);
+        let (mut call, mut arguments) = tool.read_call(approved.unwrap_or(self.call), &limits)?;
 
         let hooks = self.conversation.hooks::<BeforeTool>();
         if !hooks.is_empty() {
-            let mut event =
-                BeforeTool { arguments: arguments.clone(), call: self.call.clone(), output: None };
+            let mut event = BeforeTool {
+                arguments: arguments.as_value().clone(),
+                call: call.clone(),
+                output: None,
+            };
             for hook in hooks {
                 hook.run(self.ctx, &self.scope, &mut event).await.map_err(ToolError::fatal)?;
                 // Approved arguments are final, and each hook must judge those that will run.
                 if approved.is_some() {
-                    event.arguments.clone_from(&arguments);
+                    event.arguments.clone_from(arguments.as_value());
                 }
             }
             if let Some(output) = event.output {
                 return Ok(Prepared::Answer(output));
             }
-            if event.arguments != arguments {
-                let edited: Value = if schema.is_wrapped() {
-                    json!({"value": event.arguments})
-                } else {
-                    event.arguments
-                };
-                call = call.with_arguments(edited.to_string());
-                arguments = read(&call)?;
+            if event.arguments != *arguments.as_value() {
+                (call, arguments) = tool.read_edited(&call, &event.arguments, &limits)?;
             }
         }
 
-        let arguments = Arguments::from(arguments);
         let needs_approval = async || tool.needs_approval(self.ctx, &self.scope, &arguments).await;
         if approved.is_none() && contain_async(needs_approval()).await.map_err(panicked)? {
             return Ok(Prepared::Pause(call));

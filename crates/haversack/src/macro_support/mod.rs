@@ -1,12 +1,14 @@
 //! What the macros' expansions and haversack's other crates call. None of it is public API.
 
 mod context;
+mod echo;
 mod names;
 mod parameter;
 mod returned;
 mod toolkit;
 
 pub use context::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
+pub use echo::{AnyEcho, Echo, SerializeEcho};
 pub use names::{Names, Unnamed};
 pub use parameter::{
     Field, Parameter, Signature, ToolParameter, fields, flattened_parameter, held_parameter,

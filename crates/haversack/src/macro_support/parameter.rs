@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use haversack_wire::Schema;
+use haversack_wire::{Probe, Schema};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value, json};
@@ -28,26 +28,62 @@ impl<T: DeserializeOwned + JsonSchema> ToolParameter for T {}
 /// One parameter's part of the schema.
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
-    key: &'static str,
+    keys: Keys,
     description: &'static str,
     describe: fn(&Self, &mut SchemaGenerator, &mut Object),
+    /// Tries the parameter's type on its part of the arguments.
+    reader: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<Option<Value>>,
+}
+
+type Tried<T> = Result<T, serde_json::Error>;
+
+/// The arguments that a parameter reads.
+#[derive(Clone, Copy, Debug)]
+struct Keys {
+    /// None if it is flattened, and reads what the others leave.
+    name: Option<&'static str>,
+    aliases: &'static [&'static str],
+}
+
+impl Keys {
+    fn has(self, key: &str) -> bool {
+        self.name == Some(key) || self.aliases.contains(&key)
+    }
 }
 
 /// One parameter. It holds all that needs `T`'s traits, so a missing trait is reported once.
 #[derive(Debug)]
 pub struct Parameter<T> {
-    /// Its part of the schema.
-    pub field: Field,
-    read: fn(&str, &mut Object) -> Result<T, ToolError>,
+    keys: Keys,
+    description: &'static str,
+    describe: fn(&Field, &mut SchemaGenerator, &mut Object),
+    read: fn(Keys, &mut Object) -> Result<T, ToolError>,
+    probe: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<T>,
 }
 
 impl<T> Parameter<T> {
+    /// Its part of the schema. `reader` calls [`Parameter::probe`], and gives the result as JSON.
+    pub const fn field(
+        &self,
+        reader: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<Option<Value>>,
+    ) -> Field {
+        Field { keys: self.keys, description: self.description, describe: self.describe, reader }
+    }
+
+    /// Reads it from those of `arguments` that are its own.
+    ///
+    /// # Errors
+    /// Serde's, unchanged.
+    pub fn probe(&self, arguments: Probe<'_>, is_own: &dyn Fn(&str) -> bool) -> Tried<T> {
+        (self.probe)(arguments, is_own)
+    }
+
     /// Removes its value from `fields`.
     ///
     /// # Errors
     /// One that tells the model which argument does not fit.
     pub fn take(&self, fields: &mut Object) -> Result<T, ToolError> {
-        (self.read)(self.field.key, fields)
+        (self.read)(self.keys, fields)
     }
 }
 
@@ -56,28 +92,53 @@ pub const fn parameter<T: ToolParameter>(
     key: &'static str,
     description: &'static str,
 ) -> Parameter<T> {
-    let read = |key: &str, fields: &mut Object| match fields.remove(key) {
-        Some(value) => Schema::deserialize(value)
-            .map_err(|why| ToolError::new(format!("Invalid arguments: `{key}`: {why}"))),
-        None => T::deserialize(Missing)
-            .map_err(|_| ToolError::new(format!("Invalid arguments: `{key}` is missing"))),
-    };
-    Parameter { field: Field { key, description, describe: describe_plain::<T> }, read }
+    Parameter {
+        keys: Keys { name: Some(key), aliases: &[] },
+        description,
+        describe: describe_plain::<T>,
+        read: |keys, fields| {
+            let key = keys.name.unwrap_or_default();
+            match fields.remove(key) {
+                Some(value) => Schema::deserialize(value)
+                    .map_err(|why| ToolError::new(format!("Invalid arguments: `{key}`: {why}"))),
+                None => T::deserialize(Missing)
+                    .map_err(|_| ToolError::new(format!("Invalid arguments: `{key}` is missing"))),
+            }
+        },
+        probe: |arguments, is_own| match arguments.field(is_own) {
+            Some(value) => T::deserialize(value),
+            None => T::deserialize(Missing).map_err(|_| de::Error::missing_field("")),
+        },
+    }
 }
 
 /// A parameter that is the one field, named `key`, of the struct `Holder`.
-pub const fn held_parameter<Holder: ToolParameter>(key: &'static str) -> Parameter<Holder> {
-    let read = |key: &str, fields: &mut Object| {
-        Arguments::from(Value::Object(fields.remove_entry(key).into_iter().collect())).parse()
-    };
-    Parameter { field: Field { key, description: "", describe: describe_held::<Holder> }, read }
+pub const fn held_parameter<Holder: ToolParameter>(
+    key: &'static str,
+    aliases: &'static [&'static str],
+) -> Parameter<Holder> {
+    Parameter {
+        keys: Keys { name: Some(key), aliases },
+        description: "",
+        describe: describe_held::<Holder>,
+        read: |keys, fields| {
+            let own =
+                keys.name.iter().chain(keys.aliases).filter_map(|key| fields.remove_entry(*key));
+            Arguments::from(Value::Object(own.collect())).into_parsed()
+        },
+        probe: |arguments, is_own| Holder::deserialize(arguments.only(is_own)),
+    }
 }
 
 /// A parameter that is the one field, flattened, of the struct `Holder`.
 pub const fn flattened_parameter<Holder: ToolParameter>() -> Parameter<Holder> {
-    let read =
-        |_: &str, fields: &mut Object| Arguments::from(Value::Object(fields.clone())).parse();
-    Parameter { field: Field { key: "", description: "", describe: describe_held::<Holder> }, read }
+    Parameter {
+        keys: Keys { name: None, aliases: &[] },
+        description: "",
+        describe: describe_held::<Holder>,
+        read: |_, fields| Arguments::from(Value::Object(fields.clone())).into_parsed(),
+        probe: |arguments, is_own| Holder::deserialize(arguments.only(is_own)),
+    }
 }
 
 /// The arguments by name.
@@ -99,7 +160,24 @@ pub trait Signature: 'static {
 
 /// The schema of a function's parameters.
 pub fn schema<S: Signature>() -> Schema {
-    Schema::of::<Described<S>>()
+    Schema::of::<Described<S>>().with_reader(|arguments| probe_first(S::FIELDS, arguments))
+}
+
+/// Tries the parameters that read the first argument, which is the one in question.
+fn probe_first(fields: &[Field], arguments: Probe<'_>) -> Tried<Option<Value>> {
+    let Some((first, _)) = arguments.fields().next() else { return Ok(None) };
+    if let Some(field) = fields.iter().find(|field| field.keys.has(first)) {
+        let read = (field.reader)(arguments, &|key| field.keys.has(key))?;
+        return Ok(read.map(|read| Value::from_iter([(first, read)])));
+    }
+    let is_left = |key: &str| !fields.iter().any(|field| field.keys.has(key));
+    let mut all = Object::new();
+    for field in fields.iter().filter(|field| field.keys.name.is_none()) {
+        if let Some(Value::Object(read)) = (field.reader)(arguments, &is_left)? {
+            all.extend(read);
+        }
+    }
+    Ok(Some(all.into()))
 }
 
 struct Described<S>(PhantomData<S>);
@@ -142,9 +220,10 @@ fn describe_plain<T: ToolParameter>(
     if !field.description.is_empty() {
         schema.insert("description".into(), field.description.into());
     }
-    object["properties"][field.key] = schema.to_value();
+    let key = field.keys.name.unwrap_or_default();
+    object["properties"][key] = schema.to_value();
     if T::deserialize(Missing).is_err() {
-        append(object, "required", field.key.into());
+        append(object, "required", key.into());
     }
 }
 

@@ -9,7 +9,9 @@ use serde_json::Value;
 use crate::event::Event;
 
 /// As much of a typed answer as has arrived, lent by
-/// [`StreamResponse::next_partial`](crate::StreamResponse::next_partial). It is not validated.
+/// [`StreamResponse::next_partial`](crate::StreamResponse::next_partial). It is not validated,
+/// and may be a draft, until the reply ends. Then it becomes the answer as `parse` reads it, or `null`
+/// if the reply gave several or none.
 ///
 /// ```
 /// use haversack::testing::ScriptedModel;
@@ -56,7 +58,10 @@ pub(super) struct Growing {
     schema: Schema,
     limits: Limits,
     json: PartialJson,
-    reply_has_ended: bool,
+    /// All that `json` has been given.
+    text: String,
+    /// Why the reply ended, once it has.
+    end: Option<FinishReason>,
     has_grown: bool,
 }
 
@@ -65,23 +70,38 @@ impl Growing {
         // The model, and so its limits, may change within a run. `parse` enforces them.
         limits.depth = usize::MAX;
         let json = PartialJson::new(schema, &limits);
-        Self { schema: schema.clone(), limits, json, reply_has_ended: false, has_grown: false }
+        Self {
+            schema: schema.clone(),
+            limits,
+            json,
+            text: String::new(),
+            end: None,
+            has_grown: false,
+        }
     }
 
     pub(super) fn read(&mut self, event: &Event) {
         match event {
             Event::Text { text } => {
-                if self.reply_has_ended {
+                if self.end.is_some() {
                     *self = Self::new(&self.schema, self.limits);
                 }
+                self.text.push_str(text);
                 self.has_grown = self.json.push(text);
             }
-            Event::ReplyEnd { finish_reason, .. } => {
-                self.reply_has_ended =
-                    !matches!(finish_reason, FinishReason::Other(why) if why == "pause_turn");
+            Event::ReplyEnd { finish_reason, .. } if !finish_reason.is_pause() => {
+                self.settle();
+                self.end = Some(finish_reason.clone());
             }
+            // What was written beside a call is not the answer of the run.
+            Event::Outcome { .. } if self.end == Some(FinishReason::ToolCalls) => self.settle(),
             _ => {}
         }
+    }
+
+    /// Takes the text, so that the value of an earlier reply does not outlast one without text.
+    fn settle(&mut self) {
+        self.has_grown |= self.json.settle(&std::mem::take(&mut self.text), &self.limits);
     }
 
     /// Whether the newest text added to the value, and this has not been asked since.

@@ -48,7 +48,10 @@ impl<D: ?Sized + Send + Sync + 'static> FnTool<D> {
         R: Serialize + 'static,
         Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
     {
-        Self::from_definition(ToolDefinition::new(name, description, Schema::of::<A>()), body)
+        Self::from_definition(
+            ToolDefinition::new(name, description, Schema::for_reading::<A>()),
+            body,
+        )
     }
 
     /// A tool with a definition of your own, as when the schema is only known at run time. Take the

@@ -8,7 +8,11 @@ use crate::request::{OutputMode, OutputSpec, Slot, ToolChoice, ToolSpec};
 use crate::schema::Rendered;
 
 pub(super) fn slot(call: &Call<'_>) -> Slot {
-    if call.vendor.chat.strict_tools { Slot::OpenAiChat } else { Slot::CompatibleChat }
+    if call.vendor.chat.strict_tools {
+        Slot::OpenAiChat
+    } else {
+        Slot::CompatibleChat.for_model(&call.request.model)
+    }
 }
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {

@@ -4,7 +4,11 @@ use crate::codec::{Call, Reasoning};
 use crate::request::Slot;
 
 pub(super) fn slot(call: &Call<'_>) -> Slot {
-    if call.vendor.chat.strict_tools { Slot::OpenAiResponses } else { Slot::CompatibleResponses }
+    if call.vendor.chat.strict_tools {
+        Slot::OpenAiResponses
+    } else {
+        Slot::CompatibleResponses.for_model(&call.request.model)
+    }
 }
 
 /// llama.cpp takes `text.format` and does nothing with it.

@@ -30,6 +30,7 @@ mod agent_contexts {
     mod postgres_only;
     mod proposals;
     mod reading;
+    mod recordings;
     mod retention;
     mod saas;
     mod search;

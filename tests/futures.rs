@@ -24,7 +24,12 @@ fn any<T>() -> T {
 
 fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>) {
     let call = any::<Call<'static, F, Context<D>>>;
-    send!(call().messages(), call().restore(), call().stream());
+    send!(call().messages(), call().restore(), call().stream(), call().spawn());
+    let sessions: &Sessions = any();
+    send!(sessions.status(any()), sessions.transcript(any()), sessions.interrupted(""));
+    send!(sessions.send(any(), any()), sessions.stop(any()), sessions.shut_down());
+    send!(sessions.rewind(any(), ""), sessions.fork_before(any(), "", ""));
+    send!(sessions.follow(any(), None).next_event());
     send!(any::<Prompt<'static, F, Context<D>>>().messages());
 
     let mut stream: StreamResponse<F, Context<D>> = any();
@@ -70,6 +75,13 @@ fn databases<T: ReadModel, D: Provides<T::Deps>>(ctx: &Context<D>, deps: &T::Dep
     let context: &AgentContext<T> = any();
     send!(context.drop_index(), context.evidence(deps, ""), context.index());
     send!(context.index_with_progress(|_| ()), context.load(ctx, any()));
+    send!(context.index_row("", 1));
+    let queue: &haversack_sql::contexts::ReviewerQueue = any();
+    send!(queue.apply(""), queue.approve("", ""), queue.reject("", ""), queue.evidence_of(""));
+    send!(queue.proposal(""), queue.proposals(any()));
+    use haversack_sql::contexts::Retention;
+    let retention: &Retention = any();
+    send!(Retention::open(any::<Database>()), retention.erase(any()), retention.expire(any()));
     send!(any::<&Capability<T>>().call_json(ctx, any()));
 
     let propose: &ProposeCapability<T> = any();

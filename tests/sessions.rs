@@ -29,6 +29,8 @@ mod by_hand;
 mod database;
 #[path = "sessions/endings.rs"]
 mod endings;
+#[path = "sessions/following.rs"]
+mod following;
 #[path = "sessions/formats.rs"]
 mod formats;
 #[path = "sessions/history.rs"]
@@ -47,13 +49,29 @@ mod minilm;
 mod objects;
 #[path = "sessions/outages.rs"]
 mod outages;
+#[path = "sessions/outside.rs"]
+mod outside;
 #[path = "sessions/own_store.rs"]
 mod own_store;
 #[path = "sessions/processes.rs"]
 mod processes;
+#[path = "sessions/reaching.rs"]
+mod reaching;
+#[path = "sessions/readers.rs"]
+mod readers;
+#[path = "sessions/record.rs"]
+mod record;
+#[path = "sessions/rewinding.rs"]
+mod rewinding;
 #[path = "sessions/state.rs"]
 mod state;
 #[path = "sessions/stopping.rs"]
 mod stopping;
 #[path = "sessions/stores.rs"]
 mod stores;
+#[path = "sessions/talker.rs"]
+mod talker;
+#[path = "sessions/tree.rs"]
+mod tree;
+#[path = "sessions/turns.rs"]
+mod turns;

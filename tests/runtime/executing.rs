@@ -94,15 +94,16 @@ async fn parallel_writes_do_not_overwrite_each_other() {
 
 /// Gives the id of its call.
 #[tool]
-fn own_id(ctx: Context) -> Option<String> {
+fn own_id(ctx: Context, n: u32) -> Option<String> {
+    let _ = n;
     ctx.call_id().map(str::to_owned)
 }
 
 #[tokio::test]
 async fn call_ids_are_unique_when_the_provider_omits_or_repeats_them() {
-    let reply = ["", "", "c1", "c1"]
-        .into_iter()
-        .fold(ScriptedReply::new(), |reply, id| reply.part(ToolCall::new(id, "own_id", "{}")));
+    let calls = ["", "", "c1", "c1"].into_iter().enumerate();
+    let calls = calls.map(|(n, id)| ToolCall::new(id, "own_id", json!({ "n": n }).to_string()));
+    let reply = calls.fold(ScriptedReply::new(), ScriptedReply::part);
     let model = ScriptedModel::new().reply(reply.clone()).reply(reply).text("end").model();
     let response = model.call("Go").tools(tools![own_id]).run_tools().await.unwrap();
 

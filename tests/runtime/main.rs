@@ -1,6 +1,7 @@
 //! The tool loop, steering, hooks and agents, on a scripted model.
 
 mod agents;
+mod answers;
 mod any_deps;
 mod blocking;
 mod by_hand;
@@ -22,7 +23,9 @@ mod properties;
 mod recovery;
 mod responses;
 mod resuming;
+mod saving;
 mod settling;
 mod sharing;
 mod steering;
+mod tenants;
 mod tool_failures;

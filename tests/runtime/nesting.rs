@@ -152,7 +152,8 @@ async fn a_stage_may_need_only_a_part_of_what_the_last_gave() {
 async fn a_pipeline_stops_at_the_stage_that_fails() {
     let count =
         Pipeline::from_fn(|ctx: Context<Planned>| async move { Ok(ctx.deps.queries.len()) });
-    let ctx = Context::new(Topic("tides")).with_model(ScriptedModel::new().text("No plan."));
+    let ctx = Context::new(Topic("tides"))
+        .with_model(ScriptedModel::new().text("No plan.").text("None."));
     let error = plan().then(count).run(&ctx).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidOutput);
 }

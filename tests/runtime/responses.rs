@@ -176,7 +176,7 @@ async fn a_transcript_has_the_events_that_a_page_would_have_drawn() {
 
     let transcript = stream.finish().await.unwrap().transcript();
 
-    let shown = ["thought", "text", "tool_call", "tool_end", "outcome"];
+    let shown = ["thought", "text", "tool_call", "reply_end", "tool_start", "tool_end", "outcome"];
     streamed.retain(|event| shown.contains(&&*kinds(std::slice::from_ref(event))[0]));
     assert_eq!(json!(transcript[0]), json!({"type": "user_message", "text": "Go."}));
     assert_eq!(transcript[1..], streamed);

@@ -208,7 +208,7 @@ async fn a_nested_agent_cannot_slip_past(shop: &Shop<'_>) -> Result<()> {
     let helper = Agent::<Desk>::new("helper").description("Helps.").tools(tools![refund]);
     let (helper, orders) = (helper.into_tool(), r#"helper task="refund\u0020amount=5""#);
     let run = shop.run_with(orders, |call| call.tools(tools![..helper])).await?;
-    assert!(run.text().contains("awaiting approval of refund"), "{run:?}");
+    assert_eq!(run.pending_approvals()[0].name(), "refund");
     assert_eq!(shop.desk.done(), [""; 0]);
     Ok(())
 }

@@ -68,11 +68,11 @@ async fn a_step_writes_as_much_in_a_long_session_as_in_a_short_one(
 async fn a_journal_of_a_newer_format_is_refused(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
     let mut commit = haversack::store::Commit::new(0, "newer");
-    commit.entries.push(json!({ "version": 2, "entry": { "novel": {} } }).to_string());
+    commit.entries.push(json!({ "version": 3, "entry": { "novel": {} } }).to_string());
     backend.open().await.store().commit(&shop.id("ann", "s"), commit).await?;
     let before = shop.export().await?;
     let error = shop.run("Hello").await.unwrap_err();
-    assert!(error.message().contains("format 2") && error.message().contains("upgrade"), "{error}");
+    assert!(error.message().contains("format 3") && error.message().contains("upgrade"), "{error}");
     assert_eq!(shop.export().await?, before);
     Ok(())
 }
@@ -106,12 +106,12 @@ async fn goes_on_with_the_active_agent(shop: &Shop<'_>) -> Result<()> {
     assert_eq!((later.agent(), later.text()), (Some("billing"), "spared"));
     assert_eq!(shop.last_request().system_prompt().as_deref(), Some("You bill."));
 
-    let error = shop.run("Hello").await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::NotFound);
-    assert!(error.message().contains("`billing`"), "{error}");
+    let without_billing = shop.run("log").await?;
+    assert_eq!(without_billing.text(), "logged");
+    assert_ne!(without_billing.agent(), Some("billing"));
 
     let other = Agent::new("survey").run(&shop.context().await, "Hello").await?;
-    assert_eq!((other.agent(), said(other.messages()).len()), (Some("survey"), 3));
+    assert_eq!((other.agent(), said(other.messages()).len()), (Some("survey"), 4));
     Ok(())
 }
 
@@ -129,8 +129,9 @@ async fn steering_outlasts_a_restart(shop: &Shop<'_>) -> Result<()> {
     }
     assert_eq!(shop.desk.done(), ["refunded 1 to ann"]);
 
-    let error = shop.run("Hello").await.unwrap_err();
-    assert!(error.message().contains("`spare`") && error.message().contains("spare_tools"));
+    let without_spare = shop.run("spare").await?;
+    assert!(without_spare.text().starts_with("Unknown tool `spare`"), "{without_spare:?}");
+    assert_eq!(shop.run_with("spare", full).await?.text(), "spared");
     Ok(())
 }
 

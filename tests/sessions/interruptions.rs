@@ -21,7 +21,6 @@ test_on!([memory, sqlite, postgres]: [] each_way: [
     a_dead_writer_blocks_only_until_its_lease_ends,
     a_run_does_not_bring_a_deleted_session_back,
     nor_does_a_first_turn,
-    a_first_turn_that_fails_leaves_its_id_free,
 ]);
 
 const UNKNOWN: &str = "outcome is unknown";
@@ -168,17 +167,6 @@ async fn nor_does_a_first_turn(shop: &Shop<'_>) -> Result<()> {
     let error = shop.run_with("log", |call| call.hook(erase)).await.unwrap_err();
     assert_eq!((error.kind(), shop.desk.done().len()), (ErrorKind::Conflict, 0));
     assert_eq!(sessions.list_all(id.app()).await?, []);
-    Ok(())
-}
-
-async fn a_first_turn_that_fails_leaves_its_id_free(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
-    let fail = hook::on(|_: &Context<Desk>, _: &mut AfterModel| Err("down".into()));
-    let error = shop.run_with("Hello", |call| call.hook(fail)).await.unwrap_err();
-    assert_eq!((error.kind(), sessions.list_all(id.app()).await?), (ErrorKind::Hook, vec![]));
-    shop.run_in(&shop.context_of("ann", "t").await, "Other").await?;
-    sessions.fork(&shop.id("ann", "t"), "s").await?;
-    assert_eq!(said(&sessions.history(&id).await?), ["Other"]);
     Ok(())
 }
 

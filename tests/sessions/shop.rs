@@ -171,7 +171,7 @@ async fn unset(ctx: Context, key: String) -> Result<(), ToolError> {
     Ok(ctx.state().remove(key).await?)
 }
 
-fn toolkit() -> Toolkit<Desk> {
+pub(crate) fn toolkit() -> Toolkit<Desk> {
     tools![log, refund, pay, ship, wait, poll, count, get, unset]
 }
 

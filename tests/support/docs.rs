@@ -25,6 +25,7 @@ pages! {
     memory_and_artifacts = "docs/memory-and-artifacts.md";
     #[cfg(feature = "sql")]
     sessions = "docs/sessions.md";
+    runs = "docs/runs.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
     tools = "docs/tools.md";

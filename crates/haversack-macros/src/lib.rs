@@ -33,7 +33,8 @@ use prompt::call::Kind;
 /// | `sequential` | run alone: after the calls before it in the reply, and before those after it |
 /// | `idempotent` | a call that was interrupted may be run again |
 /// | `approval` | every call waits for the application's decision |
-/// | `approval = predicate` | only some do; a function or closure with the tool's own parameters |
+/// | `approval = predicate` | only some do; a function or closure with the tool's own parameters. In an `async` closure, an error from `?` makes the call wait |
+/// | `deadline = "3d"` | fail a call that has waited this long for approval, or for its result from outside |
 /// | `crate = path` | where haversack is, if it is not a direct dependency |
 ///
 /// A parameter takes a doc comment, `#[default(value)]`, and the field attributes of serde and

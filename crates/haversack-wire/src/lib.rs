@@ -54,6 +54,7 @@ pub use {
     dispatch::send,
     http::{client_builder, is_distrust, variable},
     id::unique_id,
+    message::OpenResults,
     partial::PartialJson,
     reply::{Chunk, ChunkSink},
     schema::Probe,

@@ -1,9 +1,8 @@
-use haversack_wire::{Chunk, FinishReason, Source, ToolCall, ToolResult, Usage};
+use haversack_wire::{Chunk, FinishReason, Message, Source, ToolCall, ToolResult, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::mpsc::UnboundedSender;
 
-use crate::outcome::Outcome;
+use crate::outcome::{DENIED, Outcome};
 
 /// Something that happened in a streamed call or run.
 ///
@@ -13,11 +12,23 @@ use crate::outcome::Outcome;
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    /// The user said something. Only a [`transcript`](crate::Response::transcript) has these.
+    /// The user said something. A stream has these only for messages that were
+    /// [sent](crate::Sessions::send) to its run.
     #[non_exhaustive]
     UserMessage {
         /// The message's text.
         text: String,
+        /// The [`Message::id`], which a stored session gives to every message.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message_id: Option<String>,
+    },
+    /// A hook kept a message out that was [sent](crate::Sessions::send), or given to a spawned run.
+    #[non_exhaustive]
+    MessageRejected {
+        /// The [`Message::id`], if it had one.
+        message_id: Option<String>,
+        /// Why.
+        reason: String,
     },
     /// The model wrote more text.
     #[non_exhaustive]
@@ -66,6 +77,25 @@ pub enum Event {
         finish_reason: FinishReason,
         /// What the reply cost.
         usage: Usage,
+        /// The [`Message::id`], which a stored session gives to every message.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message_id: Option<String>,
+    },
+    /// A reply has ended before it was complete. None of its calls runs.
+    #[non_exhaustive]
+    ReplyCut {
+        /// Whether its text stays in the conversation, as it does when the user stopped it.
+        /// Otherwise the reply is asked for again when the turn goes on, so discard it then.
+        is_kept: bool,
+        /// The [`Message::id`], which a stored session gives to every message.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message_id: Option<String>,
+    },
+    /// The answer does not fit its format. Any text that follows is a new answer in its place.
+    #[non_exhaustive]
+    AnswerRejected {
+        /// What is wrong with it.
+        reason: String,
     },
     /// A tool began to run.
     #[non_exhaustive]
@@ -84,6 +114,9 @@ pub enum Event {
         text: String,
         /// Whether the call failed.
         is_error: bool,
+        /// Whether that is because a hook or a decision kept it from running.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_denied: bool,
     },
     /// A tool or hook called [`Run::emit`](crate::Run::emit).
     #[non_exhaustive]
@@ -103,6 +136,28 @@ pub enum Event {
         /// The agent now.
         to: String,
     },
+    /// Something happened in a run that is nested in a tool.
+    #[non_exhaustive]
+    Child {
+        /// The ids of the calls that the run is nested in, outermost first.
+        path: Vec<String>,
+        /// The agent that the run began with; `None` for a plain call.
+        agent: Option<String>,
+        /// What happened, which is never another `Child`.
+        event: Box<Event>,
+    },
+    /// The run failed. A stream ends with the error itself, and has no such event.
+    #[non_exhaustive]
+    Failed {
+        /// The name of the [`ErrorKind`](crate::ErrorKind).
+        kind: String,
+    },
+    /// The session was [rewound](crate::Sessions::rewind). Discard this message and all after it.
+    #[non_exhaustive]
+    Rewound {
+        /// The first message that is gone.
+        message_id: String,
+    },
     /// The run ended.
     #[non_exhaustive]
     Outcome {
@@ -112,12 +167,58 @@ pub enum Event {
 }
 
 impl Event {
+    /// `events`, with each run of text and each run of thought in one piece.
+    pub(crate) fn joined(events: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut joined = Vec::new();
+        for event in events {
+            match (joined.last_mut(), event) {
+                (Some(Self::Text { text }), Self::Text { text: more })
+                | (Some(Self::Thought { text }), Self::Thought { text: more }) => {
+                    text.push_str(&more)
+                }
+                (_, event) => joined.push(event),
+            }
+        }
+        joined
+    }
+
+    pub(crate) fn user_message(message: &Message) -> Self {
+        let text = message.text().to_string();
+        Self::UserMessage { text, message_id: message.id().map(str::to_owned) }
+    }
+
+    pub(crate) fn reply_end(message: &Message, finish_reason: &FinishReason, usage: Usage) -> Self {
+        let message_id = message.id().map(str::to_owned);
+        Self::ReplyEnd { finish_reason: finish_reason.clone(), usage, message_id }
+    }
+
+    pub(crate) fn reply_cut(message: &Message, is_kept: bool) -> Self {
+        Self::ReplyCut { is_kept, message_id: message.id().map(str::to_owned) }
+    }
+
+    /// This event of a run that began with `agent`, as the run around the call `call_id` has it.
+    pub(crate) fn nested_in(self, call_id: &str, agent: Option<&str>) -> Self {
+        match self {
+            Self::Child { mut path, agent, event } => {
+                path.insert(0, call_id.to_owned());
+                Self::Child { path, agent, event }
+            }
+            event => Self::Child {
+                path: vec![call_id.to_owned()],
+                agent: agent.map(str::to_owned),
+                event: Box::new(event),
+            },
+        }
+    }
+
     pub(crate) fn tool_end(call: &ToolCall, result: &ToolResult) -> Self {
+        let text = result.text().to_text().into_owned();
         Self::ToolEnd {
             call_id: call.id().to_owned(),
             name: call.name().to_owned(),
-            text: result.text().to_text().into_owned(),
             is_error: result.is_error(),
+            is_denied: result.is_error() && text.starts_with(DENIED),
+            text,
         }
     }
 
@@ -135,6 +236,3 @@ impl Event {
         })
     }
 }
-
-/// Where the events of a streamed run go.
-pub(crate) type EventSender = UnboundedSender<Event>;

@@ -42,7 +42,7 @@ pub struct Format<T> {
     parser: Arc<Parser<T>>,
     spec: Option<OutputSpec>,
     instructions: Option<Str>,
-    retries: u32,
+    retries: Option<u32>,
 }
 
 impl<T: DeserializeOwned + JsonSchema + 'static> Format<T> {
@@ -56,7 +56,7 @@ impl<T: DeserializeOwned + JsonSchema + 'static> Format<T> {
                 .and_then(Schema::deserialize)
                 .map_err(|why| why.to_string())
         });
-        Self { parser, spec, instructions: None, retries: 0 }
+        Self { parser, spec, instructions: None, retries: None }
     }
 }
 
@@ -68,7 +68,7 @@ impl<T: 'static> Format<T> {
     ) -> Self {
         let parser =
             Arc::new(move |text: &str, _: &Limits| parse(text).map_err(|why| why.to_string()));
-        Self { parser, spec: None, instructions: Some(instructions.into()), retries: 0 }
+        Self { parser, spec: None, instructions: Some(instructions.into()), retries: None }
     }
 
     /// Chooses how the schema is asked for. It has no bearing on a [`Format::parser`].
@@ -94,15 +94,17 @@ impl<T: 'static> Format<T> {
         Self { parser, ..self }
     }
 
-    /// On an invalid answer, tells the model why and asks again, up to this many times. Default: 0.
+    /// On an invalid answer, tells the model why and asks again, up to this many times in a
+    /// turn. Default: once in an agent or with `run_tools()`, and otherwise never.
     #[must_use]
     pub fn retries(self, retries: u32) -> Self {
-        Self { retries, ..self }
+        Self { retries: Some(retries), ..self }
     }
 
     /// What the engine needs, which does not depend on `T`.
     pub(crate) fn erased(&self) -> AnyFormat {
-        let check = (self.retries > 0).then(|| -> Arc<Check> {
+        let is_text = self.spec.is_none() && self.instructions.is_none();
+        let check = (!is_text).then(|| -> Arc<Check> {
             let parse = self.parser.clone();
             Arc::new(move |text, limits| parse(text, limits).map(drop))
         });
@@ -129,7 +131,7 @@ impl Format<Text> {
     pub(crate) fn text() -> Self {
         static PARSER: LazyLock<Arc<Parser<Text>>> =
             LazyLock::new(|| Arc::new(|text, _| Ok(Text(text.to_owned()))));
-        Self { parser: PARSER.clone(), spec: None, instructions: None, retries: 0 }
+        Self { parser: PARSER.clone(), spec: None, instructions: None, retries: None }
     }
 }
 
@@ -165,6 +167,6 @@ impl<T> fmt::Debug for Format<T> {
 pub(crate) struct AnyFormat {
     pub(crate) spec: Option<OutputSpec>,
     pub(crate) instructions: Option<Str>,
-    pub(crate) retries: u32,
+    pub(crate) retries: Option<u32>,
     pub(crate) check: Option<Arc<Check>>,
 }

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use haversack_wire::{Content, History, Media, Message, Part, Str};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::saved::SavedRun;
 use crate::tool::{ToolOutput, ToolOutputs};
 
 /// What a conversation goes on with. Seldom named: it converts from text, [`Content`], messages, a
-/// [`History`], tool outputs and [`Decision`]s.
+/// [`History`], tool outputs, [`Decision`]s and a [`SavedRun`].
 #[derive(Clone, Debug)]
 pub struct Input(pub(crate) InputKind);
 
@@ -17,7 +19,10 @@ pub(crate) enum InputKind {
     Messages(History),
     Outputs(Vec<ToolOutput>),
     Decisions(Vec<Decision>),
+    Saved(SavedRun),
     None,
+    /// What the conversation has had already. Unlike `None`, it leaves open calls to their loop.
+    Again,
 }
 
 impl Input {
@@ -48,6 +53,7 @@ input_from! {
     ToolOutput => |output| InputKind::Outputs(vec![output]);
     ToolOutputs, Vec<ToolOutput> => |outputs| InputKind::Outputs(outputs.into_iter().collect());
     &ToolOutputs => |outputs| InputKind::Outputs(outputs.to_vec());
+    SavedRun => |saved| InputKind::Saved(saved);
     Decision => |decision| InputKind::Decisions(vec![decision]);
     Vec<Decision> => |decisions| InputKind::Decisions(decisions);
 }
@@ -64,8 +70,8 @@ macro_rules! input_from_array {
 
 input_from_array!(Part, Message, ToolOutput, Decision);
 
-/// The application's answer to a call that awaits approval. Pass it to `resume` or to an agent's
-/// `run`.
+/// The application's answer to a call that waits: for approval, or for its result from outside. Pass
+/// it to `resume` or to an agent's `run`. It reaches a call at any depth, and is taken once only.
 ///
 /// It names the call by its unique id, and so holds only for that call, with the arguments that were
 /// shown, in its own session.
@@ -75,17 +81,42 @@ pub struct Decision {
     approved: bool,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arguments: Option<Value>,
+    /// In a list of one, so that a `null` is still a result after it has been JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    result: Option<[Value; 1]>,
 }
 
 impl Decision {
     /// Let the call run.
     pub fn approve(call_id: impl Into<String>) -> Self {
-        Self { call_id: call_id.into(), approved: true, reason: String::new() }
+        Self { approved: true, ..Self::deny(call_id, "") }
     }
 
-    /// Refuse the call. The model is told `reason`, which may be empty.
+    /// Let the call run with `arguments` in place of those that were shown. They must fit the tool's
+    /// schema, and the model is told of the change. If a `before_tool` hook changes them again, the
+    /// call waits for another decision.
+    pub fn approve_with(call_id: impl Into<String>, arguments: Value) -> Self {
+        Self { arguments: Some(arguments), ..Self::approve(call_id) }
+    }
+
+    /// Give the result of a call that left it for [`Later`](crate::Later). It must fit the type
+    /// that the tool named.
+    pub fn result(call_id: impl Into<String>, result: impl Into<Value>) -> Self {
+        Self { result: Some([result.into()]), ..Self::deny(call_id, "") }
+    }
+
+    /// Refuse the call, or fail one that waits for its result. The model is told `reason`, which may
+    /// be empty.
     pub fn deny(call_id: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { call_id: call_id.into(), approved: false, reason: reason.into() }
+        Self {
+            call_id: call_id.into(),
+            approved: false,
+            reason: reason.into(),
+            arguments: None,
+            result: None,
+        }
     }
 
     /// The [`ToolCall::id`](crate::ToolCall::id) of the call.
@@ -101,5 +132,13 @@ impl Decision {
     /// Why it may not.
     pub fn reason(&self) -> &str {
         &self.reason
+    }
+
+    pub(crate) fn edited_arguments(&self) -> Option<&Value> {
+        self.arguments.as_ref()
+    }
+
+    pub(crate) fn given_result(&self) -> Option<&Value> {
+        self.result.as_ref().map(|[result]| result)
     }
 }

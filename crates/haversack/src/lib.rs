@@ -53,18 +53,23 @@
 
 mod agent;
 pub mod blocking;
+mod call;
 mod context;
-mod engine;
+mod digest;
+mod driver;
 mod event;
 mod format;
 pub mod hook;
 mod input;
 mod journal;
+mod machine;
 mod model;
 mod outcome;
-mod prompt;
+mod registry;
+mod remote;
 mod response;
 mod run;
+mod saved;
 mod session;
 mod shared;
 pub mod store;
@@ -92,6 +97,7 @@ pub use haversack_wire::{
 pub use {bytes, http, http_body, schemars, serde, serde_json};
 
 pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
+pub use crate::call::{Call, Prompt, RunHandle};
 pub use crate::context::{
     Action, AnyTool, Arguments, Context, DepsRef, Provides, RunStatus, Tool, ToolDefinition,
     ToolError, Toolkit,
@@ -100,15 +106,17 @@ pub use crate::event::Event;
 pub use crate::format::{Format, Text};
 pub use crate::hook::Hook;
 pub use crate::input::{Decision, Input};
+pub use crate::journal::Rewound;
 pub use crate::model::Model;
-pub use crate::outcome::Outcome;
-pub use crate::prompt::{Call, Prompt};
+pub use crate::outcome::{Outcome, ToolStatus};
+pub use crate::remote::{EventCursor, Followed, Follower, SessionStatus, Transcript};
 pub use crate::response::{
     Carrier, ContextResponse, ContextStreamResponse, Partial, Response, StreamResponse,
 };
 pub use crate::run::Run;
+pub use crate::saved::SavedRun;
 pub use crate::session::{Artifacts, Key, Memories, Recalled, State, StateKey, ready};
 pub use crate::shared::{Changes, Shared};
 pub use crate::store::{SessionId, Sessions};
 pub use crate::sync::CancelToken;
-pub use crate::tool::{FnTool, IntoTools, ToolOutput, ToolOutputs, ToolStatus, Toolbox};
+pub use crate::tool::{FnTool, IntoTools, Later, ToolOutput, ToolOutputs, Toolbox};

@@ -1,7 +1,12 @@
+//! How runs and calls end.
+
 use std::fmt;
 
 use haversack_wire::{ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
+
+/// How the result of a call that was denied begins, also in a history that keeps no status.
+pub(crate) const DENIED: &str = "The call was denied and did not run.";
 
 /// Why a run ended. Whichever it is, the conversation can go on with `resume`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +46,13 @@ pub enum Outcome {
         /// The calls, with the arguments that they would run with.
         calls: Vec<ToolCall>,
     },
+    /// Calls wait for their results from outside, and none for approval. See
+    /// [`Later`](crate::Later).
+    #[non_exhaustive]
+    AwaitingResults {
+        /// The calls, with the arguments that they have.
+        calls: Vec<ToolCall>,
+    },
     /// A hook refused the user's message, which was left out of the history.
     #[non_exhaustive]
     Rejected {
@@ -53,6 +65,21 @@ pub enum Outcome {
     TokenLimit,
 }
 
+impl Outcome {
+    /// Whether the turn goes on once calls have their [`Decision`](crate::Decision)s or results.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::AwaitingApproval { .. } | Self::AwaitingResults { .. })
+    }
+
+    pub(crate) fn is_limit(&self) -> bool {
+        matches!(self, Self::StepLimit | Self::TokenLimit)
+    }
+}
+
+fn names(calls: &[ToolCall]) -> String {
+    calls.iter().map(ToolCall::name).collect::<Vec<_>>().join(", ")
+}
+
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -63,13 +90,50 @@ impl fmt::Display for Outcome {
             Self::Cancelled => f.write_str("cancelled"),
             Self::Escalated { reason } => write!(f, "escalated: {reason}"),
             Self::Transferred { agent } => write!(f, "transferred to {agent}"),
-            Self::AwaitingApproval { calls } => {
-                let names: Vec<&str> = calls.iter().map(ToolCall::name).collect();
-                write!(f, "awaiting approval of {}", names.join(", "))
-            }
+            Self::AwaitingApproval { calls } => write!(f, "awaiting approval of {}", names(calls)),
+            Self::AwaitingResults { calls } => write!(f, "awaiting the result of {}", names(calls)),
             Self::Rejected { reason } => write!(f, "message rejected: {reason}"),
             Self::StepLimit => f.write_str("step limit reached"),
             Self::TokenLimit => f.write_str("token limit reached"),
+        }
+    }
+}
+
+/// What became of a tool call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolStatus {
+    /// The tool gave a result, or one was given for it.
+    Succeeded,
+    /// The tool is unknown, got bad arguments, returned an error, panicked or timed out.
+    Failed,
+    /// A hook or a [`Decision`](crate::Decision) kept the tool from running.
+    Denied,
+    /// The run ended before the tool started, or while it was waiting on something.
+    Cancelled,
+    /// The tool started and gave no result, so it may or may not have taken effect.
+    Unknown,
+    /// The call has no result yet, because it waits for a [`Decision`](crate::Decision).
+    AwaitingApproval,
+    /// The call has no result yet, because that is to come from outside.
+    AwaitingResult,
+    /// The call has no result yet, because the session could not be written. `resume` says why.
+    NotRun,
+}
+
+impl ToolStatus {
+    /// What the model is told of a call that was left without a result in this way.
+    pub(crate) fn told(self) -> &'static str {
+        match self {
+            Self::Unknown => {
+                "The call was cancelled or interrupted after it had started. Its outcome is unknown: \
+                 it may or may not have taken effect."
+            }
+            Self::AwaitingApproval => "The call needs approval and has not run.",
+            Self::AwaitingResult => "The call has no result yet.",
+            Self::NotRun => "The call has not run.",
+            _ => "The call was cancelled.",
         }
     }
 }

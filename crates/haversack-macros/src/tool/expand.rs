@@ -159,14 +159,14 @@ fn approval(tool: &ToolFunction, host: &Host) -> Option<TokenStream> {
         host.receiver.as_ref().map(|_| quote!(let #this = ::std::sync::Arc::clone(&self.0);));
     let decide = |verdict: TokenStream| {
         quote! {
-            #haversack::__private::needs_approval(|| {
+            ::core::future::ready(#haversack::__private::needs_approval(|| {
                 #this #statements
                 ::core::result::Result::Ok(#verdict)
-            })
+            }))
         }
     };
     let body = match tool.approval.as_ref()? {
-        Approval::Always => quote!(true),
+        Approval::Always => quote!(::core::future::ready(true)),
         Approval::Function(function) => {
             let passed = host.receiver.iter().chain(&passed);
             decide(quote!(#function(#(#passed),*)))
@@ -179,7 +179,17 @@ fn approval(tool: &ToolFunction, host: &Host) -> Option<TokenStream> {
                 .zip(&passed)
                 .map(|(pattern, value): (&Pat, _)| quote!(let #pattern = #value;));
             let body = &closure.body;
-            decide(quote!({ #(#bindings)* #haversack::__private::once(|| -> bool { #body }) }))
+            match closure.asyncness {
+                None => decide(
+                    quote!({ #(#bindings)* #haversack::__private::once(|| -> bool { #body }) }),
+                ),
+                Some(_) => quote! {
+                    #haversack::__private::needs_approval_async(async move {
+                        #this #statements #(#bindings)*
+                        ::core::result::Result::Ok(#body)
+                    })
+                },
+            }
         }
     };
     Some(quote! {
@@ -189,7 +199,7 @@ fn approval(tool: &ToolFunction, host: &Host) -> Option<TokenStream> {
             #context: &#haversack::Context<__Deps>,
             #arguments: &#haversack::Arguments,
         ) -> impl ::core::future::Future<Output = bool> + ::core::marker::Send {
-            ::core::future::ready(#body)
+            #body
         }
     })
 }

@@ -7,7 +7,7 @@ pub(crate) mod toolbox;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{ItemFn, parse_quote};
+use syn::{ForeignItemFn, ItemFn, ReturnType, parse_quote};
 
 use crate::errors::Errors;
 use crate::parameters;
@@ -23,6 +23,9 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
     if options.to_string() == HANDLED {
         return item;
     }
+    let declared = syn::parse2(item.clone()).ok();
+    let is_declared = declared.is_some();
+    let item = declared.map_or(item, |it| with_body(it, &parse::crate_path(options.clone())));
     let mut function = match syntax::function::parse("tool", item) {
         Ok(function) => function,
         Err(output) => return output,
@@ -34,7 +37,11 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
         parameters::strip_attributes(sig);
         return quote!(#errors #function);
     }
-    let tool = ToolFunction::parse(options, attrs, sig, &mut errors);
+    let mut tool = ToolFunction::parse(options, attrs, sig, &mut errors);
+    if is_declared {
+        // It does nothing, so a crash before it is seen to wait leaves no doubt.
+        tool.settings.push(quote!(.with_idempotent(true)));
+    }
     prepare(attrs, sig);
     let (ident, name) = (&sig.ident, &tool.name);
     let implementation = expand::implementation(&tool, &Host::function(ident));
@@ -49,6 +56,18 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
         }
     };
     quote!(#errors #function #marker #implementation)
+}
+
+/// A tool that was declared without a body, as one that leaves its result for later.
+fn with_body(declared: ForeignItemFn, haversack: &TokenStream) -> TokenStream {
+    let ForeignItemFn { attrs, vis, mut sig, .. } = declared;
+    let result = match &sig.output {
+        ReturnType::Default => quote!(()),
+        ReturnType::Type(_, result) => quote!(#result),
+    };
+    sig.asyncness = Some(parse_quote!(async));
+    sig.output = parse_quote!(-> #haversack::Later<#result>);
+    quote!(#(#attrs)* #[allow(unused_variables)] #vis #sig { #haversack::Later::new() })
 }
 
 /// Readies the user's function to be emitted again.

@@ -13,10 +13,15 @@ use crate::syntax::options::{Grammar, Options, literal, setter};
 
 const GRAMMAR: Grammar<'static> = Grammar {
     attribute: "tool",
-    values: &["name", "description", "timeout"],
+    values: &["name", "description", "timeout", "deadline"],
     flags: &["strict", "sequential", "idempotent", "approval"],
     leading: None,
 };
+
+/// The path of the crate, for what is expanded before the options are read and their errors told.
+pub(super) fn crate_path(options: TokenStream) -> TokenStream {
+    Options::parse(options, &GRAMMAR, &mut Errors::default()).haversack()
+}
 
 /// A function or a method that is marked `#[tool]`.
 pub(super) struct ToolFunction {
@@ -108,8 +113,9 @@ fn settings(options: &Options, errors: &mut Errors) -> Vec<TokenStream> {
     let mut settings: Vec<_> = flags
         .filter_map(|flag| Some(setter(&format!("with_{flag}"), options.get(flag)?)))
         .collect();
-    if let Some(timeout) = options.get("timeout").and_then(|value| errors.ok(duration(value))) {
-        settings.push(setter("with_timeout", timeout));
+    for option in ["timeout", "deadline"] {
+        let time = options.get(option).and_then(|value| errors.ok(duration(value)));
+        settings.extend(time.map(|time| setter(&format!("with_{option}"), time)));
     }
     settings
 }
@@ -127,7 +133,7 @@ fn duration(value: &Expr) -> syn::Result<TokenStream> {
 
 fn milliseconds(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
-    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("min", 6e4), ("h", 3.6e6)];
+    let units = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("min", 6e4), ("h", 3.6e6), ("d", 8.64e7)];
     let (_, factor) = units.into_iter().find(|(name, _)| *name == unit)?;
     let millis = number.trim().parse::<f64>().ok()? * factor;
     (millis >= 1.0).then_some(millis.round() as u64)
@@ -139,10 +145,6 @@ fn approval(when: &Expr, signature: &Signature, errors: &mut Errors) -> Option<A
         (_, Some(Lit::Bool(always))) => always.value.then_some(Approval::Always),
         (Expr::Path(_), _) => Some(Approval::Function(when.clone())),
         (Expr::Closure(closure), _) if closure.inputs.len() == expected => {
-            if let Some(keyword) = closure.asyncness {
-                errors.at(keyword, "an approval predicate cannot be `async`");
-                return None;
-            }
             Some(Approval::Closure(closure.clone()))
         }
         _ => {

@@ -16,9 +16,22 @@ const FORMAT_VERSION: u32 = 1;
 
 /// The messages of a conversation, oldest first. Cheap to clone.
 ///
-/// It serializes as `{"version": 1, "messages": […]}`, which every later release reads.
+/// It serializes as `{"version": 1, "messages": […]}`, which every later release reads. If the last
+/// reply's calls are open, `"results"` has those that they have so far.
 #[derive(Clone, Default)]
-pub struct History(Arc<Shared>);
+pub struct History(Arc<Shared>, Option<Arc<dyn OpenResults>>);
+
+/// The results that the calls of a history's last reply have so far, while some of them have none.
+pub trait OpenResults: Send + Sync {
+    /// In call order.
+    fn results(&self) -> Vec<ToolResult>;
+}
+
+impl OpenResults for Vec<ToolResult> {
+    fn results(&self) -> Vec<ToolResult> {
+        self.clone()
+    }
+}
 
 #[derive(Default)]
 struct Shared {
@@ -85,6 +98,23 @@ impl History {
         messages.push(message);
         let checked = self.0.checked.load(Ordering::Relaxed).into();
         self.0 = Arc::new(Shared { messages, checked, written: self.take_written().into() });
+    }
+
+    /// The results that calls have had, and that are in no message yet because other calls of their
+    /// reply are open. They are saved with the history, so that those calls never run again.
+    pub fn open_results(&self) -> Vec<ToolResult> {
+        let mut results = self.1.as_ref().map(|open| open.results()).unwrap_or_default();
+        let last_step = self.iter().rfind(|m| matches!(m.role(), Role::Assistant | Role::Tool));
+        let open = || last_step.into_iter().flat_map(Message::tool_calls);
+        results.retain(|result| open().any(|call| call.id() == result.call_id()));
+        results
+    }
+
+    /// The history, with `results` as the source of its [`open_results`](Self::open_results).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_open_results(self, results: Arc<dyn OpenResults>) -> Self {
+        Self(self.0, Some(results))
     }
 
     pub(crate) fn take_written(&self) -> Option<Box<dyn Any + Send>> {
@@ -159,6 +189,7 @@ impl History {
     #[must_use]
     pub fn repaired(&self) -> Self {
         let mut repaired = Vec::with_capacity(self.len() + 1);
+        let open_results = self.open_results();
         for (index, message) in self.iter().enumerate() {
             let mut seen = HashSet::new();
             let kept = message.parts().iter().filter(|part| match part.kind() {
@@ -168,7 +199,7 @@ impl History {
                 PartKind::ToolResult(_) => false,
                 _ => true,
             });
-            let kept = Message { parts: kept.cloned().collect(), ..*message };
+            let kept = Message { parts: kept.cloned().collect(), ..message.clone() };
             if message.role() == Role::Tool
                 || (kept.parts().is_empty() && !message.parts().is_empty())
             {
@@ -177,7 +208,8 @@ impl History {
             let answer = |call: &ToolCall| {
                 let calls_again = |m: &Message| m.tool_calls().any(|other| other.id() == call.id());
                 let later = self.iter().skip(index + 1).take_while(|m| !calls_again(m));
-                let found = later.flat_map(Message::results).find(|r| r.call_id() == call.id());
+                let mut results = later.flat_map(Message::results).chain(&open_results);
+                let found = results.find(|result| result.call_id() == call.id());
                 found
                     .cloned()
                     .unwrap_or_else(|| ToolResult::failed(call, "The call was cancelled."))
@@ -261,7 +293,7 @@ impl fmt::Debug for History {
 
 impl From<Vec<Message>> for History {
     fn from(messages: Vec<Message>) -> Self {
-        Self(Arc::new(Shared { messages, ..Shared::default() }))
+        Self(Arc::new(Shared { messages, ..Shared::default() }), None)
     }
 }
 
@@ -282,6 +314,8 @@ struct Saved<M> {
     #[serde(deserialize_with = "known_version")]
     version: u32,
     messages: M,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    results: Vec<ToolResult>,
 }
 
 fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
@@ -296,12 +330,15 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 
 impl Serialize for History {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Saved { version: FORMAT_VERSION, messages: &self.0.messages }.serialize(serializer)
+        let results = self.open_results();
+        Saved { version: FORMAT_VERSION, messages: &self.0.messages, results }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for History {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Saved::<Vec<Message>>::deserialize(deserializer).map(|saved| saved.messages.into())
+        let Saved::<Vec<Message>> { messages, results, .. } = Saved::deserialize(deserializer)?;
+        let history = Self::from(messages);
+        Ok(if results.is_empty() { history } else { history.with_open_results(Arc::new(results)) })
     }
 }

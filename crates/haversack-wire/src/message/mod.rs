@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use history::History;
+pub use history::{History, OpenResults};
 pub(crate) use media::sniff;
 pub use media::{Media, MediaSource};
 pub use part::{Content, Echo, Origin, Part, PartKind, Source, ToolResult};
@@ -36,18 +36,27 @@ pub enum Role {
 }
 
 /// One turn of a conversation. Immutable, and cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<Arc<str>>,
     role: Role,
     parts: Arc<[Part]>,
     #[serde(default, rename = "nudge", skip_serializing_if = "std::ops::Not::not")]
     is_nudge: bool,
 }
 
+impl PartialEq for Message {
+    /// Whether the two say the same, whatever their ids.
+    fn eq(&self, other: &Self) -> bool {
+        self.role == other.role && self.is_nudge == other.is_nudge && self.parts == other.parts
+    }
+}
+
 impl Message {
     /// A message from `role`.
     pub fn new(role: Role, content: impl Into<Content>) -> Self {
-        Self { role, parts: content.into().into_parts().into(), is_nudge: false }
+        Self { id: None, role, parts: content.into().into_parts().into(), is_nudge: false }
     }
 
     /// Instructions for the model.
@@ -75,7 +84,20 @@ impl Message {
     /// The results of all the calls of one reply, in call order.
     pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
         let parts = results.into_iter().map(Part::from).collect();
-        Self { role: Role::Tool, parts, is_nudge: false }
+        Self { id: None, role: Role::Tool, parts, is_nudge: false }
+    }
+
+    /// The message under an id of your own, such as a front end makes. A session that has had a
+    /// user's message of this id does not take it again, and gives that message's turn instead. It
+    /// remembers the newest 1,000 ids. No provider is sent an id.
+    #[must_use]
+    pub fn with_id(self, id: impl AsRef<str>) -> Self {
+        Self { id: Some(id.as_ref().into()), ..self }
+    }
+
+    /// The id that it was given. A stored session gives one to each user's message and each reply.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
     }
 
     /// Who the message is from.
@@ -152,7 +174,7 @@ impl Message {
             let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
             parts.insert(first_call.unwrap_or(parts.len()), text.into());
         }
-        Self { parts: parts.into(), ..*self }
+        Self { parts: parts.into(), ..self.clone() }
     }
 }
 

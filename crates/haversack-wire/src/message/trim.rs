@@ -1,7 +1,5 @@
 //! Shortening a history without breaking it.
 
-use std::cmp::Ordering;
-
 use serde::{Deserialize, Serialize};
 
 use super::{History, Message, Part, PartKind, Role};
@@ -13,8 +11,9 @@ const TOKENS_PER_PART: usize = 4;
 /// A way to shorten a history that never parts a call from its result.
 ///
 /// The leading system messages always stay, and what follows them opens with a user message. So that
-/// the model keeps its task and its latest step, the newest user message and the newest reply after
-/// it stay too, even over the budget.
+/// the model keeps its task and its latest step, these stay too, even over the budget: the first
+/// message that the user has sent since the model last answered, the newest one, and the newest
+/// reply after that. Only `Messages` of three or fewer goes without the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -33,7 +32,7 @@ impl History {
     pub fn trimmed(&self, trim: Trim) -> Self {
         match trim {
             Trim::Messages(most) => {
-                self.trimmed_by(most, |m| usize::from(m.role() != Role::System))
+                self.shortened(most, |m| usize::from(m.role() != Role::System), most > 3)
             }
             Trim::Tokens(most) => self.trimmed_by(most, Message::estimated_tokens),
             Trim::ToolTraffic => self.iter().filter_map(without_tool_traffic).collect(),
@@ -44,36 +43,53 @@ impl History {
     /// it to count with a real tokenizer.
     #[must_use]
     pub fn trimmed_by(&self, budget: usize, cost: impl Fn(&Message) -> usize) -> Self {
+        self.shortened(budget, cost, true)
+    }
+
+    fn shortened(&self, budget: usize, cost: impl Fn(&Message) -> usize, keeps_task: bool) -> Self {
         let all: Vec<&Message> = self.iter().collect();
         let (system, rest) =
             all.split_at(all.iter().take_while(|m| m.role() == Role::System).count());
         let nudged = || rest.iter().rposition(|m| m.role() == Role::User);
-        let Some(task) = rest.iter().rposition(|m| m.is_from_user()).or_else(nudged) else {
+        let Some(newest) = rest.iter().rposition(|m| m.is_from_user()).or_else(nudged) else {
             return self.clone();
         };
-        let mut spent =
-            system.iter().chain([&rest[task]]).map(|m| cost(m)).fold(0, usize::saturating_add);
+        let task = if keeps_task { task_of(&rest[..=newest]) } else { newest };
+        let is_pinned = |index: usize| index == task || index == newest;
+        let pinned = (task..=newest).filter(|&index| is_pinned(index));
+        let mut spent = (system.iter().chain(pinned.clone().map(|index| &rest[index])))
+            .map(|message| cost(message))
+            .fold(0, usize::saturating_add);
         let mut start = rest.len();
         for (index, message) in rest.iter().enumerate().rev() {
-            if index != task {
+            if !is_pinned(index) {
                 spent = spent.saturating_add(cost(message));
             }
             let required = start == rest.len();
             if spent > budget && !required {
                 break;
             }
-            let may_open = match index.cmp(&task) {
-                Ordering::Less => message.is_from_user(),
-                Ordering::Equal => true,
-                Ordering::Greater => message.role() == Role::Assistant,
-            };
-            if may_open {
+            let follows_task = index > task && message.role() == Role::Assistant;
+            if is_pinned(index) || follows_task || message.is_from_user() {
                 start = index;
             }
         }
-        let task = (start > task).then(|| &rest[task]);
-        system.iter().chain(task).chain(&rest[start..]).map(|&message| message.clone()).collect()
+        let kept = pinned.filter(|&index| index < start).chain(start..rest.len());
+        system.iter().chain(kept.map(|index| &rest[index])).map(|&it| it.clone()).collect()
     }
+}
+
+/// Where the task is in `messages`, which end with the user's: "go on" is not the task, and neither
+/// is an attachment that follows it.
+fn task_of(messages: &[&Message]) -> usize {
+    let is_answer = |pair: &[&Message]| {
+        let is_text = pair[0].role() == Role::Assistant && pair[0].tool_calls().next().is_none();
+        is_text && pair[1].is_from_user()
+    };
+    let since_answer = messages.windows(2).rposition(is_answer).map(|at| at + 1);
+    since_answer
+        .or_else(|| messages.iter().position(|m| m.is_from_user()))
+        .unwrap_or(messages.len() - 1)
 }
 
 impl Message {

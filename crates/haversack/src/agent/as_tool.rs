@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::Agent;
 use crate::context::{Arguments, Context, Provides, Tool, ToolDefinition, ToolError};
-use crate::engine::tool_name_of;
 use crate::format::Text;
 use crate::outcome::Outcome;
+use crate::registry::tool_name_of;
 
 /// An agent that others call as a tool; see [`Agent::into_tool`].
 pub struct AgentTool<D: ?Sized = (), F = Text> {
@@ -29,8 +29,9 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// This agent as a tool, named and described as it is.
     ///
     /// Each call runs it with a fresh history and the same context. Its steps and tokens count toward
-    /// the limits of the run that called it, and if it escalates, that run does. It cannot wait for
-    /// approval: a call of its own that needs one does not run, and the tool fails.
+    /// the limits that were set for the run that called it, and if it escalates, that run does. If a
+    /// call of its own waits, that run waits too, and takes the decision. After a crash it goes on
+    /// from where it was.
     pub fn into_tool(self) -> AgentTool<D, F> {
         let definition = ToolDefinition::new(
             tool_name_of("", self.name()),
@@ -67,6 +68,7 @@ where
         }
         let run = run.await.map_err(|error| match error.kind() {
             ErrorKind::Tool | ErrorKind::Hook => ToolError::fatal(error),
+            ErrorKind::NoAnswer => ToolError::new(format!("The agent gave no answer: {error}")),
             _ => error.into(),
         })?;
         if let Some(Outcome::Escalated { reason }) = run.outcome() {
@@ -75,6 +77,10 @@ where
         run.parse()
             .map_err(|error| ToolError::new(format!("The agent gave no answer: {error}")))?;
         Ok(run.text().into())
+    }
+
+    fn is_child_run(&self) -> bool {
+        true
     }
 }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use haversack_wire::{History, Trim};
 
 use super::Agent;
-use crate::engine::Target;
+use crate::call::Call;
 use crate::format::Text;
-use crate::prompt::Call;
+use crate::registry::Target;
 use crate::response::Carrier;
 
 /// A handoff with a filter on the history that its target gets.

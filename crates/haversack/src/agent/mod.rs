@@ -16,13 +16,14 @@ pub use pipeline::{FedBy, Pipeline};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::context::{Context, Toolkit};
-use crate::engine::{Instructions, Plan, Profile, Source};
+use crate::call::{Call, Plan, Source};
+use crate::context::{Context, ToolError, Toolkit};
+use crate::driver::AnswerCheck;
 use crate::format::{Format, Text};
 use crate::hook::{AnyHook, Hook};
 use crate::input::Input;
 use crate::model::Model;
-use crate::prompt::Call;
+use crate::registry::{Instructions, Profile};
 
 /// A model with instructions and tools that works until it has an answer. Cheap to clone, and any
 /// number of runs can share one. `#[agent]` expands to this builder.
@@ -46,6 +47,7 @@ pub struct Agent<D: ?Sized = (), F = Text> {
     format: Format<F>,
     max_steps: Option<u32>,
     max_tokens: Option<u64>,
+    checks: Vec<AnswerCheck>,
     deps: PhantomData<fn(&D)>,
 }
 
@@ -58,6 +60,7 @@ impl<D: ?Sized + Send + Sync + 'static> Agent<D> {
             format: Format::text(),
             max_steps: None,
             max_tokens: None,
+            checks: Vec::new(),
             deps: PhantomData,
         }
     }
@@ -72,8 +75,10 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     pub fn run<'a>(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'a, F, Context<D>> {
         let mut plan =
             Plan::new(ctx.erased(), Source::Given(input.into()), Some(self.profile.clone()));
-        (plan.runs_tools, plan.max_steps, plan.max_tokens) =
-            (true, self.max_steps, self.max_tokens);
+        plan.runs_tools = true;
+        plan.max_steps = self.max_steps;
+        plan.max_tokens = self.max_tokens;
+        plan.checks.clone_from(&self.checks);
         plan.format = Some(self.format.erased());
         Call::from_plan(plan, self.format.clone())
     }
@@ -158,10 +163,22 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// Answers in `format`.
     pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
         let Self { profile, max_steps, max_tokens, deps, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, deps }
+        Agent { profile, format, max_steps, max_tokens, checks: Vec::new(), deps }
     }
 
-    /// See [`Call::max_steps`]. Default: 25.
+    /// See [`Call::check_answer`]. Set the format first.
+    pub fn check_answer<Fut>(
+        mut self,
+        check: impl Fn(Context<D>, F) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<(), ToolError>> + Send + 'static,
+    {
+        self.checks.push(AnswerCheck::new(self.format.clone(), check));
+        self
+    }
+
+    /// See [`Call::max_steps`].
     pub fn max_steps(self, steps: u32) -> Self {
         Self { max_steps: Some(steps), ..self }
     }
@@ -186,14 +203,19 @@ impl<F> Agent<(), F> {
     /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
     /// what has some.
     pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
-        let Self { profile, format, max_steps, max_tokens, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, deps: PhantomData }
+        let Self { profile, format, max_steps, max_tokens, checks, .. } = self;
+        Agent { profile, format, max_steps, max_tokens, checks, deps: PhantomData }
     }
 }
 
 impl<D: ?Sized, F> Clone for Agent<D, F> {
     fn clone(&self) -> Self {
-        Self { profile: self.profile.clone(), format: self.format.clone(), ..*self }
+        Self {
+            profile: self.profile.clone(),
+            format: self.format.clone(),
+            checks: self.checks.clone(),
+            ..*self
+        }
     }
 }
 

@@ -3,10 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Result};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Agent;
 use crate::context::{Context, Provides};
+use crate::digest;
 use crate::input::Input;
 
 type Stages<In, Out> =
@@ -32,7 +36,18 @@ type Stages<In, Out> =
 /// # Ok(()) }
 /// ```
 #[must_use]
-pub struct Pipeline<In: ?Sized, Out>(Arc<Stages<In, Out>>);
+pub struct Pipeline<In: ?Sized, Out> {
+    stages: Arc<Stages<In, Out>>,
+    /// The state keys of those that are saved.
+    saved: Vec<String>,
+}
+
+/// What a saved stage gave, and for which deps.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    input: String,
+    output: Value,
+}
 
 /// A stage that needs deps of this type can follow one that gives `Given`, which is this type or
 /// provides it.
@@ -65,10 +80,11 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
     where
         Fut: Future<Output = Result<Out>> + Send + 'static,
     {
-        Self(Arc::new(move |ctx| {
+        let stages: Arc<Stages<In, Out>> = Arc::new(move |ctx| {
             let running = stage(ctx.with_env(|env| env.is_in_stage = true));
-            Box::pin(async move { Ok(ctx.with_deps(running.await?)) })
-        }))
+            Box::pin(async move { Ok(ctx.sharing_with(running.await?)) })
+        });
+        Self { stages, saved: Vec::new() }
     }
 
     /// These stages, then those of `next`. It compiles only if they give what `next` needs.
@@ -76,13 +92,47 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
         self,
         next: Pipeline<Need, Next>,
     ) -> Pipeline<In, Next> {
-        Pipeline(Arc::new(move |ctx| {
-            let (running, next) = ((self.0)(ctx), next.0.clone());
+        let (first, second) = (self.stages, next.stages);
+        let stages: Arc<Stages<In, Next>> = Arc::new(move |ctx| {
+            let (running, second) = (first(ctx), second.clone());
             Box::pin(async move {
                 let fed = Need::feed(&running.await?, Seal);
-                next(fed).await
+                second(fed).await
             })
-        }))
+        });
+        Pipeline { stages, saved: [self.saved, next.saved].concat() }
+    }
+
+    /// Keeps what these stages give until the whole pipeline has run to its end. If a later stage
+    /// fails or the process dies, a run on the same session with the same deps goes on from here.
+    ///
+    /// It is kept in the session's state, under `pipeline:` and `name`.
+    pub fn saved(mut self, name: &str) -> Self
+    where
+        In: Serialize,
+        Out: Serialize + DeserializeOwned,
+    {
+        let key = format!("pipeline:{name}");
+        self.saved.push(key.clone());
+        let unsaved = self.stages;
+        self.stages = Arc::new(move |ctx| {
+            let (unsaved, key) = (unsaved.clone(), key.clone());
+            Box::pin(async move {
+                let mut input = to_json(&*ctx.deps)?;
+                input.sort_all_objects();
+                let input = format!("{:x}", digest::stable(input.to_string().as_bytes()));
+                let earlier =
+                    ctx.state().get::<Progress>(&key).await?.filter(|it| it.input == input);
+                // An output that no longer fits its type is made anew.
+                if let Some(output) = earlier.and_then(|it| Out::deserialize(it.output).ok()) {
+                    return Ok(ctx.sharing_with(output));
+                }
+                let done = unsaved(ctx).await?;
+                done.state().set(&key, Progress { input, output: to_json(&*done.deps)? }).await?;
+                Ok(done)
+            })
+        });
+        self
     }
 
     /// Runs the stages in order.
@@ -90,8 +140,23 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
     /// # Errors
     /// The error of the first stage that fails, or whose agent ends without an answer.
     pub async fn run(&self, ctx: &Context<In>) -> Result<Context<Out>> {
-        (self.0)(ctx.clone()).await
+        let outer = ctx.env.fence.clone();
+        let fence = match ctx.env.stored_session() {
+            Some((sessions, id)) if outer.is_none() => sessions.store().fence(id).await?,
+            _ => outer.clone(),
+        };
+        let done = (self.stages)(ctx.with_env(|env| env.fence = fence)).await?;
+        for key in &self.saved {
+            done.state().remove(key).await?;
+        }
+        Ok(done.with_env(|env| env.fence = outer))
     }
+}
+
+fn to_json(deps: &(impl Serialize + ?Sized)) -> Result<Value> {
+    serde_json::to_value(deps).map_err(|error| {
+        Error::new(ErrorKind::InvalidInput, format!("a saved stage's deps cannot be JSON: {error}"))
+    })
 }
 
 impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
@@ -115,7 +180,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
 impl<In: ?Sized, Out> Clone for Pipeline<In, Out> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { stages: self.stages.clone(), saved: self.saved.clone() }
     }
 }
 

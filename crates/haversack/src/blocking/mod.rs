@@ -21,8 +21,9 @@ use crate::context::Context;
 use crate::event::Event;
 use crate::format::Text;
 use crate::input::Input;
+use crate::outcome::ToolStatus;
 use crate::response::Partial;
-use crate::tool::{ToolOutput, ToolOutputs, ToolStatus};
+use crate::tool::{ToolOutput, ToolOutputs};
 
 /// The blocking [`Response`] of a call that was made with a `Context<D>`.
 pub type ContextResponse<D, F = Text> = Response<F, Context<D>>;

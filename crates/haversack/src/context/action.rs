@@ -3,8 +3,8 @@
 use haversack_wire::{History, Params, Str, Trim};
 
 use super::tool::AnyTool;
+use crate::machine::Edit;
 use crate::model::Model;
-use crate::outcome::Outcome;
 
 /// One request made through [`Run`](crate::Run).
 ///
@@ -49,29 +49,27 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether `self` leaves nothing of the `earlier` change to an agent.
-    pub(super) fn supersedes(&self, earlier: &Self) -> bool {
-        match (self, earlier) {
-            (Self::SetDescription(_), Self::SetDescription(_))
-            | (Self::SetModel(_), Self::SetModel(_)) => true,
-            (Self::SetParams(new), Self::SetParams(old)) => old.clone().merged(new) == **new,
-            (Self::ClearTools, Self::ClearTools | Self::AddTool(_)) => true,
-            _ => self.tool_name().is_some_and(|name| earlier.tool_name() == Some(name)),
+    /// The action, with tools and models by name.
+    pub(crate) fn to_edit(&self) -> Edit {
+        match self.clone() {
+            Self::SetInstructions { scope, text } => Edit::SetInstructions { scope, text },
+            Self::RemoveInstructions(scope) => Edit::RemoveInstructions(scope),
+            Self::SetDescription(description) => Edit::SetDescription(description),
+            Self::SetModel(model) => Edit::SetModel {
+                id: model.id().to_owned(),
+                params: Box::new(model.own_params().clone()),
+                has_settings: !model.is_plain(),
+            },
+            Self::SetParams(params) => Edit::SetParams(params),
+            Self::AddTool(tool) => Edit::AddTool(tool.name().to_owned()),
+            Self::RemoveTool(name) => Edit::RemoveTool(name),
+            Self::ClearTools => Edit::ClearTools,
+            Self::SetMessages(history) => Edit::SetHistory(history),
+            Self::TrimMessages(trim) => Edit::TrimHistory(trim),
+            Self::Stop => Edit::Stop,
+            Self::AnswerWithResult => Edit::Answer,
+            Self::TransferTo(agent) => Edit::Transfer(agent),
+            Self::Escalate(reason) => Edit::Escalate(reason),
         }
     }
-
-    fn tool_name(&self) -> Option<&str> {
-        match self {
-            Self::AddTool(tool) => Some(tool.name()),
-            Self::RemoveTool(name) => Some(name),
-            _ => None,
-        }
-    }
-}
-
-/// Where the run has been asked to go next. The first request of each kind wins.
-#[derive(Clone, Default)]
-pub(crate) struct Flow {
-    pub(crate) transfer: Option<String>,
-    pub(crate) end: Option<Outcome>,
 }

@@ -1,46 +1,35 @@
+//! Limits that runs which are under way at the same time draw on together.
+
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use serde::{Deserialize, Serialize};
-
+use crate::machine::Spent;
 use crate::outcome::Outcome;
 
-/// The steps and tokens that a run may spend, and has spent. Nested runs draw on it too.
+/// The limits that the program has set for a run and all that are nested in it. A request takes its
+/// step before it is sent, so branches that run side by side cannot overdraw it.
 pub(crate) struct Budget {
-    most: Spent,
+    most_steps: u32,
+    most_tokens: u64,
     steps: AtomicU32,
     tokens: AtomicU64,
 }
 
-/// What a run has used of its limits. Journals hold it.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spent {
-    steps: u32,
-    tokens: u64,
-}
-
 impl Budget {
-    pub(crate) fn new(steps: Option<u32>, tokens: Option<u64>) -> Self {
-        let most = Spent { steps: steps.unwrap_or(u32::MAX), tokens: tokens.unwrap_or(u64::MAX) };
-        Self { most, steps: 0.into(), tokens: 0.into() }
-    }
-
-    pub(crate) fn spent(&self) -> Spent {
-        Spent { steps: self.steps.load(Relaxed), tokens: self.tokens.load(Relaxed) }
-    }
-
-    /// Counts what the run spent before it was resumed or loaded.
-    pub(crate) fn carry_over(&self, earlier: Spent) {
-        let add = |steps: u32| Some(steps.saturating_add(earlier.steps));
-        let _ = self.steps.fetch_update(Relaxed, Relaxed, add);
-        self.spend(earlier.tokens);
+    pub(crate) fn new(steps: Option<u32>, tokens: Option<u64>, spent: Spent) -> Self {
+        Self {
+            most_steps: steps.unwrap_or(u32::MAX),
+            most_tokens: tokens.unwrap_or(u64::MAX),
+            steps: spent.steps.into(),
+            tokens: spent.tokens.into(),
+        }
     }
 
     /// Takes one step, or says which limit forbids it.
     pub(crate) fn take_step(&self) -> Result<(), Outcome> {
-        if self.tokens.load(Relaxed) >= self.most.tokens {
+        if self.tokens.load(Relaxed) >= self.most_tokens {
             return Err(Outcome::TokenLimit);
         }
-        let take = |steps| (steps < self.most.steps).then(|| steps + 1);
+        let take = |steps| (steps < self.most_steps).then(|| steps + 1);
         self.steps.fetch_update(Relaxed, Relaxed, take).map(drop).map_err(|_| Outcome::StepLimit)
     }
 

@@ -7,6 +7,7 @@ use haversack_wire::{Schema, ToolSpec};
 pub struct ToolDefinition {
     spec: ToolSpec,
     timeout: Option<Duration>,
+    deadline: Option<Duration>,
     sequential: bool,
     idempotent: bool,
 }
@@ -18,6 +19,7 @@ impl ToolDefinition {
         Self {
             spec: ToolSpec::new(name, description, schema),
             timeout: None,
+            deadline: None,
             sequential: false,
             idempotent: false,
         }
@@ -45,6 +47,16 @@ impl ToolDefinition {
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Makes a call fail once it has waited this long for approval, or for its result from outside.
+    /// By default it waits for ever.
+    ///
+    /// Nothing wakes a run that waits. From [`Response::deadline`](crate::Response::deadline) on, a
+    /// decision is refused, and any other input goes on with the call failed.
+    #[must_use]
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline: Some(deadline), ..self }
     }
 
     /// Makes the tool run alone: after the calls before it in the reply, and before those after it.
@@ -82,6 +94,11 @@ impl ToolDefinition {
     /// How long a call may take.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
+    }
+
+    /// How long a call may wait for approval, or for its result from outside.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.deadline
     }
 
     /// Whether the tool runs alone.

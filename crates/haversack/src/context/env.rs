@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use haversack_wire::{Error, ErrorKind, Providers, Result};
 
 use crate::model::Model;
-use crate::store::{SessionId, Sessions};
+use crate::store::{SessionId, Sessions, Store};
 use crate::sync::lock;
 
 #[derive(Clone, Default)]
@@ -15,6 +15,8 @@ pub(crate) struct Env {
     pub(crate) trace_content: Option<bool>,
     /// The calls of a pipeline's stage share the session's data, and not its history.
     pub(crate) is_in_stage: bool,
+    /// The store behind the fence of the pipeline that is running.
+    pub(crate) fence: Option<Arc<dyn Store>>,
     /// Shared with the contexts that are derived from this one.
     data: Arc<Data>,
 }
@@ -31,7 +33,12 @@ impl Env {
     pub(crate) fn bind(&mut self, sessions: Sessions, id: SessionId) {
         let session = (sessions, id).into();
         self.is_in_stage = false;
+        self.fence = None;
         self.data = Arc::new(Data { session, keeps_history: true, ..Data::default() });
+    }
+
+    pub(super) fn start_empty(&mut self) {
+        self.data = Arc::default();
     }
 
     /// Where state, memory and artifacts live.

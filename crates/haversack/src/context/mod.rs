@@ -5,7 +5,9 @@ mod budget;
 mod definition;
 mod deps;
 mod env;
+mod events;
 mod scope;
+mod setup;
 mod snapshot;
 mod tool;
 mod tool_error;
@@ -17,20 +19,24 @@ use std::sync::Arc;
 use haversack_wire::{Providers, ToolCall};
 
 pub use action::Action;
-pub(crate) use budget::{Budget, Spent};
+pub(crate) use budget::Budget;
 pub use definition::ToolDefinition;
 use deps::{AnyDeps, Lens};
 pub use deps::{DepsRef, Provides};
 pub(crate) use env::{Env, stray_action};
+pub(crate) use events::{Events, Item};
 pub use scope::RunStatus;
 pub(crate) use scope::{Control, Recorded, Scope};
-pub(crate) use snapshot::{Snapshot, without_open_reply};
+pub(crate) use setup::Setup;
+pub(crate) use snapshot::Snapshot;
 pub use tool::{AnyTool, Arguments, Tool};
+pub(crate) use tool_error::Deferred;
 pub use tool_error::ToolError;
 pub use toolkit::Toolkit;
 pub(crate) use toolkit::Tools;
 
 use crate::model::Model;
+use crate::sync::AbortOnDrop;
 use crate::trace::in_current_trace;
 
 /// What every prompt, tool, hook and agent is handed, and the model never sees. Cheap to clone.
@@ -89,15 +95,28 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         self.with_env(|env| env.trace_content = Some(record))
     }
 
-    /// A context with other deps, and the same model, providers and session.
+    /// A context with other deps, and the same model, providers and stored session.
+    ///
+    /// Without a session it starts with no state, memory or artifacts, since other deps may be
+    /// another user's. Within a run or a pipeline's stage it shares them.
     pub fn with_deps<E: Send + Sync + 'static>(&self, deps: E) -> Context<E> {
+        let copy = self.sharing_with(deps);
+        let is_within = self.scope.is_some() || self.env.is_in_stage;
+        if is_within || self.env.stored_session().is_some() {
+            return copy;
+        }
+        copy.with_env(Env::start_empty)
+    }
+
+    /// A context with other deps, and the same data.
+    pub(crate) fn sharing_with<E: Send + Sync + 'static>(&self, deps: E) -> Context<E> {
         let deps = DepsRef::whole(Arc::new(deps));
         self.viewed(deps.clone(), Lens::constant(deps))
     }
 
     /// This context as a bare [`Context`].
     pub fn without_deps(&self) -> Context {
-        self.with_deps(())
+        self.sharing_with(())
     }
 
     /// The context of one part of the deps, for a prompt or an agent that takes only that part.
@@ -132,7 +151,8 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// Runs blocking work on a thread of its own, as `#[tool]` does for a sync function.
     ///
     /// Such work cannot be interrupted, so a tool call that is aborted meanwhile is reported as of
-    /// unknown outcome rather than as cancelled.
+    /// unknown outcome rather than as cancelled. If the future is dropped while the work still waits
+    /// for a thread, the work never starts.
     ///
     /// # Panics
     /// If `work` does.
@@ -146,7 +166,8 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
             if let Some(scope) = &scope {
                 scope.set_blocking(true);
             }
-            let value = match tokio::task::spawn_blocking(in_current_trace(work)).await {
+            let mut queued = AbortOnDrop(tokio::task::spawn_blocking(in_current_trace(work)));
+            let value = match (&mut queued.0).await {
                 Ok(value) => value,
                 Err(error) => std::panic::resume_unwind(
                     error

@@ -3,12 +3,15 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use haversack_wire::{ToolCall, Usage};
+use haversack_wire::{History, ToolCall, Usage};
 
 use super::action::Action;
 use super::budget::Budget;
+use super::events::Events;
 use super::snapshot::Snapshot;
-use crate::event::{Event, EventSender};
+use crate::event::Event;
+use crate::journal::{Family, Nest, Owed};
+use crate::machine::{Edit, Splice, Tally};
 use crate::sync::{CancelToken, lock};
 
 /// What a conversation is doing.
@@ -33,20 +36,13 @@ pub enum RunStatus {
 #[derive(Clone, Default)]
 pub(crate) struct Control {
     pub(crate) abort: CancelToken,
-    pub(crate) events: Option<EventSender>,
+    pub(crate) events: Events,
     pub(crate) budget: Option<Arc<Budget>>,
     /// The tool or hook that the conversation is nested in.
     pub(crate) parent: Option<Arc<Scope>>,
 }
 
 impl Control {
-    pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = &self.events {
-            // The receiver goes only together with the run.
-            let _ = events.send(event());
-        }
-    }
-
     /// The scopes that the conversation is nested in, innermost first.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = &Scope> {
         std::iter::successors(self.parent.as_deref(), |scope| scope.control.parent.as_deref())
@@ -75,6 +71,12 @@ struct Inner {
     view: Snapshot,
     recorded: Recorded,
     closed: bool,
+    /// Present while a tool itself runs, and not its hooks.
+    nest: Option<Nest>,
+    family: Option<Arc<Family>>,
+    owed: Option<Owed>,
+    /// What its nested calls have cost so far, at any depth.
+    nested_usage: Usage,
 }
 
 /// What a prompt, tool or hook left behind.
@@ -85,8 +87,21 @@ pub(crate) struct Recorded {
     pub(crate) events: Vec<Event>,
     /// The session keys that it wrote.
     pub(crate) state_keys: Vec<String>,
-    /// What its nested calls cost.
-    pub(crate) usage: Usage,
+    /// What its nested calls cost, as far as they were not journalled under it.
+    pub(crate) tally: Tally,
+}
+
+impl Recorded {
+    /// The actions of a call whose reply ends `history`, as they are stored.
+    pub(crate) fn edits(&self, history: &History) -> Vec<Edit> {
+        let edit = |action: &Action| match action {
+            Action::SetMessages(new) => Edit::Splice(
+                Splice::between(history, new).unwrap_or_else(|| Splice::keeping(history)),
+            ),
+            action => action.to_edit(),
+        };
+        self.actions.iter().map(edit).collect()
+    }
 }
 
 impl Scope {
@@ -96,9 +111,23 @@ impl Scope {
         call: Option<ToolCall>,
         control: Control,
     ) -> Arc<Self> {
-        let inner = Mutex::new(Inner { view, recorded: Recorded::default(), closed: false });
-        let (past_cancelling, nested_blocking) = Default::default();
-        Arc::new(Self { call, status, control, past_cancelling, nested_blocking, inner })
+        let inner = Mutex::new(Inner {
+            view,
+            recorded: Recorded::default(),
+            closed: false,
+            nest: None,
+            family: None,
+            owed: None,
+            nested_usage: Usage::default(),
+        });
+        Arc::new(Self {
+            call,
+            status,
+            control,
+            past_cancelling: AtomicBool::new(false),
+            nested_blocking: AtomicUsize::new(0),
+            inner,
+        })
     }
 
     pub(crate) fn view<T>(&self, read: impl FnOnce(&Snapshot) -> T) -> T {
@@ -109,7 +138,7 @@ impl Scope {
     pub(crate) fn act(&self, action: Action) -> bool {
         let mut inner = lock(&self.inner);
         if !inner.closed {
-            inner.view.apply(&action, None);
+            inner.view.preview(&action);
             inner.recorded.actions.push(action);
         }
         !inner.closed
@@ -120,9 +149,48 @@ impl Scope {
     }
 
     pub(crate) fn close(&self) -> Recorded {
+        self.end_family();
         let mut inner = lock(&self.inner);
         inner.closed = true;
-        std::mem::take(&mut inner.recorded)
+        let tally = inner.owed.take().map(|owed| *lock(&owed)).unwrap_or_default();
+        Recorded { tally, ..std::mem::take(&mut inner.recorded) }
+    }
+
+    /// From now on, nested runs are journalled under the call.
+    pub(crate) fn begin_family(&self, nest: Nest) {
+        lock(&self.inner).nest = Some(nest);
+    }
+
+    /// Says whether one of them waits.
+    pub(crate) fn end_family(&self) -> bool {
+        let family = {
+            let mut inner = lock(&self.inner);
+            inner.nest = None;
+            inner.family.take()
+        };
+        family.inspect(|family| family.end()).is_some_and(|family| family.is_waiting())
+    }
+
+    /// What a run that is nested here joins; `None` in a prompt or a hook.
+    pub(crate) fn family(&self) -> Option<Arc<Family>> {
+        let inner = &mut *lock(&self.inner);
+        if let Some(nest) = inner.nest.take() {
+            let owed = inner.owed.get_or_insert_default().clone();
+            inner.family = Some(Arc::new(Family::new(nest, owed)));
+        }
+        inner.family.clone()
+    }
+
+    pub(crate) fn owed(&self) -> Owed {
+        lock(&self.inner).owed.get_or_insert_default().clone()
+    }
+
+    pub(crate) fn nested_usage(&self) -> Usage {
+        lock(&self.inner).nested_usage
+    }
+
+    pub(crate) fn add_nested_usage(&self, usage: Usage) {
+        lock(&self.inner).nested_usage += usage;
     }
 
     pub(crate) fn is_closed(&self) -> bool {

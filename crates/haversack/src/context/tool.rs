@@ -57,6 +57,12 @@ pub trait Tool<D: ?Sized = ()>: Send + Sync + 'static {
         let _ = (ctx, arguments);
         std::future::ready(false)
     }
+
+    /// Whether all that a call does is to run a child, which can go on from where it was.
+    #[doc(hidden)]
+    fn is_child_run(&self) -> bool {
+        false
+    }
 }
 
 /// The arguments of a tool call, valid against the tool's schema.
@@ -104,13 +110,16 @@ pub struct AnyTool {
     tool: Arc<dyn Erased>,
     lens: Lens,
     pub(crate) is_handoff: bool,
+    /// A call that was interrupted, or whose child waits, may be run again.
+    pub(crate) is_resumable: bool,
 }
 
 impl AnyTool {
     pub(crate) fn new<D: ?Sized + Send + Sync + 'static>(tool: impl Tool<D>) -> Self {
         let definition = tool.definition();
+        let is_resumable = definition.is_idempotent() || tool.is_child_run();
         let tool = Arc::new(Typed(tool, PhantomData::<fn(&D)>));
-        Self { definition, tool, lens: Lens::default(), is_handoff: false }
+        Self { definition, tool, lens: Lens::default(), is_handoff: false, is_resumable }
     }
 
     pub(crate) fn handoff(tool: impl Tool) -> Self {

@@ -3,8 +3,9 @@ use std::borrow::Cow;
 use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
-use haversack_wire::BoxError;
+use haversack_wire::{BoxError, Schema};
 
 /// Why a tool failed.
 ///
@@ -19,6 +20,21 @@ pub struct ToolError {
     source: Option<Arc<dyn StdError + Send + Sync>>,
     fatal: bool,
 }
+
+/// Travels as the source of an error, and is none: the tool has left its result for later.
+#[derive(Debug)]
+pub(crate) struct Deferred {
+    pub(crate) schema: Schema,
+    pub(crate) deadline: Option<Duration>,
+}
+
+impl fmt::Display for Deferred {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the result is to come from outside")
+    }
+}
+
+impl StdError for Deferred {}
 
 impl ToolError {
     /// A failure that the model is told about in these words.
@@ -55,6 +71,14 @@ impl ToolError {
     /// The size of the words that the tool wrote for the model.
     pub(crate) fn shown_len(&self) -> usize {
         self.shown.as_ref().map_or(0, String::len)
+    }
+
+    pub(crate) fn is_for_the_model(&self) -> bool {
+        self.shown.is_some()
+    }
+
+    pub(crate) fn deferred(&self) -> Option<&Deferred> {
+        self.source.as_deref()?.downcast_ref()
     }
 
     pub(crate) fn shared_source(&self) -> Option<Arc<dyn StdError + Send + Sync>> {

@@ -130,8 +130,9 @@ impl Tools {
         let collect = || {
             let mut seen = HashSet::new();
             let spec = |tool| {
-                check_name(AnyTool::name(tool), &mut seen)
-                    .map(|()| tool.definition().spec().clone())
+                check_name(AnyTool::name(tool), &mut seen)?;
+                let spec = tool.definition().spec();
+                spec.validate().map(|()| spec.clone())
             };
             list.tools.iter().map(spec).collect()
         };

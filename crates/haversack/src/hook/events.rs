@@ -78,7 +78,7 @@ pub struct BeforeTool {
 }
 
 impl BeforeTool {
-    /// The call, as the model wrote it.
+    /// The call, with its arguments as they were before any hook.
     pub fn call(&self) -> &ToolCall {
         &self.call
     }

@@ -1,12 +1,16 @@
 //! Copying a session.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Message, Result};
+use haversack_wire::{Error, ErrorKind, Result};
 
-use super::Entry;
-use crate::store::{Commit, Owner, SessionId, Sessions, if_kept, no_such_session};
-use crate::tool::{ToolOutput, ToolStatus};
+use super::entry::fact_entry;
+use super::keys;
+use super::reading::Loaded;
+use crate::machine::{CallFact, Fact, Finished, OpenCalls};
+use crate::outcome::Outcome;
+use crate::store::{Commit, Owner, SessionId, Sessions, Store, if_kept, no_such_session};
 
 impl Sessions {
     /// Copies a session's history, state and artifacts to a new session of the same user.
@@ -16,6 +20,27 @@ impl Sessions {
     ///
     /// It is a conflict if `new_id` is in use, or if a run is writing to `session`.
     pub async fn fork(&self, session: &SessionId, new_id: &str) -> Result<SessionId> {
+        self.copy(session, new_id, None).await
+    }
+
+    /// Like [`fork`](Self::fork), from where the session stood before the message `message_id`, as
+    /// [`rewind`](Self::rewind) finds that. The copy has no trace of what came after, but for
+    /// artifacts.
+    pub async fn fork_before(
+        &self,
+        session: &SessionId,
+        new_id: &str,
+        message_id: &str,
+    ) -> Result<SessionId> {
+        self.copy(session, new_id, Some(message_id)).await
+    }
+
+    async fn copy(
+        &self,
+        session: &SessionId,
+        new_id: &str,
+        before: Option<&str>,
+    ) -> Result<SessionId> {
         let fork = SessionId::new(session.app(), session.user(), new_id);
         let existing = self.store().list_sessions(session.app(), Some(session.user())).await?;
         let exists = |id: &SessionId| existing.iter().any(|info| info.id == *id);
@@ -28,53 +53,59 @@ impl Sessions {
             let message = format!("{fork} already exists; fork to another id, or delete it first");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
+        // Or the copy could bring back what an erasure takes meanwhile.
+        let fenced = self.store().fence(session).await?;
+        let store = fenced.as_deref().unwrap_or(self.store());
         let (journal, state) = self.snapshot(session).await?;
         if journal.writer.is_some() {
             let message = format!("a run is writing to {session}; fork it when that has finished");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
         let mut commit = Commit::new(target.revision, "fork");
-        let closing = close_open_calls(&journal.entries)?;
-        commit.entries = journal.entries.into_iter().chain(closing).collect();
-        commit.state = state.into_iter().map(|(key, value)| (key, Some(value))).collect();
-        self.store().commit(&fork, commit).await?;
-        if let Err(error) = self.copy_artifacts(session, &fork).await {
+        let loaded = Loaded::fold(&journal.entries)?;
+        let mut state: BTreeMap<_, _> = state.into_iter().map(|(k, v)| (k, Some(v))).collect();
+        commit.entries = journal.entries;
+        let closing = match before {
+            None => loaded.state.open().map(closing).unwrap_or_default(),
+            Some(message_id) => {
+                let point = loaded.point_before(message_id)?;
+                commit.entries.truncate(point.line);
+                state.extend(point.values);
+                let ended =
+                    point.state.outcome().is_none().then_some(Fact::Ended(Outcome::Stopped));
+                point.rest.into_iter().chain(ended).collect()
+            }
+        };
+        commit.entries.extend(closing.iter().map(fact_entry));
+        state.retain(|key, value| value.is_some() && !key.starts_with(keys::PREFIX));
+        commit.state = state.into_iter().collect();
+        store.commit(&fork, commit).await?;
+        if let Err(error) = copy_artifacts(store, session, &fork).await {
             // Half a fork would block a second try. If this fails too, the first error says why.
             let _ = self.store().delete_session(&fork).await;
             return Err(error);
         }
         Ok(fork)
     }
-
-    async fn copy_artifacts(&self, from: &SessionId, to: &SessionId) -> Result<()> {
-        let (from, to) = (Owner::Session(from), Owner::Session(to));
-        for info in if_kept(self.store().list_artifacts(from).await)? {
-            let loaded = self.store().load_artifact(from, &info.name, Some(info.version)).await?;
-            if let Some(artifact) = loaded {
-                self.store().save_artifact(to, &info.name, &info.mime_type, artifact.bytes).await?;
-            }
-        }
-        Ok(())
-    }
 }
 
-/// The entries that give each open call of a journal a result.
-fn close_open_calls(journal: &[String]) -> Result<Vec<String>> {
-    let (mut history, mut latest) = (History::new(), HashMap::new());
-    for json in journal {
-        let entry = Entry::from_json(json)?;
-        entry.apply_to(&mut history);
-        if let Some(id) = entry.call_id() {
-            latest.insert(id.to_owned(), entry);
+/// The facts that give each open call a result.
+pub(crate) fn closing(open: &OpenCalls) -> Vec<Fact> {
+    let unfinished = open.calls().iter().filter(|open| open.finished().is_none());
+    let closed = unfinished.map(|open| {
+        let finished = Finished::new(open.closing_result(), open.closing_status());
+        Fact::of_call(open.call.id(), CallFact::Finished(Arc::new(finished)))
+    });
+    closed.collect()
+}
+
+async fn copy_artifacts(store: &dyn Store, from: &SessionId, to: &SessionId) -> Result<()> {
+    let (from, to) = (Owner::Session(from), Owner::Session(to));
+    for info in if_kept(store.list_artifacts(from).await)? {
+        let loaded = store.load_artifact(from, &info.name, Some(info.version)).await?;
+        if let Some(artifact) = loaded {
+            store.save_artifact(to, &info.name, &info.mime_type, artifact.bytes).await?;
         }
     }
-    let closed = history.last().into_iter().flat_map(Message::tool_calls).filter_map(|call| {
-        let status = match latest.get(call.id()) {
-            Some(Entry::Finished { .. }) => return None,
-            Some(Entry::Started { .. }) => ToolStatus::Unknown,
-            _ => ToolStatus::Cancelled,
-        };
-        Some(Entry::finished(&ToolOutput::without_result(call, status)).to_json())
-    });
-    Ok(closed.collect())
+    Ok(())
 }

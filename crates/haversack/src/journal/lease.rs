@@ -1,9 +1,10 @@
 //! Being a session's one writer.
 //!
-//! A task of its own makes the commits, in order, and renews the lease between them. So a run that
-//! is dropped never leaves a commit half made, and still gives the session back.
+//! A task of its own makes the commits, and renews the lease between them. So a run that is dropped
+//! never leaves a commit half made, and still gives the session back. Each commit takes all that is
+//! in the outbox by then: the first also takes the lease, and the last gives it back.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -11,9 +12,14 @@ use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
+use super::committer::Committer;
+use super::entry::Values;
+use super::hub::Channel;
+use super::signals::listen;
+use crate::event::Event;
 use crate::session::PendingState;
-use crate::store::{Commit, SessionId, Sessions};
-use crate::sync::lock;
+use crate::store::{SessionId, Sessions};
+use crate::sync::{CancelToken, lock};
 
 /// Leases whose runs were dropped and whose tasks are still giving the session back. `Drop` cannot
 /// wait for that, so the next run on the session does.
@@ -25,111 +31,114 @@ pub(super) struct Writer {
     pub(super) id: SessionId,
     pub(super) name: String,
     pub(super) state: Arc<PendingState>,
+    pub(super) outbox: Mutex<Outbox>,
     pub(super) lease: Mutex<Weak<Lease>>,
+    pub(super) channel: Arc<Channel>,
+    /// Whether messages may have been sent to the session since it was last looked.
+    pub(super) has_mail: AtomicBool,
+    /// How many runs had ended before the one that is at work, and the means to stop that.
+    pub(super) run: Mutex<Option<(u64, CancelToken)>>,
+}
+
+/// What is yet to be committed. It stays here until a commit has succeeded.
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub(super) revision: u64,
+    /// Counts the times that the conversation has moved on, and so left its responses behind.
+    pub(super) generation: u64,
+    pub(super) entries: Vec<String>,
+    /// The state keys to store. Their values are read when the commit is made, so none is stale.
+    pub(super) keys: Vec<String>,
+    /// The library's own keys to write or remove.
+    pub(super) marks: Values,
+    /// Whether others are to be told of each commit.
+    pub(super) is_followed: bool,
+    /// The pieces of the reply being written that are in no batch yet.
+    pub(super) draft: Vec<Event>,
+    /// The keys of its batches.
+    pub(super) batches: Vec<String>,
+    pub(super) waiters: Vec<oneshot::Sender<Result<()>>>,
 }
 
 pub(crate) struct Lease {
-    session: SessionId,
-    jobs: mpsc::UnboundedSender<Job>,
+    writer: Arc<Writer>,
+    wake: mpsc::Sender<()>,
     /// Closes when the task has ended.
     ended: watch::Receiver<()>,
 }
 
-struct Job {
-    revision: Arc<AtomicU64>,
-    entries: Vec<String>,
-    /// The state keys to store. Their values are read when the job's turn comes, so none is stale.
-    keys: Vec<String>,
-    done: oneshot::Sender<Result<()>>,
-}
-
 impl Lease {
-    pub(super) fn start(writer: Arc<Writer>) -> Self {
-        let (jobs, queue) = mpsc::unbounded_channel();
+    /// Nothing is committed, and so nobody is kept out, until it is asked for.
+    pub(super) fn start(writer: Arc<Writer>) -> Result<Self> {
+        let runtime = tokio::runtime::Handle::try_current().map_err(|_| no_runtime())?;
+        let (wake, woken) = mpsc::channel(1);
         let (running, ended) = watch::channel(());
-        let session = writer.id.clone();
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async move {
-                serve(&writer, queue).await;
-                drop(running);
-            });
-        }
-        Self { session, jobs, ended }
+        let served = writer.clone();
+        runtime.spawn(async move {
+            let committer = Committer::new(&served);
+            tokio::select! {
+                () = committer.serve(woken) => {}
+                () = listen(&served) => {}
+            }
+            drop(running);
+        });
+        Ok(Self { writer, wake, ended })
     }
 
-    pub(super) async fn commit(
-        &self,
-        revision: Arc<AtomicU64>,
-        entries: Vec<String>,
-        keys: Vec<String>,
-    ) -> Result<()> {
-        let (done, answer) = oneshot::channel();
-        let _ = self.jobs.send(Job { revision, entries, keys, done });
-        answer.await.unwrap_or_else(|_| {
-            Err(Error::new(ErrorKind::Store, "a stored session needs a running tokio runtime"))
-        })
+    /// Has the outbox committed soon, and does not wait for that.
+    pub(super) fn hasten(&self) {
+        let _ = self.wake.try_send(());
     }
 
-    /// Gives the session back, unless other work of the same conversation still has it.
-    pub(crate) async fn release(self: Arc<Self>) {
-        if let Some(lease) = Arc::into_inner(self) {
-            let mut ended = lease.ended.clone();
-            drop(lease);
-            let _ = ended.changed().await;
-        }
+    pub(super) async fn commit(&self) -> Result<()> {
+        let committed = self.writer.wait_for_commit();
+        self.hasten();
+        committed.await.unwrap_or_else(|_| Err(no_runtime()))
+    }
+
+    /// Commits what is left, and gives the session back unless other work of the same conversation
+    /// still has it.
+    pub(crate) async fn release(self: Arc<Self>) -> Result<()> {
+        let lease = match Arc::try_unwrap(self) {
+            Ok(lease) => lease,
+            Err(shared) => return shared.commit().await,
+        };
+        let committed = lease.writer.wait_for_commit();
+        drop(lease);
+        committed.await.unwrap_or_else(|_| Err(no_runtime()))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut closing = lock(&CLOSING);
-        closing.retain(|(_, ended)| ended.has_changed().is_ok());
-        closing.push((self.session.clone(), self.ended.clone()));
+        // Swept only when it would grow, so that a drop costs the same however many there are.
+        if closing.len() == closing.capacity() {
+            closing.retain(|(_, ended)| ended.has_changed().is_ok());
+        }
+        closing.push((self.writer.id.clone(), self.ended.clone()));
     }
 }
 
-pub(super) async fn wait_for_dropped_runs(session: &SessionId, at_most: Duration) {
+impl Writer {
+    fn wait_for_commit(&self) -> oneshot::Receiver<Result<()>> {
+        let (done, committed) = oneshot::channel();
+        lock(&self.outbox).waiters.push(done);
+        committed
+    }
+}
+
+pub(crate) async fn wait_for_dropped_runs(session: &SessionId, at_most: Duration) {
     let closing: Vec<_> = {
         let closing = lock(&CLOSING);
-        closing
-            .iter()
-            .filter(|(id, ended)| id == session && ended.has_changed().is_ok())
-            .cloned()
-            .collect()
+        let is_open = |ended: &watch::Receiver<()>| ended.has_changed().is_ok();
+        closing.iter().filter(|(id, ended)| is_open(ended) && id == session).cloned().collect()
     };
     for (_, mut ended) in closing {
         let _ = timeout(at_most, ended.changed()).await;
     }
 }
 
-async fn serve(writer: &Writer, mut queue: mpsc::UnboundedReceiver<Job>) {
-    let length = writer.sessions.lease();
-    let commit = |revision, lease, entries, keys: Vec<String>| async move {
-        let commit = Commit { lease, entries, ..Commit::new(revision, &*writer.name) };
-        writer.state.commit(commit, &keys).await
-    };
-    let mut held_at = None;
-    loop {
-        match (timeout(length / 3, queue.recv()).await, held_at) {
-            (Ok(Some(job)), _) => {
-                let seen = job.revision.load(Ordering::SeqCst);
-                let committed = commit(seen, Some(length), job.entries, job.keys).await;
-                let _ = job.done.send(committed.map(|revision| {
-                    job.revision.store(revision, Ordering::SeqCst);
-                    held_at = Some(revision);
-                }));
-            }
-            (Ok(None), _) => break,
-            // If the renewal fails, the next commit finds out what became of the session.
-            (Err(_), Some(revision)) => {
-                drop(commit(revision, Some(length), Vec::new(), Vec::new()).await)
-            }
-            (Err(_), None) => {}
-        }
-    }
-    if let Some(revision) = held_at
-        && let Err(error) = commit(revision, None, Vec::new(), Vec::new()).await
-    {
-        tracing::warn!(kind = ?error.kind(), "could not release the session; its lease will run out");
-    }
+fn no_runtime() -> Error {
+    Error::new(ErrorKind::Store, "a stored session needs a running tokio runtime")
 }

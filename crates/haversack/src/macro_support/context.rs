@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use haversack_wire::Result;
 
+use crate::call::Call;
 use crate::context::{Context, Provides};
 use crate::format::Text;
 use crate::input::Input;
-use crate::prompt::Call;
 
 /// Finds the deps of a `Context` that is written through a type alias.
 #[diagnostic::on_unimplemented(

@@ -31,3 +31,10 @@ pub fn once<T>(body: impl FnOnce() -> T) -> T {
 pub fn needs_approval(predicate: impl FnOnce() -> Result<bool, ToolError>) -> bool {
     predicate().unwrap_or(true)
 }
+
+/// The same for an async predicate, whose `?` then asks a person too.
+pub async fn needs_approval_async(
+    predicate: impl Future<Output = Result<bool, ToolError>>,
+) -> bool {
+    predicate.await.unwrap_or(true)
+}

@@ -8,11 +8,12 @@
 use std::convert::Infallible;
 
 use haversack_wire::{BoxError, Content, Error, ErrorKind, Media, Part, Str};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::ToolError;
 use crate::input::Input;
-use crate::tool::tool_content;
+use crate::tool::{Later, tool_content};
 
 /// What `Tool::call` gives.
 pub type ToolReturn = Result<Content, ToolError>;
@@ -55,6 +56,13 @@ impl<T, E> Returned<Result<T, E>> {
     /// The function's own.
     pub fn split(self) -> Result<T, E> {
         self.0
+    }
+}
+
+impl<T: Serialize + JsonSchema + 'static> Returned<Later<T>> {
+    /// The result, or what makes the call wait for it.
+    pub fn content(self) -> ToolReturn {
+        self.0.into_result()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use haversack_wire::{Limits, ToolCall};
 
 use crate::context::{Context, Toolkit};
-use crate::engine::execute_alone;
+use crate::driver::execute_alone;
 use crate::tool::ToolOutput;
 
 /// Keeps the toolkit of one attribute. It has no type parameter, since a `static` cannot name the

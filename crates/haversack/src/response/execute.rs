@@ -1,10 +1,12 @@
 //! Running the tools that a response asks for.
 
+use std::sync::Arc;
+
 use haversack_wire::{Result, ToolCall};
 
 use super::Response;
 use crate::context::{AnyContext, Context, Toolkit};
-use crate::engine::{Batch, Step, execute_alone};
+use crate::driver::{Batch, Step, execute_alone};
 use crate::tool::{ToolOutput, ToolOutputs};
 
 impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
@@ -49,7 +51,7 @@ impl<F, C> Response<F, C> {
     /// If the call is not one of this response's, or has run already; or if the output comes of a tool
     /// that steered another conversation.
     pub fn set_output(&self, output: ToolOutput) -> Result<()> {
-        open_batch(&self.step, output.call())?.answer(output)
+        self.step.answer(open_batch(&self.step, output.call())?, output)
     }
 }
 
@@ -62,18 +64,15 @@ impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
 }
 
 async fn execute_all(step: &Step, ctx: &AnyContext) -> ToolOutputs {
-    let Some(batch) = &step.batch else { return ToolOutputs::default() };
-    step.execute(ctx, batch, 0..batch.calls.len()).await;
-    ToolOutputs(batch.outputs())
+    let Some(batch) = &step.conversation.batch else { return ToolOutputs::default() };
+    ToolOutputs(step.execute(ctx, batch, None).await)
 }
 
 async fn execute_one(step: &Step, ctx: &AnyContext, call: &ToolCall) -> Result<ToolOutput> {
     let batch = open_batch(step, call)?;
-    let index = batch.index_of(call.id())?;
-    step.execute(ctx, batch, index..index + 1).await;
-    Ok(batch.output(index))
+    Ok(step.execute(ctx, batch, Some(batch.index_of(call.id())?)).await.remove(0))
 }
 
-fn open_batch<'a>(step: &'a Step, call: &ToolCall) -> Result<&'a Batch> {
-    step.batch.as_deref().ok_or_else(|| Batch::no_such_call(call.id()))
+fn open_batch<'a>(step: &'a Step, call: &ToolCall) -> Result<&'a Arc<Batch>> {
+    step.conversation.batch.as_ref().ok_or_else(|| Batch::no_such_call(call.id()))
 }

@@ -5,13 +5,13 @@ mod execute;
 mod partial;
 mod pretty;
 mod stream;
-mod transcript;
-mod woken;
+mod work;
 
 use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use carrier::Carrier;
 use haversack_wire::{
@@ -21,9 +21,12 @@ pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
 
 use crate::context::{AnyContext, Context};
-use crate::engine::Step;
+use crate::driver::Step;
+use crate::event::Event;
 use crate::format::{Format, Text};
+use crate::machine::{OpenCalls, RunState};
 use crate::outcome::Outcome;
+use crate::saved::SavedRun;
 
 /// The [`Response`] of a call that was made with a `Context<D>`.
 pub type ContextResponse<D, F = Text> = Response<F, Context<D>>;
@@ -78,12 +81,12 @@ impl<F, C> Response<F, C> {
         self.reply().map(|reply| &reply.finish_reason)
     }
 
-    /// Why the run ended. `None` while there are tools to run.
+    /// Why the run ended. `None` while there are tools to run, and for a session whose turn is not over.
     pub fn outcome(&self) -> Option<&Outcome> {
         self.step.outcome.as_ref()
     }
 
-    /// The calls that wait for a [`Decision`](crate::Decision).
+    /// The calls that wait for approval, at any depth.
     pub fn pending_approvals(&self) -> &[ToolCall] {
         match self.outcome() {
             Some(Outcome::AwaitingApproval { calls }) => calls,
@@ -91,9 +94,45 @@ impl<F, C> Response<F, C> {
         }
     }
 
-    /// The whole conversation, this reply included.
+    /// The calls that wait for their results from outside, at any depth.
+    pub fn pending_results(&self) -> &[ToolCall] {
+        &self.step.pending_results
+    }
+
+    /// When the first of the calls that wait stops waiting, if any has a deadline. Go on with
+    /// [`Input::none`](crate::Input::none) then.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        let waiting = self.state().open().map(OpenCalls::waiting)?;
+        let first = waiting.iter().filter_map(|call| call.wait.deadline).min()?;
+        UNIX_EPOCH.checked_add(Duration::from_millis(first))
+    }
+
+    /// The conversation as the model has it, this reply included.
     pub fn messages(&self) -> &History {
-        &self.step.conversation.snapshot.history
+        &self.step.messages
+    }
+
+    /// All that has happened as events, so that a page can draw it with the code that draws a
+    /// stream: messages, replies and how they ended, calls and the results so far, nested runs,
+    /// handoffs, how each turn ended, and what waits now. Text comes in one piece. System messages,
+    /// nudges, media and what providers need echoed are left out.
+    ///
+    /// A stored session's transcript keeps what has been trimmed from its history. Any other
+    /// begins anew at a trim, with the messages that are left.
+    pub fn transcript(&self) -> Vec<Event> {
+        let mut events = RunState::transcript(&self.step.conversation.facts());
+        let ending = self.outcome().map(|outcome| Event::Outcome { outcome: outcome.clone() });
+        events.extend(ending.filter(|ending| events.last() != Some(ending)));
+        events
+    }
+
+    /// The whole run as one value, to be gone on with in another process.
+    pub fn save(&self) -> SavedRun {
+        SavedRun::new(self.step.conversation.facts())
+    }
+
+    fn state(&self) -> &RunState {
+        self.step.conversation.state()
     }
 
     /// What the newest reply cost. For a run of several, see [`total_usage`](Self::total_usage).
@@ -103,17 +142,17 @@ impl<F, C> Response<F, C> {
 
     /// What the whole conversation has cost, nested calls included.
     pub fn total_usage(&self) -> Usage {
-        self.step.conversation.snapshot.usage
+        self.state().total_usage()
     }
 
     /// The number of replies in the conversation.
     pub fn steps(&self) -> u32 {
-        self.step.conversation.snapshot.steps
+        self.state().steps()
     }
 
     /// The agent that was active last; `None` in a plain call.
     pub fn agent(&self) -> Option<&str> {
-        self.step.conversation.snapshot.setup.agent.as_deref()
+        self.state().steering().agent.as_deref()
     }
 
     /// The answer as an `F`.
@@ -125,6 +164,9 @@ impl<F, C> Response<F, C> {
     /// [`ErrorKind::InvalidOutput`] if the answer does not fit.
     pub fn parse(&self) -> Result<F> {
         let (kind, message) = match (self.outcome(), self.finish_reason()) {
+            (None, _) if self.tool_calls().is_empty() => {
+                (ErrorKind::NoAnswer, "the turn is not over; go on with `Input::none()`".into())
+            }
             (None, _) => (
                 ErrorKind::NoAnswer,
                 "the model called tools; run them and resume to get its answer".into(),
@@ -155,6 +197,9 @@ impl<F, C> Response<F, C> {
     }
 
     fn read_answer(&self) -> Result<F, String> {
+        if let (Some(Outcome::Finished), Some(why)) = (self.outcome(), self.state().objection()) {
+            return Err(why.to_owned());
+        }
         let parse = |text: &str| self.format.parse(text, &self.step.conversation.limits(&self.ctx));
         parse(self.text()).or_else(|why| match (self.outcome(), self.format.schema()) {
             // A tool that returns a string gives it without quotes.
@@ -167,7 +212,7 @@ impl<F, C> Response<F, C> {
 
     /// The newest reply, after its earlier pieces if the provider paused it.
     fn pieces(&self) -> impl Iterator<Item = &Message> {
-        let earlier = &self.step.conversation.snapshot.earlier_pieces;
+        let earlier = self.state().earlier_pieces();
         self.reply().into_iter().flat_map(|reply| earlier.iter().chain([&reply.message]))
     }
 }

@@ -43,7 +43,7 @@ fn unusual_ending(reason: &FinishReason) -> Option<String> {
     match reason {
         FinishReason::MaxTokens => Some("[cut off at the token limit]".into()),
         FinishReason::Refusal => Some("[refusal]".into()),
-        FinishReason::Other(why) if !why.is_empty() && why != "pause_turn" => {
+        FinishReason::Other(why) if !why.is_empty() && !reason.is_pause() => {
             Some(format!("[ended: {why}]"))
         }
         _ => None,
@@ -77,6 +77,7 @@ impl Printer {
             }
             Event::Source { source } => (Line::Whole, "[source] ", source.url),
             Event::Handoff { to, .. } => (Line::Whole, "[handoff] ", to),
+            Event::AnswerRejected { reason } => (Line::Whole, "[rejected] ", reason),
             Event::Outcome { outcome } if outcome != Outcome::Finished => {
                 (Line::Whole, "", format!("[{outcome}]"))
             }

@@ -15,9 +15,10 @@ use tokio::sync::mpsc;
 use super::Response;
 use super::partial::{Growing, Partial};
 use super::pretty::Printer;
-use super::woken::WhenWoken;
-use crate::context::{AnyContext, Context};
-use crate::engine::{Plan, Step};
+use super::work::Task;
+use crate::call::Plan;
+use crate::context::{AnyContext, Context, Events, Item};
+use crate::driver::Step;
 use crate::event::Event;
 use crate::format::{Format, Text};
 
@@ -27,10 +28,11 @@ pub type ContextStreamResponse<D, F = Text> = StreamResponse<F, Context<D>>;
 /// A [`Stream`] of the [`Event`]s of a call or run, which [`finish`](Self::finish) turns into the
 /// ordinary [`Response`].
 ///
-/// The work goes on only while the stream is read, and dropping it cancels the work.
+/// A reply or a tool that has begun goes on whether or not the stream is read, and the next request
+/// waits for the reader. Dropping the stream cancels the work.
 pub struct StreamResponse<F = Text, C = ()> {
     work: Work,
-    events: mpsc::UnboundedReceiver<Event>,
+    events: mpsc::UnboundedReceiver<Item>,
     /// Read ahead, to learn that the request had not failed outright.
     first: Option<Event>,
     error_was_read: bool,
@@ -41,18 +43,18 @@ pub struct StreamResponse<F = Text, C = ()> {
 }
 
 enum Work {
-    Running(WhenWoken<Result<Step>>),
+    Running(Task<Result<Step>>),
     Done(Result<Arc<Step>>),
 }
 
 impl<F, C> StreamResponse<F, C> {
     /// Works up to the first event, so that a request which fails outright fails here.
     pub(crate) async fn start(plan: Plan<'_>, format: Format<F>) -> Result<Self> {
-        let (sender, events) = mpsc::unbounded_channel();
+        let (sender, events) = Events::channel();
         let ctx = plan.ctx.clone();
-        let (running, limits) = Box::pin(plan.start(Some(sender))).await?;
+        let (running, limits) = Box::pin(plan.start(sender)).await?;
         let mut stream = Self {
-            work: Work::Running(WhenWoken::new(running)),
+            work: Work::Running(Task::start(running)),
             events,
             first: None,
             error_was_read: false,
@@ -131,26 +133,34 @@ impl<F, C> StreamResponse<F, C> {
     }
 
     fn poll_work(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<Result<Event>>> {
-        if let Some(event) = self.first.take().or_else(|| self.events.try_recv().ok()) {
+        if let Some(event) = self.first.take() {
             return Poll::Ready(Some(Ok(event)));
         }
-        if let Work::Running(work) = &mut self.work {
-            match work.poll(cx) {
-                Poll::Ready(step) => self.work = Work::Done(step.map(Arc::new)),
-                // A tool on another thread may send an event while the work itself is asleep.
-                Poll::Pending => {
-                    return ready!(self.events.poll_recv(cx))
-                        .map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))));
+        loop {
+            let item = match (self.events.try_recv(), &mut self.work) {
+                (Ok(item), _) => item,
+                (Err(_), Work::Running(work)) => match work.poll(cx) {
+                    Poll::Ready(step) => {
+                        self.work = Work::Done(step.map(Arc::new));
+                        continue;
+                    }
+                    Poll::Pending => match ready!(self.events.poll_recv(cx)) {
+                        Some(item) => item,
+                        None => return Poll::Pending,
+                    },
+                },
+                (Err(_), Work::Done(step)) => {
+                    let is_unread = !std::mem::replace(&mut self.error_was_read, true);
+                    return Poll::Ready(
+                        step.as_ref().err().filter(|_| is_unread).cloned().map(Err),
+                    );
                 }
+            };
+            match item {
+                Item::Event(event) => return Poll::Ready(Some(Ok(event))),
+                Item::Mark(mark) => drop(mark),
             }
         }
-        Poll::Ready(match (self.events.try_recv(), &self.work) {
-            (Ok(event), _) => Some(Ok(event)),
-            (_, Work::Done(Err(error))) if !std::mem::replace(&mut self.error_was_read, true) => {
-                Some(Err(error.clone()))
-            }
-            _ => None,
-        })
     }
 }
 

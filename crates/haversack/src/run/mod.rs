@@ -31,19 +31,19 @@ pub struct Run<'a, D: ?Sized = ()> {
 impl<D: ?Sized> Run<'_, D> {
     /// The messages so far. In a tool, the last is the reply that called it.
     pub fn messages(&self) -> History {
-        self.read(|run| run.history.clone())
+        self.read(|run| run.state.history().clone())
     }
 
     /// The number of replies so far.
     pub fn steps(&self) -> u32 {
-        self.read(|run| run.steps)
+        self.read(|run| run.state.steps())
     }
 
     /// What the conversation is doing.
     pub fn status(&self) -> RunStatus {
         let Some(scope) = &self.ctx.scope else { return RunStatus::Idle };
         let is_ending =
-            scope.control.abort.is_cancelled() || self.read(|run| run.flow.end.is_some());
+            scope.control.abort.is_cancelled() || self.read(|run| run.state.ending().is_some());
         if is_ending && scope.status != RunStatus::Ended {
             RunStatus::Stopping
         } else {
@@ -53,13 +53,13 @@ impl<D: ?Sized> Run<'_, D> {
 
     /// The tokens spent so far, nested calls included.
     pub fn total_usage(&self) -> Usage {
-        let nested = self.ctx.scope.as_ref().map(|scope| scope.record(|recorded| recorded.usage));
-        self.read(|run| run.usage) + nested.unwrap_or_default()
+        let nested = self.ctx.scope.as_ref().map(|scope| scope.nested_usage());
+        self.read(|run| run.state.total_usage()) + nested.unwrap_or_default()
     }
 
     /// The name of the active agent; `None` in a plain call.
     pub fn agent(&self) -> Option<String> {
-        self.read(|run| run.setup.agent.as_deref().map(str::to_owned))
+        self.read(|run| run.state.steering().agent.as_deref().map(str::to_owned))
     }
 
     /// The description of the active agent.
@@ -69,7 +69,7 @@ impl<D: ?Sized> Run<'_, D> {
 
     /// The agents that have been active, in order, the present one last.
     pub fn visited_agents(&self) -> Vec<String> {
-        self.read(|run| run.setup.visited.iter().map(ToString::to_string).collect())
+        self.read(|run| run.state.steering().visited.iter().map(ToString::to_string).collect())
     }
 
     /// The tools on offer.
@@ -95,7 +95,7 @@ impl<D: ?Sized> Run<'_, D> {
 
     /// The instructions of one scope.
     pub fn instructions(&self, scope: &str) -> Option<Str> {
-        self.read(|run| run.setup.scopes.get(scope).cloned())
+        self.read(|run| run.state.steering().instructions.get(scope).cloned())
     }
 
     /// The system prompt as it will be sent: the default instructions, then the scopes by name.

@@ -4,8 +4,9 @@ use haversack_wire::{Error, ErrorKind, History, Params, Result, Str, Trim};
 use serde_json::Value;
 
 use super::Run;
-use crate::context::{Action, AnyTool, Scope, Tool, Toolkit, stray_action, without_open_reply};
+use crate::context::{Action, AnyTool, Scope, Tool, Toolkit, stray_action};
 use crate::event::Event;
+use crate::machine::without_open_reply;
 use crate::model::Model;
 
 impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
@@ -66,7 +67,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
     pub fn set_messages(&self, history: impl Into<History>) -> Result<()> {
         let history = history.into();
         let scope = self.ctx.scope.as_ref().ok_or_else(|| stray_action("set_messages"))?;
-        let is_serving = scope.view(|run| run.open_reply().is_some());
+        let is_serving = scope.view(|run| run.state.open().is_some());
         if is_serving {
             without_open_reply(&history).validate()?
         } else {
@@ -118,18 +119,20 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
         self.act("escalate", Action::Escalate(reason.into()));
     }
 
-    /// Sends an [`Event::Custom`] to whoever streams this run or one around it. If nobody does, a
-    /// tool's events are kept on its [`ToolOutput`](crate::ToolOutput).
+    /// Sends an [`Event::Custom`] to whoever streams this run or one around it. A spawned run stores
+    /// it for its followers. Otherwise a tool's events are kept on its [`ToolOutput`](crate::ToolOutput).
     pub fn emit(&self, name: impl Into<String>, data: impl Into<Value>) {
         let Some(scope) = self.open_scope("emit") else { return };
         let call_id = self.ctx.call_id().map(str::to_owned);
         let event = Event::Custom { call_id, name: name.into(), data: data.into() };
-        match std::iter::once(scope)
-            .chain(scope.control.ancestors())
-            .find(|s| s.control.events.is_some())
-        {
-            Some(streamed) => streamed.control.emit(|| event),
-            None => scope.record(|recorded| recorded.events.push(event)),
+        let around = || std::iter::once(scope).chain(scope.control.ancestors());
+        if let Some(streamed) = around().find(|scope| scope.control.events.has_reader()) {
+            return streamed.control.events.send_to_reader(event);
+        }
+        let followed = around().find(|scope| scope.control.events.followed().is_some());
+        match followed.and_then(Scope::family) {
+            Some(family) => family.emit(event),
+            None => followed.unwrap_or(scope).record(|recorded| recorded.events.push(event)),
         }
     }
 

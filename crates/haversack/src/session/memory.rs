@@ -71,7 +71,7 @@ impl Memories<'_> {
         // Before the history is read, or an erasure in between would bring it back.
         let store = fenced_store(self.env, self.scope).await?;
         let history = match (self.scope, self.env.stored_session()) {
-            (Some(scope), _) => scope.view(|run| run.history.clone()),
+            (Some(scope), _) => scope.view(|run| run.state.history().clone()),
             (None, Some((sessions, id))) => sessions.history(id).await?,
             (None, None) => {
                 let message = "this context keeps no history; pass `response.messages()` to \

@@ -59,14 +59,14 @@ impl<D: ?Sized> Context<D> {
 fn writing_store(env: &Env, scope: Option<&Scope>) -> Arc<dyn Store> {
     match PendingState::around(scope) {
         Some((run, _)) => run.store().clone(),
-        None => env.session().0.shared_store(),
+        None => env.fence.clone().unwrap_or_else(|| env.session().0.shared_store()),
     }
 }
 
 /// The same for a write that takes a while, which outside a run needs a fence of its own.
 async fn fenced_store(env: &Env, scope: Option<&Scope>) -> Result<Arc<dyn Store>> {
     let fenced = match env.stored_session() {
-        Some((sessions, id)) if PendingState::around(scope).is_none() => {
+        Some((sessions, id)) if env.fence.is_none() && PendingState::around(scope).is_none() => {
             sessions.store().fence(id).await?
         }
         _ => None,

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use haversack_wire::{Error, ErrorKind, Result};
 
 use crate::context::Scope;
+use crate::journal::undo_entry;
 use crate::store::{Commit, Journal, Owner, SessionId, Sessions, Store};
 use crate::sync::lock;
 
@@ -25,6 +26,8 @@ pub(crate) struct PendingState {
 #[derive(Default)]
 struct Writes {
     held: HashMap<String, Held>,
+    /// What the run has last stored under each key.
+    committed: HashMap<String, Json>,
     /// Counts the values that have been let go, which may outdate a read that is under way.
     released: u64,
     /// The keys whose updates gave way to another writer, until the run is told.
@@ -82,10 +85,15 @@ impl PendingState {
         if !self.is_fenced {
             self.give_way(&self.held(keys)).await?;
         }
+        let (facts, own_keys) = (commit.entries.len(), commit.state.len());
         loop {
             let held = self.held(keys);
-            commit.state =
-                held.iter().map(|(key, held)| (key.clone(), held.json.clone())).collect();
+            commit.entries.truncate(facts);
+            if !held.is_empty() {
+                commit.entries.push(undo_entry(&self.replaced_by(&held).await?));
+            }
+            commit.state.truncate(own_keys);
+            commit.state.extend(held.iter().map(|(key, held)| (key.clone(), held.json.clone())));
             commit.expected = held
                 .iter()
                 .filter_map(|(key, held)| Some((key.clone(), held.base.clone()?)))
@@ -169,6 +177,20 @@ impl PendingState {
         keys.iter().filter_map(|key| Some((key.clone(), writes.held.get(key)?.clone()))).collect()
     }
 
+    /// The values that `held` will replace, which a rewind puts back.
+    async fn replaced_by(&self, held: &HashMap<String, Held>) -> Result<Vec<(String, Json)>> {
+        let mut replaced = Vec::new();
+        for (key, Held { base, .. }) in held {
+            let known = base.clone().or_else(|| lock(&self.writes).committed.get(key).cloned());
+            replaced.push((
+                key.clone(),
+                if let Some(json) = known { json } else { self.stored(key).await? },
+            ));
+        }
+        replaced.sort();
+        Ok(replaced)
+    }
+
     /// Drops the updates whose keys have changed in the store, and says if there were any.
     async fn give_way(&self, held: &HashMap<String, Held>) -> Result<bool> {
         let mut has_changed = false;
@@ -193,6 +215,7 @@ impl PendingState {
     fn forget(&self, stored: HashMap<String, Held>) {
         let mut writes = lock(&self.writes);
         for (key, Held { json, .. }) in stored {
+            writes.committed.insert(key.clone(), json.clone());
             match writes.held.get_mut(&key) {
                 Some(now) if now.json != json => now.base = now.is_update.then_some(json),
                 _ => {

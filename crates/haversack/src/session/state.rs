@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{PendingState, swap, writing_store};
 use crate::context::{Context, Env, Scope};
+use crate::journal::keys;
 use crate::store::{Owner, Store};
 use crate::sync::lock;
 
@@ -159,7 +160,7 @@ impl<'a> State<'a> {
                 Place::Pending(pending, carrier) => {
                     self.session_owner().check_name(key)?;
                     if let Some(new) = pending.update(key, carrier, &mut changed).await? {
-                        note_written(carrier, key);
+                        self.note_written(carrier, key);
                         return Ok(new);
                     }
                 }
@@ -173,7 +174,8 @@ impl<'a> State<'a> {
         let pending = PendingState::around(self.scope).map(|(pending, _)| pending.entries());
         let mut all = BTreeMap::new();
         for (prefix, owner) in self.owners() {
-            let stored = self.store().list_state(owner).await?;
+            let mut stored = self.store().list_state(owner).await?;
+            stored.retain(|(key, _)| !prefix.is_empty() || !key.starts_with(keys::PREFIX));
             all.extend(
                 stored.into_iter().map(|(key, json)| (format!("{prefix}{key}"), Some(json))),
             );
@@ -201,10 +203,23 @@ impl<'a> State<'a> {
             Place::Pending(pending, carrier) => {
                 self.session_owner().check_name(key)?;
                 pending.set(key, json);
-                note_written(carrier, key);
+                self.note_written(carrier, key);
             }
         }
         Ok(())
+    }
+
+    /// Makes the key travel with the result of `carrier`, and of each nested call on the way there.
+    fn note_written(self, carrier: &Scope, key: &str) {
+        let scopes =
+            self.scope.into_iter().flat_map(|own| [own].into_iter().chain(own.control.ancestors()));
+        for scope in scopes.take_while(|scope| !std::ptr::eq(*scope, carrier)).chain([carrier]) {
+            scope.record(|recorded| {
+                if !recorded.state_keys.iter().any(|known| known == key) {
+                    recorded.state_keys.push(key.to_owned());
+                }
+            });
+        }
     }
 
     fn place<'k>(self, key: &'k str) -> Place<'k>
@@ -251,15 +266,6 @@ impl<'a> State<'a> {
             Error::new(ErrorKind::InvalidInput, message)
         })
     }
-}
-
-/// Makes the key travel with the result of `carrier`.
-fn note_written(carrier: &Scope, key: &str) {
-    carrier.record(|recorded| {
-        if !recorded.state_keys.iter().any(|known| known == key) {
-            recorded.state_keys.push(key.to_owned());
-        }
-    });
 }
 
 fn encode(key: &str, value: &impl Serialize) -> Result<String> {

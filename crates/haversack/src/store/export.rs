@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::contract::if_kept;
 use super::id::{Owner, SessionId};
 use super::sessions::{Sessions, no_such_session};
+use crate::journal::keys;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -44,7 +45,8 @@ impl Sessions {
     }
 
     async fn export_if_any(&self, session: &SessionId) -> Result<Option<Value>> {
-        let (journal, state) = self.snapshot(session).await?;
+        let (journal, mut state) = self.snapshot(session).await?;
+        state.retain(|(key, _)| !key.starts_with(keys::PREFIX) || key.starts_with(keys::INBOX));
         let artifacts = self.export_artifacts(Owner::Session(session)).await?;
         if journal.entries.is_empty() && state.is_empty() && artifacts.is_empty() {
             return Ok(None);

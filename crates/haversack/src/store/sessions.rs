@@ -10,6 +10,7 @@ use super::contract::Store;
 use super::id::{Owner, SessionId};
 use super::in_memory::InMemoryStore;
 use super::journal::{Journal, SessionInfo};
+use crate::journal::Hub;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(10);
@@ -21,12 +22,13 @@ pub struct Sessions {
     store: Arc<dyn Store>,
     lease: Duration,
     embedder: Option<Arc<dyn Embedder>>,
+    hub: Arc<Hub>,
 }
 
 impl Sessions {
     /// Sessions kept in `store`.
     pub fn new(store: impl Store) -> Self {
-        Self { store: Arc::new(store), lease: DEFAULT_LEASE, embedder: None }
+        Self { store: Arc::new(store), lease: DEFAULT_LEASE, embedder: None, hub: Arc::default() }
     }
 
     /// Sessions kept in a new [`InMemoryStore`].
@@ -61,6 +63,10 @@ impl Sessions {
 
     pub(crate) fn shared_store(&self) -> Arc<dyn Store> {
         self.store.clone()
+    }
+
+    pub(crate) fn hub(&self) -> &Arc<Hub> {
+        &self.hub
     }
 
     pub(crate) fn embedder(&self) -> Option<&dyn Embedder> {

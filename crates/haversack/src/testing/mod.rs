@@ -18,6 +18,7 @@ pub use recording::Recording;
 pub use scripted::{ScriptedModel, ScriptedReply};
 
 use crate::context::{Context, Control, RunStatus, Scope, Snapshot};
+use crate::machine::Fact;
 
 /// The context that a tool would be given, to call it as a plain function. Afterwards
 /// `ctx.run().actions()` tells what it asked for.
@@ -35,7 +36,8 @@ pub fn context<D: Send + Sync + 'static>(deps: D) -> Context<D> {
 
 /// Like [`context`], from a context of your own, and in a conversation that has had `history`.
 pub fn in_conversation<D: ?Sized>(ctx: &Context<D>, history: impl Into<History>) -> Context<D> {
-    let snapshot = Snapshot { history: history.into(), ..Snapshot::default() };
+    let mut snapshot = Snapshot::default();
+    snapshot.state.apply(&Fact::Seeded(history.into()));
     let call = ToolCall::new(unique_id("call_"), "test", "{}");
     let mut ctx = ctx.clone();
     ctx.scope = Some(Scope::new(snapshot, RunStatus::RunningTools, Some(call), Control::default()));

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use haversack_wire::{BoxFuture, Content, Media, Part, Schema};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,7 +15,7 @@ use crate::context::{Arguments, Context, Tool, ToolDefinition, ToolError};
 
 type Body<D> =
     dyn Fn(Context<D>, Arguments) -> BoxFuture<'static, Result<Content, ToolError>> + Send + Sync;
-type Predicate<D> = dyn Fn(&Context<D>, &Arguments) -> bool + Send + Sync;
+type Predicate<D> = dyn Fn(&Context<D>, &Arguments) -> BoxFuture<'static, bool> + Send + Sync;
 
 /// A tool made from a closure.
 ///
@@ -84,7 +85,21 @@ impl<D: ?Sized + Send + Sync + 'static> FnTool<D> {
         self,
         needs_approval: impl Fn(&Context<D>, &Arguments) -> bool + Send + Sync + 'static,
     ) -> Self {
-        Self { approval: Some(Arc::new(needs_approval)), ..self }
+        self.with_async_approval(move |ctx, arguments| {
+            std::future::ready(needs_approval(&ctx, &arguments))
+        })
+    }
+
+    /// The same, for an answer that has to be looked up.
+    #[must_use]
+    pub fn with_async_approval<Fut: Future<Output = bool> + Send + 'static>(
+        self,
+        needs_approval: impl Fn(Context<D>, Arguments) -> Fut + Send + Sync + 'static,
+    ) -> Self {
+        let approval: Arc<Predicate<D>> = Arc::new(move |ctx, arguments| {
+            Box::pin(needs_approval(ctx.clone(), arguments.clone()))
+        });
+        Self { approval: Some(approval), ..self }
     }
 }
 
@@ -118,9 +133,8 @@ impl<D: ?Sized + Send + Sync + 'static> Tool<D> for FnTool<D> {
         ctx: &Context<D>,
         arguments: &Arguments,
     ) -> impl Future<Output = bool> + Send {
-        std::future::ready(
-            self.approval.as_ref().is_some_and(|needs_approval| needs_approval(ctx, arguments)),
-        )
+        let asked = self.approval.as_ref().map(|needs_approval| needs_approval(ctx, arguments));
+        async { OptionFuture::from(asked).await.unwrap_or(false) }
     }
 }
 

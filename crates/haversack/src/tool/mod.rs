@@ -2,6 +2,7 @@
 
 mod from_fn;
 mod into_tools;
+mod later;
 mod output;
 
 use haversack_wire::Content;
@@ -9,7 +10,8 @@ use serde::Serialize;
 
 pub use from_fn::FnTool;
 pub use into_tools::{IntoTools, Toolbox};
-pub use output::{ToolOutput, ToolOutputs, ToolStatus};
+pub use later::Later;
+pub use output::{ToolOutput, ToolOutputs};
 
 use crate::context::ToolError;
 

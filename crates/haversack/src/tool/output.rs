@@ -5,31 +5,11 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use haversack_wire::{Content, Str, ToolCall, ToolResult};
-use serde::{Deserialize, Serialize};
 
 use crate::context::{Action, Recorded, ToolError};
 use crate::event::Event;
-
-/// What became of a tool call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ToolStatus {
-    /// The tool gave a result, or one was given for it.
-    Succeeded,
-    /// The tool is unknown, got bad arguments, returned an error, panicked or timed out.
-    Failed,
-    /// A hook or a [`Decision`](crate::Decision) kept the tool from running.
-    Denied,
-    /// The run ended before the tool started, or while it was waiting on something.
-    Cancelled,
-    /// The tool started and gave no result, so it may or may not have taken effect.
-    Unknown,
-    /// The call has no result yet, because it waits for a [`Decision`](crate::Decision).
-    AwaitingApproval,
-    /// The call has no result yet, because the session could not be written. `resume` says why.
-    NotRun,
-}
+use crate::machine::{Awaited, CallFact, Fact, Finished, OpenCall, OpenCalls, Stage, Wait};
+use crate::outcome::{DENIED, ToolStatus};
 
 /// The result of one call, with all that the model does not see. Cheap to clone.
 #[derive(Clone)]
@@ -60,25 +40,46 @@ impl ToolOutput {
     }
 
     pub(crate) fn denied(call: &ToolCall, reason: &str) -> Self {
-        let told = format!("The call was denied and did not run. {reason}");
+        let told = format!("{DENIED} {reason}");
         Self::unsuccessful(call, ToolStatus::Denied, ToolError::new(told.trim_end()))
     }
 
     /// For a call that was left without a result, in the way that `status` says.
     pub(crate) fn without_result(call: &ToolCall, status: ToolStatus) -> Self {
-        let told = match status {
-            ToolStatus::Unknown => {
-                "The call was cancelled or interrupted after it had started. Its outcome is unknown: \
-                 it may or may not have taken effect."
-            }
-            ToolStatus::AwaitingApproval => "The call needs approval and has not run.",
-            ToolStatus::NotRun => "The call has not run.",
-            _ => "The call was cancelled.",
-        };
-        Self::unsuccessful(call, status, ToolError::new(told))
+        Self::unsuccessful(call, status, ToolError::new(status.told()))
     }
 
-    pub(crate) fn of(
+    /// For a call that has no result yet.
+    pub(crate) fn unfinished(open: &OpenCall) -> Self {
+        let beneath = open.waiting_beneath();
+        let is_decision = |wait: &Wait| wait.awaited == Awaited::Decision;
+        let status = match &open.stage {
+            Stage::Waiting(wait) if is_decision(wait) => ToolStatus::AwaitingApproval,
+            Stage::Suspended(_) if beneath.iter().any(|call| is_decision(call.wait)) => {
+                ToolStatus::AwaitingApproval
+            }
+            Stage::Waiting(_) | Stage::Suspended(_) => ToolStatus::AwaitingResult,
+            _ => ToolStatus::NotRun,
+        };
+        Self::without_result(open.as_it_runs(), status)
+    }
+
+    /// For a result that this process did not make.
+    pub(crate) fn stored(call: &ToolCall, result: ToolResult, status: Option<ToolStatus>) -> Self {
+        let error = result.is_error().then(|| ToolError::new(result.text().as_str()));
+        let plain = if error.is_some() { ToolStatus::Failed } else { ToolStatus::Succeeded };
+        Self::of(call, result, status.unwrap_or(plain), error)
+    }
+
+    /// The fact that the call at `index` has come to this.
+    pub(crate) fn to_fact(&self, open: &OpenCalls, index: usize, is_handoff: bool) -> Fact {
+        let edits = self.0.recorded.edits(open.base());
+        let finished =
+            Finished { edits, is_handoff, ..Finished::new(self.result().clone(), self.status()) };
+        Fact::of_call(open.calls()[index].call.id(), CallFact::Finished(Arc::new(finished)))
+    }
+
+    fn of(
         call: &ToolCall,
         result: ToolResult,
         status: ToolStatus,
@@ -129,18 +130,12 @@ impl ToolOutput {
     }
 
     pub(crate) fn is_answer(&self) -> bool {
-        !matches!(self.0.status, ToolStatus::AwaitingApproval | ToolStatus::NotRun)
+        use ToolStatus::{AwaitingApproval, AwaitingResult, NotRun};
+        !matches!(self.0.status, AwaitingApproval | AwaitingResult | NotRun)
     }
 
     pub(crate) fn is_fatal(&self) -> bool {
         self.error().is_some_and(ToolError::is_fatal)
-    }
-
-    pub(crate) fn ends_run(&self) -> bool {
-        let ends = |action: &Action| {
-            matches!(action, Action::Stop | Action::AnswerWithResult | Action::Escalate(_))
-        };
-        self.is_fatal() || self.actions().iter().any(ends)
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {

@@ -42,6 +42,11 @@ impl ToolSpan {
         self.0.as_ref().map_or_else(Span::none, |open| open.span.clone())
     }
 
+    /// The call goes on later, under a span of its own.
+    pub(crate) fn end_waiting(self) {
+        self.0.into_iter().for_each(|mut open| open.succeed());
+    }
+
     /// `failure` is the kind of failure, and the error.
     pub(crate) fn end(
         self,

@@ -1,6 +1,7 @@
 //! Recording a model's replies once, and replaying them offline.
 
 mod difference;
+mod ids;
 mod tape;
 
 use std::fmt;
@@ -19,6 +20,7 @@ use crate::sync::lock;
 ///
 /// The file holds no address, header or extra body field, and a key that turns up in a message is
 /// blanked. A failed request is recorded only if the model was at fault.
+/// The ids of evidence and proposals may differ in a replay, and a reply then quotes the new ones.
 /// Cheap to clone.
 ///
 /// ```no_run

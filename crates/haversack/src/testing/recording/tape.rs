@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::difference::{differences, report};
+use super::ids::{ids_in, renamed};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -26,6 +27,16 @@ pub(super) struct Tape {
 struct Exchange {
     request: Value,
     reply: Value,
+}
+
+impl Exchange {
+    /// The request as a run with these ids would make it.
+    fn request_with(&self, ids: &[String]) -> Value {
+        match ids {
+            [] => self.request.clone(),
+            _ => renamed(&self.request, &ids_in(&self.request), ids),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,10 +83,13 @@ impl Tape {
     /// Finds the reply by its request and not by its place, since concurrent calls have no order.
     pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
         let asked = describe(provider, request);
-        let Some(place) = self.exchanges.iter().position(|known| known.request == asked) else {
-            return Err(self.mismatch(&asked));
+        let ids = ids_in(&asked);
+        let is_asked = |known: &Exchange| known.request_with(&ids) == asked;
+        let Some(place) = self.exchanges.iter().position(is_asked) else {
+            return Err(self.mismatch(&asked, &ids));
         };
-        let saved = self.exchanges.remove(place).reply;
+        let known = self.exchanges.remove(place);
+        let saved = renamed(&known.reply, &ids_in(&known.request), &ids);
         if let Some(why) = saved["rejected"].as_str() {
             return Err(Error::new(ErrorKind::BadRequest, why).with_models_fault());
         }
@@ -118,8 +132,9 @@ impl Tape {
         fs::rename(&draft, &self.path).inspect_err(|_| _ = fs::remove_file(&draft))
     }
 
-    fn mismatch(&self, asked: &Value) -> Error {
-        let all = self.exchanges.iter().map(|known| differences(&known.request, asked));
+    fn mismatch(&self, asked: &Value, ids: &[String]) -> Error {
+        let known: Vec<_> = self.exchanges.iter().map(|known| known.request_with(ids)).collect();
+        let all = known.iter().map(|known| differences(known, asked));
         let what = match all.min_by_key(Vec::len) {
             Some(nearest) => format!("It differs from the nearest one in:\n{}", report(&nearest)),
             None => "Every recorded reply has been given already.\n".to_owned(),

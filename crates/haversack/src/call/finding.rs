@@ -1,0 +1,108 @@
+//! Finding a run that has begun already: in a session, a saved value, a parent's call or an earlier turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use haversack_wire::{History, Result};
+
+use crate::context::AnyContext;
+use crate::driver::{Conversation, Driver};
+use crate::input::InputKind;
+use crate::journal::{Cursor, Outlet};
+use crate::machine::{CallFact, Fact, Finished, RunState, standing, without_open_reply};
+use crate::outcome::ToolStatus;
+use crate::saved::SavedRun;
+use crate::sync::CancelToken;
+
+/// How often to look whether the turn that another worker is taking has ended.
+const TURN_POLL: Duration = Duration::from_millis(250);
+
+impl Conversation {
+    /// Reads the context's session, and says whether another writer has it.
+    pub(super) async fn load(&mut self, ctx: &AnyContext) -> Result<bool> {
+        let (sessions, id) = ctx.env.session();
+        let (cursor, loaded, is_held) = Cursor::open(sessions, id).await?;
+        self.snapshot.pending_state = Some(cursor.pending_state().clone());
+        self.outlet = Outlet::Session(cursor);
+        self.take_up(loaded.state, loaded.facts).map(|()| is_held)
+    }
+
+    pub(super) fn take_up_saved(&mut self, saved: &SavedRun) -> Result<()> {
+        self.take_up(RunState::fold(saved.facts()), saved.facts().to_vec())
+    }
+
+    /// Takes `history` for the whole conversation, with the results that it has kept.
+    pub(super) fn seed(&mut self, history: History) -> Result<()> {
+        let results = history.open_results();
+        self.note(Fact::Seeded(history.iter().cloned().collect()));
+        without_open_reply(self.state().history()).validate()?;
+        for result in results {
+            let status = if result.is_error() { ToolStatus::Failed } else { ToolStatus::Succeeded };
+            let finished = Finished::new(result.clone(), status);
+            self.note(Fact::of_call(result.call_id(), CallFact::Finished(Arc::new(finished))));
+        }
+        self.open_batch(None, CancelToken::new());
+        Ok(())
+    }
+}
+
+impl Driver {
+    /// Makes a run that is nested in a tool a child of its call. If the tool has run before, the
+    /// child goes on from where it was.
+    pub(super) fn join_family(&mut self, messages: &History) -> Result<()> {
+        let Some(family) = self.ctx.scope.as_ref().and_then(|scope| scope.family()) else {
+            return Ok(());
+        };
+        let conversation = &mut self.conversation;
+        let (outlet, earlier) = family.bear(conversation.registry.first.agent.as_deref(), messages);
+        match earlier.filter(|earlier| !earlier.history().is_empty()) {
+            Some(state) => {
+                conversation.outlet = outlet;
+                let facts = vec![Fact::Restored(Arc::new(state.clone()))];
+                conversation.take_up(state, facts)?;
+                conversation.follow_earlier_models(&self.ctx, true);
+                self.input = InputKind::Again;
+            }
+            None => conversation.begin_in(outlet),
+        }
+        Ok(())
+    }
+
+    /// The id of the input's message, if the conversation has had that already.
+    pub(super) fn known_id(&self) -> Option<String> {
+        let InputKind::Messages(messages) = &self.input else { return None };
+        let id = messages.last()?.id()?;
+        self.conversation.state().knows_message(id).then(|| id.to_owned())
+    }
+
+    /// Puts the conversation at the turn that the message `id` began, once nobody else is working on
+    /// that. True if it is an earlier turn, or one that has ended.
+    pub(super) async fn find_turn(&mut self, id: &str, mut is_held: bool) -> Result<bool> {
+        let conversation = &mut self.conversation;
+        while is_held && conversation.state().is_turn_of(id) {
+            // There is a run to follow.
+            self.started.take().map(|started| started.send(()));
+            tokio::time::sleep(TURN_POLL).await;
+            is_held = conversation.load(&self.ctx).await?;
+            conversation.follow_earlier_models(&self.ctx, true);
+        }
+        self.input = InputKind::Again;
+        self.takes_lease_first = true;
+        if conversation.state().is_turn_of(id) {
+            let has_ended = conversation.state().outcome().is_some();
+            self.follow_anew();
+            return Ok(has_ended);
+        }
+        let mut facts: Vec<_> =
+            standing(&conversation.facts()).into_iter().map(|(_, it)| it).collect();
+        let began = facts.iter().rposition(|fact| fact.brings(id)).map_or(facts.len(), |at| at + 1);
+        let length =
+            facts[began..].iter().take_while(|it| !matches!(it, Fact::Messages(_))).count();
+        facts.truncate(began + length);
+        conversation.take_up(RunState::fold(&facts), facts)?;
+        if let Outlet::Session(cursor) = &mut conversation.outlet {
+            cursor.fall_behind();
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,328 @@
+//! One request to the model, and the hooks around it.
+
+use std::sync::{Arc, Mutex};
+
+use haversack_wire::{
+    ChunkSink, Error, ErrorKind, History, Message, Providers, Reply, ReplyBuilder, Request, Result,
+    Role, ToolChoice, ToolResult, Usage, unique_id,
+};
+use tokio::sync::mpsc;
+
+use super::merge::Steering;
+use super::salvage::Draft;
+use super::work::Driver;
+use crate::context::{Budget, Events, RunStatus};
+use crate::event::Event;
+use crate::hook::{AfterModel, AnyHook, BeforeModel, BeforeTool, StreamChunk};
+use crate::machine::{Fact, Replied, Tally};
+use crate::model::Model;
+use crate::outcome::Outcome;
+use crate::registry::Instructions;
+use crate::sync::lock;
+use crate::trace::Site;
+use crate::unwind::contain_async;
+
+impl Driver {
+    /// Gets a reply, unless the run is steered elsewhere or ended first.
+    pub(super) async fn ask(&mut self) -> Result<()> {
+        // The machine has checked the run's own limits, but not those that it shares with others.
+        if let Err(limit) = self.control.budgets().try_for_each(Budget::take_step) {
+            self.conversation.note(Fact::Ending(Some(limit)));
+            return Ok(());
+        }
+        self.flush().await?;
+        let abort = self.control.abort.clone();
+        let cancelled = self.conversation.options.cancellation();
+        self.salvage.is_asking = true;
+        let asked = tokio::select! {
+            biased;
+            asked = self.prepare_and_send() => asked,
+            () = abort.cancelled() => Ok(None),
+            () = cancelled => Ok(None),
+        };
+        match asked {
+            Ok(Some((reply, request))) => self.take_reply(reply, request).await?,
+            Ok(None) => self.take_no_reply(),
+            Err(error) => {
+                self.control.budgets().for_each(Budget::return_step);
+                return Err(error);
+            }
+        }
+        self.salvage.is_asking = false;
+        Ok(())
+    }
+
+    pub(crate) async fn compute_instructions(&mut self) -> Result<()> {
+        let Instructions::Computed(compute) =
+            self.conversation.registry.active.instructions.clone()
+        else {
+            return Ok(());
+        };
+        let scope = self.enter(RunStatus::Preparing);
+        let computed = contain_async(async { compute(&self.ctx, &scope).await }).await;
+        let text = computed.map_err(|message| {
+            Error::new(ErrorKind::Prompt, format!("the instructions panicked: {message}"))
+        })??;
+        self.leave();
+        if self.conversation.snapshot.setup.default_instructions.as_ref() != Some(&text) {
+            Arc::make_mut(&mut self.conversation.snapshot.setup).default_instructions = Some(text);
+        }
+        Ok(())
+    }
+
+    async fn prepare_and_send(&mut self) -> Result<Option<(Reply, Box<Request>)>> {
+        // A reader that has fallen behind holds up the next request, and nothing else.
+        if self.has_reply && self.ctx.scope.is_none() && self.control.events.has_reader() {
+            Box::pin(self.control.events.until_read()).await;
+        }
+        self.compute_instructions().await?;
+        let mut request = Box::new(self.request()?);
+        let mut supplied = None;
+        let hooks = self.conversation.registry.hooks::<BeforeModel>();
+        if !hooks.is_empty() {
+            let event = Box::pin(self.before_model(&hooks, *request)).await?;
+            request = Box::new(event.request);
+            supplied = event.reply;
+        }
+        let state = self.conversation.state();
+        if self.signal().is_some() || state.ending().is_some() || state.transfer().is_some() {
+            return Ok(None);
+        }
+        request.history.validate()?;
+        if request.conversation().next().is_none() {
+            let message = match self.conversation.outlet.cursor() {
+                Some(_) => {
+                    "the session has no messages; check its app, user and id, or give a user message"
+                }
+                None => "there is nothing to send: give at least one user message",
+            };
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+
+        let source = match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
+            (Some(message), _) => ReplySource::Supplied(message),
+            (None, Some(model)) => ReplySource::Model(
+                model.clone(),
+                self.ctx.env.providers.clone().unwrap_or_default(),
+                self.conversation.site(&self.ctx.env),
+            ),
+            (None, None) => {
+                let message = "no model was chosen: name one on the call or agent, or use `Context::with_model`";
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+        };
+        // Followers are to have the events in the order in which the journal has them.
+        if self.control.events.followed().is_some() && self.conversation.has_news_to_show() {
+            self.publish()?;
+            self.flush().await?;
+        }
+        let draft = self.salvage.draft.insert(Arc::default()).clone();
+        let metered = draft.clone();
+        request.set_meter(move |attempt| lock(&metered).usage += attempt.usage);
+        let events = self.control.events.clone();
+        events.followed().inspect(|cursor| cursor.begin_draft());
+        let mut reply = if !events.are_wanted() {
+            source.reply(&request, None).await?
+        } else if self.conversation.registry.has_hooks::<StreamChunk>() {
+            Box::pin(self.stream_through(&source, &request, &draft)).await?
+        } else {
+            let shown = draft.clone();
+            let sink = sink_of(move |event| show(event, &shown, &events));
+            source.reply(&request, Some(sink)).await?
+        };
+        // With the attempts of a model that failed before its fallback answered.
+        reply.usage = lock(&draft).usage;
+        Ok(Some((reply, request)))
+    }
+
+    fn request(&self) -> Result<Request> {
+        let (snapshot, env) = (&self.conversation.snapshot, &self.ctx.env);
+        let format = &self.conversation.options.format;
+        let mut request = Request::new(Arc::default(), snapshot.state.history().clone());
+        request.instructions = snapshot.instructions();
+        request.tools = snapshot.setup.tools.specs()?;
+        request.output.clone_from(&format.spec);
+        request.is_parsed = format.spec.is_some() || format.instructions.is_some();
+        request.params = snapshot.setup.params(env);
+        if snapshot.state.is_choice_spent() {
+            request
+                .params
+                .tool_choice
+                .take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
+        }
+        request.stream = self.control.events.are_wanted();
+        if let Some(model) = snapshot.setup.model(env) {
+            model.address(&mut request);
+        }
+        Ok(request)
+    }
+
+    async fn before_model(&mut self, hooks: &[AnyHook], request: Request) -> Result<BeforeModel> {
+        let mut before = request.clone();
+        let mut event = BeforeModel { request, reply: None };
+        for hook in hooks {
+            let model = self.conversation.snapshot.setup.model(&self.ctx.env).cloned();
+            let actions = self.run_hook(hook, RunStatus::Preparing, &mut event).await?;
+            if !actions.is_empty() {
+                let after = self.request()?;
+                let changes_model =
+                    self.conversation.snapshot.setup.model(&self.ctx.env) != model.as_ref();
+                Steering { actions: &actions, before: &before, after: &after, changes_model }
+                    .apply_to(&mut event.request)?;
+                before = after;
+            }
+        }
+        Ok(event)
+    }
+
+    /// Streams a reply with each piece passing through the hooks.
+    async fn stream_through(
+        &mut self,
+        source: &ReplySource,
+        request: &Request,
+        draft: &Mutex<Draft>,
+    ) -> Result<Reply> {
+        let hooks = self.conversation.registry.hooks::<StreamChunk>();
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let mut received = String::new();
+        let forward = async {
+            while let Some(event) = events.recv().await {
+                if let Event::Text { text } = &event {
+                    received.push_str(text);
+                }
+                let mut chunk = StreamChunk { event };
+                for hook in &hooks {
+                    self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
+                }
+                if self.control.abort.is_cancelled() {
+                    // The caller of this future has seen the signal too, and drops it.
+                    std::future::pending::<()>().await;
+                }
+                show(chunk.event, draft, &self.control.events);
+            }
+            Ok(())
+        };
+        let sink = sink_of(move |event| drop(sender.send(event)));
+        // A failed reply is reported after the pieces that came before it.
+        let (reply, ()) = tokio::try_join!(
+            async { Ok::<_, Error>(source.reply(request, Some(sink)).await) },
+            forward
+        )?;
+        let mut reply = reply?;
+        // A provider's last word may differ from its pieces, and stands if no hook changed them.
+        let shown = &lock(draft).text;
+        if *shown != received {
+            reply.message = reply.message.with_text(shown.as_str());
+        }
+        Ok(reply)
+    }
+
+    async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<()> {
+        let usage = reply.usage;
+        self.spend(usage);
+        let offered = request.tools.clone();
+        drop(request);
+        if self.conversation.registry.has_hooks::<AfterModel>() {
+            // If a hook fails, the reply is withheld, and its cost is not.
+            self.salvage.draft = Some(Arc::new(Mutex::new(Draft { text: String::new(), usage })));
+            reply = Box::pin(self.after_model(reply)).await?;
+        }
+        self.salvage.draft = None;
+
+        let mut reply = Replied { usage, ..Replied::new(reply) };
+        let called = reply.message.tool_calls().map(|call| call.name());
+        let withheld = called.filter(|&name| offered.iter().all(|spec| spec.name() != name));
+        reply.withheld = withheld.map(Into::into).collect();
+        reply.is_paused =
+            reply.finish_reason.is_pause() && reply.message.tool_calls().next().is_none();
+        if self.conversation.outlet.cursor().is_some() {
+            reply.message = reply.message.with_id(unique_id("msg_"));
+        }
+        self.control.events.emit(|| Event::reply_end(&reply.message, &reply.finish_reason, usage));
+        self.conversation.note(Fact::Replied(Arc::new(reply)));
+        self.conversation.open_batch(Some(offered), self.control.abort.clone());
+        self.has_reply = true;
+        self.is_orphaned = false;
+        self.outputs.clear();
+        self.publish()?;
+        // Its calls may be with their hooks for a while.
+        if self.conversation.registry.has_hooks::<BeforeTool>() {
+            self.control.events.followed().inspect(|cursor| cursor.hasten());
+        }
+        Ok(())
+    }
+
+    async fn after_model(&mut self, reply: Reply) -> Result<Reply> {
+        self.arrived = Tally { usage: reply.usage, steps: 1 };
+        let event = self.notify(RunStatus::Generating, || AfterModel { reply }).await;
+        self.arrived = Tally::default();
+        let reply = event?.expect("it has such hooks").reply;
+        check_rewritten(&reply.message).map(|()| reply)
+    }
+
+    /// The run was steered elsewhere or ended before a reply was complete.
+    fn take_no_reply(&mut self) {
+        self.abandon_scope();
+        // A hook that only ever transfers uses up steps, so that a cycle of them ends.
+        self.conversation.note(Fact::Diverted);
+        // What a hook has aborted is not to stay.
+        let stays = self.signal() == Some(Outcome::Cancelled);
+        let is_stored = self.conversation.outlet.cursor().is_some();
+        if let Some(cut) = self.salvage.take_cut(stays, is_stored, &self.control.events) {
+            self.spend(cut.tally().usage);
+            self.has_reply |= matches!(&cut, Fact::CutShort(cut) if cut.stays);
+            self.conversation.note(cut);
+        }
+    }
+
+    /// Tells the runs around this one, which are at work too, of a cost that no fact has yet.
+    fn spend(&self, usage: Usage) {
+        self.control.budgets().for_each(|budget| budget.spend(usage.total_tokens()));
+        self.control.ancestors().for_each(|scope| scope.add_nested_usage(usage));
+    }
+}
+
+fn sink_of(take: impl Fn(Event) + Send + Sync + 'static) -> ChunkSink {
+    Arc::new(move |chunk| Event::from_chunk(chunk).into_iter().for_each(&take))
+}
+
+fn show(event: Event, draft: &Mutex<Draft>, events: &Events) {
+    if let Event::Text { text } = &event {
+        lock(draft).text.push_str(text);
+    }
+    events.send(event);
+}
+
+/// Refuses a reply from a hook that no results could make a valid history of.
+fn check_rewritten(reply: &Message) -> Result<()> {
+    let results = Message::tool_results(reply.tool_calls().map(|call| ToolResult::new(call, "")));
+    let mut step = History::from(vec![reply.clone()]);
+    step.extend(Some(results).filter(|results| !results.parts().is_empty()));
+    let why = match step.validate() {
+        Err(error) => error.to_string(),
+        Ok(()) if reply.role() != Role::Assistant => "it is not an assistant's message".into(),
+        Ok(()) => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Hook, format!("an `after_model` hook left an invalid reply: {why}")))
+}
+
+enum ReplySource {
+    Model(Model, Providers, Site),
+    /// By a hook.
+    Supplied(Message),
+}
+
+impl ReplySource {
+    async fn reply(&self, request: &Request, sink: Option<ChunkSink>) -> Result<Reply> {
+        match self {
+            Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,
+            Self::Supplied(message) => {
+                let mut reply = ReplyBuilder::with_sink(request, sink);
+                for part in message.parts() {
+                    reply.part(part.kind().clone())?;
+                }
+                Ok(reply.build())
+            }
+        }
+    }
+}

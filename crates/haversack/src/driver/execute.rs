@@ -1,0 +1,341 @@
+//! Running the calls of one reply, side by side.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use haversack_wire::{Result, ToolCall};
+
+use super::batch::{Batch, Held};
+use super::conversation::Conversation;
+use super::invoke::{Ending, Invocation, Invoker, MAY_HAVE_RUN, Prepared};
+use crate::context::{AnyContext, AnyTool, Control, Recorded, RunStatus, Scope, ToolError};
+use crate::event::Event;
+use crate::journal::{Nest, Outlet};
+use crate::machine::{CallFact, Fact, OpenCalls, Stage};
+use crate::outcome::ToolStatus;
+use crate::tool::ToolOutput;
+
+const MAX_CONCURRENT_TOOLS: usize = 16;
+
+pub(super) struct Executor<'a> {
+    pub(super) conversation: &'a Conversation,
+    pub(super) ctx: &'a AnyContext,
+    pub(super) control: &'a Control,
+    pub(super) batch: &'a Batch,
+    pub(super) outlet: &'a Outlet,
+}
+
+impl Executor<'_> {
+    /// Runs the call at `only`, or all until none is due. It fails if a start cannot be stored.
+    pub(super) async fn run(&self, only: Option<usize>) -> Result<()> {
+        let work = async {
+            match only {
+                Some(index) => self.run_call(index).await,
+                None => self.run_due().await,
+            }
+        };
+        let ran = tokio::select! {
+            biased;
+            ran = work => ran,
+            () = self.batch.abort.cancelled() => Ok(()),
+            () = self.conversation.options.cancellation() => Ok(()),
+        };
+        if self.batch.is_ending() || self.conversation.is_cancelled() {
+            self.close();
+        }
+        ran
+    }
+
+    async fn run_due(&self) -> Result<()> {
+        let bound = self.conversation.registry.active.max_concurrent_tools;
+        let is_sequential = |name: &str| self.conversation.is_sequential(name);
+        while !self.is_stopped()
+            && !self.batch.is_ending()
+            && !self.conversation.options.is_leaving()
+        {
+            let (first, others) = self.batch.tail.read(|open| {
+                let mut due = open.due(&is_sequential);
+                (due.next(), due.collect::<Vec<_>>())
+            });
+            let Some(first) = first else { break };
+            if others.is_empty() {
+                self.run_call(first).await?;
+                continue;
+            }
+            // Once a call ends the run, those that wait for their turn do not get it.
+            let queue = [first]
+                .into_iter()
+                .chain(others)
+                .take_while(|_| !self.batch.is_ending() && !self.conversation.options.is_leaving());
+            let calls = stream::iter(queue).map(|index| self.run_call(index));
+            let mut running =
+                pin!(calls.buffer_unordered(bound.unwrap_or(MAX_CONCURRENT_TOOLS).max(1)));
+            let mut ran = Ok(());
+            while let Some(more) = running.next().await.filter(|_| !self.batch.has_fatal_output()) {
+                ran = ran.and(more);
+            }
+            ran?;
+        }
+        Ok(())
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.batch.abort.is_cancelled() || self.conversation.is_cancelled()
+    }
+
+    async fn run_call(&self, index: usize) -> Result<()> {
+        let _gate = self.batch.slots[index].gate.lock().await;
+        if self.is_stopped() || !self.batch.tail.read(|open| open.calls()[index].can_run()) {
+            return Ok(());
+        }
+        let mut claim =
+            Claim { executor: self, index, scope: None, before: None, invocation: None };
+        match self.batch.hold(index, Held::Nothing) {
+            Held::Detached(invocation) => claim.invocation = Some(invocation),
+            held => self.start(&mut claim, held).await?,
+        }
+        let Some(invocation) = &mut claim.invocation else { return Ok(()) };
+        let ending = invocation.ending.as_mut().await;
+        claim.invocation = None;
+        self.end(index, ending);
+        // If this fails, it is tried again before the next request, which reports the trouble.
+        let _ = self.outlet.flush().await;
+        Ok(())
+    }
+
+    /// Leaves the call's invocation in `claim`, unless it is to wait.
+    async fn start(&self, claim: &mut Claim<'_>, held: Held) -> Result<()> {
+        let index = claim.index;
+        let Self { conversation, ctx, batch, .. } = *self;
+        let open = batch.tail.read(|open| open.calls()[index].clone());
+        let tool = self.tool(index);
+        if open.stage == Stage::Started && !tool.is_some_and(|tool| tool.is_resumable) {
+            self.give_up(index);
+            return Ok(());
+        }
+        let call = &open.call;
+        let snapshot = conversation.snapshot.clone();
+        let scope =
+            Scope::new(snapshot, RunStatus::RunningTools, Some(call.clone()), self.control.clone());
+        claim.scope = Some(scope.clone());
+        let invoker = Invoker { conversation, ctx, scope, call };
+        let prepared = match (&open.stage, tool) {
+            (Stage::Delivered(result), _) => {
+                let actions = match held {
+                    Held::Actions(actions) => actions,
+                    _ => self.resolve(&open.earlier_edits)?,
+                };
+                actions.into_iter().for_each(|action| _ = invoker.scope.act(action));
+                Prepared::Answer(ToolOutput::stored(call, result.clone(), None))
+            }
+            (_, Some(tool)) => invoker.prepare(tool, &open).await,
+            (_, None) => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
+        };
+        claim.invocation = Some(match prepared {
+            Prepared::Answer(output) => invoker.answer(output),
+            // A hook has aborted the run, which must not let the tool slip through.
+            Prepared::Run { .. } if batch.abort.is_cancelled() => {
+                invoker.answer(ToolOutput::without_result(call, open.closing_status()))
+            }
+            Prepared::Pause(wait) => {
+                // The hooks ask for their actions again when the call is approved.
+                self.note(index, CallFact::Waits(Arc::new(wait)), &invoker.scope.close());
+                return Ok(());
+            }
+            Prepared::Run { tool, call, arguments } => {
+                let is_changed = call.arguments() != open.as_it_runs().arguments();
+                let kept = (tool.is_resumable || is_changed).then(|| call.arguments().clone());
+                claim.before = Some(open.stage.clone());
+                let started = Fact::of_call(call.id(), CallFact::Started { arguments: kept });
+                batch.tail.note([started], &[], self.outlet)?;
+                self.outlet.flush().await?;
+                claim.before = None;
+                if !matches!(open.stage, Stage::Suspended(_)) {
+                    self.control.events.emit(|| Event::ToolStart { call: call.clone() });
+                }
+                let (tail, outlet) = (batch.tail.clone(), self.outlet.clone());
+                invoker.scope.begin_family(Nest {
+                    tail,
+                    outlet,
+                    index,
+                    is_resumable: tool.is_resumable,
+                });
+                invoker.run(tool, call, arguments)
+            }
+        });
+        claim.scope = None;
+        Ok(())
+    }
+
+    fn end(&self, index: usize, ending: Ending) {
+        match ending {
+            Ending::Output(output) => self.finish(index, output),
+            Ending::Waits(mut wait, mut recorded) => {
+                wait.edits = self.batch.tail.read(|open| recorded.edits(open.base()));
+                self.batch.hold(index, Held::Actions(std::mem::take(&mut recorded.actions)));
+                self.note(index, CallFact::Waits(wait.into()), &recorded);
+            }
+            // The tool asks for its actions again when it goes on.
+            Ending::Suspended(recorded) => self.note(index, CallFact::Suspended, &recorded),
+        }
+    }
+
+    fn finish(&self, index: usize, output: ToolOutput) {
+        let is_handoff = self.tool(index).is_some_and(|tool| tool.is_handoff);
+        let finished = self.batch.tail.read(|open| output.to_fact(open, index, is_handoff));
+        self.batch.hold(index, Held::Output(output.clone()));
+        self.note_facts(index, finished, output.recorded());
+        if !(is_handoff && self.control.events.are_wanted() && !output.is_cut_short()) {
+            self.batch.announce(index, output.result(), self.control);
+        }
+    }
+
+    fn note(&self, index: usize, fact: CallFact, recorded: &Recorded) {
+        self.note_facts(index, Fact::of_call(self.batch.calls[index].id(), fact), recorded);
+    }
+
+    fn note_facts(&self, index: usize, fact: Fact, recorded: &Recorded) {
+        let emitted = recorded.events.iter().filter(|_| self.control.events.followed().is_some());
+        let emitted = emitted.map(|event| CallFact::Emitted(Box::new(event.clone())));
+        let spent = Some(recorded.tally).filter(|tally| !tally.is_nothing()).map(CallFact::Spent);
+        let before = emitted.chain(spent).map(|it| Fact::of_call(self.batch.calls[index].id(), it));
+        // If the outlet is behind, whoever goes on from here is told.
+        let _ = self.batch.tail.note(before.chain([fact]), &recorded.state_keys, self.outlet);
+    }
+
+    /// Gives a result to every call that has none, and that nobody is working on.
+    pub(super) fn close(&self) {
+        self.close_where(|_| true);
+    }
+
+    /// The same for those that have started, and will never say how they ended.
+    pub(super) fn close_abandoned(&self) {
+        self.close_where(|index| {
+            let is_started =
+                self.batch.tail.read(|open| open.calls()[index].stage == Stage::Started);
+            let may_run_again = self.tool(index).is_some_and(|tool| tool.is_resumable);
+            self.batch.is_detached(index) || (is_started && !may_run_again)
+        });
+    }
+
+    fn close_where(&self, is_closed: impl Fn(usize) -> bool) {
+        for (index, slot) in self.batch.slots.iter().enumerate() {
+            let Ok(_gate) = slot.gate.try_lock() else { continue };
+            let is_open = || self.batch.tail.read(|open| open.calls()[index].finished().is_none());
+            if !is_open() || !is_closed(index) {
+                continue;
+            }
+            if let Held::Detached(Invocation { ending, scope }) =
+                self.batch.hold(index, Held::Nothing)
+            {
+                let unknown = || self.cut_short(index, &scope, ToolStatus::Unknown);
+                self.end(index, ending.now_or_never().unwrap_or_else(|| Ending::Output(unknown())));
+            } else {
+                self.give_up(index);
+            }
+        }
+    }
+
+    fn give_up(&self, index: usize) {
+        let status = self.batch.tail.read(|open| open.calls()[index].closing_status());
+        self.finish(index, ToolOutput::without_result(&self.batch.calls[index], status));
+    }
+
+    /// The output of a call that started and will not finish. What it asked for is dropped with it;
+    /// what it spent is not.
+    fn cut_short(&self, index: usize, scope: &Scope, status: ToolStatus) -> ToolOutput {
+        let call = &self.batch.calls[index];
+        let output = match status {
+            ToolStatus::Cancelled => {
+                let told = format!("The call was cancelled after it had started. {MAY_HAVE_RUN}");
+                ToolOutput::unsuccessful(call, status, ToolError::new(told))
+            }
+            _ => ToolOutput::without_result(call, status),
+        };
+        let Recorded { events, tally, .. } = scope.close();
+        output.with_recorded(Recorded { events, tally, ..Recorded::default() })
+    }
+
+    /// What `open` says of the call at `index`.
+    pub(super) fn output_of(&self, open: &OpenCalls, index: usize) -> Result<ToolOutput> {
+        let call = &open.calls()[index];
+        let Some(finished) = call.finished() else { return Ok(ToolOutput::unfinished(call)) };
+        let output = ToolOutput::stored(&call.call, finished.result.clone(), Some(finished.status));
+        let actions = self.resolve(&finished.edits)?;
+        Ok(output.with_recorded(Recorded { actions, ..Recorded::default() }))
+    }
+
+    fn resolve(&self, edits: &[crate::machine::Edit]) -> Result<Vec<crate::context::Action>> {
+        let Conversation { registry, snapshot, .. } = self.conversation;
+        let base = self.conversation.state().open().map(OpenCalls::base);
+        let whole = edits.iter().map(|edit| edit.spelled_out(base));
+        registry.resolve(&registry.active, &snapshot.setup, &whole.collect::<Vec<_>>())
+    }
+
+    fn tool(&self, index: usize) -> Option<&AnyTool> {
+        let tool = self.conversation.snapshot.setup.tools.get(self.batch.calls[index].name())?;
+        let open = self.conversation.state().open()?;
+        (!open.calls()[index].is_withheld).then_some(tool)
+    }
+
+    fn unknown_tool(&self, call: &ToolCall) -> String {
+        let was_offered = |name: &&str| match &self.batch.offered {
+            Some(offered) => offered.iter().any(|spec| spec.name() == *name),
+            None => *name != call.name(),
+        };
+        let tools = self.conversation.snapshot.setup.tools.iter().map(AnyTool::name);
+        let name: String = call.name().chars().take(100).collect();
+        match tools.filter(was_offered).collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => format!("Unknown tool `{name}`. There are no tools."),
+            names => format!("Unknown tool `{name}`. The tools are: {names}."),
+        }
+    }
+}
+
+/// Leaves a call as it should be however the work on it ends, by being dropped too.
+struct Claim<'a> {
+    executor: &'a Executor<'a>,
+    index: usize,
+    /// Present while the call is being prepared.
+    scope: Option<Arc<Scope>>,
+    /// The stage that it goes back to, while its start is being stored.
+    before: Option<Stage>,
+    invocation: Option<Invocation>,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let (executor, index) = (self.executor, self.index);
+        if let Some(stage) = self.before.take() {
+            executor.note(index, CallFact::Withdrawn(stage), &Recorded::default());
+        }
+        let scope = match self.invocation.take() {
+            Some(it) if it.scope.is_past_cancelling() && !std::thread::panicking() => {
+                executor.batch.hold(index, Held::Detached(it));
+                return;
+            }
+            Some(Invocation { ending, scope }) => {
+                // First, so that the runs which are nested in it tell what they have spent.
+                drop(ending);
+                if !executor.tool(index).is_some_and(|tool| tool.is_resumable) {
+                    // A session that is left like this reads the same as after a crash.
+                    let is_left = executor.outlet.is_stored()
+                        && !executor.is_stopped()
+                        && !executor.batch.is_ending();
+                    let is_unknown = is_left || scope.has_nested_blocking();
+                    let status =
+                        if is_unknown { ToolStatus::Unknown } else { ToolStatus::Cancelled };
+                    return executor.finish(index, executor.cut_short(index, &scope, status));
+                }
+                Some(scope)
+            }
+            None => self.scope.take(),
+        };
+        // Closed, since what the call has spawned must not wait for a result to store its writes.
+        let tally = scope.map(|scope| scope.close().tally).filter(|tally| !tally.is_nothing());
+        if let Some(tally) = tally {
+            executor.note(index, CallFact::Spent(tally), &Recorded::default());
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! The loop.
+
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, Message, Result};
+use tokio::sync::oneshot;
+use tracing::Instrument;
+
+use super::conversation::Conversation;
+use super::execute::Executor;
+use super::salvage::Salvage;
+use super::step::Step;
+use crate::context::{AnyContext, Control, Events, RunStatus};
+use crate::event::Event;
+use crate::hook::RunEnd;
+use crate::input::InputKind;
+use crate::journal::{Lease, Outlet};
+use crate::machine::{Effect, Fact, OpenCall, Tally};
+use crate::outcome::Outcome;
+use crate::sync::CancelToken;
+use crate::tool::ToolOutput;
+use crate::trace::AgentSpan;
+
+/// A conversation while it is being worked on.
+pub(crate) struct Driver {
+    pub(crate) ctx: AnyContext,
+    pub(crate) conversation: Conversation,
+    pub(crate) input: InputKind,
+    /// Whether whoever was working on the conversation is gone.
+    pub(crate) is_orphaned: bool,
+    /// Whether to find out that the session is free before anything else is done.
+    pub(crate) takes_lease_first: bool,
+    /// Told once the input of a spawned run is stored.
+    pub(crate) started: Option<oneshot::Sender<()>>,
+    /// The means to stop the run, while the store still holds a stop that was not meant for it.
+    pub(super) unheard_stop: Option<CancelToken>,
+    /// The messages that were sent to the session, as far as they are known.
+    pub(super) inbox: Vec<(String, Message)>,
+    pub(super) control: Control,
+    /// Before the lease, so that what it keeps when dropped goes with the lease's last commit.
+    pub(super) salvage: Salvage,
+    lease: Option<Arc<Lease>>,
+    /// The open calls are to be run, even in a loop that the caller writes.
+    pub(super) runs_open_calls: bool,
+    pub(super) has_reply: bool,
+    /// The cost of a reply that is with its hooks, which are to see it counted.
+    pub(super) arrived: Tally,
+    /// The outputs that the caller gave, and once the calls are settled those of all of them.
+    pub(super) outputs: Vec<ToolOutput>,
+    /// The state keys that its prompt and hooks have written since it last published.
+    pub(super) written: Vec<String>,
+    /// The span of the agent that was handed to last, within that of the run.
+    pub(super) handed_to: AgentSpan,
+}
+
+impl Driver {
+    pub(crate) fn new(
+        ctx: AnyContext,
+        conversation: Conversation,
+        events: Events,
+        resumed: Option<Arc<Step>>,
+    ) -> Self {
+        Self {
+            control: conversation.control(&ctx, events),
+            ctx,
+            conversation,
+            input: InputKind::None,
+            is_orphaned: false,
+            takes_lease_first: false,
+            salvage: Salvage::new(resumed),
+            started: None,
+            unheard_stop: None,
+            inbox: Vec::new(),
+            lease: None,
+            runs_open_calls: false,
+            has_reply: false,
+            arrived: Tally::default(),
+            outputs: Vec::new(),
+            written: Vec::new(),
+            handed_to: AgentSpan::default(),
+        }
+    }
+
+    /// Works until the caller has tools to run, or the run has an outcome.
+    pub(crate) async fn run(mut self) -> Result<Step> {
+        let as_child =
+            if let Outlet::Child(link) = &self.conversation.outlet { link.work() } else { None };
+        let mut whole = self.agent_span();
+        let outcome = self.drive().instrument(whole.span()).await;
+        for span in [&mut self.handed_to, &mut whole] {
+            span.end(self.conversation.state().total_usage(), outcome.as_ref().err());
+        }
+        let error = match outcome {
+            Ok(Some(outcome)) if outcome.is_limit() && self.ctx.scope.is_some() => {
+                let message = format!("the nested run ended without an answer: {outcome}");
+                Error::new(ErrorKind::NoAnswer, message)
+            }
+            Ok(Some(outcome))
+                if outcome.is_waiting()
+                    && matches!(self.conversation.outlet, Outlet::Child(_))
+                    && let Some(child) = as_child =>
+            {
+                Box::pin(child.suspend()).await
+            }
+            Ok(outcome) => return Ok(Step::new(self.conversation, outcome, self.has_reply)),
+            Err(error) => {
+                self.salvage.keep_failure(&error, &self.control.events);
+                // The run's own error says more than one of this could.
+                let _ = self.release().await;
+                error
+            }
+        };
+        self.conversation.catch_up();
+        let unfinished = |open: &OpenCall| match open.has_begun() {
+            true => open.closing_result(),
+            false => ToolOutput::unfinished(open).result().clone(),
+        };
+        Err(error.with_history(self.conversation.state().valid_history(unfinished)))
+    }
+
+    async fn drive(&mut self) -> Result<Option<Outcome>> {
+        if let Some(cursor) = self.conversation.outlet.cursor() {
+            // Boxed, like each rare path, to keep the future of a waiting conversation small.
+            self.lease = Some(Box::pin(cursor.lease()).await?);
+            if self.takes_lease_first {
+                self.conversation.outlet.flush().await?;
+            }
+            Box::pin(self.begin_listening()).await?;
+        }
+        let outcome = match Box::pin(self.take_input()).await? {
+            Some(outcome) => Some(outcome),
+            None => self.perform_effects().await?,
+        };
+        Box::pin(self.finish(outcome.as_ref())).await?;
+        Ok(outcome)
+    }
+
+    async fn perform_effects(&mut self) -> Result<Option<Outcome>> {
+        loop {
+            if self.salvage.has_begun()
+                && let Some(started) = self.started.take()
+            {
+                self.flush().await?;
+                let _ = started.send(());
+            }
+            let effect = self.next();
+            if self.conversation.outlet.cursor().is_some()
+                && Box::pin(self.take_mail_before(&effect)).await?
+            {
+                continue;
+            }
+            match effect {
+                Effect::End(outcome) => return Ok(Some(outcome)),
+                Effect::HandBack => return Ok(None),
+                _ if !self.salvage.has_begun() => self.begin()?,
+                Effect::Ask | Effect::RunCalls if self.conversation.options.is_leaving() => {
+                    return Ok(None);
+                }
+                Effect::Ask => {
+                    let span = self.handed_to.span();
+                    self.ask().instrument(span).await?;
+                }
+                Effect::RunCalls => Box::pin(self.run_calls()).await?,
+                Effect::Settle => self.settle(false)?,
+                Effect::Review => Box::pin(self.review()).await?,
+                Effect::HandOff(agent) => Box::pin(self.hand_off(agent)).await?,
+                Effect::CheckAnswer => Box::pin(self.check_answer()).await?,
+                Effect::Nudge(nudge) => self.conversation.note(Fact::Nudged(nudge)),
+            }
+        }
+    }
+
+    /// What is due, now that the state knows of signals and of what has happened to its calls.
+    pub(super) fn next(&mut self) -> Effect {
+        self.conversation.catch_up();
+        let signal = self.signal();
+        if signal.is_some() && signal.as_ref() != self.conversation.state().ending() {
+            self.conversation.note(Fact::Ending(signal));
+        }
+        // A call that fails the run does so when it is settled.
+        if self.conversation.batch.as_ref().is_some_and(|batch| batch.has_fatal_output()) {
+            return Effect::Settle;
+        }
+        self.conversation.next(self.conversation.options.runs_tools || self.runs_open_calls)
+    }
+
+    /// An abort or a cancel, which overrule any other ending.
+    pub(super) fn signal(&self) -> Option<Outcome> {
+        let of_batch = self.conversation.batch.as_ref().map(|batch| &batch.abort);
+        if of_batch.into_iter().chain([&self.control.abort]).any(|abort| abort.is_cancelled()) {
+            return Some(Outcome::Aborted);
+        }
+        self.conversation.is_cancelled().then_some(Outcome::Cancelled)
+    }
+
+    /// From here on, the run leaves a trace however it ends.
+    pub(super) fn begin(&mut self) -> Result<()> {
+        let state = self.conversation.state();
+        let is_limited = self.conversation.is_limited();
+        let is_empty = state.history().is_empty();
+        // Followers learn from it that what a dead worker had written of a reply is void.
+        let takes_over = self.is_orphaned && !self.salvage.has_begun();
+        if !state.is_under_way() || takes_over || (is_limited && state.spent().is_none()) {
+            self.conversation.note(Fact::Began { is_limited });
+        }
+        self.control.budget = self.conversation.budget();
+        self.salvage.begin();
+        // A request without messages is an error, which is not to make a session.
+        if is_empty { Ok(()) } else { self.publish() }
+    }
+
+    /// Passes the facts so far on. Whatever happens from here on, they stand.
+    pub(super) fn publish(&mut self) -> Result<()> {
+        let keys = match &self.conversation.outlet {
+            Outlet::Nowhere => return Ok(()),
+            Outlet::Session(cursor) => cursor.pending_state().keys(),
+            _ => std::mem::take(&mut self.written),
+        };
+        self.conversation.publish(&keys)?;
+        self.conversation.seal();
+        self.salvage.stand_at(&self.conversation);
+        Ok(())
+    }
+
+    /// Waits until all that was published is stored.
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        self.conversation.outlet.flush().await?;
+        if let (Some(cursor), Some(stop)) =
+            (self.conversation.outlet.cursor(), self.unheard_stop.take())
+        {
+            cursor.stop_with(self.conversation.state().runs_ended(), stop);
+        }
+        self.check_clashes()
+    }
+
+    fn check_clashes(&self) -> Result<()> {
+        self.conversation.outlet.cursor().map_or(Ok(()), |it| it.pending_state().check_clashes())
+    }
+
+    async fn run_calls(&mut self) -> Result<()> {
+        let Some(batch) = &self.conversation.batch else { return Ok(()) };
+        let control = Control { abort: batch.abort.clone(), ..self.control.clone() };
+        let Self { conversation, ctx, .. } = &*self;
+        Executor { conversation, ctx, control: &control, batch, outlet: &conversation.outlet }
+            .run(None)
+            .instrument(self.handed_to.span())
+            .await
+    }
+
+    /// Ends the run with `outcome`, or without one leaves it to the caller.
+    async fn finish(&mut self, outcome: Option<&Outcome>) -> Result<()> {
+        if let Some(outcome) = outcome {
+            self.announce_results();
+            let state = self.conversation.state();
+            let is_news = state.is_under_way() || state.outcome().as_ref() != Some(outcome);
+            // A rejected message is no part of the conversation.
+            if is_news && !matches!(outcome, Outcome::Rejected { .. }) {
+                self.conversation.note(Fact::Ended(outcome.clone()));
+            }
+            if self.conversation.registry.has_hooks::<RunEnd>() {
+                // What is stored by now survives a hook that fails.
+                self.publish()?;
+                self.flush().await?;
+                self.salvage.end();
+                self.notify(RunStatus::Ended, || RunEnd { outcome: outcome.clone() }).await?;
+            }
+            if self.conversation.state().ending().is_some() {
+                self.conversation.note(Fact::Ending(None));
+            }
+        }
+        self.publish()?;
+        self.salvage.end();
+        self.release().await?;
+        self.check_clashes()?;
+        self.salvage.disarm();
+        outcome.inspect(|&it| self.control.events.emit(|| Event::Outcome { outcome: it.clone() }));
+        Ok(())
+    }
+
+    async fn release(&mut self) -> Result<()> {
+        match self.lease.take() {
+            Some(lease) => Box::pin(lease.release()).await,
+            None if self.conversation.outlet.cursor().is_some() => Ok(()),
+            None => self.conversation.outlet.flush().await,
+        }
+    }
+}

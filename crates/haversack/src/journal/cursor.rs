@@ -1,0 +1,188 @@
+//! One response's place in a session's journal.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use haversack_wire::{Error, ErrorKind, Result, unique_id};
+
+use super::entry::fact_entry;
+use super::hub::Draft;
+use super::keys;
+use super::lease::{Lease, Outbox, Writer, wait_for_dropped_runs};
+use super::reading::Loaded;
+use super::signals::Signals;
+use crate::event::Event;
+use crate::machine::Fact;
+use crate::session::PendingState;
+use crate::store::{SessionId, Sessions};
+use crate::sync::{CancelToken, lock};
+
+/// Writing through one that the conversation has left behind is a conflict.
+#[derive(Clone)]
+pub(crate) struct Cursor {
+    writer: Arc<Writer>,
+    generation: u64,
+    lines_read: usize,
+}
+
+impl Cursor {
+    /// Reads a session, and says whether another writer has it.
+    pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Loaded, bool)> {
+        wait_for_dropped_runs(id, sessions.lease()).await;
+        let (state, journal) = PendingState::begin(sessions, id).await?;
+        let mut outbox = Outbox::default();
+        outbox.revision = journal.revision;
+        let writer = Writer {
+            sessions: sessions.clone(),
+            id: id.clone(),
+            name: unique_id("writer_"),
+            state,
+            outbox: Mutex::new(outbox),
+            lease: Mutex::default(),
+            channel: sessions.hub().channel(id),
+            has_mail: AtomicBool::new(false),
+            run: Mutex::default(),
+        };
+        let cursor =
+            Self { writer: Arc::new(writer), generation: 0, lines_read: journal.entries.len() };
+        Ok((cursor, Loaded::fold(&journal.entries)?, journal.writer.is_some()))
+    }
+
+    /// How many lines the journal had when it was read.
+    pub(crate) fn lines_read(&self) -> usize {
+        self.lines_read
+    }
+
+    pub(crate) fn session(&self) -> &SessionId {
+        &self.writer.id
+    }
+
+    pub(crate) fn pending_state(&self) -> &Arc<PendingState> {
+        &self.writer.state
+    }
+
+    /// Makes it one that nothing can be written through.
+    pub(crate) fn fall_behind(&mut self) {
+        self.generation = u64::MAX;
+    }
+
+    /// From its first commit on, it keeps other writers out until it is released or dropped.
+    pub(crate) async fn lease(&self) -> Result<Arc<Lease>> {
+        let writer = &self.writer;
+        self.check(&lock(&writer.outbox))?;
+        if let Some(lease) = lock(&writer.lease).upgrade() {
+            return Ok(lease);
+        }
+        wait_for_dropped_runs(&writer.id, writer.sessions.lease()).await;
+        let mut shared = lock(&writer.lease);
+        let lease =
+            shared.upgrade().map_or_else(|| Lease::start(writer.clone()).map(Arc::new), Ok)?;
+        *shared = Arc::downgrade(&lease);
+        Ok(lease)
+    }
+
+    /// Leaves `facts`, and the state at `keys`, for the next commit.
+    pub(super) fn push(&self, facts: &[Fact], keys: &[String]) -> Result<()> {
+        self.put(facts, keys, &[], 0)
+    }
+
+    pub(super) async fn flush(&self) -> Result<()> {
+        self.lease().await?.commit().await
+    }
+
+    pub(crate) fn hasten(&self) {
+        let lease = lock(&self.writer.lease).upgrade();
+        lease.inspect(|lease| lease.hasten());
+    }
+
+    fn put(
+        &self,
+        facts: &[Fact],
+        keys: &[String],
+        marks: &[(String, Option<String>)],
+        moves: u64,
+    ) -> Result<()> {
+        let entries: Vec<_> = facts.iter().map(fact_entry).collect();
+        let mut outbox = lock(&self.writer.outbox);
+        self.check(&outbox)?;
+        outbox.generation += moves;
+        outbox.entries.extend(entries);
+        outbox.keys.extend_from_slice(keys);
+        outbox.marks.extend_from_slice(marks);
+        Ok(())
+    }
+
+    fn check(&self, outbox: &Outbox) -> Result<()> {
+        if outbox.generation == self.generation {
+            return Ok(());
+        }
+        let message = "the session has changed since this response was made; go on from the newest \
+                       response, start again from the stored session, or fork it";
+        Err(Error::new(ErrorKind::Conflict, message))
+    }
+}
+
+/// What lets other processes follow the run, and reach it.
+impl Cursor {
+    pub(crate) fn sessions(&self) -> &Sessions {
+        &self.writer.sessions
+    }
+
+    pub(crate) fn set_followed(&self, is_followed: bool) {
+        lock(&self.writer.outbox).is_followed = is_followed;
+    }
+
+    /// Has `stop` cancelled when the run is told to stop that follows so many which have `ended`.
+    pub(crate) fn stop_with(&self, ended: u64, stop: CancelToken) {
+        *lock(&self.writer.run) = Some((ended, stop));
+    }
+
+    /// Whether messages may have been sent since this was last asked.
+    pub(crate) fn take_has_mail(&self) -> bool {
+        self.writer.has_mail.swap(false, Ordering::Relaxed)
+    }
+
+    /// The first look of a run, which also finds what a dead one had written of a reply.
+    pub(crate) async fn first_signals(&self) -> Result<Signals> {
+        let mut signals = Signals::read(self.sessions(), self.session(), keys::END).await?;
+        lock(&self.writer.outbox).batches = std::mem::take(&mut signals.drafts);
+        Ok(signals)
+    }
+
+    pub(crate) async fn signals(&self) -> Result<Signals> {
+        Signals::read(self.sessions(), self.session(), keys::DRAFT).await
+    }
+
+    /// Takes facts with which the conversation moves on, and in the same commit writes or removes
+    /// keys of the library's own. Clones stay behind.
+    pub(super) fn advance(
+        &mut self,
+        facts: &[Fact],
+        keys: &[String],
+        marks: &[(String, Option<String>)],
+    ) -> Result<()> {
+        let moves = u64::from(!facts.is_empty());
+        self.put(facts, keys, marks, moves)?;
+        self.generation += moves;
+        Ok(())
+    }
+
+    /// A reply is about to be written. All that comes before it has been committed.
+    pub(crate) fn begin_draft(&self) {
+        let revision = Some(lock(&self.writer.outbox).revision);
+        self.writer.channel.draft.send_replace(Draft { revision, pieces: Vec::new() });
+    }
+
+    /// Shows a piece of it to followers: to those in this process at once, and to others soon.
+    pub(crate) fn show(&self, piece: Event) {
+        let is_first_of_batch = {
+            let mut outbox = lock(&self.writer.outbox);
+            outbox.draft.push(piece.clone());
+            outbox.draft.len() == 1
+        };
+        self.writer.channel.draft.send_modify(|draft| draft.pieces.push(piece));
+        if is_first_of_batch {
+            self.hasten();
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The state keys through which processes reach a run. No program can store a `temp:` key.
+
+pub(crate) const PREFIX: &str = "temp:";
+/// Then an id that sorts by time. Each holds a message that no run has taken yet.
+pub(crate) const INBOX: &str = "temp:inbox/";
+/// Present from the beginning of a turn whose tools the library runs, to its end.
+pub(crate) const OPEN: &str = "temp:open";
+/// How many runs had ended when the present one was told to stop.
+pub(crate) const STOP: &str = "temp:stop";
+/// Then the journal's revision and a number. Each holds a batch of the reply being written.
+pub(crate) const DRAFT: &str = "temp:text/";
+/// After all of them.
+pub(crate) const END: &str = "temp:~";
+
+pub(crate) fn draft(revision: u64, batch: usize) -> String {
+    format!("{DRAFT}{revision}/{batch:09}")
+}

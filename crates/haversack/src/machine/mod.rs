@@ -1,0 +1,39 @@
+//! All that a run can do, as plain data. Nothing here waits, reads a clock or calls a user's code.
+//!
+//! A run is the fold of its [`Fact`]s: [`RunState::apply`] is the only way in which it changes, be it
+//! live or loaded. [`RunState::next`] says which [`Effect`] is due, and the driver gives back what
+//! came of that as more facts. Tools, agents and models appear by name.
+//!
+//! | file | holds |
+//! |---|---|
+//! | `fact` | what can happen |
+//! | `state`, `reading` | what each fact changes, and what can be read off that |
+//! | `next` | what is to be done in each state |
+//! | `calls` | the calls of the newest reply, and the runs nested in them |
+//! | `settle` | how their results join the history |
+//! | `steering`, `splice` | what prompts, tools and hooks can change |
+//! | `record`, `shown` | the facts so far, and the events that they show as |
+//! | `import` | a step of a journal in format 1 |
+
+mod calls;
+mod fact;
+mod import;
+mod next;
+mod reading;
+mod record;
+mod settle;
+mod shown;
+mod splice;
+mod state;
+mod steering;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use calls::{OpenCall, OpenCalls, Stage, Waiting};
+pub(crate) use fact::{Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
+pub(crate) use import::Import;
+pub(crate) use next::{Effect, Rules};
+pub(crate) use record::{Record, standing};
+pub(crate) use splice::Splice;
+pub(crate) use state::{Progress, RunState, Spent, without_open_reply};
+pub(crate) use steering::{Edit, Steering};

@@ -1,0 +1,70 @@
+//! The facts of a run so far.
+
+use std::sync::Arc;
+
+use super::fact::Fact;
+
+/// The responses of one conversation share all but their newest facts.
+#[derive(Clone, Default)]
+pub(crate) struct Record {
+    sealed: Option<Arc<Chunk>>,
+    newest: Vec<Fact>,
+}
+
+struct Chunk {
+    earlier: Option<Arc<Chunk>>,
+    facts: Vec<Fact>,
+}
+
+impl Record {
+    pub(crate) fn push(&mut self, fact: Fact) {
+        self.newest.push(fact);
+    }
+
+    /// Makes it cheap to clone.
+    pub(crate) fn seal(&mut self) {
+        if !self.newest.is_empty() {
+            let facts = std::mem::take(&mut self.newest);
+            self.sealed = Some(Arc::new(Chunk { earlier: self.sealed.take(), facts }));
+        }
+    }
+
+    /// Oldest first.
+    pub(crate) fn facts(&self) -> impl Iterator<Item = &Fact> {
+        let chunks = std::iter::successors(self.sealed.as_deref(), |it| it.earlier.as_deref());
+        let chunks: Vec<_> = chunks.collect();
+        chunks.into_iter().rev().flat_map(|chunk| &chunk.facts).chain(&self.newest)
+    }
+}
+
+impl From<Vec<Fact>> for Record {
+    fn from(newest: Vec<Fact>) -> Self {
+        Self { sealed: None, newest }
+    }
+}
+
+// A long chain would overflow the stack if each link dropped the next.
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        let mut earlier = self.earlier.take();
+        while let Some(mut chunk) = earlier.and_then(Arc::into_inner) {
+            earlier = chunk.earlier.take();
+        }
+    }
+}
+
+/// The facts that no rewind has undone, each with its place among all of `facts`.
+pub(crate) fn standing<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Vec<(usize, Fact)> {
+    let mut standing: Vec<(usize, Fact)> = Vec::new();
+    for (place, fact) in facts.into_iter().enumerate() {
+        if let Fact::Rewound { to, .. } = fact
+            && let Some(at) = standing.iter().rposition(|(_, fact)| fact.brings(to))
+        {
+            let (place, first_undone) = standing.swap_remove(at);
+            standing.truncate(at);
+            standing.extend(first_undone.before(to).map(|rest| (place, rest)));
+        }
+        standing.push((place, fact.clone()));
+    }
+    standing
+}

@@ -1,0 +1,117 @@
+//! Reaching a run from outside: with a message, a stop, or the end of its process.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, unique_id};
+
+use super::status::SessionStatus;
+use crate::journal::{Loaded, Signals, closing, fact_entry, keys, wait_for_dropped_runs};
+use crate::machine::{Fact, RunState};
+use crate::outcome::Outcome;
+use crate::store::{Commit, Owner, SessionId, Sessions};
+
+/// The most messages that may wait for a run.
+const INBOX_LIMIT: usize = 100;
+
+impl Sessions {
+    /// Leaves a user's message for the session's run, which takes it before its next request, through
+    /// its `user_message` hooks. If the turn ends first, a spawned run gives it a turn of its own.
+    /// While calls wait, it waits behind them. A message whose id the session knows is dropped.
+    ///
+    /// The status is that after the message was stored. If it is
+    /// [`Interrupted`](SessionStatus::Interrupted), no run is there to take it: start one with
+    /// [`Input::none`](crate::Input::none). A run that was not spawned learns of a message within a
+    /// moment rather than at once, and leaves it to the next run if it ends first.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if it is not a user's message, and [`ErrorKind::LimitExceeded`] if
+    /// 100 are waiting already.
+    pub async fn send(&self, session: &SessionId, message: Message) -> Result<SessionStatus> {
+        if message.role() != Role::User {
+            let message =
+                "only a user's message can be sent to a run; make it with `Message::user`";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        History::from(vec![message.clone()]).validate()?;
+        let fenced = self.store().fence(session).await?;
+        if Signals::read(self, session, keys::DRAFT).await?.inbox.len() >= INBOX_LIMIT {
+            let message = format!("{INBOX_LIMIT} messages wait for this session's run already");
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        let message =
+            if message.id().is_some() { message } else { message.with_id(unique_id("msg_")) };
+        let json = serde_json::to_string(&message).expect("messages have only string keys");
+        let store = fenced.as_deref().unwrap_or(self.store());
+        store.set_state(Owner::Session(session), &inbox_key(), Some(&json)).await?;
+        self.hub().channel(session).signalled.send_replace(());
+        self.status(session).await
+    }
+
+    /// Ends the session's turn as [`cancel_on`](crate::Call::cancel_on) does, wherever it runs. A
+    /// turn that waits or is interrupted ends too, and its open calls are cancelled. It does not
+    /// wait for a run to end. False if there was no turn to end.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn stop(&self, session: &SessionId) -> Result<bool> {
+        wait_for_dropped_runs(session, self.lease()).await;
+        let fenced = self.store().fence(session).await?;
+        let store = fenced.as_deref().unwrap_or(self.store());
+        loop {
+            let journal = store.load(session).await?;
+            let state = Loaded::fold(&journal.entries)?.state;
+            if journal.writer.is_some() {
+                let ended = state.runs_ended().to_string();
+                store.set_state(Owner::Session(session), keys::STOP, Some(&ended)).await?;
+                self.hub().channel(session).signalled.send_replace(());
+                return Ok(true);
+            }
+            if state.outcome().is_some_and(|outcome| !outcome.is_waiting()) {
+                return Ok(false);
+            }
+            let mut commit = Commit::new(journal.revision, unique_id("writer_"));
+            commit.entries = cancelling(state).iter().map(fact_entry).collect();
+            let left =
+                store.list_state_between(Owner::Session(session), keys::OPEN, keys::END).await?;
+            commit.state = left.into_iter().map(|(key, _)| (key, None)).collect();
+            commit.is_followed = true;
+            match store.commit(session, commit).await {
+                // A run has come between.
+                Err(error)
+                    if error.kind() == ErrorKind::Conflict && !journal.entries.is_empty() => {}
+                committed => {
+                    self.hub().channel(session).committed.send_replace(());
+                    return committed.map(|_| true);
+                }
+            }
+        }
+    }
+
+    /// Has the runs that were spawned through these `Sessions`, or a clone, leave off, and waits until
+    /// they have. A reply or a tool that is under way finishes and is stored, and nothing else
+    /// begins. Their sessions are then [`interrupted`](Self::interrupted), and free at once.
+    ///
+    /// A tool may take long, so put a timeout around it. No run can be spawned afterwards.
+    pub async fn shut_down(&self) {
+        self.hub().shutdown.cancel();
+        let _ = self.hub().spawned.subscribe().wait_for(|count| *count == 0).await;
+    }
+}
+
+/// The facts that end the turn at `state`, on which nobody is working.
+fn cancelling(mut state: RunState) -> Vec<Fact> {
+    let mut facts = state.open().map(closing).unwrap_or_default();
+    facts.iter().for_each(|fact| state.apply(fact));
+    facts.extend(state.open().is_some().then(|| state.settlement()));
+    facts.push(Fact::Ended(Outcome::Cancelled));
+    facts
+}
+
+/// Later than any that this process has made, and as far as clocks agree, than any other's.
+fn inbox_key() -> String {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
+    LAST.fetch_max(now, Ordering::Relaxed);
+    format!("{}{:020}{}", keys::INBOX, LAST.fetch_add(1, Ordering::Relaxed), unique_id("-"))
+}

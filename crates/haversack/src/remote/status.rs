@@ -1,0 +1,126 @@
+//! Where a session stands.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use haversack_wire::{Result, ToolCall};
+use serde::{Deserialize, Serialize};
+
+use super::cursor::EventCursor;
+use crate::event::Event;
+use crate::journal::{Loaded, Signals, keys, wait_for_dropped_runs};
+use crate::machine::{Awaited, Progress, RunState};
+use crate::store::{SessionId, Sessions};
+
+/// Whether a session is being worked on, and if not, what it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionStatus {
+    /// Its last turn is over, or it has had none.
+    Idle,
+    /// A run has it. One whose process has died counts until its lease runs out.
+    Running,
+    /// Calls wait for [`Decision`](crate::Decision)s.
+    #[non_exhaustive]
+    Waiting {
+        /// Those that wait for approval, at any depth.
+        approvals: Vec<ToolCall>,
+        /// Those that wait for their results.
+        results: Vec<ToolCall>,
+        /// When the first of them stops waiting.
+        deadline: Option<SystemTime>,
+    },
+    /// A turn is not over, or a message that was sent has had none, and no run is at work. Run the
+    /// session with [`Input::none`](crate::Input::none).
+    Interrupted,
+    /// Its last run failed. [`Input::none`](crate::Input::none) tries again.
+    #[non_exhaustive]
+    Failed {
+        /// The name of the [`ErrorKind`](crate::ErrorKind).
+        error: String,
+        /// The provider's words, if it was the provider that failed. They are not for end users.
+        message: Option<String>,
+    },
+}
+
+/// A session at one moment, for a page that is about to draw it and follow it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Transcript {
+    /// What [`Response::transcript`](crate::Response::transcript) gives.
+    pub events: Vec<Event>,
+    /// From where to [follow](Sessions::follow) what comes after.
+    pub cursor: EventCursor,
+    /// Where it stands.
+    pub status: SessionStatus,
+}
+
+impl Sessions {
+    /// Where a session stands, whichever process works on it.
+    ///
+    /// # Errors
+    /// If the store fails, or the session was written by a newer haversack.
+    pub async fn status(&self, session: &SessionId) -> Result<SessionStatus> {
+        Ok(self.look_at(session).await?.0)
+    }
+
+    /// All that has happened in a session, and where it stands.
+    ///
+    /// # Errors
+    /// As for [`status`](Self::status).
+    pub async fn transcript(&self, session: &SessionId) -> Result<Transcript> {
+        let (status, loaded, lines) = self.look_at(session).await?;
+        let events = RunState::transcript(&loaded.facts);
+        Ok(Transcript { events, cursor: EventCursor::at_line(lines), status })
+    }
+
+    /// The app's sessions that are [interrupted](SessionStatus::Interrupted), but for those of loops
+    /// that the caller writes. Call it when a server starts, and then now and again.
+    ///
+    /// # Errors
+    /// As for [`status`](Self::status).
+    pub async fn interrupted(&self, app: &str) -> Result<Vec<SessionId>> {
+        let mut found = Vec::new();
+        for id in self.store().list_sessions_with_keys(app, keys::INBOX, keys::STOP).await? {
+            if self.status(&id).await? == SessionStatus::Interrupted {
+                found.push(id);
+            }
+        }
+        found.sort();
+        Ok(found)
+    }
+
+    async fn look_at(&self, session: &SessionId) -> Result<(SessionStatus, Loaded, usize)> {
+        wait_for_dropped_runs(session, self.lease()).await;
+        let journal = self.store().load(session).await?;
+        let loaded = Loaded::fold(&journal.entries)?;
+        let status = match journal.writer {
+            Some(_) => SessionStatus::Running,
+            None => at_rest(&loaded.state, &Signals::read(self, session, keys::DRAFT).await?),
+        };
+        Ok((status, loaded, journal.entries.len()))
+    }
+}
+
+fn at_rest(state: &RunState, signals: &Signals) -> SessionStatus {
+    // A worker that died with other calls running has left more than those that wait.
+    let waits = state.open().filter(|_| state.waiting_outcome().is_some() && !signals.is_open);
+    match (state.progress(), waits) {
+        (_, Some(open)) => {
+            let deadline = open.waiting().iter().filter_map(|call| call.wait.deadline).min();
+            SessionStatus::Waiting {
+                approvals: open.waiting_for(Awaited::Decision),
+                results: open.waiting_for(Awaited::Result),
+                deadline: deadline.and_then(|at| UNIX_EPOCH.checked_add(Duration::from_millis(at))),
+            }
+        }
+        _ if !signals.inbox.is_empty() => SessionStatus::Interrupted,
+        (Progress::Failed { kind, message }, _) => {
+            SessionStatus::Failed { error: kind.clone(), message: message.clone() }
+        }
+        _ if state.outcome().is_none_or(|outcome| outcome.is_waiting()) => {
+            SessionStatus::Interrupted
+        }
+        _ => SessionStatus::Idle,
+    }
+}

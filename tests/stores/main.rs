@@ -12,5 +12,11 @@
 #[allow(dead_code, reason = "shared with other suites")]
 #[path = "../sessions/backend.rs"]
 mod backend;
+mod relay;
+mod workshop;
 
+mod clashes;
 mod deployments;
+mod erasure;
+mod load;
+mod outages;

@@ -2,6 +2,8 @@
 
 use haversack_wire::{Error, ErrorKind};
 
+use super::dialect::Dialect;
+
 pub(super) fn failed(error: sqlx::Error) -> Error {
     let message = match &error {
         sqlx::Error::PoolTimedOut => "no connection to the database came free or could be made in \
@@ -29,6 +31,29 @@ pub(crate) fn is_not_permitted(error: &Error) -> bool {
 /// Whether the pool gave up waiting for a connection, or for its answer to a ping.
 pub(super) fn is_pool_timeout(error: &Error) -> bool {
     matches!(driver_error(error), Some(sqlx::Error::PoolTimedOut))
+}
+
+/// Whether the same operation may well succeed in a moment.
+pub(super) fn is_passing(error: &Error, dialect: Dialect) -> bool {
+    // A lost connection; a server that is stopping, starting or full; a transaction that was ended
+    // for its silence, or as the loser of a deadlock.
+    const ON_POSTGRES: [&str; 8] =
+        ["08", "57P01", "57P02", "57P03", "57P05", "53300", "25P03", "40"];
+    const BUSY: i32 = 5;
+    const LOCKED: i32 = 6;
+    match (driver_error(error), dialect) {
+        (Some(sqlx::Error::PoolTimedOut), _) => true,
+        (Some(sqlx::Error::Io(_)), Dialect::Postgres) => true,
+        (Some(_), Dialect::Postgres) => ON_POSTGRES.iter().any(|code| has_code(error, code)),
+        (Some(error), Dialect::Sqlite) => matches!(sqlite_code(error), Some(BUSY | LOCKED)),
+        (None, _) => false,
+    }
+}
+
+/// SQLite's primary result code.
+pub(super) fn sqlite_code(error: &sqlx::Error) -> Option<i32> {
+    let extended: i32 = error.as_database_error()?.code()?.parse().ok()?;
+    Some(extended & 0xff)
 }
 
 fn driver_error(error: &Error) -> Option<&sqlx::Error> {

@@ -112,6 +112,10 @@ impl Database {
         }
     }
 
+    pub(super) fn time_limit(&self) -> Duration {
+        self.timeout.limit
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         match self.pool {
             #[cfg(feature = "sqlite")]
@@ -142,8 +146,14 @@ impl Database {
         self.read_within(self.timeout.limit).await
     }
 
-    pub(super) async fn read_within(&self, limit: Duration) -> Result<Transaction> {
-        let on_postgres = begin_on_postgres("REPEATABLE READ READ ONLY", limit);
+    /// Postgres ends it after a silence of `limit`: the snapshot and the locks of a connection that
+    /// was given up would hold back vacuuming and migrations.
+    pub(crate) async fn read_within(&self, limit: Duration) -> Result<Transaction> {
+        let on_postgres = format!(
+            "{}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            begin_on_postgres("REPEATABLE READ READ ONLY", limit),
+            millis_after(limit),
+        );
         Ok(self.pool.begin(self.dialect().pick("BEGIN", &on_postgres)).await?.0)
     }
 
@@ -161,7 +171,7 @@ impl Database {
     }
 
     /// On Postgres, also runs `script` in the same exchange, and gives the last row.
-    pub(super) async fn write_within(
+    pub(crate) async fn write_within(
         &self,
         limit: Duration,
         script: &str,
@@ -182,11 +192,16 @@ impl Database {
 /// A statement that we have given up on after `limit` would go on waiting, with its locks and its
 /// connection. A timeout that the application has set stays.
 fn begin_on_postgres(level: &str, limit: Duration) -> String {
-    let millis = (limit.as_millis() + 500).min(i32::MAX as u128);
+    let millis = millis_after(limit);
     format!(
         "BEGIN ISOLATION LEVEL {level}; SELECT set_config('statement_timeout', '{millis}', true) \
          WHERE current_setting('statement_timeout') = '0'"
     )
+}
+
+/// For the server, a little later than we give up ourselves.
+fn millis_after(limit: Duration) -> u128 {
+    (limit.as_millis() + 500).min(i32::MAX as u128)
 }
 
 #[cfg(all(feature = "sqlite", feature = "sqlx-0-9"))]

@@ -3,6 +3,7 @@
 //! Statements number their parameters `$1`, `$2`, … and take a slice of [`Value`], which
 //! [`params!`] builds. [`Database::sql`] fills in the table prefix and the few words that differ.
 
+mod attempts;
 #[cfg(feature = "postgres")]
 mod connections;
 mod dialect;
@@ -17,6 +18,7 @@ mod timeout;
 mod transaction;
 mod value;
 
+pub(crate) use attempts::Attempts;
 pub(crate) use dialect::{Dialect, quote_identifier};
 pub(crate) use error::{is_bad_value, is_not_permitted};
 pub use handle::Database;

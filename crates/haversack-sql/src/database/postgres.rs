@@ -54,7 +54,7 @@ impl sqlx::Encode<'_, Postgres> for UntypedNull {
     }
 }
 
-/// Reads the simple types. Any other is selected through [`super::Dialect::readable`].
+/// Reads the simple types. Any other is cast to text in its statement.
 pub(super) fn column(row: &PgRow, index: usize) -> sqlx::Result<Value> {
     let raw = row.try_get_raw(index)?;
     if raw.is_null() {

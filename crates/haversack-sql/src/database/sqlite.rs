@@ -6,7 +6,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
 use sqlx::{Row as _, SqlitePool, TypeInfo as _, ValueRef as _};
 
-use super::error::bad_url;
+use super::error::{bad_url, sqlite_code};
 use super::value::Value;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,8 +43,7 @@ async fn use_write_ahead_log(pool: &SqlitePool) -> sqlx::Result<()> {
         let Err(error) = sqlx::raw_sql("PRAGMA journal_mode = WAL").execute(pool).await else {
             return Ok(());
         };
-        let code = error.as_database_error().and_then(|error| error.code()?.parse::<i32>().ok());
-        match code.map(|extended| extended & 0xff) {
+        match sqlite_code(&error) {
             Some(READ_ONLY) => return Ok(()),
             Some(BUSY) if started.elapsed() < BUSY_TIMEOUT => {
                 tokio::time::sleep(Duration::from_millis(10)).await;

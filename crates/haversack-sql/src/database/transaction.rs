@@ -100,6 +100,16 @@ impl Pool {
         }
     }
 
+    pub(crate) fn most_connections(&self) -> usize {
+        let most: u32 = match *self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(ref pool) => pool.options().get_max_connections(),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref connections) => connections.pool.options().get_max_connections(),
+        };
+        most as usize
+    }
+
     /// Sets how long a connection that is given back may take to answer.
     pub(super) fn set_patience(&mut self, patience: Duration) {
         match *self {

@@ -4,16 +4,17 @@
 //! (one being uploaded, or one to be deleted) is listed in `loose_objects` until that is settled,
 //! and a crash in between leaves nothing that a later deletion does not sweep.
 
-use std::hash::{BuildHasher as _, RandomState};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use haversack::store::{Artifact, ArtifactInfo, Owner};
-use haversack_wire::{Error, ErrorKind, Result};
+use haversack_wire::{Error, ErrorKind, Result, unique_id};
 
 use super::objects::Objects;
-use super::tables::{IN_SCOPE, Tables, columns, scoped};
+use super::tables::{IN_SCOPE, OwnedOwner, Tables, columns, scoped};
 use super::text::{integer, millis, take_text, take_time, text};
+use super::write::Write;
 use crate::database::{Row, Transaction, Value};
 
 const INFO_COLUMNS: &str = "name, version, mime_type, size, created_at";
@@ -28,33 +29,52 @@ fn read_info(row: &mut Row) -> Result<ArtifactInfo> {
 impl Tables {
     /// Puts the bytes in the object store under a random name: nothing that a user or a model
     /// chose is ever part of a path.
-    async fn upload(&self, objects: &Objects, bytes: Bytes) -> Result<String> {
-        let random = || RandomState::new().hash_one(SystemTime::now());
-        let object =
-            format!("{}artifacts/{:016x}{:016x}", self.database.prefix(), random(), random());
-        let insert =
-            "INSERT INTO {prefix}loose_objects (object, delete_at) VALUES ($1, {now} + $2)";
-        self.execute(insert, &[text(&object), millis(LONGEST_UPLOAD)]).await?;
+    async fn upload(self: &Arc<Self>, objects: &Objects, bytes: Bytes) -> Result<String> {
+        let object = unique_id(&format!("{}artifacts/", self.database.prefix()));
+        let list = "INSERT INTO {prefix}loose_objects (object, delete_at) VALUES ($1, {now} + $2) \
+                    ON CONFLICT DO NOTHING";
+        self.write(Write::ListObject(list, vec![text(&object), millis(LONGEST_UPLOAD)])).await?;
         objects.put(&object, bytes).await?;
         Ok(object)
     }
 
     pub(super) async fn save_artifact(
-        &self,
-        owner: Owner<'_>,
-        name: &str,
+        self: &Arc<Self>,
+        owner: OwnedOwner,
+        name: String,
         mime_type: &str,
         bytes: Bytes,
     ) -> Result<u64> {
-        owner.check_name(name)?;
+        owner.get().check_name(&name)?;
         let size = integer(bytes.len());
         let (object, inline) = match &self.objects {
-            Some(objects) => (text(self.upload(objects, bytes).await?), Value::Null),
-            None => (Value::Null, Value::Bytes(bytes.into())),
+            Some(objects) => (Some(self.upload(objects, bytes).await?), Value::Null),
+            None => (None, Value::Bytes(bytes.into())),
         };
-        let mut transaction = self.write_artifact(owner, name).await?;
-        if object != Value::Null {
-            transaction.execute(&self.sql(SETTLE_OBJECT), std::slice::from_ref(&object)).await?;
+        let described =
+            [text(&name), text(mime_type), size, object.as_ref().map(text).into(), inline];
+        let values = scoped(owner.get(), described);
+        let saved = self.write(Write::SaveArtifact(owner, name, values)).await;
+        // The bytes of a user who was erased during the upload must not wait for a sweep.
+        if let (Err(error), Some(object)) = (&saved, object)
+            && error.kind() == ErrorKind::Conflict
+        {
+            self.delete_object(object).await?;
+        }
+        saved
+    }
+
+    /// `values` are those that [`Self::save_artifact`] made.
+    pub(super) async fn insert_artifact(
+        &self,
+        transaction: &mut Transaction,
+        owner: Owner<'_>,
+        name: &str,
+        values: &[Value],
+    ) -> Result<u64> {
+        self.lock_artifact(transaction, owner, name).await?;
+        if let [.., object @ Value::Text(_), _] = values {
+            transaction.execute(&self.sql(SETTLE_OBJECT), std::slice::from_ref(object)).await?;
         }
         let insert = format!(
             "INSERT INTO {{prefix}}artifacts \
@@ -63,15 +83,17 @@ impl Tables {
                 (SELECT coalesce(max(version), 0) + 1 FROM {{prefix}}artifacts WHERE {IN_SCOPE} AND name = $5)) \
              RETURNING version"
         );
-        let values = scoped(owner, [text(name), text(mime_type), size, object, inline]);
-        let row = transaction.fetch_optional(&self.sql(&insert), &values).await?;
-        let version = row.unwrap_or(Row(Vec::new())).take(0)?;
-        transaction.commit().await?;
-        Ok(version)
+        let row = transaction.fetch_optional(&self.sql(&insert), values).await?;
+        row.unwrap_or(Row(Vec::new())).take(0)
     }
 
-    async fn write_artifact(&self, owner: Owner<'_>, name: &str) -> Result<Transaction> {
-        self.write_alone(&[&columns(owner)[..], &[name]].concat()).await
+    async fn lock_artifact(
+        &self,
+        transaction: &mut Transaction,
+        owner: Owner<'_>,
+        name: &str,
+    ) -> Result<()> {
+        self.take_turns(transaction, &[&columns(owner)[..], &[name]].concat()).await
     }
 
     pub(super) async fn load_artifact(
@@ -103,43 +125,51 @@ impl Tables {
         Ok(versions)
     }
 
-    pub(super) async fn delete_artifact(&self, owner: Owner<'_>, name: &str) -> Result<bool> {
-        let mut transaction = self.write_artifact(owner, name).await?;
-        let (which, values) = (format!("{IN_SCOPE} AND name = $5"), scoped(owner, [text(name)]));
-        let existed = self.delete_artifact_rows(&mut transaction, &which, &values).await?;
-        transaction.commit().await?;
-        self.sweep_objects().await?;
-        Ok(existed)
+    pub(super) async fn delete_artifact(
+        &self,
+        transaction: &mut Transaction,
+        owner: Owner<'_>,
+        name: &str,
+    ) -> Result<u64> {
+        self.lock_artifact(transaction, owner, name).await?;
+        let which = format!("{IN_SCOPE} AND name = $5");
+        self.delete_artifact_rows(transaction, &which, &scoped(owner, [text(name)])).await
     }
 
-    /// Call [`Self::sweep_objects`] once the transaction is committed.
+    /// Only for a write that goes through [`Self::write_and_sweep`].
     pub(super) async fn delete_artifact_rows(
         &self,
         transaction: &mut Transaction,
         which: &str,
         values: &[Value],
-    ) -> Result<bool> {
+    ) -> Result<u64> {
         let delete = format!("DELETE FROM {{prefix}}artifacts WHERE {which} RETURNING object");
         let deleted = transaction.fetch_all(&self.sql(&delete), values).await?;
-        let existed = !deleted.is_empty();
+        let versions = deleted.len() as u64;
         let objects = deleted.into_iter().flat_map(|Row(row)| row).filter(|o| *o != Value::Null);
         let loose: Vec<_> = objects.map(|object| [object, Value::Int(0)]).collect();
         if !loose.is_empty() {
             self.require_objects()?;
         }
         self.insert(transaction, "{prefix}loose_objects (object, delete_at)", loose).await?;
-        Ok(existed)
+        Ok(versions)
     }
 
-    pub(super) async fn sweep_objects(&self) -> Result<()> {
-        let Some(objects) = &self.objects else { return Ok(()) };
-        let select = "SELECT object FROM {prefix}loose_objects WHERE delete_at <= {now}";
-        for mut row in self.fetch(select, &[]).await? {
-            let object = take_text(&mut row, 0)?;
-            objects.delete(&object).await?;
-            self.execute(SETTLE_OBJECT, &[text(object)]).await?;
+    /// Makes a write that deletes artifacts, and then deletes the objects that are due.
+    pub(super) async fn write_and_sweep(self: &Arc<Self>, write: Write) -> Result<u64> {
+        let written = self.write(write).await?;
+        if self.objects.is_some() {
+            let select = "SELECT object FROM {prefix}loose_objects WHERE delete_at <= {now}";
+            for mut row in self.fetch(select, &[]).await? {
+                self.delete_object(take_text(&mut row, 0)?).await?;
+            }
         }
-        Ok(())
+        Ok(written)
+    }
+
+    async fn delete_object(self: &Arc<Self>, object: String) -> Result<()> {
+        self.require_objects()?.delete(&object).await?;
+        self.write(Write::ListObject(SETTLE_OBJECT, vec![text(object)])).await.map(drop)
     }
 
     fn require_objects(&self) -> Result<&Objects> {

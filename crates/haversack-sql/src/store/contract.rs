@@ -1,19 +1,18 @@
-//! The public store, and the time limit on each of its operations.
+//! The public store.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use haversack::store::{Artifact, ArtifactInfo, Commit, Journal, SessionId, SessionInfo};
-use haversack::store::{Memory, MemoryMatches, MemoryQuery, Owner, Store};
-use haversack_wire::{BoxFuture, Result};
-use tokio::sync::Mutex;
+use haversack_wire::Result;
 
+use super::queue::Queue;
+use super::receipts::Receipts;
 use super::schema;
-use super::tables::Tables;
-use crate::database::{DEFAULT_TIMEOUT, Database, Dialect};
+use super::tables::{Shared, Tables};
+use crate::database::{DEFAULT_TIMEOUT, Database};
 
-/// A [`Store`] on SQLite or Postgres. Clones share the connections.
+/// A [`Store`](haversack::store::Store) on SQLite or Postgres. Clones share the connections.
 ///
 /// ```no_run
 /// # async fn example() -> haversack::Result<()> {
@@ -23,12 +22,15 @@ use crate::database::{DEFAULT_TIMEOUT, Database, Dialect};
 /// let sessions = Sessions::new(SqlStore::connect("sqlite:sessions.db").await?);
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug)]
+///
+/// Open it once for a process: the commits that come together through one store share a
+/// transaction, and so a sync. Under load, runs that are under way come first, and new ones wait.
+///
+/// While the database is away or a connection is silent, an operation is tried again until
+/// [its timeout](Self::with_timeout). A write whose answer was lost is not made twice.
+#[derive(Clone)]
 pub struct SqlStore {
-    tables: Tables,
-    /// SQLite has one writer, and makes the others sleep and try again. A queue is fair and faster.
-    /// Writes that may wait on an object store stay out of it.
-    write_queue: Option<Arc<Mutex<()>>>,
+    pub(super) tables: Arc<Tables>,
 }
 
 impl SqlStore {
@@ -46,15 +48,23 @@ impl SqlStore {
         let database = database.into();
         database.timed(schema::migrate(&database)).await?;
         let has_pgvector = database.timed(database.has_pgvector()).await?;
-        let write_queue = (database.dialect() == Dialect::Sqlite).then(Arc::default);
-        let tables = Tables { database, has_pgvector, objects: None };
-        Ok(Self { tables, write_queue }.with_timeout(DEFAULT_TIMEOUT))
+        let shared = Arc::new(Shared {
+            queue: Queue::new(&database),
+            receipts: database.timed(Receipts::left_behind(&database)).await?,
+            shortest_lease_millis: u64::MAX.into(),
+        });
+        let tables = Tables { database, has_pgvector, objects: None, fence: None, shared };
+        Ok(Self { tables: Arc::new(tables) }.with_timeout(DEFAULT_TIMEOUT))
     }
 
-    /// Sets how long one operation may take before it fails: 60 seconds unless set.
+    /// Sets how long one operation may take, with its waits and all its tries: 60 seconds unless set.
+    ///
+    /// On Postgres, a first try that has no answer after an eighth of this, or 5 seconds if that is
+    /// less, is made again on a new connection, and each such try gets three times as long.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.tables.database = self.tables.database.with_timeout(timeout, "SqlStore::with_timeout");
+        let database = self.database().clone().with_timeout(timeout, "SqlStore::with_timeout");
+        Arc::make_mut(&mut self.tables).database = database;
         self
     }
 
@@ -63,7 +73,7 @@ impl SqlStore {
     #[cfg(feature = "object-store-0-14")]
     #[must_use]
     pub fn with_object_store_0_14(mut self, objects: impl object_store::ObjectStore) -> Self {
-        self.tables.objects = Some(super::objects::Objects(Arc::new(objects)));
+        Arc::make_mut(&mut self.tables).objects = Some(super::objects::Objects(Arc::new(objects)));
         self
     }
 
@@ -77,160 +87,13 @@ impl SqlStore {
     pub fn database(&self) -> &Database {
         &self.tables.database
     }
-
-    fn timed<'a, T: 'a>(
-        &'a self,
-        operation: impl Future<Output = Result<T>> + Send + 'a,
-    ) -> BoxFuture<'a, Result<T>> {
-        Box::pin(self.tables.database.timed(operation))
-    }
-
-    fn queued<'a, T: 'a>(
-        &'a self,
-        write: impl Future<Output = Result<T>> + Send + 'a,
-    ) -> BoxFuture<'a, Result<T>> {
-        self.timed(async move {
-            let _turn = match &self.write_queue {
-                Some(queue) => Some(queue.lock().await),
-                None => None,
-            };
-            write.await
-        })
-    }
 }
 
-impl Store for SqlStore {
-    fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
-        self.timed(self.tables.load(session))
-    }
-
-    fn commit<'a>(&'a self, session: &'a SessionId, commit: Commit) -> BoxFuture<'a, Result<u64>> {
-        self.queued(self.tables.commit(session, commit))
-    }
-
-    fn list_sessions<'a>(
-        &'a self,
-        app: &'a str,
-        user: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
-        self.timed(self.tables.list_sessions(app, user))
-    }
-
-    fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
-        self.timed(self.tables.delete_session(session))
-    }
-
-    fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>> {
-        self.timed(self.tables.delete_user(app, user))
-    }
-
-    fn get_state<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        key: &'a str,
-    ) -> BoxFuture<'a, Result<Option<String>>> {
-        self.timed(self.tables.get_state(owner, key))
-    }
-
-    fn list_state<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
-        self.timed(self.tables.list_state(owner))
-    }
-
-    fn set_state<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        key: &'a str,
-        value: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<()>> {
-        self.queued(self.tables.set_state(owner, key, value))
-    }
-
-    fn swap_state<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        key: &'a str,
-        expected: Option<&'a str>,
-        new: &'a str,
-    ) -> BoxFuture<'a, Result<bool>> {
-        self.queued(self.tables.swap_state(owner, key, expected, new))
-    }
-
-    fn add_memories<'a>(
-        &'a self,
-        app: &'a str,
-        user: &'a str,
-        memories: Vec<Memory>,
-    ) -> BoxFuture<'a, Result<u64>> {
-        self.queued(self.tables.add_memories(app, user, memories))
-    }
-
-    fn set_embeddings<'a>(
-        &'a self,
-        app: &'a str,
-        user: &'a str,
-        memories: Vec<Memory>,
-    ) -> BoxFuture<'a, Result<()>> {
-        self.queued(self.tables.set_embeddings(app, user, memories))
-    }
-
-    fn list_memories<'a>(
-        &'a self,
-        app: &'a str,
-        user: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<Memory>>> {
-        self.timed(self.tables.list_memories(app, user))
-    }
-
-    fn search_memories<'a>(
-        &'a self,
-        app: &'a str,
-        user: &'a str,
-        query: &'a MemoryQuery,
-    ) -> BoxFuture<'a, Result<MemoryMatches>> {
-        self.timed(self.tables.search_memories(app, user, query))
-    }
-
-    fn delete_memory<'a>(
-        &'a self,
-        app: &'a str,
-        user: &'a str,
-        id: &'a str,
-    ) -> BoxFuture<'a, Result<bool>> {
-        self.queued(async move { Ok(self.tables.delete_memories(app, user, Some(id)).await? > 0) })
-    }
-
-    fn delete_memories<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<u64>> {
-        self.queued(self.tables.delete_memories(app, user, None))
-    }
-
-    fn save_artifact<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        name: &'a str,
-        mime_type: &'a str,
-        bytes: Bytes,
-    ) -> BoxFuture<'a, Result<u64>> {
-        self.timed(self.tables.save_artifact(owner, name, mime_type, bytes))
-    }
-
-    fn load_artifact<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        name: &'a str,
-        version: Option<u64>,
-    ) -> BoxFuture<'a, Result<Option<Artifact>>> {
-        self.timed(self.tables.load_artifact(owner, name, version))
-    }
-
-    fn list_artifacts<'a>(&'a self, owner: Owner<'a>) -> BoxFuture<'a, Result<Vec<ArtifactInfo>>> {
-        self.timed(self.tables.list_artifacts(owner))
-    }
-
-    fn delete_artifact<'a>(
-        &'a self,
-        owner: Owner<'a>,
-        name: &'a str,
-    ) -> BoxFuture<'a, Result<bool>> {
-        self.timed(self.tables.delete_artifact(owner, name))
+impl fmt::Debug for SqlStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqlStore")
+            .field("database", self.database())
+            .field("objects", &self.tables.objects)
+            .finish_non_exhaustive()
     }
 }

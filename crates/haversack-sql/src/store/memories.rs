@@ -6,15 +6,13 @@
 use std::time::UNIX_EPOCH;
 
 use haversack::__private::{query_terms, rarity, weighted_terms};
-use haversack::store::{Embedding, Memory, MemoryMatches, MemoryQuery, Owner};
+use haversack::store::{Embedding, Memory, MemoryMatches, MemoryQuery};
 use haversack_wire::Result;
 
-use super::tables::{Tables, placeholders};
+use super::tables::{OF_USER, Tables, User, placeholders};
 use super::text::{integer, millis, plain, take_text, take_time, text};
 use super::vectors::{self, Nearest};
 use crate::database::{Dialect, Row, Transaction, Value};
-
-const OF_USER: &str = "app = $1 AND user_id = $2";
 
 /// Reads `memory_id, content, created_at`.
 fn read_memory(row: &mut Row) -> Result<Memory> {
@@ -22,11 +20,11 @@ fn read_memory(row: &mut Row) -> Result<Memory> {
 }
 
 /// `app, user_id, memory_id, embedder, dimensions, embedding`.
-fn embedding_values(dialect: Dialect, app: &str, user: &str, memory: &Memory) -> Vec<Value> {
+fn embedding_values(dialect: Dialect, user: &User, memory: &Memory) -> Vec<Value> {
     let embedding = memory.embedding.as_ref();
     vec![
-        text(app),
-        text(user),
+        text(&user.app),
+        text(&user.id),
         text(&memory.id),
         embedding.map(|embedding| text(&embedding.embedder)).into(),
         embedding.map(|embedding| integer(embedding.vector.len())).into(),
@@ -36,15 +34,15 @@ fn embedding_values(dialect: Dialect, app: &str, user: &str, memory: &Memory) ->
 
 impl Tables {
     /// Writers of one user's memories take turns, or two batches could deadlock.
-    pub(super) async fn write_memories(&self, app: &str, user: &str) -> Result<Transaction> {
-        self.write_alone(&["memories", app, user]).await
+    async fn lock_memories(&self, transaction: &mut Transaction, user: &User) -> Result<()> {
+        self.take_turns(transaction, &["memories", &user.app, &user.id]).await
     }
 
     pub(super) async fn add_memories(
         &self,
-        app: &str,
-        user: &str,
-        memories: Vec<Memory>,
+        transaction: &mut Transaction,
+        user: &User,
+        memories: &[Memory],
     ) -> Result<u64> {
         let dialect = self.database.dialect();
         let vector = vectors::parameter(dialect, 6);
@@ -54,32 +52,31 @@ impl Tables {
              VALUES ($1, $2, $3, $4, $5, {vector}, $7, $8) \
              ON CONFLICT (app, user_id, memory_id) DO NOTHING RETURNING id"
         ));
-        let mut transaction = self.write_memories(app, user).await?;
-        let (mut added, mut terms) = (0, Vec::new());
-        for memory in &memories {
-            Owner::User { app, user }.check_name(&memory.id)?;
+        self.lock_memories(transaction, user).await?;
+        let mut added = 0;
+        let mut terms = Vec::new();
+        for memory in memories {
             let created = millis(memory.created.duration_since(UNIX_EPOCH).unwrap_or_default());
-            let mut values = embedding_values(dialect, app, user, memory);
+            let mut values = embedding_values(dialect, user, memory);
             values.extend([text(&memory.text), created]);
             if let Some(mut row) = transaction.fetch_optional(&insert, &values).await? {
                 added += 1;
                 let id: i64 = row.take(0)?;
                 terms.extend(weighted_terms(&memory.text).into_iter().map(|(term, weight)| {
-                    [id.into(), text(app), text(user), text(term), weight.into()]
+                    [id.into(), text(&user.app), text(&user.id), text(term), weight.into()]
                 }));
             }
         }
         let target = "{prefix}memory_terms (memory, app, user_id, term, weight)";
-        self.insert(&mut transaction, target, terms).await?;
-        transaction.commit().await?;
+        self.insert(transaction, target, terms).await?;
         Ok(added)
     }
 
     pub(super) async fn set_embeddings(
         &self,
-        app: &str,
-        user: &str,
-        memories: Vec<Memory>,
+        transaction: &mut Transaction,
+        user: &User,
+        memories: &[Memory],
     ) -> Result<()> {
         let dialect = self.database.dialect();
         let update = self.sql(&format!(
@@ -87,14 +84,14 @@ impl Tables {
              WHERE {OF_USER} AND memory_id = $3",
             vectors::parameter(dialect, 6)
         ));
-        let mut transaction = self.write_memories(app, user).await?;
-        for memory in &memories {
-            transaction.execute(&update, &embedding_values(dialect, app, user, memory)).await?;
+        self.lock_memories(transaction, user).await?;
+        for memory in memories {
+            transaction.execute(&update, &embedding_values(dialect, user, memory)).await?;
         }
-        transaction.commit().await
+        Ok(())
     }
 
-    pub(super) async fn list_memories(&self, app: &str, user: &str) -> Result<Vec<Memory>> {
+    pub(super) async fn list_memories(&self, user: &User) -> Result<Vec<Memory>> {
         let vector = vectors::column(self.database.dialect());
         let select = format!(
             "SELECT memory_id, content, created_at, embedder, {vector} \
@@ -108,17 +105,16 @@ impl Tables {
             }
             Ok(memory)
         };
-        self.fetch(&select, &[text(app), text(user)]).await?.into_iter().map(read).collect()
+        self.fetch(&select, &user.names()).await?.into_iter().map(read).collect()
     }
 
     pub(super) async fn search_memories(
         &self,
-        app: &str,
-        user: &str,
+        mut transaction: Transaction,
+        user: &User,
         query: &MemoryQuery,
     ) -> Result<MemoryMatches> {
-        let owner = [text(app), text(user)];
-        let mut transaction = self.database.read().await?;
+        let owner = user.names();
         let count = self.sql(&format!("SELECT count(*) FROM {{prefix}}memories WHERE {OF_USER}"));
         let total: u64 = match transaction.fetch_optional(&count, &owner).await? {
             Some(mut row) => row.take(0)?,
@@ -200,24 +196,13 @@ impl Tables {
 
     pub(super) async fn delete_memories(
         &self,
-        app: &str,
-        user: &str,
+        transaction: &mut Transaction,
+        user: &User,
         id: Option<&str>,
     ) -> Result<u64> {
+        self.lock_memories(transaction, user).await?;
         let which = format!("{OF_USER} {}", if id.is_some() { "AND memory_id = $3" } else { "" });
-        let values: Vec<_> = [app, user].into_iter().chain(id).map(text).collect();
-        let mut transaction = self.write_memories(app, user).await?;
-        let deleted = self.delete_memory_rows(&mut transaction, &which, &values).await?;
-        transaction.commit().await?;
-        Ok(deleted)
-    }
-
-    pub(super) async fn delete_memory_rows(
-        &self,
-        transaction: &mut Transaction,
-        which: &str,
-        values: &[Value],
-    ) -> Result<u64> {
+        let values = &Vec::from_iter(user.names().into_iter().chain(id.map(text)));
         let rows = format!("FROM {{prefix}}memories WHERE {which}");
         let terms =
             format!("DELETE FROM {{prefix}}memory_terms WHERE memory IN (SELECT id {rows})");

@@ -1,34 +1,18 @@
 //! State keys. Each operation is one statement.
 
+use std::sync::Arc;
+
 use haversack::store::Owner;
 use haversack_wire::Result;
 
-use super::tables::{IN_SCOPE, Tables, scoped};
+use super::tables::{IN_SCOPE, OwnedOwner, Tables, scoped};
 use super::text::{take_text, text};
-use crate::database::{Row, Value};
+use super::write::Write;
+use crate::database::Row;
 
 const INSERT: &str = "INSERT INTO {prefix}state \
     (app, user_id, session_id, scope, name, value, updated_at) \
     VALUES ($1, $2, $3, $4, $5, $6, {now}) ON CONFLICT (app, user_id, session_id, scope, name)";
-
-pub(super) fn set_statement(
-    owner: Owner<'_>,
-    key: &str,
-    value: Option<&str>,
-) -> (String, Vec<Value>) {
-    match value {
-        Some(value) => (
-            format!(
-                "{INSERT} DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at"
-            ),
-            scoped(owner, [text(key), text(value)]),
-        ),
-        None => (
-            format!("DELETE FROM {{prefix}}state WHERE {IN_SCOPE} AND name = $5"),
-            scoped(owner, [text(key)]),
-        ),
-    }
-}
 
 impl Tables {
     pub(super) async fn get_state(&self, owner: Owner<'_>, key: &str) -> Result<Option<String>> {
@@ -48,26 +32,31 @@ impl Tables {
     }
 
     pub(super) async fn set_state(
-        &self,
-        owner: Owner<'_>,
+        self: &Arc<Self>,
+        owner: OwnedOwner,
         key: &str,
-        value: Option<&str>,
+        value: Option<String>,
     ) -> Result<()> {
-        owner.check_name(key)?;
-        let (sql, values) = set_statement(owner, key, value);
-        self.execute(&sql, &values).await.map(drop)
+        owner.get().check_name(key)?;
+        let sql = match value {
+            Some(_) => format!(
+                "{INSERT} DO UPDATE SET value = excluded.value, updated_at = excluded.updated_at"
+            ),
+            None => format!("DELETE FROM {{prefix}}state WHERE {IN_SCOPE} AND name = $5"),
+        };
+        let mut values = scoped(owner.get(), [text(key)]);
+        values.extend(value.map(text));
+        self.write(Write::State(owner, sql, values)).await.map(drop)
     }
 
     pub(super) async fn swap_state(
-        &self,
-        owner: Owner<'_>,
+        self: &Arc<Self>,
+        owner: OwnedOwner,
         key: &str,
-        expected: Option<&str>,
-        new: &str,
+        expected: Option<String>,
+        new: String,
     ) -> Result<bool> {
-        owner.check_name(key)?;
-        let mut values = scoped(owner, [text(key), text(new)]);
-        values.extend(expected.map(text));
+        owner.get().check_name(key)?;
         let sql = match expected {
             None => format!("{INSERT} DO NOTHING"),
             Some(_) => format!(
@@ -75,6 +64,8 @@ impl Tables {
                  WHERE {IN_SCOPE} AND name = $5 AND value = $7"
             ),
         };
-        Ok(self.execute(&sql, &values).await? == 1)
+        let mut values = scoped(owner.get(), [text(key), text(new)]);
+        values.extend(expected.map(text));
+        Ok(self.write(Write::State(owner, sql, values)).await? == 1)
     }
 }

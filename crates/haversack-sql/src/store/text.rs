@@ -10,11 +10,15 @@ use haversack_wire::Result;
 use crate::database::{Row, Value};
 
 pub(super) fn text(plain: impl Into<String>) -> Value {
+    Value::Text(escaped(plain))
+}
+
+pub(super) fn escaped(plain: impl Into<String>) -> String {
     let plain = plain.into();
     if !plain.contains('\0') && !plain.contains('\u{1}') {
-        return Value::Text(plain);
+        return plain;
     }
-    Value::Text(plain.replace('\u{1}', "\u{1}1").replace('\0', "\u{1}0"))
+    plain.replace('\u{1}', "\u{1}1").replace('\0', "\u{1}0")
 }
 
 pub(super) fn plain(stored: String) -> String {
@@ -32,9 +36,13 @@ pub(super) fn take_time(row: &mut Row, index: usize) -> Result<SystemTime> {
     Ok(UNIX_EPOCH.checked_add(Duration::from_millis(row.take(index)?)).unwrap_or(UNIX_EPOCH))
 }
 
-/// Saturates low enough that the current time can be added.
 pub(super) fn millis(duration: Duration) -> Value {
-    Value::Int(duration.as_millis().min(i64::MAX as u128 / 2) as i64)
+    Value::Int(whole_millis(duration))
+}
+
+/// Saturates low enough that the current time can be added.
+pub(super) fn whole_millis(duration: Duration) -> i64 {
+    duration.as_millis().min(i64::MAX as u128 / 2) as i64
 }
 
 pub(super) fn integer(number: impl TryInto<i64>) -> Value {

@@ -10,6 +10,7 @@
 //! ```
 
 mod artifacts;
+mod fences;
 mod fixture;
 mod journal;
 mod memories;
@@ -25,7 +26,7 @@ use fixture::Fixture;
 ///
 /// The store need not be empty: each check writes under a random app name that starts with
 /// `conformance-`, and removes what it wrote if it passes. Memories and artifacts are checked
-/// unless listing them is `Unsupported`.
+/// unless listing them is `Unsupported`, and fences if the store gives any.
 ///
 /// # Panics
 ///
@@ -54,7 +55,16 @@ pub async fn check(store: &dyn Store) -> Result<()> {
         owners::deletes_exactly_one_owner,
         owners::refuses_overlong_names,
     ];
-    let Fixture { keeps_memories, keeps_artifacts, .. } = Fixture::new(store).await;
+    let probe = Fixture::new(store).await;
+    let Fixture { keeps_memories, keeps_artifacts, .. } = probe;
+    let has_fences = store.fence(&probe.session("ann", "s")).await?.is_some();
+    probe.clean_up().await?;
+    if has_fences {
+        run![
+            fences::stops_writers_from_before_a_deletion,
+            fences::refuses_state_that_is_not_as_expected
+        ];
+    }
     if keeps_memories {
         run![
             memories::keeps_each_text_once,

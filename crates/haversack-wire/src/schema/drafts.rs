@@ -9,7 +9,8 @@ use super::tree::{self, Node};
 /// `source` with the keywords of older drafts respelt, and without those that only name things.
 /// A keyword may then come twice.
 pub(super) fn modernized(source: &Node) -> Vec<(&str, Cow<'_, Value>)> {
-    let (mut node, mut required) = (Vec::new(), Vec::new());
+    let mut node = Vec::new();
+    let mut required = Vec::new();
     for (keyword, value) in source {
         let keyword = match (keyword.as_str(), value) {
             ("const" | "default", _) => keyword,

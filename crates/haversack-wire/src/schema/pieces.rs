@@ -96,7 +96,9 @@ fn opens_json(text: &str) -> bool {
 
 /// The length of `text` up to the bracket that closes its first, or all of it.
 fn balanced_length(text: &str) -> usize {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
     for (index, byte) in text.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,

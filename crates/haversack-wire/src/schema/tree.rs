@@ -117,7 +117,8 @@ pub(super) fn children(node: &Node) -> Vec<(&str, &Node)> {
 
 /// `node` and every schema inside it that is reached by keywords which `follow` accepts.
 pub(super) fn descendants(node: &Node, follow: impl Fn(&str) -> bool) -> Vec<&Node> {
-    let (mut found, mut pending) = (Vec::new(), vec![node]);
+    let mut found = Vec::new();
+    let mut pending = vec![node];
     while let Some(node) = pending.pop() {
         found.push(node);
         pending.extend(children(node).into_iter().filter(|(by, _)| follow(by)).map(|(_, c)| c));
@@ -134,7 +135,8 @@ pub(super) fn cyclic(defs: &Node, follow: impl Fn(&str) -> bool) -> HashSet<&str
     };
     let edges: Vec<_> = defs.values().map(uses).collect();
     let returns_to = |start: usize| {
-        let (mut seen, mut pending) = (vec![false; edges.len()], vec![start]);
+        let mut seen = vec![false; edges.len()];
+        let mut pending = vec![start];
         while let Some(def) = pending.pop() {
             pending
                 .extend(edges[def].iter().filter(|&&to| !std::mem::replace(&mut seen[to], true)));

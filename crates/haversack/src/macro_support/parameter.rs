@@ -32,9 +32,11 @@ pub struct Field {
     description: &'static str,
     describe: fn(&Self, &mut SchemaGenerator, &mut Object),
     /// Tries the parameter's type on its part of the arguments.
-    reader: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<Option<Value>>,
+    reader: Trial<Option<Value>>,
 }
 
+/// Is given all arguments, and what tells the parameter's own from the others.
+type Trial<T> = fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<T>;
 type Tried<T> = Result<T, serde_json::Error>;
 
 /// The arguments that a parameter reads.
@@ -58,15 +60,12 @@ pub struct Parameter<T> {
     description: &'static str,
     describe: fn(&Field, &mut SchemaGenerator, &mut Object),
     read: fn(Keys, &mut Object) -> Result<T, ToolError>,
-    probe: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<T>,
+    probe: Trial<T>,
 }
 
 impl<T> Parameter<T> {
     /// Its part of the schema. `reader` calls [`Parameter::probe`], and gives the result as JSON.
-    pub const fn field(
-        &self,
-        reader: fn(Probe<'_>, &dyn Fn(&str) -> bool) -> Tried<Option<Value>>,
-    ) -> Field {
+    pub const fn field(&self, reader: Trial<Option<Value>>) -> Field {
         Field { keys: self.keys, description: self.description, describe: self.describe, reader }
     }
 

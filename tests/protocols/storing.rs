@@ -1,11 +1,11 @@
 //! OpenAI keeps nothing, and reasoning carries across steps all the same.
 
-use haversack::{ErrorKind, Params, Thinking, tools};
+use haversack::{ErrorKind, Params, Protocol, Thinking, tools};
 use haversack_workspace::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, answering, calling, reasoning};
-use crate::streamer::with;
+use crate::streamer::{self, with};
 use crate::vendor::{GPT, GPT_CHAT, ROUTER, Vendor, both_ways, items, tide};
 
 fn calling_after(reasoning: Value) -> Value {
@@ -39,6 +39,17 @@ async fn encrypted_reasoning_is_asked_of_a_model_that_reasons_and_goes_back() {
     let vendor = Vendor::new("openai/gpt-4.1", false, [answering(GPT)]);
     vendor.ask().await;
     assert_eq!(vendor.last().json().get("include"), None);
+}
+
+#[tokio::test]
+async fn reasoning_that_is_encrypted_only_in_the_last_event_goes_back() {
+    let mut events = streamer::events(Protocol::OpenAiResponses, &calling(GPT));
+    for event in events.iter_mut().filter(|event| event["item"]["type"] == "reasoning") {
+        event["item"]["encrypted_content"] = Value::Null;
+    }
+    let vendor = Vendor::streaming(GPT, events);
+    vendor.answer(&vendor.ask().await).await;
+    assert_eq!(vendor.conversation()[1], reasoning());
 }
 
 #[tokio::test]

@@ -116,7 +116,8 @@ impl<'a> Call<'a> {
 
     /// The error for something that this vendor cannot take, with what to do instead.
     pub(crate) fn unsupported(&self, what: &str, advice: &str) -> Error {
-        let (model, protocol) = (self.model, self.protocol.name());
+        let model = self.model;
+        let protocol = self.protocol.name();
         let message = format!("`{model}` over {protocol} cannot take {what}; {advice}");
         Error::new(ErrorKind::Unsupported, message)
     }

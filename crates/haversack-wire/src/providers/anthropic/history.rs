@@ -56,7 +56,8 @@ fn server_id(echo: &str) -> Option<(&str, bool)> {
 /// The server tools' calls that have their result, or may still get it. A call and its result can
 /// stand in different replies, so a trim or a new prompt may have parted them.
 fn complete_server_calls<'a>(call: &Call<'a>) -> HashSet<&'a str> {
-    let (mut complete, mut waiting) = (HashSet::new(), HashSet::new());
+    let mut complete = HashSet::new();
+    let mut waiting = HashSet::new();
     let mut replies_since = 0;
     for message in call.request.conversation() {
         replies_since += usize::from(message.role() == Role::Assistant);

@@ -1,5 +1,6 @@
 //! Anthropic's Messages API.
 
+mod blocks;
 mod decode;
 mod encode;
 mod history;

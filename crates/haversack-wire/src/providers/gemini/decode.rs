@@ -26,8 +26,6 @@ pub(super) struct Reader<'a> {
     repeat: Repeat,
     /// The part that `repeat` adds to, until an event of another kind comes.
     repeated: Option<PartId>,
-    /// The last event, if `repeat` read it, which leaves its counts unread.
-    uncounted: String,
 }
 
 impl<'a> Reader<'a> {
@@ -45,13 +43,15 @@ impl<'a> Reader<'a> {
             token: String::new(),
             repeat: Repeat::default(),
             repeated: None,
-            uncounted: String::new(),
         }
     }
 
     /// Says whether `json` held anything that a reply holds.
     fn response(&mut self, json: &str, reply: &mut ReplyBuilder) -> Result<bool> {
         let response: Response<'_> = parse(json)?;
+        if let Some(usage) = response.usage_metadata {
+            self.count(&parse(usage.get())?, reply);
+        }
         if response.error.is_some() {
             return Err(classify(None, json));
         }
@@ -59,8 +59,6 @@ impl<'a> Reader<'a> {
             self.named = response.response_id.get().inspect(|id| reply.set_id(id)).is_some();
             response.model_version.get().inspect(|model| reply.set_model(model));
         }
-        self.catch_up(reply)?;
-        self.usage(&response, reply)?;
         if response.prompt_feedback.as_ref().is_some_and(|f| !f.block_reason.is_empty()) {
             self.reason = Some(FinishReason::Refusal);
         }
@@ -78,9 +76,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Counts are cumulative, and a later event may leave some out.
-    fn usage(&mut self, response: &Response<'_>, reply: &mut ReplyBuilder) -> Result<()> {
-        let Some(json) = response.usage_metadata else { return Ok(()) };
-        let (usage, total) = (parse::<Usage>(json.get())?, reply.usage_mut());
+    fn count(&mut self, usage: &Usage, reply: &mut ReplyBuilder) {
+        let total = reply.usage_mut();
         usage.prompt_token_count.store(&mut self.prompt_tokens);
         usage.tool_use_prompt_token_count.store(&mut self.tool_prompt_tokens);
         usage.cached_content_token_count.store(&mut total.cache_read_tokens);
@@ -88,15 +85,6 @@ impl<'a> Reader<'a> {
         usage.thoughts_token_count.store(&mut total.reasoning_tokens);
         total.input_tokens = self.prompt_tokens.saturating_add(self.tool_prompt_tokens);
         total.output_tokens = self.answer_tokens.saturating_add(total.reasoning_tokens);
-        Ok(())
-    }
-
-    /// Of a run of events that have the same fields, only the last needs to be counted.
-    fn catch_up(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
-        match std::mem::take(&mut self.uncounted) {
-            event if event.is_empty() => Ok(()),
-            event => self.usage(&parse(&event)?, reply),
-        }
     }
 
     fn candidate(
@@ -183,7 +171,9 @@ impl Decoder for Reader<'_> {
     /// More may follow a finish reason, so the stream is read to its end.
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
         if let (Some(part), Some(text)) = (self.repeated, self.repeat.text(event.data)) {
-            event.data.clone_into(&mut self.uncounted);
+            if let Some(usage) = usage_in(event.data) {
+                self.count(&usage, reply);
+            }
             return reply.append(part, &text).map(|()| Flow::More);
         }
         if event.data == "[DONE]" {
@@ -198,7 +188,6 @@ impl Decoder for Reader<'_> {
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         let reason = self.reason.take().ok_or_else(cut_stream)?;
-        self.catch_up(reply)?;
         self.sources.write(reply)?;
         reply.set_finish_reason(reason.clone());
         match &reason {
@@ -215,6 +204,12 @@ impl Decoder for Reader<'_> {
         }
         self.call.check_ending(reply)
     }
+}
+
+/// The counts of an event whose other fields need no reading.
+fn usage_in(event: &str) -> Option<Usage> {
+    let (_, rest) = event.rsplit_once(r#""usageMetadata":"#)?;
+    serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
 }
 
 fn finish_reason(reason: &str) -> Option<FinishReason> {

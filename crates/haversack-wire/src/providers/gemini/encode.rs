@@ -99,7 +99,8 @@ fn tool_config(call: &Call<'_>, mixed: bool, body: &mut JsonWriter<'_>) -> Resul
 }
 
 fn generation_config(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
-    let (params, output) = (&call.request.params, &call.request.output);
+    let params = &call.request.params;
+    let output = &call.request.output;
     if output.is_none() && *params == Params::default() {
         return Ok(());
     }

@@ -1,33 +1,26 @@
 //! Reading a completion, whole or in chunks.
 
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Map, Value};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::calls::Calls;
-use super::echo::{Details, Kept, ThoughtField};
+use super::echo::Kept;
 use super::finish::Ending;
-use super::think_tags::{Parted, ThinkTags};
-use super::wire::{Block, CallDelta, Choice, Completion, Content, Delta};
+use super::wire::{CallDelta, Choice, Completion, Content, Delta};
+use super::words::Words;
 use crate::codec::{
-    Call, Decoder, Event, Flow, Maker, Repeat, Sources, attach, classify, cut_stream, parse,
-    unreadable,
+    Call, Decoder, Event, Flow, Repeat, Sources, attach, classify, cut_stream, parse, unreadable,
 };
 use crate::error::Result;
-use crate::message::{Media, MediaSource, PartKind};
-use crate::reply::{FinishReason, PartId, ReplyBuilder};
+use crate::message::PartKind;
+use crate::reply::{FinishReason, ReplyBuilder};
 
-/// A message has one text and one thought, however their chunks are interleaved.
 pub(super) struct Reader<'a> {
     call: Call<'a>,
-    text: Option<PartId>,
-    refusal: Option<PartId>,
-    thought: Option<PartId>,
-    thought_field: Option<ThoughtField>,
-    details: Details,
     extra_content: Option<Box<RawValue>>,
     calls: Calls,
     sources: Sources,
-    tags: ThinkTags,
+    words: Words,
     ending: Ending,
     /// The later choice that is bringing calls.
     calling_choice: Option<u64>,
@@ -51,7 +44,7 @@ impl Decoder for Reader<'_> {
     }
 
     fn event(&mut self, event: Event<'_>, reply: &mut ReplyBuilder) -> Result<Flow> {
-        if let (Some(part), Some(text)) = (self.text, self.repeat.text(event.data)) {
+        if let (Some(part), Some(text)) = (self.words.text(), self.repeat.text(event.data)) {
             return reply.append(part, &text).map(|()| Flow::More);
         }
         match event {
@@ -74,7 +67,7 @@ impl Decoder for Reader<'_> {
     }
 
     fn held(&self) -> usize {
-        self.details.held() + self.calls.held() + self.sources.held()
+        self.words.held() + self.calls.held() + self.sources.held()
     }
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
@@ -83,22 +76,15 @@ impl Decoder for Reader<'_> {
             return Err(cut_stream());
         }
         self.calls.finish()?;
-        let held = self.tags.finish();
-        self.add_parted(&held, reply)?;
+        self.words.finish(&self.call, reply)?;
         let reason = self.ending.reason(reply)?;
-        reply.set_finish_reason(if self.refusal.is_some() {
+        reply.set_finish_reason(if self.words.has_refusal() {
             FinishReason::Refusal
         } else {
             reason
         });
         if !self.has_audio {
             self.call.check_ending(reply)?;
-        }
-        if let Some(part) = self.thought {
-            let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
-            let (field, reasoning_details) = (self.thought_field, details.as_deref());
-            let kept = Kept { field, reasoning_details, extra_content: None };
-            attach(reply, part, kept.into_echo(&self.call))?;
         }
         if let Some(extra) = &self.extra_content {
             let part = reply.part(PartKind::Opaque)?;
@@ -111,19 +97,12 @@ impl Decoder for Reader<'_> {
 
 impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
-        // These never leave their thinking in the text, so any tags there were asked for.
-        let has_own_thoughts = call.family().maker != Maker::Unknown;
         Self {
             call,
-            text: None,
-            refusal: None,
-            thought: None,
-            thought_field: None,
-            details: Details::default(),
             extra_content: None,
             calls: Calls::default(),
             sources: Sources::default(),
-            tags: if has_own_thoughts { ThinkTags::none() } else { ThinkTags::default() },
+            words: Words::new(&call),
             ending: Ending::default(),
             calling_choice: None,
             has_audio: false,
@@ -218,30 +197,7 @@ impl<'a> Reader<'a> {
         is_fragment: bool,
         reply: &mut ReplyBuilder,
     ) -> Result<()> {
-        // Servers that fill several of these put the same words in each.
-        let thought = (delta
-            .reasoning_content
-            .get()
-            .map(|text| (text, Some(ThoughtField::ReasoningContent))))
-        .or(delta.reasoning.get().map(|text| (text, Some(ThoughtField::Reasoning))))
-        .or(delta.reasoning_text.get().map(|text| (text, None)));
-        if let Some((text, field)) = thought {
-            self.think(text, field, reply)?;
-        }
-        let details: Option<Vec<Map<String, Value>>> =
-            delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
-        for entry in details.unwrap_or_default() {
-            self.think(if thought.is_none() { Details::text_of(&entry) } else { "" }, None, reply)?;
-            self.details.push(entry, is_fragment);
-        }
-        match &delta.content {
-            Content::Text(text) => self.content(text, reply)?,
-            Content::Blocks(blocks) => {
-                blocks.iter().try_for_each(|block| self.block(block, reply))?
-            }
-        }
-        add(&mut self.refusal, &delta.refusal, ReplyBuilder::refusal, reply)?;
-        delta.images.iter().try_for_each(|block| self.block(block, reply))?;
+        self.words.read(delta, is_fragment, reply)?;
         for fragment in delta.tool_calls.iter() {
             self.calls.read(&self.call, fragment, is_fragment, reply)?;
         }
@@ -256,49 +212,6 @@ impl<'a> Reader<'a> {
         self.note_sources(delta.annotations);
         self.note_sources(delta.executed_tools);
         Ok(())
-    }
-
-    fn block(&mut self, block: &Block<'_>, reply: &mut ReplyBuilder) -> Result<()> {
-        match (&*block.kind, &block.thinking) {
-            ("thinking" | "reasoning", Content::Text(text)) => self.think(text, None, reply),
-            ("thinking" | "reasoning", Content::Blocks(inner)) => {
-                let field = (&*block.kind == "thinking").then_some(ThoughtField::Content);
-                inner.iter().try_for_each(|block| self.think(&block.text, field, reply))
-            }
-            ("refusal", _) => add(&mut self.refusal, &block.refusal, ReplyBuilder::refusal, reply),
-            _ => match block.image_url.and_then(image) {
-                Some(image) => reply.part(PartKind::Media(image)).map(drop),
-                None => self.content(&block.text, reply),
-            },
-        }
-    }
-
-    fn content(&mut self, text: &str, reply: &mut ReplyBuilder) -> Result<()> {
-        if self.tags.are_over(text) {
-            return add(&mut self.text, text, ReplyBuilder::text, reply);
-        }
-        let parted = self.tags.read(text);
-        self.add_parted(&parted, reply)
-    }
-
-    fn add_parted(&mut self, parted: &Parted, reply: &mut ReplyBuilder) -> Result<()> {
-        if !parted.thought.is_empty() {
-            self.think(&parted.thought, Some(ThoughtField::Tags), reply)?;
-        }
-        add(&mut self.text, &parted.text, ReplyBuilder::text, reply)
-    }
-
-    fn think(
-        &mut self,
-        text: &str,
-        field: Option<ThoughtField>,
-        reply: &mut ReplyBuilder,
-    ) -> Result<()> {
-        self.thought_field = self.thought_field.or(field);
-        match self.thought {
-            Some(part) => reply.append(part, text),
-            None => reply.thought(text).map(|part| self.thought = Some(part)),
-        }
     }
 
     /// Reads OpenAI's annotations, Groq's executed tools, or a list of pages or of their addresses.
@@ -317,31 +230,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Adds `text` to `part`, which `begin` makes the first time.
-fn add(
-    part: &mut Option<PartId>,
-    text: &str,
-    begin: fn(&mut ReplyBuilder, &str) -> Result<PartId>,
-    reply: &mut ReplyBuilder,
-) -> Result<()> {
-    match part {
-        _ if text.is_empty() => Ok(()),
-        Some(part) => reply.append(*part, text),
-        None => begin(reply, text).map(|begun| *part = Some(begun)),
-    }
-}
-
 fn is_error(json: &RawValue) -> bool {
     !matches!(json.get(), "{}" | "\"\"" | "false")
-}
-
-fn image(json: &RawValue) -> Option<Media> {
-    let image: Value = serde_json::from_str(json.get()).ok()?;
-    let url = image["url"].as_str().or(image.as_str())?;
-    Some(match url.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
-        Some((mime_type, data)) => Media::from_source(mime_type, MediaSource::Base64(data.into())),
-        None => Media::url(url),
-    })
 }
 
 /// The chunk's text, if reading the chunk twice would add nothing but that.

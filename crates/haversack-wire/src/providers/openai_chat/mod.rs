@@ -9,6 +9,7 @@ mod media;
 mod messages;
 mod think_tags;
 mod wire;
+mod words;
 
 use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;

@@ -93,7 +93,8 @@ impl<'a> Reader<'a> {
 }
 
 fn usage(usage: Usage, reply: &mut ReplyBuilder) {
-    let (input, total) = (usage.input_tokens_details.unwrap_or_default(), reply.usage_mut());
+    let input = usage.input_tokens_details.unwrap_or_default();
+    let total = reply.usage_mut();
     usage.input_tokens.store(&mut total.input_tokens);
     usage.output_tokens.store(&mut total.output_tokens);
     input.cached_tokens.store(&mut total.cache_read_tokens);

@@ -11,7 +11,8 @@ const REFUSED: &[Param] =
     &[Param::TopK, Param::Seed, Param::Stop, Param::FrequencyPenalty, Param::PresencePenalty];
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
-    let (request, params) = (call.request, &call.request.params);
+    let request = call.request;
+    let params = &request.params;
     call.refuse(REFUSED)?;
     call.check_not_empty()?;
 

@@ -1,12 +1,12 @@
-//! Turning output items into parts, whether they come as deltas, whole, or both.
+//! Finding the output item that an event is about. Items come as deltas, whole, or both.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::value::RawValue;
 
-use super::reply::{Action, Content, Item, ItemEcho, Page, StreamEvent};
-use crate::codec::{Call, Echoes, Fields, List, Object, Sources, Text, detail, parse};
+use super::reply::{Item, StreamEvent};
+use super::slot::{Kind, Slot};
+use crate::codec::{Call, Echoes, Sources, Text, parse};
 use crate::error::Result;
 use crate::message::PartKind;
 use crate::reply::{PartId, ReplyBuilder};
@@ -18,39 +18,6 @@ pub(super) enum Piece {
     Refusal,
     Thought,
     Arguments,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Message,
-    Reasoning,
-    Call,
-    Other,
-}
-
-impl Kind {
-    fn of(item: &Item<'_>) -> Self {
-        match &*item.kind {
-            "message" => Self::Message,
-            "reasoning" => Self::Reasoning,
-            "function_call" => Self::Call,
-            _ => Self::Other,
-        }
-    }
-}
-
-/// An item that has been heard of.
-struct Slot {
-    kind: Kind,
-    part: PartId,
-    refusal: Option<PartId>,
-    follows_reasoning: bool,
-    /// Which paragraph of a summary is being written.
-    paragraph: Option<u64>,
-    /// It has come whole.
-    settled: bool,
-    /// The last event has it too.
-    matched: bool,
 }
 
 pub(super) struct Items<'a> {
@@ -153,7 +120,8 @@ impl<'a> Items<'a> {
     pub(super) fn done(&mut self, event: &StreamEvent<'_>, reply: &mut ReplyBuilder) -> Result<()> {
         let Some(json) = event.item.map(RawValue::get) else { return Ok(()) };
         let item: Item<'_> = parse(json)?;
-        let (kind, ids) = (Kind::of(&item), [&item.id, &item.call_id]);
+        let kind = Kind::of(&item);
+        let ids = [&item.id, &item.call_id];
         let known = self.find(kind, event, &ids);
         let slot = match known.or_else(|| self.unsettled(kind).filter(|_| kind != Kind::Call)) {
             Some(slot) => slot,
@@ -185,7 +153,7 @@ impl<'a> Items<'a> {
             });
             let slot = known.map_or_else(|| self.begin(kind, &item, reply), Ok)?;
             self.slots[slot].matched = true;
-            if !self.slots[slot].settled {
+            if self.slots[slot].awaits(&item) {
                 self.settle(slot, &item, json, reply)?;
             }
         }
@@ -237,15 +205,7 @@ impl<'a> Items<'a> {
             Kind::Other => reply.part(PartKind::Opaque)?,
         };
         self.has_reasoning |= kind == Kind::Reasoning;
-        self.slots.push(Slot {
-            kind,
-            part,
-            refusal: None,
-            follows_reasoning: self.has_reasoning,
-            paragraph: None,
-            settled: false,
-            matched: false,
-        });
+        self.slots.push(Slot::new(kind, part, self.has_reasoning));
         Ok(self.slots.len() - 1)
     }
 
@@ -256,97 +216,9 @@ impl<'a> Items<'a> {
         json: &str,
         reply: &mut ReplyBuilder,
     ) -> Result<()> {
-        let is_aside = self.is_aside(item);
-        let slot = &mut self.slots[slot];
-        slot.settled = true;
-        let mut part = slot.part;
-        let (identity, rest) = match slot.kind {
-            Kind::Reasoning => {
-                let (content, summary): (List<_>, List<_>) =
-                    (detail(item.content), detail(item.summary));
-                let texts =
-                    content.iter().chain(summary.iter()).map(|piece: &Content<'_>| &piece.text);
-                settle_text(part, texts, "\n\n", reply)?;
-                return self.echoes.attach(reply, part, reasoning_echo(item, json)?.as_str());
-            }
-            Kind::Message => {
-                if is_aside {
-                    reply.set_aside(part);
-                }
-                let content: List<Content<'_>> = detail(item.content);
-                let texts = content.iter().filter(|piece| *piece.kind != *"reasoning_text");
-                let has_text = settle_text(part, texts.map(|piece| &piece.text), "", reply)?;
-                if content.iter().any(|piece| *piece.kind == *"refusal") {
-                    let refusal = slot.refusal_part(reply)?;
-                    settle_text(refusal, content.iter().map(|piece| &piece.refusal), "", reply)?;
-                    part = if has_text { part } else { refusal };
-                }
-                for piece in content.iter() {
-                    let cited: List<Page<'_>> = detail(piece.annotations);
-                    cited.iter().for_each(|page| self.sources.add(&page.url, page.title.get()));
-                }
-                let status = if *item.status == *"incomplete" { "incomplete" } else { "completed" };
-                let id =
-                    item.id.get().map(|id| Fields::default().text("id", id).text("status", status));
-                (id.unwrap_or_default(), Fields::default().text("phase", &item.phase))
-            }
-            Kind::Call => {
-                // A string of JSON by the protocol, but the object itself from some servers.
-                let arguments = match item.arguments.map(RawValue::get) {
-                    Some(json) if json.starts_with('"') => parse(json)?,
-                    json => Text(json.unwrap_or_default().into()),
-                };
-                settle_text(part, [&arguments].into_iter(), "", reply)?;
-                if *item.status == *"incomplete" {
-                    reply.withhold_tool_calls();
-                }
-                let rest = Fields::default().text("namespace", &item.namespace);
-                (Fields::default().text("id", &item.id), rest.raw("caller", item.caller))
-            }
-            Kind::Other => {
-                if *item.kind == *"web_search_call" {
-                    let action: Action<'_> = detail(item.action);
-                    self.sources.add(&action.url, None);
-                    action
-                        .sources
-                        .iter()
-                        .for_each(|page| self.sources.add(&page.url, page.title.get()));
-                }
-                let whole = Fields::default().from(&parse(json)?, |name, _| name != "created_by");
-                (whole, Fields::default())
-            }
-        };
-        let follows_reasoning = slot.follows_reasoning;
-        let echo = ItemEcho { follows_reasoning, identity: identity.as_str(), rest: rest.as_str() };
-        self.echoes.attach(reply, part, &echo.write())
-    }
-}
-
-impl Slot {
-    fn refusal_part(&mut self, reply: &mut ReplyBuilder) -> Result<PartId> {
-        if let Some(part) = self.refusal {
-            return Ok(part);
+        if self.slots[slot].kind == Kind::Message && self.is_aside(item) {
+            reply.set_aside(self.slots[slot].part);
         }
-        reply.end_part();
-        Ok(*self.refusal.insert(reply.refusal("")?))
+        self.slots[slot].settle(item, json, &self.echoes, &mut self.sources, reply)
     }
-}
-
-/// Settles `part` with `texts`, and says whether there are any. If not, what was streamed stands.
-fn settle_text<'t>(
-    part: PartId,
-    texts: impl Iterator<Item = &'t Text<'t>>,
-    separator: &str,
-    reply: &mut ReplyBuilder,
-) -> Result<bool> {
-    let texts = texts.filter_map(Text::get).map(Cow::Borrowed);
-    let whole = texts.reduce(|all, text| (all.into_owned() + separator + &text).into());
-    whole.map_or(Ok(false), |whole| reply.settle(part, &whole).map(|()| true))
-}
-
-/// All its fields, since gateways add their own. `summary` must go back even when it is empty.
-fn reasoning_echo(item: &Item<'_>, json: &str) -> Result<Fields> {
-    let object: Object<'_> = parse(json)?;
-    let fields = Fields::default().from(&object, |name, value| value != "null" && name != "status");
-    Ok(if item.summary.is_none() { fields.json("summary", "[]") } else { fields })
 }

@@ -6,6 +6,7 @@ mod history;
 mod items;
 mod model;
 mod reply;
+mod slot;
 
 use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
@@ -23,7 +24,8 @@ impl Codec for OpenAiResponses {
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
-        let (request, quirks) = (call.request, &call.vendor.chat);
+        let request = call.request;
+        let quirks = &call.vendor.chat;
         let has_format = quirks.format_with_tools || request.tools.is_empty();
         let has_schemas = quirks.json_schema && model::has_native_output(call);
         Capabilities {

@@ -45,6 +45,7 @@ pub(super) struct Item<'a> {
     pub(super) phase: Text<'a>,
     pub(super) content: Option<&'a RawValue>,
     pub(super) summary: Option<&'a RawValue>,
+    pub(super) encrypted_content: Text<'a>,
     pub(super) call_id: Text<'a>,
     pub(super) name: Text<'a>,
     pub(super) arguments: Option<&'a RawValue>,

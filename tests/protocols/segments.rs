@@ -90,3 +90,14 @@ async fn a_reply_without_end_is_an_error() {
     let error = wire.model(&server).call("When?").await.unwrap_err();
     assert_eq!((error.kind(), server.requests().len()), (ErrorKind::LimitExceeded, 64));
 }
+
+#[tokio::test]
+async fn segments_of_nothing_but_thought_are_no_answer() {
+    for wire in wires() {
+        let thinking = segment(json!([{"text": "Hm.", "thought": true}]), "b25l");
+        let replies = [thinking, candidate(json!([]), "STOP")];
+        let server = Server::new(replies.map(|reply| answer(wire, &reply)));
+        let error = wire.send(wire.model(&server).call("When?")).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Server);
+    }
+}

@@ -1,8 +1,9 @@
 //! Telling a reply that ended from one that was lost on the way.
 
 use super::call::Call;
+use super::turn::has_content;
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::Role;
+use crate::message::{Message, PartKind, Role};
 use crate::reply::{FinishReason, ReplyBuilder};
 
 /// The error for a reply that the server gave up on, for the reason `why`.
@@ -40,8 +41,15 @@ impl Call<'_> {
     /// Some models have nothing to add to a tool's result, or to words of their own. And a stop
     /// text may be the first thing that a model writes.
     fn may_say_nothing(&self) -> bool {
-        let last = self.request.history.last().map(|message| message.role());
-        matches!(last, Some(Role::Tool | Role::Assistant))
+        let is_mute = |message: &&Message| {
+            message.role() == Role::Assistant
+                && !has_content(message.parts())
+                && message.tool_calls().next().is_none()
+                && message.parts().iter().any(|part| matches!(part.kind(), PartKind::Thought(_)))
+        };
+        // Thoughts alone, as in the first segments of a reply, are not yet such words.
+        let last = self.request.history.iter().rfind(|message| !is_mute(message));
+        last.is_some_and(|last| matches!(last.role(), Role::Tool | Role::Assistant))
             || self.request.params.stop.as_ref().is_some_and(|stop| !stop.is_empty())
     }
 }

@@ -20,6 +20,31 @@ use crate::message::{History, Message, Part, Role, join};
 use crate::text::Str;
 
 /// One request to a model, in a form that belongs to no provider.
+///
+/// Where a built-in provider would refuse the history, what is sent differs:
+///
+/// | in the history | in the request |
+/// |---|---|
+/// | a call id that the provider cannot take | another id, the same in every request |
+/// | a made-up tool name that the provider would refuse | `invalid_` and what fits of the name |
+/// | a call without a signature, for Gemini | Google's placeholder signature |
+/// | arguments that are no JSON object, except for Responses | `{"invalid_arguments": "…"}` |
+/// | an empty reply, or reasoning whose call was withheld or removed | left out |
+/// | an OpenAI item whose reasoning was removed, or is not encrypted | sent without its id |
+/// | a search of Anthropic's without its result, or the reverse | left out |
+/// | text or arguments edited by a hook | sent as edited |
+/// | a system message after the start, for Anthropic or Gemini | a user turn in `<system>` tags |
+/// | no user turn first or last, where one is needed | the user turn "Continue." |
+/// | a tool's media that the model cannot take | a note; see [`Media`](crate::Media) |
+/// | a model's own image, for Responses or Anthropic | a note that it was omitted; Chat Completions gets only the text |
+///
+/// Claude up to 4.5, when it neither thinks nor has native typed output, goes on writing from an
+/// assistant message that ends the history.
+///
+/// Claude from 5.1 refuses its earlier thinking once the system prompt, the tools or an earlier message
+/// have changed, as they do in a handoff or a trim. So each request that holds such thinking asks
+/// Anthropic to drop what no longer fits (`block_binding`, a beta feature). With `Thinking::Off`, earlier
+/// thinking is not sent to these models.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Request {

@@ -83,10 +83,13 @@ async fn the_system_prompt_has_a_breakpoint_from_gpt_5_6_unless_caching_is_turne
             vendor.last().body.contains("You know") && !vendor.last().body.contains("breakpoint")
         );
     }
-    let older = Vendor::new("openai/gpt-5.5", false, [answering(GPT)]);
-    for cache in [true, false] {
-        older.send(older.model().call(prompt.clone()).params(Params::new().cache(cache))).await;
-        assert!(!older.last().body.contains("cache"));
+    for id in ["openai/gpt-5.5", "azure/gpt-prod"] {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        for cache in [true, false] {
+            let call = vendor.model().call(prompt.clone());
+            vendor.send(call.params(Params::new().cache(cache))).await;
+            assert!(!vendor.last().body.contains("cache"), "{id}");
+        }
     }
 }
 

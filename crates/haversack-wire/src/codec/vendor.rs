@@ -1,7 +1,7 @@
 //! The columns of the vendor table.
 
+use super::family;
 use super::quirks::{Quirks, Reasoning};
-use super::version::version;
 
 /// A way of talking to a model over HTTP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,10 +91,8 @@ impl Vendor {
         self.needs_responses(model).then_some(Protocol::OpenAiResponses)
     }
 
-    /// Whether `model` is a GPT from 5.4, which over Chat Completions cannot think beside tools.
+    /// Whether `model` is a GPT that over Chat Completions cannot think beside tools.
     fn needs_responses(&self, model: &str) -> bool {
-        self.chat.reasoning == Reasoning::OpenAi
-            && matches!(model.strip_prefix("gpt-").map(str::as_bytes), Some([b'5'..=b'9', ..]))
-            && version(model, "gpt-") >= Some((5, 4))
+        self.chat.reasoning == Reasoning::OpenAi && family::needs_responses(model)
     }
 }

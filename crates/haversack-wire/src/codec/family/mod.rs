@@ -40,6 +40,8 @@ pub(crate) struct Family {
     pub(crate) images: Option<Images>,
     /// Its prompt cache matches only at breakpoints, and writing to it costs more.
     pub(crate) cache_breakpoints: bool,
+    /// Over Chat Completions it cannot think beside tools.
+    needs_responses: bool,
     /// It hands out its reasoning in encrypted form.
     pub(crate) encrypts_reasoning: bool,
     /// It refuses its own thinking once anything before that has changed.
@@ -108,6 +110,7 @@ const UNKNOWN: Family = Family {
     prefill: true,
     images: Some(USUAL_IMAGES),
     cache_breakpoints: false,
+    needs_responses: false,
     encrypts_reasoning: false,
     binds_thinking: false,
     mixes_tools: false,
@@ -118,7 +121,8 @@ const UNKNOWN: Family = Family {
 type Row = (&'static str, RangeInclusive<Version>, Family);
 
 /// For a row whose word says all.
-const ANY: RangeInclusive<Version> = (0, 0)..=(u32::MAX, u32::MAX);
+const ANY: RangeInclusive<Version> = (0, 0)..=LAST;
+const LAST: Version = (u32::MAX, u32::MAX);
 
 struct Table {
     /// How the maker's names begin.
@@ -161,6 +165,10 @@ const fn budgets(tokens: [u32; 5]) -> Option<[Think; 5]> {
     let [minimal, low, medium, high, max] = tokens;
     use Think::Budget;
     Some([Budget(minimal), Budget(low), Budget(medium), Budget(high), Budget(max)])
+}
+
+pub(super) fn needs_responses(model: &str) -> bool {
+    openai::GPT.find(model).is_some_and(|family| family.needs_responses)
 }
 
 impl Family {

@@ -12,6 +12,8 @@ mod http_server;
 mod limits;
 #[path = "mcp/listing.rs"]
 mod listing;
+#[path = "mcp/logs.rs"]
+mod logs;
 #[path = "mcp/python.rs"]
 mod python;
 #[path = "mcp/results.rs"]

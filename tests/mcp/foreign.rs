@@ -1,7 +1,7 @@
 //! Servers that are not ours, written at the level of JSON-RPC.
 
 use haversack_mcp::Client;
-use haversack_workspace::server::{Answer, Server};
+use haversack_workspace::server::{Answer, Received, Server};
 use serde_json::{Value, json};
 
 pub(crate) fn result(request: &Value, result: Value) -> Answer {
@@ -18,21 +18,24 @@ pub(crate) fn tool(name: &str) -> Value {
 
 /// A server of the protocol of 2025, which leaves listing and calling to `answer`.
 pub(crate) fn serve(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Server {
-    Server::with(move |received, _| {
-        let request = if received.method == "POST" { received.json() } else { Value::Null };
-        let info = json!({
-            "protocolVersion": "2025-06-18",
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "foreign", "version": "1"},
-        });
-        match request["method"].as_str() {
-            Some("initialize") => result(&request, info).header("mcp-session-id", "s1"),
-            Some("tools/list" | "tools/call") => answer(&request),
-            Some("server/discover") => Answer::new(400, "Missing session ID"),
-            Some(_) => Answer::new(202, ""),
-            None => Answer::new(405, ""),
-        }
-    })
+    Server::with(move |received, _| handshake(received, &answer))
+}
+
+/// How that server answers one request.
+pub(crate) fn handshake(received: &Received, answer: impl Fn(&Value) -> Answer) -> Answer {
+    let request = if received.method == "POST" { received.json() } else { Value::Null };
+    let info = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "foreign", "version": "1"},
+    });
+    match request["method"].as_str() {
+        Some("initialize") => result(&request, info).header("mcp-session-id", "s1"),
+        Some("tools/list" | "tools/call") => answer(&request),
+        Some("server/discover") => Answer::new(400, "Missing session ID"),
+        Some(_) => Answer::new(202, ""),
+        None => Answer::new(405, ""),
+    }
 }
 
 /// Lists `tools`, and leaves calls to `answer`.

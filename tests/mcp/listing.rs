@@ -84,16 +84,22 @@ async fn the_server_gets_its_arguments_in_its_own_shape() {
 }
 
 #[tokio::test]
-async fn a_tool_that_cannot_be_used_is_named_and_can_be_left_out() {
+async fn a_tool_whose_schema_cannot_be_enforced_is_left_out() {
     let schema = json!({"type": "object", "properties": {"a": {"$ref": "other.json"}}});
-    let broken = json!({"name": "odd", "inputSchema": schema});
-    for listed in [json!([tool("fine"), broken]), json!([tool("odd"), tool("fine"), tool("odd")])] {
-        let (_server, client) = connect(listed, mirror).await;
-        let error = soon(client.tools()).await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Protocol);
-        assert!(error.message().contains("`odd`"), "{error}");
-        assert_eq!(names(&client.tools().filter(|name| name != "odd").await.unwrap()), ["fine"]);
-    }
+    let listed = json!([{"name": "odd", "inputSchema": schema}, tool("fine")]);
+    let (_server, client) = connect(listed, mirror).await;
+    assert_eq!(names(&client.tools().await.unwrap()), ["fine"]);
+    let error = soon(client.tools().filter(|name| name == "odd")).await.unwrap_err();
+    assert!(error.message().contains("`odd`"), "{error}");
+}
+
+#[tokio::test]
+async fn two_tools_of_one_name_are_named_and_can_be_left_out() {
+    let (_server, client) = connect(json!([tool("odd"), tool("fine"), tool("odd")]), mirror).await;
+    let error = soon(client.tools()).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Protocol);
+    assert!(error.message().contains("`odd`"), "{error}");
+    assert_eq!(names(&client.tools().filter(|name| name != "odd").await.unwrap()), ["fine"]);
 }
 
 #[tokio::test]

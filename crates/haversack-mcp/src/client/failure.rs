@@ -1,13 +1,16 @@
 //! rmcp's errors as haversack's, without the credentials that a server or a URL may put in them.
 
 use std::error::Error as StdError;
+use std::sync::Arc;
 use std::time::Duration;
 
-use haversack::{Connection, Error, ErrorKind, ToolError};
+use haversack::{Error, ErrorKind, ToolError};
 use rmcp::ServiceError;
 use rmcp::model::ErrorCode;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
+
+use super::secrets::Secrets;
 
 /// A server may answer with a whole web page.
 const MAX_CHARS: usize = 1000;
@@ -17,11 +20,11 @@ pub(super) const MAY_HAVE_RUN: &str = "The call may or may not have taken effect
 /// Words the failures of one server.
 pub(super) struct Reporter {
     server: String,
-    secrets: Connection,
+    secrets: Arc<Secrets>,
 }
 
 impl Reporter {
-    pub(super) fn new(server: &str, secrets: Connection) -> Self {
+    pub(super) fn new(server: &str, secrets: Arc<Secrets>) -> Self {
         Self { server: server.to_owned(), secrets }
     }
 
@@ -127,7 +130,7 @@ fn classify<'a>(
 ) -> Option<(ErrorKind, &'a (dyn StdError + 'static))> {
     use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
     let kind = match error.downcast_ref::<Http<reqwest::Error>>()? {
-        // reqwest's own message is little but the URL, whose path may be a secret.
+        // Without the URL, reqwest's own message says nothing.
         Http::Client(error) => {
             return Some((ErrorKind::Connection, error.source().unwrap_or(error)));
         }

@@ -15,7 +15,9 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
+use super::discreet::Discreet;
 use super::link::{Client, DEFAULT_TIMEOUT, check_runtime, introduction};
+use super::secrets::Secrets;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Any number of conversations share a client, and one's slow calls must not hold up another's.
@@ -23,7 +25,7 @@ const MAX_CONCURRENT_CALLS: usize = 1024;
 
 impl Client {
     /// Connects to the server at `url` over streamable HTTP. Redirects are not followed, since they
-    /// would take your headers along.
+    /// would take your headers along. The URL may hold a key: errors and logs show only its origin.
     pub fn http(url: impl Into<String>) -> HttpConnector {
         HttpConnector {
             url: url.into(),
@@ -84,7 +86,8 @@ impl HttpConnector {
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             Error::new(ErrorKind::Config, "an MCP server's address must be an http or https URL")
         })?;
-        let config = self.config(&url)?;
+        let origin = url.origin().ascii_serialization();
+        let config = self.config(&origin)?;
         let http_client = match self.http_client {
             Some(client) => client,
             None => {
@@ -94,30 +97,37 @@ impl HttpConnector {
                 })?
             }
         };
-        let transport = StreamableHttpClientTransport::with_client(http_client, config);
+        let connection = Connection::new().base_url(self.url);
+        let connection = (self.headers.into_iter())
+            .fold(connection, |connection, (name, value)| connection.header(name, value));
+        let secrets = Arc::new(Secrets::new(connection).with_url(&url));
+        let discreet = Discreet {
+            client: http_client,
+            url: url.as_str().into(),
+            secrets: secrets.clone(),
+            event_bytes: self.limits.event_bytes,
+        };
+        let transport = StreamableHttpClientTransport::with_client(discreet, config);
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: None,
         };
         let handshake =
             async { Ok(introduction().serve_with_lifecycle(transport, lifecycle).await?) };
-        let secrets = Connection::new().base_url(self.url);
-        let secrets = (self.headers.into_iter())
-            .fold(secrets, |secrets, (name, value)| secrets.header(name, value));
-        Client::open(&url.origin().ascii_serialization(), secrets, self.startup_timeout, handshake)
-            .await
+        Client::open(&origin, secrets, self.startup_timeout, handshake).await
     }
 
-    fn config(&self, url: &Url) -> Result<StreamableHttpClientTransportConfig> {
+    fn config(&self, origin: &str) -> Result<StreamableHttpClientTransportConfig> {
         let message_bytes = self.limits.event_bytes;
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        let mut config = StreamableHttpClientTransportConfig::with_uri(origin)
             .custom_headers(self.checked_headers()?)
             .max_concurrent_requests(MAX_CONCURRENT_CALLS)
             .max_sse_event_size(message_bytes)
             .max_json_response_size(message_bytes);
         // By default rmcp tries for ever to pick up a stream from a server that has died.
         let mut backoff = ExponentialBackoff::default();
-        (backoff.max_times, backoff.base_duration) = (Some(3), Duration::from_millis(250));
+        backoff.max_times = Some(3);
+        backoff.base_duration = Duration::from_millis(250);
         config.retry_config = Arc::new(backoff);
         Ok(config)
     }

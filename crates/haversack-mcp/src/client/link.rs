@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use haversack::{Connection, Error, ErrorKind, Result};
+use haversack::{Error, ErrorKind, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
     ProtocolVersion, Tool,
@@ -14,6 +14,7 @@ use rmcp::{RoleClient, ServiceError};
 use tokio::sync::RwLock;
 
 use super::failure::Reporter;
+use super::secrets::Secrets;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Ends the walk through a list whose cursors go round in a circle.
@@ -54,7 +55,7 @@ struct Link {
 impl Client {
     pub(super) async fn open(
         name: &str,
-        secrets: Connection,
+        secrets: Arc<Secrets>,
         timeout: Duration,
         handshake: impl Future<Output = Result<Service, Box<ClientInitializeError>>>,
     ) -> Result<Self> {

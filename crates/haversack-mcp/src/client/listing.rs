@@ -31,7 +31,8 @@ impl Client {
 /// Which of a server's tools to take, and how. Await it for the tools, and splice them into a toolkit
 /// with `tools![..them]`.
 ///
-/// It fails if a chosen tool has a schema that cannot be enforced, naming the tool.
+/// A chosen tool whose schema cannot be enforced is left out, with a warning in the log. If that
+/// leaves none, it fails and names the tool.
 #[must_use = "the server is asked when this is awaited"]
 pub struct Listing {
     client: Client,
@@ -71,6 +72,7 @@ impl Listing {
         let names = names::for_model(&self.prefix, &remote);
         let mut taken = HashSet::new();
         let mut tools = Vec::new();
+        let mut left_out = None;
         for (tool, name) in listed.iter().zip(names) {
             if !self.filters.iter().all(|keep| keep(&tool.name)) {
                 continue;
@@ -78,9 +80,16 @@ impl Listing {
             if !taken.insert(name.clone()) {
                 return Err(self.unusable(tool, "another tool has its name"));
             }
-            tools.push(self.adopt(tool, name)?);
+            match self.adopt(tool, name) {
+                Ok(tool) => tools.push(tool),
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    left_out = Some(error);
+                }
+            }
         }
-        Ok(tools)
+        // One odd tool does not cost the others, but to have none is a failure.
+        left_out.filter(|_| tools.is_empty()).map_or(Ok(tools), Err)
     }
 
     fn adopt(&self, tool: &Tool, name: String) -> Result<RemoteTool> {

@@ -1,5 +1,7 @@
 //! Using the tools of an MCP server.
 
+#[cfg(feature = "http-client")]
+mod discreet;
 mod failure;
 #[cfg(feature = "http-client")]
 mod http;
@@ -7,6 +9,7 @@ mod link;
 mod listing;
 mod names;
 mod result;
+mod secrets;
 mod stdio;
 mod tool;
 

@@ -12,6 +12,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::TokioChildProcess;
 
 use super::link::{Client, DEFAULT_TIMEOUT, Service, check_runtime, introduction};
+use super::secrets::Secrets;
 
 /// What a program needs in order to run. The rest, with the providers' keys, is not its business.
 #[cfg(not(windows))]
@@ -87,7 +88,13 @@ impl StdioConnector {
         let child = self.spawn().map_err(|error| {
             Error::new(ErrorKind::Config, format!("cannot start the MCP server `{name}`: {error}"))
         })?;
-        Client::open(&name, self.secrets(), self.startup_timeout, self.handshake(child)).await
+        Client::open(
+            &name,
+            Secrets::new(self.secrets()).into(),
+            self.startup_timeout,
+            self.handshake(child),
+        )
+        .await
     }
 
     /// Tries the older handshake first, since many servers exit or fall silent at any other first

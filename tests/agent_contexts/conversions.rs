@@ -11,6 +11,7 @@ use crate::backend::Backend;
 test_on!([sqlite, postgres]: [
     a_value_is_converted_when_it_is_proposed,
     a_value_that_is_converted_later_is_not_written,
+    a_proposal_that_was_never_converted_is_written_only_as_shown,
 ]);
 
 mod strict {
@@ -117,5 +118,57 @@ async fn a_value_that_is_converted_later_is_not_written(backend: &Backend) -> Re
     assert_fails(set.apply(&session(), &id).await, ErrorKind::Conflict, "another value in `v`");
     assert_eq!(backend.query("SELECT 'untouched' FROM cells WHERE v IS NULL").await, ["untouched"]);
     assert_eq!(set.proposal(&session(), &id).await?.unwrap().status, Approved);
+    Ok(())
+}
+
+async fn a_proposal_that_was_never_converted_is_written_only_as_shown(
+    backend: &Backend,
+) -> Result<()> {
+    let cases: &[_] = match backend.is_postgres() {
+        true => &[
+            ("MONEY", "12.35", true),
+            ("MONEY", "12.345", false),
+            ("DATE", "2031-03-04", true),
+            ("DATE", "2031-03-04 10:30", false),
+            ("DATE", "tomorrow", false),
+        ],
+        false => &[("DATE", "2031-03-04", true), ("STRING", "007", false)],
+    };
+    for &(sql_type, asked, is_written) in cases {
+        let (_, set) = cell(backend, sql_type).await?;
+        let id = desk::propose(&set, &session(), json!({ "v": asked })).await?;
+        // As the first release stored it.
+        let row = format!("haversack_context_proposals WHERE id = '{id}'");
+        let body = backend.query(&format!("SELECT body FROM {row}")).await.remove(0);
+        let mut body: Value = serde_json::from_str(&body).unwrap();
+        body["record"].as_object_mut().unwrap().remove("asked");
+        body["record"]["changes"][0]["after"] = asked.into();
+        let update = row.replace("WHERE", &format!("SET body = '{body}' WHERE"));
+        backend.execute(&format!("UPDATE {update}")).await;
+
+        set.approve(&session(), &id, "lead").await?;
+        match set.apply(&session(), &id).await {
+            Ok(_) => assert!(is_written, "{asked}"),
+            refused => assert_fails(refused, ErrorKind::Conflict, "another value in `v`"),
+        }
+        let written = backend.query("SELECT 'written' FROM cells WHERE v IS NOT NULL").await;
+        assert_eq!(written.len(), usize::from(is_written), "{asked}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_uuid_is_written_in_the_form_that_its_column_has() -> Result<()> {
+    let backend = Backend::sqlite().await;
+    let uuid = "abcdef00-0000-4000-8000-000000000001";
+    for (other, form) in [("randomblob(16)", "blob"), ("'any text'", "text")] {
+        let (context, set) = cell(&backend, "UUID").await?;
+        backend.execute(&format!("INSERT INTO cells VALUES (2, {other})")).await;
+        let id = desk::propose(&set, &session(), json!({ "v": uuid })).await?;
+        set.approve(&session(), &id, "lead").await?;
+        set.apply(&session(), &id).await?;
+        assert_eq!(backend.query("SELECT DISTINCT typeof(v) FROM cells").await, [form]);
+        assert_eq!(shown(&context, &session(), "").await?["slots"]["v"], uuid);
+    }
     Ok(())
 }

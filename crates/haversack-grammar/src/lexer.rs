@@ -6,7 +6,7 @@ const KEYWORDS: &str = "AGENT AND ARG AS BIND CONTEXT CREATE EVIDENCE FILTER FOR
     LOOKUP MAP OFF ON OUTPUT QUERY ROOT ROWS SEARCH SESSION SHARED SLOTS THROUGH TOP USING VERSION \
     WAIVE";
 
-pub(crate) const BAD_ENCODING: &str =
+const BAD_ENCODING: &str =
     "this is neither UTF-8, nor UTF-16 with a byte order mark; save the file as UTF-8";
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use crate::check::check;
 use crate::definition::Definition;
 use crate::error::{Fault, ParseError};
-use crate::lexer::BAD_ENCODING;
 use crate::mapping::add_mapping;
 use crate::reader::Reader;
 
@@ -58,7 +57,9 @@ impl Parser {
 
     fn definitions(&self, text: &str, most: usize) -> Result<Vec<Definition>, Fault> {
         if let Some(at) = text.find('\0') {
-            return Err(Fault::new(at, BAD_ENCODING));
+            let message = "found a zero byte, as UTF-16 without a byte order mark has; save the \
+                           file as UTF-8 text";
+            return Err(Fault::new(at, message));
         }
         let mut reader = Reader::new(text, self.max_statement_bytes)?;
         let mut definitions = Vec::new();

@@ -12,7 +12,10 @@ use crate::database::{Database, Value, params};
 
 /// Deletes evidence, proposals and index entries, of every context in a database.
 ///
-/// Your own tables are not touched. Work is committed as it goes, so a call that fails is continued
+/// Your own tables are not touched. As with your own rows, the database's files may hold deleted
+/// bytes until they are vacuumed.
+///
+/// Work is committed as it goes, so a call that fails is continued
 /// by the next. Under row-level security it needs a role that no policy holds for, and fails
 /// otherwise.
 ///

@@ -1,6 +1,6 @@
 //! Writes an approved proposal to its row: the only write to the application's tables.
 
-use haversack_wire::Result;
+use haversack_wire::{Error, Result};
 
 use super::proposer::Proposer;
 use super::review::conflict;
@@ -73,7 +73,10 @@ impl Proposer {
                     &format!("sets `{column}` in a way that is no longer allowed"),
                 ));
             };
-            clauses.values.push(editable.column.bind(after)?);
+            if !body.asked.contains_key(column) && !editable.is_faithful(open, after).await? {
+                return Err(converted(id, column));
+            }
+            clauses.values.push(editable.value(open, self.lookup.source.table(), after).await?);
             let number = clauses.values.len();
             let value = editable.column.parameter(number);
             assignments.push(format!("{} = {value}", quote_identifier(column)));
@@ -90,13 +93,17 @@ impl Proposer {
         // A trigger may convert a value too, and a column may have changed its type since.
         for (at, Change { column, .. }) in changes.iter().enumerate() {
             if !row.take::<bool>(at)? {
-                let why = format!(
-                    "would store another value in `{column}` than was approved, so nothing was \
-                     written; reject it, and propose the value as the table stores it"
-                );
-                return Err(conflict(id, &why));
+                return Err(converted(id, column));
             }
         }
         Ok(())
     }
+}
+
+fn converted(id: &str, column: &str) -> Error {
+    let why = format!(
+        "would store another value in `{column}` than was approved, so nothing was written; reject \
+         it, and propose the value as the table stores it"
+    );
+    conflict(id, &why)
 }

@@ -1,13 +1,16 @@
 //! A column that a capability may propose to change.
 
 use haversack_grammar::Definition;
-use haversack_wire::{Error, Result};
+use haversack_wire::{Error, ErrorKind, Result};
 use serde_json::{Value as Json, json};
 
 use crate::contexts::arguments::invalid;
 use crate::contexts::column::{Column, Kind};
 use crate::contexts::lookup::Lookup;
-use crate::database::{Dialect, Transaction, is_bad_value, quote_identifier};
+use crate::contexts::table::Table;
+use crate::contexts::trusted::plain;
+use crate::contexts::values::uuid_bytes;
+use crate::database::{Dialect, Transaction, Value, is_bad_value, quote_identifier};
 
 #[derive(Clone)]
 pub(super) struct Editable {
@@ -114,6 +117,43 @@ impl Editable {
             return Ok(row.take::<String>(1)?.into());
         }
         Ok(shown)
+    }
+
+    /// For a proposal of the first release, which was not converted: whether the column keeps its
+    /// digits. `12.35` may become `$12.35`, but a date must not lose its time of day.
+    pub(super) async fn is_faithful(&self, open: &mut Transaction, value: &Json) -> Result<bool> {
+        let digits = |value: &Json| {
+            let digits: String = plain(value).chars().filter(char::is_ascii_digit).collect();
+            digits.trim_matches('0').to_owned()
+        };
+        match self.as_stored(open, value).await {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
+            stored => Ok(digits(&stored?) == digits(value)),
+        }
+    }
+
+    /// What to bind to write `value`. In SQLite a UUID is written as bytes where the others are.
+    pub(super) async fn value(
+        &self,
+        open: &mut Transaction,
+        table: &Table,
+        value: &Json,
+    ) -> Result<Value> {
+        if self.column.dialect == Dialect::Sqlite
+            && let Some(bytes) = value.as_str().and_then(uuid_bytes)
+        {
+            let column = self.column.sql();
+            let sql =
+                format!("SELECT {column} FROM {} WHERE {column} IS NOT NULL LIMIT 1", table.sql);
+            if open
+                .fetch_optional(&sql, &[])
+                .await?
+                .is_some_and(|row| matches!(row.0[0], Value::Bytes(_)))
+            {
+                return Ok(bytes.into());
+            }
+        }
+        self.column.bind(value)
     }
 
     fn refusal(&self, why: &str) -> Error {

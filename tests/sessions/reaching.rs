@@ -63,6 +63,7 @@ async fn a_message_waits_behind_an_approval_and_for_a_run(backend: &Backend) -> 
 
     assert_eq!(sessions.send(&id, Message::user("Second")).await?, SessionStatus::Interrupted);
     assert_eq!(sessions.interrupted(id.app()).await?, std::slice::from_ref(&id));
+    assert_eq!(serde_json::json!(sessions.transcript(&id).await?.unread)[0]["text"], "Second");
     assert!(shop.context().await.state().entries().await?.is_empty());
     shop.run(Input::none()).await?;
     sessions.send(&id, Message::user("Third")).await?;

@@ -1,5 +1,6 @@
 //! Editing a message, and asking for another answer.
 
+use haversack::hook::{self, AfterStep, UserMessage};
 use haversack::{Agent, Context, ErrorKind, History, Input, Message, Result, Role, tool, tools};
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use crate::shop::{Desk, Shop, ShopCall, approval};
 test_on!([memory, sqlite, postgres]: [] each_way: [
     a_rewind_restores_all_but_the_record,
     a_reply_is_regenerated,
+    what_hooks_did_for_a_message_goes_with_it,
     a_fork_starts_before_a_message,
     a_rewind_drops_what_waits_and_spares_a_run,
 ]);
@@ -96,5 +98,25 @@ async fn a_rewind_drops_what_waits_and_spares_a_run(shop: &Shop<'_>) -> Result<(
         rewound
     });
     assert_eq!((run?.text(), rewound.unwrap_err().kind()), ("waited", ErrorKind::Conflict));
+    Ok(())
+}
+
+async fn what_hooks_did_for_a_message_goes_with_it(shop: &Shop<'_>) -> Result<()> {
+    let route = hook::on(|ctx: &Context<Desk>, _: &mut UserMessage| {
+        ctx.run().transfer_to("billing");
+        Ok(())
+    });
+    let tally = hook::on_async(async |ctx: Context<Desk>, step: AfterStep| {
+        ctx.state().set("steps", ctx.run().steps()).await?;
+        Ok(step)
+    });
+    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    shop.run_with(Message::user("Hello").with_id("m"), |call| full(call).hook(route)).await?;
+    sessions.rewind(&id, "m").await?;
+    let edited = shop.run_with("log", |call| full(call).hook(tally)).await?;
+    assert_ne!(edited.agent(), Some("billing"));
+
+    sessions.rewind(&id, last_id(edited.messages(), Role::Assistant)).await?;
+    assert_eq!(shop.context().await.state().get("steps").await?, Some(1));
     Ok(())
 }

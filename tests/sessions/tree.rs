@@ -17,6 +17,7 @@ test_on!([memory, sqlite, postgres]: [
     two_children_wait_side_by_side,
     a_crash_repeats_no_finished_call_of_a_child,
     an_idempotent_tool_finds_its_children_again,
+    a_child_that_a_tool_has_ended_is_not_started_again,
     a_tool_with_code_of_its_own_is_not_run_again,
     edited_arguments_reach_a_child_and_are_checked,
 ]);
@@ -34,7 +35,7 @@ fn helper() -> Agent<Desk> {
 fn staffed(call: ShopCall) -> ShopCall {
     let manager = helper().tools(tools![helper().into_tool()]);
     let manager = manager.into_tool().map_definition(|it| it.with_name("manager"));
-    call.tools(tools![..manager, helper().into_tool(), careful, careless])
+    call.tools(tools![..manager, helper().into_tool(), careful, careless, thorough])
 }
 
 /// Has two helpers work, and may be run again.
@@ -248,5 +249,60 @@ async fn a_pipeline_goes_on_from_the_stage_that_failed(backend: &Backend) -> Res
     assert_eq!((&**pipeline.run(&open(2).await).await?.deps, runs().await), ("4", Some(2)));
     pipeline.run(&open(2).await).await?;
     assert_eq!((runs().await, open(0).await.state().entries().await?.len()), (Some(3), 2));
+    Ok(())
+}
+
+/// Gives the answer.
+#[tool]
+fn decree(ctx: Context) -> &'static str {
+    ctx.run().answer_with_result();
+    "decreed"
+}
+
+/// Has one helper answer by a tool, and then another wait.
+#[tool(idempotent)]
+async fn thorough(ctx: Context<Desk>) -> Result<String> {
+    let first = helper().tools(tools![decree]).run(&ctx, "decree; log").await?;
+    helper().run(&ctx, "refund amount=1").await?;
+    Ok(first.text().into())
+}
+
+async fn a_child_that_a_tool_has_ended_is_not_started_again(shop: &Shop<'_>) -> Result<()> {
+    let paused = shop.run_with("thorough", staffed).await?;
+    assert_eq!(shop.run_with(approval(&paused), staffed).await?.text(), "decreed");
+    assert_eq!(shop.desk.done(), ["refunded 1 to ann"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_limit_holds_over_calls_that_are_run_one_by_one() -> Result<()> {
+    let (model, helper) = (obedient::model(), Agent::new("helper").tools(tools![count]));
+    let ctx = Context::new(()).with_model(&model);
+    let call = haversack::Call::with_context(&ctx, [counting(3), counting(4)].join(", "));
+    let response = call.tools(tools![helper.into_tool()]).max_steps(6).await?;
+    for call in response.tool_calls() {
+        response.execute_tool(&ctx, call).await?;
+    }
+    assert_eq!(model.requests().len(), 6);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_agent_that_was_started_in_format_1_does_not_start_again() -> Result<()> {
+    let call = haversack::ToolCall::new("c", "helper", r#"{"task":"count key=n"}"#);
+    let messages = [haversack::Message::user("helper"), haversack::Message::assistant(call)];
+    let entries = [
+        json!({"step": {"messages": messages, "usage": {}, "steps": 1}}),
+        json!({"started": {"call_id": "c"}}),
+    ];
+    let mut commit = haversack::store::Commit::new(0, "release");
+    commit.entries = entries.map(|entry| json!({"version": 1, "entry": entry}).to_string()).into();
+    let sessions = Sessions::in_memory();
+    let ctx =
+        Context::new(()).with_model(obedient::model()).with_session(&sessions, "app", "ann", "s");
+    sessions.store().commit(ctx.session(), commit).await?;
+
+    let run = boss(Agent::new("helper").tools(tools![count])).run(&ctx, Input::none()).await?;
+    assert!(run.text().contains("outcome is unknown"), "{run:?}");
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A user's message is a fact before any request, and counts once.
 
-use haversack::hook::{self, BeforeModel};
+use haversack::hook::{self, BeforeModel, UserMessage};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{CancelToken, Context, Error, ErrorKind, Event, Input, Message, Outcome, Result};
 use serde_json::json;
@@ -17,6 +17,9 @@ test_on!([memory, sqlite, postgres]: [
     the_question_outlasts_a_failed_request_and_counts_once,
     a_held_response_can_be_resumed_again_after_a_failure,
     a_message_that_is_refused_does_not_fail_the_next,
+    a_message_that_fails_for_another_reason_fails_one_more_turn_at_most,
+    a_guard_judges_a_message_that_is_sent_again,
+    a_message_that_a_hook_rewrites_counts_once_after_a_crash,
     a_known_id_gives_its_turn,
     a_known_id_waits_for_its_turn_to_end,
     an_invalid_input_is_not_stored,
@@ -184,5 +187,43 @@ async fn a_stream_that_is_dropped_keeps_its_text_in_the_record(backend: &Backend
     assert_eq!(kinds(&restored.transcript()), ["user_message", "text", "reply_cut"]);
     assert_eq!((restored.outcome(), restored.total_usage().input_tokens), (None, 40));
     assert_eq!(shop.run(Input::none()).await?.messages().len(), 2);
+    Ok(())
+}
+
+async fn a_message_that_fails_for_another_reason_fails_one_more_turn_at_most(
+    shop: &Shop<'_>,
+) -> Result<()> {
+    for message in ["Poison", "Second"] {
+        shop.run_with(message, |call| call.model(failing(ErrorKind::Auth))).await.unwrap_err();
+    }
+    assert_eq!(said(shop.run(Input::none()).await?.messages()), ["Second"]);
+    Ok(())
+}
+
+async fn a_guard_judges_a_message_that_is_sent_again(shop: &Shop<'_>) -> Result<()> {
+    let guard = hook::on(|ctx: &Context<Desk>, _: &mut UserMessage| {
+        ctx.run().stop();
+        Ok(())
+    });
+    for _ in 0..2 {
+        let run = shop.run_with("Rude", |call| call.hook(guard.clone())).await?;
+        assert_eq!((run.outcome(), run.messages().len()), (Some(&Outcome::Stopped), 1));
+    }
+    Ok(())
+}
+
+async fn a_message_that_a_hook_rewrites_counts_once_after_a_crash(shop: &Shop<'_>) -> Result<()> {
+    let lower = hook::on(|_: &Context<Desk>, user: &mut UserMessage| {
+        user.set_text(user.message.text().to_lowercase());
+        Ok(())
+    });
+    let run = || shop.run_with("LOG; POLL", |call| call.hook(lower.clone()));
+    tokio::select! {
+        ended = run() => panic!("{ended:?}"),
+        () = shop.desk.arrival() => {}
+    }
+    shop.desk.open_door();
+    assert_eq!(said(run().await?.messages()), ["log; poll"]);
+    assert_eq!(shop.desk.done(), ["logged", "polled", "polled"]);
     Ok(())
 }

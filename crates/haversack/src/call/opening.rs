@@ -47,7 +47,9 @@ impl Plan<'_> {
             Source::Body(body) => {
                 let scope = driver.enter(RunStatus::Preparing);
                 let input = body(&driver.ctx, &scope).await?;
+                driver.is_preparing = true;
                 driver.leave();
+                driver.is_preparing = false;
                 input
             }
         };

@@ -34,6 +34,7 @@ impl Driver {
         let abort = self.control.abort.clone();
         let cancelled = self.conversation.options.cancellation();
         self.salvage.is_asking = true;
+        self.is_preparing = true;
         let asked = tokio::select! {
             biased;
             asked = self.prepare_and_send() => asked,
@@ -49,6 +50,7 @@ impl Driver {
             }
         }
         self.salvage.is_asking = false;
+        self.is_preparing = false;
         Ok(())
     }
 

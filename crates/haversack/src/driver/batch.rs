@@ -1,12 +1,12 @@
 //! The calls of one reply, with all about them that is not data.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use haversack_wire::{Error, ErrorKind, Result, ToolCall, ToolResult, ToolSpec};
 
 use super::invoke::Invocation;
-use crate::context::{Action, Control};
+use crate::context::{Action, Budget, Control};
 use crate::event::Event;
 use crate::journal::Tail;
 use crate::machine::OpenCalls;
@@ -21,6 +21,8 @@ pub(crate) struct Batch {
     /// The tools that the request offered, if it is known.
     pub(super) offered: Option<Arc<[ToolSpec]>>,
     pub(super) abort: CancelToken,
+    /// What all the calls that are run by hand draw on.
+    pub(super) budget: OnceLock<Option<Arc<Budget>>>,
     /// Why `execute_tools` could not run calls, until `resume` has reported it.
     pub(super) failure: Mutex<Option<Error>>,
 }
@@ -61,6 +63,7 @@ impl Batch {
             slots: slots.collect(),
             offered,
             abort,
+            budget: OnceLock::new(),
             failure: Mutex::default(),
         })
     }

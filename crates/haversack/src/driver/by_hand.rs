@@ -69,7 +69,7 @@ impl Conversation {
         let outlet = self.outlet_in(ctx);
         let control = Control {
             abort: batch.abort.clone(),
-            budget: self.budget(),
+            budget: batch.budget.get_or_init(|| self.budget()).clone(),
             ..self.control(ctx, Events::default())
         };
         let executor =

@@ -7,12 +7,13 @@ use futures_util::{FutureExt, StreamExt, stream};
 use haversack_wire::{Result, ToolCall};
 
 use super::batch::{Batch, Held};
+use super::claim::Claim;
 use super::conversation::Conversation;
 use super::invoke::{Ending, Invocation, Invoker, MAY_HAVE_RUN, Prepared};
-use crate::context::{AnyContext, AnyTool, Control, Recorded, RunStatus, Scope, ToolError};
+use crate::context::{Action, AnyContext, AnyTool, Control, Recorded, RunStatus, Scope, ToolError};
 use crate::event::Event;
 use crate::journal::{Nest, Outlet};
-use crate::machine::{CallFact, Fact, OpenCalls, Stage};
+use crate::machine::{CallFact, Edit, Fact, OpenCall, OpenCalls, Stage};
 use crate::outcome::ToolStatus;
 use crate::tool::ToolOutput;
 
@@ -80,7 +81,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn is_stopped(&self) -> bool {
+    pub(super) fn is_stopped(&self) -> bool {
         self.batch.abort.is_cancelled() || self.conversation.is_cancelled()
     }
 
@@ -110,7 +111,7 @@ impl Executor<'_> {
         let Self { conversation, ctx, batch, .. } = *self;
         let open = batch.tail.read(|open| open.calls()[index].clone());
         let tool = self.tool(index);
-        if open.stage == Stage::Started && !tool.is_some_and(|tool| tool.is_resumable) {
+        if self.is_abandoned(&open, index) {
             self.give_up(index);
             return Ok(());
         }
@@ -181,7 +182,7 @@ impl Executor<'_> {
         }
     }
 
-    fn finish(&self, index: usize, output: ToolOutput) {
+    pub(super) fn finish(&self, index: usize, output: ToolOutput) {
         let is_handoff = self.tool(index).is_some_and(|tool| tool.is_handoff);
         let finished = self.batch.tail.read(|open| output.to_fact(open, index, is_handoff));
         self.batch.hold(index, Held::Output(output.clone()));
@@ -191,7 +192,7 @@ impl Executor<'_> {
         }
     }
 
-    fn note(&self, index: usize, fact: CallFact, recorded: &Recorded) {
+    pub(super) fn note(&self, index: usize, fact: CallFact, recorded: &Recorded) {
         self.note_facts(index, Fact::of_call(self.batch.calls[index].id(), fact), recorded);
     }
 
@@ -212,11 +213,17 @@ impl Executor<'_> {
     /// The same for those that have started, and will never say how they ended.
     pub(super) fn close_abandoned(&self) {
         self.close_where(|index| {
-            let is_started =
-                self.batch.tail.read(|open| open.calls()[index].stage == Stage::Started);
-            let may_run_again = self.tool(index).is_some_and(|tool| tool.is_resumable);
-            self.batch.is_detached(index) || (is_started && !may_run_again)
+            self.batch.is_detached(index)
+                || self.batch.tail.read(|open| self.is_abandoned(&open.calls()[index], index))
         });
+    }
+
+    /// Whether a call that nobody is working on has started, and may not run again.
+    fn is_abandoned(&self, open: &OpenCall, index: usize) -> bool {
+        let may_run_again = |tool: &AnyTool| {
+            tool.definition().is_idempotent() || (tool.is_resumable && open.has_children_kept)
+        };
+        open.stage == Stage::Started && !self.tool(index).is_some_and(may_run_again)
     }
 
     fn close_where(&self, is_closed: impl Fn(usize) -> bool) {
@@ -244,7 +251,7 @@ impl Executor<'_> {
 
     /// The output of a call that started and will not finish. What it asked for is dropped with it;
     /// what it spent is not.
-    fn cut_short(&self, index: usize, scope: &Scope, status: ToolStatus) -> ToolOutput {
+    pub(super) fn cut_short(&self, index: usize, scope: &Scope, status: ToolStatus) -> ToolOutput {
         let call = &self.batch.calls[index];
         let output = match status {
             ToolStatus::Cancelled => {
@@ -266,14 +273,14 @@ impl Executor<'_> {
         Ok(output.with_recorded(Recorded { actions, ..Recorded::default() }))
     }
 
-    fn resolve(&self, edits: &[crate::machine::Edit]) -> Result<Vec<crate::context::Action>> {
+    fn resolve(&self, edits: &[Edit]) -> Result<Vec<Action>> {
         let Conversation { registry, snapshot, .. } = self.conversation;
         let base = self.conversation.state().open().map(OpenCalls::base);
         let whole = edits.iter().map(|edit| edit.spelled_out(base));
         registry.resolve(&registry.active, &snapshot.setup, &whole.collect::<Vec<_>>())
     }
 
-    fn tool(&self, index: usize) -> Option<&AnyTool> {
+    pub(super) fn tool(&self, index: usize) -> Option<&AnyTool> {
         let tool = self.conversation.snapshot.setup.tools.get(self.batch.calls[index].name())?;
         let open = self.conversation.state().open()?;
         (!open.calls()[index].is_withheld).then_some(tool)
@@ -289,53 +296,6 @@ impl Executor<'_> {
         match tools.filter(was_offered).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => format!("Unknown tool `{name}`. There are no tools."),
             names => format!("Unknown tool `{name}`. The tools are: {names}."),
-        }
-    }
-}
-
-/// Leaves a call as it should be however the work on it ends, by being dropped too.
-struct Claim<'a> {
-    executor: &'a Executor<'a>,
-    index: usize,
-    /// Present while the call is being prepared.
-    scope: Option<Arc<Scope>>,
-    /// The stage that it goes back to, while its start is being stored.
-    before: Option<Stage>,
-    invocation: Option<Invocation>,
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        let (executor, index) = (self.executor, self.index);
-        if let Some(stage) = self.before.take() {
-            executor.note(index, CallFact::Withdrawn(stage), &Recorded::default());
-        }
-        let scope = match self.invocation.take() {
-            Some(it) if it.scope.is_past_cancelling() && !std::thread::panicking() => {
-                executor.batch.hold(index, Held::Detached(it));
-                return;
-            }
-            Some(Invocation { ending, scope }) => {
-                // First, so that the runs which are nested in it tell what they have spent.
-                drop(ending);
-                if !executor.tool(index).is_some_and(|tool| tool.is_resumable) {
-                    // A session that is left like this reads the same as after a crash.
-                    let is_left = executor.outlet.is_stored()
-                        && !executor.is_stopped()
-                        && !executor.batch.is_ending();
-                    let is_unknown = is_left || scope.has_nested_blocking();
-                    let status =
-                        if is_unknown { ToolStatus::Unknown } else { ToolStatus::Cancelled };
-                    return executor.finish(index, executor.cut_short(index, &scope, status));
-                }
-                Some(scope)
-            }
-            None => self.scope.take(),
-        };
-        // Closed, since what the call has spawned must not wait for a result to store its writes.
-        let tally = scope.map(|scope| scope.close().tally).filter(|tally| !tally.is_nothing());
-        if let Some(tally) = tally {
-            executor.note(index, CallFact::Spent(tally), &Recorded::default());
         }
     }
 }

@@ -61,7 +61,11 @@ impl Driver {
         let scopes = &self.conversation.state().steering().instructions;
         let is_idle = |edit: &Edit| matches!(edit, Edit::SetInstructions { scope, text } if has_one && scopes.get(scope) == Some(text));
         if !edits.iter().all(is_idle) {
-            self.conversation.note(Fact::Steered(edits));
+            self.conversation.note(if self.is_preparing {
+                Fact::Prepared(edits)
+            } else {
+                Fact::Steered(edits)
+            });
         }
         actions.iter().for_each(|action| self.conversation.snapshot.set_up(action));
         actions

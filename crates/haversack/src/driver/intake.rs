@@ -20,31 +20,50 @@ impl Driver {
             InputKind::Outputs(outputs) => return self.take_outputs(outputs),
             InputKind::Decisions(decisions) => self.decide(&decisions).await?,
             InputKind::None | InputKind::Saved(_) => {}
-            InputKind::Again => return Ok(None),
+            InputKind::Again => return self.take_nothing_new().await,
         }
         self.runs_open_calls = self.conversation.batch.is_some();
         Ok(None)
     }
 
-    async fn take_messages(&mut self, messages: History) -> Result<Option<Outcome>> {
-        // Before the hooks too, since open calls must not be given up for a message that is not new.
-        if self.conversation.state().is_sent_again(&messages, self.is_orphaned) {
+    /// A run that has ended stays as it is, unless messages have been sent to it.
+    async fn take_nothing_new(&mut self) -> Result<Option<Outcome>> {
+        let state = self.conversation.state();
+        let ended = state.outcome().filter(|_| state.open().is_none());
+        if ended.is_some() && self.take_mail().await? {
+            return self.begin().map(|()| None);
+        }
+        Ok(ended)
+    }
+
+    async fn take_messages(&mut self, mut messages: History) -> Result<Option<Outcome>> {
+        let state = self.conversation.state();
+        // A turn that has ended may have been stopped by the hooks, which must then judge it again.
+        let is_open = state.outcome().is_none_or(|outcome| outcome.is_waiting());
+        if is_open && state.is_sent_again(&messages, self.is_orphaned) {
             return Ok(None);
+        }
+        // Open calls must not be given up for a message that the hooks make into the same one.
+        let is_screened_first = is_open && self.is_orphaned && state.waiting_outcome().is_none();
+        if is_screened_first {
+            messages = match self.screen_input(messages).await? {
+                Ok(same) if self.conversation.state().is_sent_again(&same, true) => {
+                    return Ok(None);
+                }
+                Ok(messages) => messages,
+                Err(rejected) => return Ok(Some(rejected)),
+            };
         }
         self.leave_last_turn().await?;
         if !self.inbox.is_empty() {
             Box::pin(self.take_mail()).await?;
         }
-        let message_id = messages.last().and_then(Message::id).map(str::to_owned);
-        let messages = match self.screen(messages).await? {
-            Ok(messages) => messages,
-            Err(reason) => {
-                if self.control.events.followed().is_some() {
-                    self.conversation.note(Fact::Rejected { message_id, reason: reason.clone() });
-                }
-                return Ok(Some(Outcome::Rejected { reason }));
-            }
-        };
+        if !is_screened_first {
+            messages = match self.screen_input(messages).await? {
+                Ok(messages) => messages,
+                Err(rejected) => return Ok(Some(rejected)),
+            };
+        }
         if !self.conversation.state().is_sent_again(&messages, false) {
             let is_stored = self.conversation.outlet.cursor().is_some();
             let messages = if is_stored { with_ids(&messages)? } else { messages };
@@ -53,10 +72,21 @@ impl Driver {
         self.begin().map(|()| None)
     }
 
+    async fn screen_input(&mut self, messages: History) -> Result<Result<History, Outcome>> {
+        let message_id = messages.last().and_then(Message::id).map(str::to_owned);
+        Ok(self.screen(messages).await?.map_err(|reason| {
+            if self.control.events.followed().is_some() {
+                self.conversation.note(Fact::Rejected { message_id, reason: reason.clone() });
+            }
+            Outcome::Rejected { reason }
+        }))
+    }
+
     /// Brings the last turn to where a message can follow. The user has more to say, which overrules
     /// a call that would end the run.
     async fn leave_last_turn(&mut self) -> Result<()> {
-        let prompts_ending = self.conversation.state().ending().cloned();
+        let prompts_ending =
+            self.conversation.state().ending().filter(|_| !self.was_ending).cloned();
         if let Some(batch) = self.conversation.batch.clone() {
             self.take_finished_calls(&batch)?;
             if !self.is_ending(&batch) {
@@ -111,7 +141,10 @@ impl Driver {
                 if !accepted.is_empty() && self.conversation.outlet.cursor().is_none() {
                     self.conversation.note(Fact::Messages(std::mem::take(&mut accepted)));
                 }
-                match self.notify(RunStatus::Preparing, event).await? {
+                self.is_preparing = true;
+                let judged = self.notify(RunStatus::Preparing, event).await;
+                self.is_preparing = false;
+                match judged? {
                     Some(UserMessage { rejection: Some(reason), .. }) => return Ok(Err(reason)),
                     Some(UserMessage { message, .. }) => screened = message,
                     None => {}

@@ -9,7 +9,7 @@
 //! | the loop itself | `work` |
 //! | taking the input, and what is sent meanwhile | `intake`, `decide`, `mail` |
 //! | asking the model | `ask`, `merge` |
-//! | running calls | `execute`, `invoke`, `batch`, `by_hand` |
+//! | running calls | `execute`, `invoke`, `batch`, `claim`, `by_hand` |
 //! | settling them, and showing the step to hooks | `settle` |
 //! | handing off | `handoff` |
 //! | running prompts and hooks | `hooks` |
@@ -20,6 +20,7 @@ mod answer;
 mod ask;
 mod batch;
 mod by_hand;
+mod claim;
 mod conversation;
 mod decide;
 mod execute;

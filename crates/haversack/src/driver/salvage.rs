@@ -100,10 +100,9 @@ impl Salvage {
     }
 
     pub(super) fn keep_failure(&mut self, error: &Error, events: &Events) {
-        let is_unanswered =
-            self.published.as_ref().is_some_and(|it| it.state().has_unanswered_messages());
-        let refused =
-            (self.is_asking && is_unanswered && is_refusal(error)).then_some(Fact::Refused);
+        let asked =
+            self.published.as_ref().filter(|_| self.is_asking && error.kind() != ErrorKind::Config);
+        let refused = asked.and_then(|asked| asked.state().refusal(is_refusal(error)));
         let can_be_stored = !matches!(error.kind(), ErrorKind::Store | ErrorKind::Conflict);
         let failed = (self.phase == Phase::Work && can_be_stored).then(|| Fact::Failed {
             kind: format!("{:?}", error.kind()),

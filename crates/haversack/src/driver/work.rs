@@ -43,6 +43,10 @@ pub(crate) struct Driver {
     /// The open calls are to be run, even in a loop that the caller writes.
     pub(super) runs_open_calls: bool,
     pub(super) has_reply: bool,
+    /// An earlier run was asked to end, and did not get to.
+    pub(super) was_ending: bool,
+    /// Whether hooks are now preparing a message or a reply, rather than looking back on one.
+    pub(crate) is_preparing: bool,
     /// The cost of a reply that is with its hooks, which are to see it counted.
     pub(super) arrived: Tally,
     /// The outputs that the caller gave, and once the calls are settled those of all of them.
@@ -62,6 +66,8 @@ impl Driver {
     ) -> Self {
         Self {
             control: conversation.control(&ctx, events),
+            was_ending: conversation.state().ending().is_some(),
+            is_preparing: false,
             ctx,
             conversation,
             input: InputKind::None,
@@ -162,7 +168,13 @@ impl Driver {
                 }
                 Effect::RunCalls => Box::pin(self.run_calls()).await?,
                 Effect::Settle => self.settle(false)?,
-                Effect::Review => Box::pin(self.review()).await?,
+                Effect::Review => {
+                    Box::pin(self.review()).await?;
+                    // What the hooks wrote belongs to this step, and is not to be rewound with the next.
+                    if !self.written.is_empty() {
+                        self.publish()?;
+                    }
+                }
                 Effect::HandOff(agent) => Box::pin(self.hand_off(agent)).await?,
                 Effect::CheckAnswer => Box::pin(self.check_answer()).await?,
                 Effect::Nudge(nudge) => self.conversation.note(Fact::Nudged(nudge)),
@@ -211,10 +223,11 @@ impl Driver {
 
     /// Passes the facts so far on. Whatever happens from here on, they stand.
     pub(super) fn publish(&mut self) -> Result<()> {
+        let written = std::mem::take(&mut self.written);
         let keys = match &self.conversation.outlet {
             Outlet::Nowhere => return Ok(()),
             Outlet::Session(cursor) => cursor.pending_state().keys(),
-            _ => std::mem::take(&mut self.written),
+            _ => written,
         };
         self.conversation.publish(&keys)?;
         self.conversation.seal();

@@ -71,6 +71,7 @@ impl Lease {
     /// Nothing is committed, and so nobody is kept out, until it is asked for.
     pub(super) fn start(writer: Arc<Writer>) -> Result<Self> {
         let runtime = tokio::runtime::Handle::try_current().map_err(|_| no_runtime())?;
+        writer.state.forget_commits();
         let (wake, woken) = mpsc::channel(1);
         let (running, ended) = watch::channel(());
         let served = writer.clone();

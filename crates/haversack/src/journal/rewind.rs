@@ -9,7 +9,7 @@ use super::entry::{Values, fact_entry};
 use super::keys;
 use super::lease::wait_for_dropped_runs;
 use super::reading::Loaded;
-use crate::machine::{Fact, RunState, standing};
+use crate::machine::{Fact, RunState, point_before, standing};
 use crate::store::{Commit, SessionId, Sessions};
 
 /// What [`Sessions::rewind`] could not undo.
@@ -23,7 +23,7 @@ pub struct Rewound {
 
 /// The place before a message.
 pub(super) struct Point {
-    /// The line that brings the message.
+    /// The first line that is undone.
     pub(super) line: usize,
     /// What that line holds before the message.
     pub(super) rest: Option<Fact>,
@@ -78,7 +78,7 @@ impl Sessions {
 impl Loaded {
     pub(super) fn point_before(&self, message_id: &str) -> Result<Point> {
         let standing = standing(&self.facts);
-        let Some(at) = standing.iter().rposition(|(_, fact)| fact.brings(message_id)) else {
+        let Some((at, rest)) = point_before(&standing, message_id) else {
             let message = format!("the session has no message with the id `{message_id}`");
             return Err(Error::new(ErrorKind::NotFound, message));
         };
@@ -94,9 +94,7 @@ impl Loaded {
             started.extend(call.filter(|call| seen.insert(call.id().to_owned())).cloned());
         }
 
-        let (place, first_undone) = &later[0];
-        let line = self.lines[*place];
-        let rest = first_undone.before(message_id);
+        let line = self.lines[later[0].0];
         rest.iter().for_each(|fact| state.apply(fact));
         // Backwards, so that the oldest value of each key is the one that stays.
         let undos = self.undos.iter().rev().take_while(|(at, _)| *at > line);

@@ -29,6 +29,8 @@ pub(crate) struct OpenCall {
     /// Its tool was not on offer.
     pub(crate) is_withheld: bool,
     pub(crate) stage: Stage,
+    /// What its children have done is known. A journal of format 1 has no trace of them.
+    pub(crate) has_children_kept: bool,
     /// What its tool asked for before it left its result for later.
     pub(crate) earlier_edits: Vec<Edit>,
     tally: Tally,
@@ -75,6 +77,7 @@ impl OpenCalls {
                 cleared: None,
                 is_edited: false,
                 stage: Stage::New,
+                has_children_kept: false,
                 earlier_edits: Vec::new(),
                 tally: Tally::default(),
                 children: Vec::new(),
@@ -183,6 +186,7 @@ impl OpenCall {
                 if let Some(arguments) = arguments {
                     self.cleared = Some(self.with(arguments));
                 }
+                self.has_children_kept = arguments.is_some();
                 Stage::Started
             }
             CallFact::Child { key, fact } => return self.child_mut(key).apply(fact),

@@ -39,8 +39,11 @@ pub(crate) enum Fact {
         #[serde(default, skip_serializing_if = "Not::not")]
         is_limited: bool,
     },
-    /// The provider refused the messages that have no reply yet. They leave the history.
-    Refused,
+    /// The messages that have no reply yet leave the history, since they fail its requests.
+    Refused {
+        /// But for so many of the newest.
+        spared: usize,
+    },
     /// The library spoke in the user's place.
     Nudged(Message),
     /// A request was put together, and steered elsewhere before it was sent.
@@ -67,7 +70,9 @@ pub(crate) enum Fact {
     Checked {
         objection: Option<String>,
     },
-    /// A prompt or a hook steered the run.
+    /// A prompt or a hook steered the run for the message or reply that comes next.
+    Prepared(Vec<Edit>),
+    /// Any other hook did.
     Steered(Vec<Edit>),
     /// Calls that are nested in a prompt or a hook cost this, or a request that gave no reply.
     Spent(Tally),
@@ -256,7 +261,9 @@ impl Fact {
     pub(crate) fn rewrites_history(&self) -> bool {
         match self {
             Self::Settled { history, .. } => history.is_some(),
-            Self::Steered(edits) => edits.iter().any(Edit::rewrites_history),
+            Self::Prepared(edits) | Self::Steered(edits) => {
+                edits.iter().any(Edit::rewrites_history)
+            }
             _ => false,
         }
     }

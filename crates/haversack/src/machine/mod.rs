@@ -33,7 +33,7 @@ pub(crate) use calls::{OpenCall, OpenCalls, Stage, Waiting};
 pub(crate) use fact::{Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
 pub(crate) use import::Import;
 pub(crate) use next::{Effect, Rules};
-pub(crate) use record::{Record, standing};
+pub(crate) use record::{Record, point_before, standing};
 pub(crate) use splice::Splice;
 pub(crate) use state::{Progress, RunState, Spent, without_open_reply};
 pub(crate) use steering::{Edit, Steering};

@@ -58,13 +58,29 @@ pub(crate) fn standing<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Vec<(us
     let mut standing: Vec<(usize, Fact)> = Vec::new();
     for (place, fact) in facts.into_iter().enumerate() {
         if let Fact::Rewound { to, .. } = fact
-            && let Some(at) = standing.iter().rposition(|(_, fact)| fact.brings(to))
+            && let Some((at, rest)) = point_before(&standing, to)
         {
-            let (place, first_undone) = standing.swap_remove(at);
+            let place = standing[at].0;
             standing.truncate(at);
-            standing.extend(first_undone.before(to).map(|rest| (place, rest)));
+            standing.extend(rest.map(|rest| (place, rest)));
         }
         standing.push((place, fact.clone()));
     }
     standing
+}
+
+/// The first of `facts` that a rewind to the message `id` undoes, and what stays of that one. The
+/// steering that prepared the message goes with it.
+pub(crate) fn point_before(facts: &[(usize, Fact)], id: &str) -> Option<(usize, Option<Fact>)> {
+    let at = facts.iter().rposition(|(_, fact)| fact.brings(id))?;
+    let rest = facts[at].1.before(id);
+    let is_boundary = |fact: &Fact| {
+        use Fact::{Call, Ended, Failed, Nudged, Refused, Rewound};
+        let is_mark = matches!(fact, Ended(_) | Failed { .. } | Refused { .. } | Rewound { .. });
+        is_mark || matches!(fact, Call { .. } | Nudged(_)) || fact.messages().next().is_some()
+    };
+    let lead_up =
+        (0..at).rev().take_while(|&before| rest.is_none() && !is_boundary(&facts[before].1));
+    let first = lead_up.filter(|&before| matches!(facts[before].1, Fact::Prepared(_))).last();
+    Some((first.unwrap_or(at), rest))
 }

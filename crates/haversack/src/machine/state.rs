@@ -130,7 +130,7 @@ impl RunState {
                 self.spent = self.spent.or(is_limited.then(Spent::default));
             }
             Fact::Rejected { .. } | Fact::Emitted(_) => {}
-            Fact::Refused => self.drop_unanswered(),
+            Fact::Refused { spared } => self.drop_unanswered(*spared),
             Fact::Nudged(nudge) => {
                 self.retries += u32::from(matches!(self.last, Last::Rejected(_)));
                 self.history.push(nudge.clone());
@@ -151,7 +151,9 @@ impl RunState {
             Fact::Checked { objection } => {
                 self.last = objection.clone().map_or(Last::Accepted, Last::Rejected);
             }
-            Fact::Steered(edits) => edits.iter().for_each(|edit| self.steer(edit, None)),
+            Fact::Prepared(edits) | Fact::Steered(edits) => {
+                edits.iter().for_each(|edit| self.steer(edit, None))
+            }
             Fact::Spent(tally) => self.count(*tally),
             Fact::HandedOff(agent) => {
                 self.steering_mut().activate(Some(agent.clone()));
@@ -225,15 +227,21 @@ impl RunState {
         }
     }
 
-    fn drop_unanswered(&mut self) {
-        let kept = self.history.len().saturating_sub(std::mem::take(&mut self.unanswered));
+    fn drop_unanswered(&mut self, spared: usize) {
+        let spared = spared.min(self.unanswered);
+        let from_end = |count| self.history.len().saturating_sub(count);
+        let gone = from_end(self.unanswered)..from_end(spared);
         if let Some(known) = &mut self.known_ids {
-            let dropped = self.history.iter().skip(kept).filter_map(Message::id);
-            Arc::make_mut(known).retain(|known| dropped.clone().all(|id| id != &**known));
+            let ids = self.history.iter().skip(gone.start).take(gone.len()).filter_map(Message::id);
+            Arc::make_mut(known).retain(|known| ids.clone().all(|id| id != &**known));
         }
-        self.history = self.history.iter().take(kept).cloned().collect();
-        self.input = None;
-        self.last = if self.last_reply().is_some() { Last::Accepted } else { Last::Prompt };
+        let kept = self.history.iter().enumerate().filter(|(index, _)| !gone.contains(index));
+        self.history = kept.map(|(_, message)| message.clone()).collect();
+        self.unanswered = spared;
+        if spared == 0 {
+            self.input = None;
+            self.last = if self.last_reply().is_some() { Last::Accepted } else { Last::Prompt };
+        }
     }
 
     fn take_reply(&mut self, reply: &Arc<Replied>) {

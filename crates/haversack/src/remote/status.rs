@@ -49,6 +49,9 @@ pub enum SessionStatus {
 pub struct Transcript {
     /// What [`Response::transcript`](crate::Response::transcript) gives.
     pub events: Vec<Event>,
+    /// The messages that have been [sent](Sessions::send) and that no run has taken yet, as
+    /// [`Event::UserMessage`]s. No hook has seen them.
+    pub unread: Vec<Event>,
     /// From where to [follow](Sessions::follow) what comes after.
     pub cursor: EventCursor,
     /// Where it stands.
@@ -69,9 +72,14 @@ impl Sessions {
     /// # Errors
     /// As for [`status`](Self::status).
     pub async fn transcript(&self, session: &SessionId) -> Result<Transcript> {
+        // First, so that a message which is being taken is found in one of them.
+        let sent = Signals::read(self, session, keys::DRAFT).await?.inbox;
         let (status, loaded, lines) = self.look_at(session).await?;
+        let sent = sent.iter().map(|(_, message)| message);
+        let unread = sent.filter(|it| !it.id().is_some_and(|id| loaded.state.knows_message(id)));
+        let unread = unread.map(Event::user_message).collect();
         let events = RunState::transcript(&loaded.facts);
-        Ok(Transcript { events, cursor: EventCursor::at_line(lines), status })
+        Ok(Transcript { events, unread, cursor: EventCursor::at_line(lines), status })
     }
 
     /// The app's sessions that are [interrupted](SessionStatus::Interrupted), but for those of loops

@@ -72,6 +72,11 @@ impl PendingState {
         &self.store
     }
 
+    /// A run begins, before which others may have written to any key.
+    pub(crate) fn forget_commits(&self) {
+        lock(&self.writes).committed.clear();
+    }
+
     /// The keys that have writes to commit.
     pub(crate) fn keys(&self) -> Vec<String> {
         lock(&self.writes).held.keys().cloned().collect()

@@ -8,6 +8,8 @@ use haversack_sql::{Database, SqlStore};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 
+use crate::following::assert_wakes;
+
 const APP: Owner<'_> = Owner::App("app");
 
 /// A database and a role of one name, so that a test can use `public`.
@@ -120,7 +122,19 @@ async fn a_role_that_may_create_nothing_uses_the_tables_of_another() -> Result<(
          REVOKE INSERT, UPDATE, DELETE ON app.haversack_versions FROM {role}"
     );
     deployment.run(&grants).await;
-    conformance::check(&SqlStore::connect(&restricted).await?).await?;
+    // As the first release left them, without the index that only their owner can add.
+    let first_format =
+        "DROP INDEX app.haversack_state_of_runs; UPDATE app.haversack_versions SET version = 1";
+    deployment.run(first_format).await;
+    let store = SqlStore::connect(&restricted).await?;
+    conformance::check(&store).await?;
+    store.set_state(APP, "key", Some("1")).await?;
+
+    let upgraded = SqlStore::connect(&deployment.url("app")).await?;
+    assert_eq!(upgraded.get_state(APP, "key").await?.as_deref(), Some("1"));
+    let index = deployment.run("SELECT to_regclass('app.haversack_state_of_runs')::text").await;
+    assert_eq!(index, ["app.haversack_state_of_runs"]);
+    SqlStore::connect(&restricted).await?;
     deployment.remove().await
 }
 
@@ -133,5 +147,6 @@ async fn all_works_through_pgbouncer_in_transaction_mode() -> Result<()> {
     let options = url.parse::<PgConnectOptions>().unwrap().extra_float_digits(None);
     stores.push(SqlStore::new(PgPoolOptions::new().connect_lazy_with(options)).await?);
     try_join_all(stores.iter().map(|store| conformance::check(store))).await?;
+    assert_wakes(&stores[0], &stores[1].clone().into()).await?;
     deployment.remove().await
 }

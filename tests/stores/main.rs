@@ -18,5 +18,6 @@ mod workshop;
 mod clashes;
 mod deployments;
 mod erasure;
+mod following;
 mod load;
 mod outages;

@@ -50,6 +50,11 @@ impl Connections {
         Ok(borrowed)
     }
 
+    /// Whether a pooler has been found before the server, as it is by the first statement.
+    pub(super) fn is_pooled(&self) -> bool {
+        self.is_direct.get() == Some(&false)
+    }
+
     /// When one connection has gone silent, the others probably have, and each would cost a wait.
     pub(super) fn discard_idle(&self) {
         for _ in 0..self.pool.num_idle() {

@@ -28,6 +28,13 @@ pub(crate) fn is_not_permitted(error: &Error) -> bool {
     has_code(error, "42501")
 }
 
+/// Whether the database, or this connection to it, takes no writes.
+pub(super) fn is_read_only(error: &Error, dialect: Dialect) -> bool {
+    const READ_ONLY: i32 = 8;
+    let on_sqlite = driver_error(error).and_then(sqlite_code) == Some(READ_ONLY);
+    dialect.pick(on_sqlite, has_code(error, "25006"))
+}
+
 /// Whether the pool gave up waiting for a connection, or for its answer to a ping.
 pub(super) fn is_pool_timeout(error: &Error) -> bool {
     matches!(driver_error(error), Some(sqlx::Error::PoolTimedOut))

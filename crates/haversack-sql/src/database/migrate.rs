@@ -3,7 +3,7 @@
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::dialect::{Dialect, quote_identifier};
-use super::error::is_not_permitted;
+use super::error::{is_not_permitted, is_read_only};
 use super::handle::Database;
 use super::transaction::Transaction;
 use super::value::params;
@@ -21,14 +21,28 @@ pub(crate) struct Migrations<'a> {
 impl Database {
     /// Runs the steps that the database has not seen, all or none.
     pub(crate) async fn migrate(&self, migrations: &Migrations<'_>) -> Result<()> {
+        self.migrate_needing(migrations, migrations.steps.len()).await
+    }
+
+    /// The same, where the steps after the first `needed` only make things faster. They are left to
+    /// a later process if this one may not make them.
+    pub(crate) async fn migrate_needing(
+        &self,
+        migrations: &Migrations<'_>,
+        needed: usize,
+    ) -> Result<()> {
         // A schema that is current needs neither a lock nor the right to create tables.
-        if self.missing_steps(&mut self.read().await?, migrations).await?.is_empty() {
+        let missing = self.missing_steps(&mut self.read().await?, migrations).await?.len();
+        if missing == 0 {
             return Ok(());
         }
-        self.run_missing_steps(migrations).await.map_err(|error| {
-            if !is_not_permitted(&error) {
-                return error;
-            }
+        let Err(error) = self.run_missing_steps(migrations).await else { return Ok(()) };
+        let may_not = is_not_permitted(&error) || is_read_only(&error, self.dialect());
+        if may_not && migrations.steps.len() - missing >= needed {
+            tracing::info!(%error, "an index is missing, until a role that may make it opens the tables");
+            return Ok(());
+        }
+        if is_not_permitted(&error) {
             let message = format!(
                 "the {} tables under the prefix `{}` have to be made or upgraded, and this role \
                  may not ({}); open them once as a role that may, and grant this one their use",
@@ -36,8 +50,9 @@ impl Database {
                 self.prefix(),
                 error.message(),
             );
-            Error::new(ErrorKind::Store, message).with_source(error)
-        })
+            return Err(Error::new(ErrorKind::Store, message).with_source(error));
+        }
+        Err(error)
     }
 
     async fn run_missing_steps(&self, migrations: &Migrations<'_>) -> Result<()> {

@@ -9,6 +9,8 @@ mod connections;
 mod dialect;
 mod error;
 mod handle;
+#[cfg(feature = "postgres")]
+mod listener;
 mod migrate;
 #[cfg(feature = "postgres")]
 mod postgres;

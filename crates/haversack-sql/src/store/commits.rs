@@ -7,6 +7,7 @@ use haversack_wire::Result;
 
 use super::journal::{HEAD_COLUMNS, Head};
 use super::rows::Rows;
+use super::signals::Signals;
 use super::tables::Tables;
 use super::text::{escaped, plain, take_text, whole_millis};
 use super::write::Outcome;
@@ -28,6 +29,7 @@ struct Changes {
     entries: Rows,
     written: Rows,
     removed: Rows,
+    signals: Signals,
 }
 
 impl Tables {
@@ -169,6 +171,7 @@ impl Changes {
             entries: Rows::new("session BIGINT, revision BIGINT, place BIGINT, entry TEXT"),
             written: Rows::new(format!("{KEY}, content TEXT")),
             removed: Rows::new(KEY),
+            signals: Signals::new(),
         }
     }
 
@@ -178,6 +181,9 @@ impl Changes {
         self.heads.push(&[row.into(), revision.into(), holder.into(), lease.into()]);
         for (place, entry) in commit.entries.iter().enumerate() {
             self.entries.push(&[row.into(), revision.into(), place.into(), escaped(entry).into()]);
+        }
+        if commit.is_followed {
+            self.signals.add(session);
         }
         // The last write to a key counts.
         let state: BTreeMap<_, _> = commit.state.iter().map(|(key, value)| (key, value)).collect();
@@ -191,7 +197,7 @@ impl Changes {
     }
 
     /// Each statement reads its rows from `{rows}`.
-    fn statements(self, dialect: Dialect) -> [(Rows, String); 4] {
+    fn statements(self, dialect: Dialect) -> [(Rows, String); 5] {
         let update = format!(
             "UPDATE {{prefix}}sessions \
              SET updated_at = CASE WHEN revision = reached THEN updated_at ELSE {{now}} END, \
@@ -214,6 +220,7 @@ impl Changes {
             (self.entries, append.into()),
             (self.written, write.into()),
             (self.removed, remove.into()),
+            (self.signals.0, Signals::statement(dialect)),
         ]
     }
 }

@@ -10,6 +10,7 @@ use super::queue::Queue;
 use super::receipts::Receipts;
 use super::schema;
 use super::tables::{Shared, Tables};
+use super::watchers::Watchers;
 use crate::database::{DEFAULT_TIMEOUT, Database};
 
 /// A [`Store`](haversack::store::Store) on SQLite or Postgres. Clones share the connections.
@@ -28,6 +29,9 @@ use crate::database::{DEFAULT_TIMEOUT, Database};
 ///
 /// While the database is away or a connection is silent, an operation is tried again until
 /// [its timeout](Self::with_timeout). A write whose answer was lost is not made twice.
+///
+/// While sessions are watched, one more connection to Postgres listens for all of them. On SQLite
+/// and behind a pooler, one query asks for all of them every 100 ms.
 #[derive(Clone)]
 pub struct SqlStore {
     pub(super) tables: Arc<Tables>,
@@ -51,6 +55,7 @@ impl SqlStore {
         let shared = Arc::new(Shared {
             queue: Queue::new(&database),
             receipts: database.timed(Receipts::left_behind(&database)).await?,
+            watchers: Watchers::default(),
             shortest_lease_millis: u64::MAX.into(),
         });
         let tables = Tables { database, has_pgvector, objects: None, fence: None, shared };

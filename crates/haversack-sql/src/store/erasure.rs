@@ -9,7 +9,8 @@ use haversack_wire::Result;
 
 use super::journal::{IS_SESSION, names};
 use super::tables::{OF_USER, Tables, User};
-use crate::database::{Row, Transaction, Value};
+use super::text::take_text;
+use crate::database::{Transaction, Value};
 
 #[derive(Clone)]
 pub(super) struct Fence {
@@ -33,11 +34,12 @@ impl Tables {
         open: &mut Transaction,
         session: &SessionId,
     ) -> Result<()> {
-        self.delete_owned(open, IS_SESSION, "scope = 'session'", &names(session)).await
+        self.delete_owned(open, IS_SESSION, "scope IN ('session', 'signal')", &names(session)).await
     }
 
     pub(super) async fn delete_user(&self, open: &mut Transaction, user: &User) -> Result<()> {
-        self.delete_owned(open, OF_USER, "scope IN ('user', 'session')", &user.names()).await?;
+        self.delete_owned(open, OF_USER, "scope IN ('user', 'session', 'signal')", &user.names())
+            .await?;
         self.delete_memories(open, user, None).await.map(drop)
     }
 
@@ -48,8 +50,13 @@ impl Tables {
         scopes: &str,
         names: &[Value],
     ) -> Result<()> {
-        let delete = format!("DELETE FROM {{prefix}}sessions WHERE {owner} RETURNING id");
-        for Row(id) in open.fetch_all(&self.sql(&delete), names).await? {
+        let delete = format!(
+            "DELETE FROM {{prefix}}sessions WHERE {owner} RETURNING id, app, user_id, session_id"
+        );
+        for mut row in open.fetch_all(&self.sql(&delete), names).await? {
+            let id: [Value; 1] = [row.take(0)?];
+            let [app, user, name] = [1, 2, 3].map(|column| take_text(&mut row, column));
+            self.signal_deletion(open, &SessionId::new(app?, user?, name?)).await?;
             open.execute(&self.sql("DELETE FROM {prefix}entries WHERE session = $1"), &id).await?;
         }
         let owned = format!("{owner} AND {scopes}");

@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 
 use super::erasure::Fence;
 use super::tables::Tables;
-use super::text::{plain, take_text, take_time, text};
+use super::text::{integer, plain, take_text, take_time, text};
 use super::write::Write;
 use crate::database::{Row, Transaction, Value};
 
@@ -50,6 +50,35 @@ impl Tables {
             journal.revision = head.revision;
             journal.writer = head.writer;
             Ok((journal, Some(head.row)))
+        };
+        self.read(load).await
+    }
+
+    /// The journal with only the entries after `revision`, unless it does not go on from there.
+    pub(super) async fn load_after(
+        &self,
+        session: &SessionId,
+        revision: u64,
+    ) -> Result<Option<Journal>> {
+        let load = |mut open| async move {
+            let Some(head) = self.head(&mut open, session).await? else { return Ok(None) };
+            let mut journal = Journal::default();
+            if head.revision != revision {
+                let select = "SELECT entry, revision FROM {prefix}entries \
+                              WHERE session = $1 AND revision > $2 ORDER BY revision, place";
+                let values = [head.row.into(), integer(revision)];
+                let mut rows = open.fetch_all(&self.sql(select), &values).await?;
+                // A session that was made anew has started at another random revision.
+                let next = rows.first_mut().map(|row| row.take(1)).transpose()?;
+                if next != Some(revision.saturating_add(1)) {
+                    return Ok(None);
+                }
+                journal.entries =
+                    rows.iter_mut().map(|row| take_text(row, 0)).collect::<Result<_>>()?;
+            }
+            journal.revision = head.revision;
+            journal.writer = head.writer;
+            Ok(Some(journal))
         };
         self.read(load).await
     }
@@ -114,7 +143,7 @@ impl Tables {
                     WHERE {owned}
                     AND EXISTS (SELECT 1 FROM {{prefix}}entries WHERE session = head.id)
                 UNION ALL SELECT user_id, session_id, 0, updated_at FROM {{prefix}}state
-                    WHERE {owned} AND scope = 'session'
+                    WHERE {owned} AND scope = 'session' AND substr(name, 1, 5) <> 'temp:'
                 UNION ALL SELECT user_id, session_id, 0, created_at FROM {{prefix}}artifacts
                     WHERE {owned} AND scope = 'session'
             ) AS content GROUP BY user_id, session_id"

@@ -12,11 +12,13 @@ mod queue;
 mod receipts;
 mod rows;
 mod schema;
+mod signals;
 mod state;
 mod tables;
 mod text;
 mod transact;
 mod vectors;
+mod watchers;
 mod write;
 
 pub use contract::SqlStore;

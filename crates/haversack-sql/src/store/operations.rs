@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use haversack::store::{Artifact, ArtifactInfo, Commit, Fenced, Journal, SessionId, SessionInfo};
-use haversack::store::{Memory, MemoryMatches, MemoryQuery, Owner, Store};
+use haversack::store::{Memory, MemoryMatches, MemoryQuery, Owner, Store, Wakeups};
 use haversack_wire::{BoxFuture, Result};
 use tokio::task::JoinSet;
 
@@ -134,6 +134,47 @@ impl Store for SqlStore {
         let expected = expected.map(str::to_owned);
         let new = new.to_owned();
         self.run(|tables| async move { tables.swap_state(owner, &key, expected, new).await })
+    }
+
+    fn load_after<'a>(
+        &'a self,
+        session: &'a SessionId,
+        revision: u64,
+        entries: usize,
+    ) -> BoxFuture<'a, Result<Option<Journal>>> {
+        let session = session.clone();
+        self.run(|tables| async move {
+            match entries {
+                0 => Ok(Some(tables.load(&session).await?.0)),
+                _ => tables.load_after(&session, revision).await,
+            }
+        })
+    }
+
+    fn list_state_between<'a>(
+        &'a self,
+        owner: Owner<'a>,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        let owner = OwnedOwner::new(owner);
+        let range = [from, to].map(str::to_owned);
+        self.run(|tables| async move { tables.list_state_between(owner.get(), range).await })
+    }
+
+    fn list_sessions_with_keys<'a>(
+        &'a self,
+        app: &'a str,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<SessionId>>> {
+        let app = app.to_owned();
+        let range = [from, to].map(str::to_owned);
+        self.run(|tables| async move { tables.list_sessions_with_keys(&app, range).await })
+    }
+
+    fn watch<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Wakeups>>> {
+        Box::pin(async { Ok(Some(self.tables.clone().watch(session.clone()))) })
     }
 
     fn add_memories<'a>(

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use super::signals::topic;
 use super::tables::Tables;
 use super::write::{Outcome, Request, Write};
 use crate::database::{Database, Dialect};
@@ -132,15 +133,24 @@ impl Tables {
     /// Makes a write exactly once, and gives the number that it comes to.
     pub(super) async fn write(self: &Arc<Self>, write: Write) -> Result<u64> {
         let request = Arc::new(Request { tables: self.clone(), write });
+        let written = self.write_in_turn(&request).await?;
+        // Those in this process need not wait for a poll.
+        if let Some(session) = request.write.followed() {
+            self.shared.watchers.wake(&topic(session));
+        }
+        Ok(written)
+    }
+
+    async fn write_in_turn(&self, request: &Arc<Request>) -> Result<u64> {
         let queue = &self.shared.queue;
         let is_sqlite = self.database.dialect() == Dialect::Sqlite;
         // On Postgres any other write may wait for a lock, which would hold up its company.
         if (is_sqlite || request.as_runs_commit().is_some())
-            && let Outcome::Done(done) = queue.share(&request).await
+            && let Outcome::Done(done) = queue.share(request).await
         {
             return done;
         }
         let _turn = enter(if is_sqlite { &queue.lanes } else { &queue.others }).await;
-        self.write_alone(&request).await
+        self.write_alone(request).await
     }
 }

@@ -2,15 +2,35 @@
 
 use haversack_wire::Result;
 
-use crate::database::{Database, Migrations};
+use crate::database::{Database, Dialect, Migrations};
 
 pub(super) async fn migrate(database: &Database) -> Result<()> {
-    let first = FIRST.replace("{floats}", database.dialect().pick("BLOB", "REAL[]"));
-    database
-        .migrate(&Migrations { component: "sessions", oldest_reader: 1, steps: &[&first] })
-        .await
+    let dialect = database.dialect();
+    let first = FIRST.replace("{floats}", dialect.pick("BLOB", "REAL[]"));
+    let index = format!(
+        "CREATE INDEX {{prefix}}state_of_runs ON {{prefix}}state (app, {}) WHERE {}",
+        name_as_bytes(dialect),
+        is_runs_key(dialect),
+    );
+    let migrations =
+        Migrations { component: "sessions", oldest_reader: 1, steps: &[&first, &index] };
+    database.migrate_needing(&migrations, 1).await
 }
 
+/// A state key, to be compared by its bytes.
+pub(super) fn name_as_bytes(dialect: Dialect) -> &'static str {
+    dialect.pick("name", r#"name COLLATE "C""#)
+}
+
+/// Matches the keys with which runs are followed, sent to and stopped. A statement needs these very
+/// words to use their index.
+pub(super) fn is_runs_key(dialect: Dialect) -> String {
+    let name = name_as_bytes(dialect);
+    format!("scope = 'session' AND {name} >= 'temp:' AND {name} < 'temp;'")
+}
+
+// A row of `state` is a key if its scope is `app`, `user` or `session`. The other scopes are
+// `receipt` and `signal`: see those modules.
 // Vectors are plain arrays on Postgres, so that pgvector can be installed or removed at any time.
 const FIRST: &str = "
 CREATE TABLE {prefix}sessions (

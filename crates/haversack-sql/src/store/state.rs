@@ -1,14 +1,16 @@
 //! State keys. Each operation is one statement.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use haversack::store::Owner;
+use haversack::store::{Owner, SessionId};
 use haversack_wire::Result;
 
+use super::schema::{is_runs_key, name_as_bytes};
 use super::tables::{IN_SCOPE, OwnedOwner, Tables, scoped};
 use super::text::{take_text, text};
 use super::write::Write;
-use crate::database::Row;
+use crate::database::{Row, Value};
 
 const INSERT: &str = "INSERT INTO {prefix}state \
     (app, user_id, session_id, scope, name, value, updated_at) \
@@ -23,7 +25,48 @@ impl Tables {
 
     pub(super) async fn list_state(&self, owner: Owner<'_>) -> Result<Vec<(String, String)>> {
         let select = format!("SELECT name, value FROM {{prefix}}state WHERE {IN_SCOPE}");
-        let rows = self.fetch(&select, &scoped(owner, [])).await?;
+        self.keys_and_values(&select, &scoped(owner, [])).await
+    }
+
+    pub(super) async fn list_state_between(
+        &self,
+        owner: Owner<'_>,
+        [from, to]: [String; 2],
+    ) -> Result<Vec<(String, String)>> {
+        let name = name_as_bytes(self.database.dialect());
+        let select = format!(
+            "SELECT name, value FROM {{prefix}}state \
+             WHERE {IN_SCOPE} AND {name} >= $5 AND {name} < $6"
+        );
+        self.keys_and_values(&select, &scoped(owner, [text(from), text(to)])).await
+    }
+
+    pub(super) async fn list_sessions_with_keys(
+        &self,
+        app: &str,
+        [from, to]: [String; 2],
+    ) -> Result<Vec<SessionId>> {
+        let dialect = self.database.dialect();
+        let name = name_as_bytes(dialect);
+        // With DISTINCT, SQLite would rather read all of the app's state in the order of its key.
+        let select = format!(
+            "SELECT user_id, session_id FROM {{prefix}}state \
+             WHERE app = $1 AND {name} >= $2 AND {name} < $3 AND {}",
+            is_runs_key(dialect)
+        );
+        let rows = self.fetch(&select, &[text(app), text(from), text(to)]).await?;
+        let read = |mut row: Row| {
+            Ok(SessionId::new(app, take_text(&mut row, 0)?, take_text(&mut row, 1)?))
+        };
+        rows.into_iter().map(read).collect::<Result<BTreeSet<_>>>().map(Vec::from_iter)
+    }
+
+    async fn keys_and_values(
+        &self,
+        select: &str,
+        values: &[Value],
+    ) -> Result<Vec<(String, String)>> {
+        let rows = self.fetch(select, values).await?;
         let read = |mut row: Row| Ok((take_text(&mut row, 0)?, take_text(&mut row, 1)?));
         let mut state = rows.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         // The database's own order depends on its locale.
@@ -46,7 +89,9 @@ impl Tables {
         };
         let mut values = scoped(owner.get(), [text(key)]);
         values.extend(value.map(text));
-        self.write(Write::State(owner, sql, values)).await.map(drop)
+        self.write(Write::State { owner, sql, values, is_followed: key.starts_with("temp:") })
+            .await
+            .map(drop)
     }
 
     pub(super) async fn swap_state(
@@ -66,6 +111,9 @@ impl Tables {
         };
         let mut values = scoped(owner.get(), [text(key), text(new)]);
         values.extend(expected.map(text));
-        Ok(self.write(Write::State(owner, sql, values)).await? == 1)
+        Ok(self
+            .write(Write::State { owner, sql, values, is_followed: key.starts_with("temp:") })
+            .await?
+            == 1)
     }
 }

@@ -13,6 +13,7 @@ use super::objects::Objects;
 use super::queue::Queue;
 use super::receipts::Receipts;
 use super::text::text;
+use super::watchers::Watchers;
 use crate::database::{Attempts, Database, Dialect, Row, Transaction, Value};
 
 /// Matches the rows of one user, given [`User::names`].
@@ -110,6 +111,7 @@ pub(super) struct Tables {
 pub(super) struct Shared {
     pub(super) queue: Queue,
     pub(super) receipts: Receipts,
+    pub(super) watchers: Watchers,
     pub(super) shortest_lease_millis: AtomicU64,
 }
 

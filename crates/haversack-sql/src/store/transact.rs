@@ -42,7 +42,7 @@ impl<'a, T> Tries<'a, T> {
             needs_receipt |= !write.can_be_repeated();
             let lease = match write {
                 Write::Commit(_, commit) => commit.lease,
-                Write::State(OwnedOwner::Session(_), ..) => None,
+                Write::State { owner: OwnedOwner::Session(_), .. } => None,
                 _ => continue,
             };
             // It locks a session's row. One that brings no lease goes by those before it.

@@ -16,7 +16,12 @@ pub(super) enum Write {
     /// Gives the revision.
     Commit(SessionId, Commit),
     /// One statement on an owner's state. Gives how many rows it changed.
-    State(OwnedOwner, String, Vec<Value>),
+    State {
+        owner: OwnedOwner,
+        sql: String,
+        values: Vec<Value>,
+        is_followed: bool,
+    },
     /// Gives how many were new.
     AddMemories(User, Vec<Memory>),
     SetEmbeddings(User, Vec<Memory>),
@@ -41,6 +46,17 @@ impl Write {
         )
     }
 
+    /// The session whose watchers it wakes.
+    pub(super) fn followed(&self) -> Option<&SessionId> {
+        match self {
+            Self::Commit(session, Commit { is_followed: true, .. })
+            | Self::State { owner: OwnedOwner::Session(session), is_followed: true, .. } => {
+                Some(session)
+            }
+            _ => None,
+        }
+    }
+
     /// Roughly, where it may be large.
     pub(super) fn bytes(&self) -> usize {
         match self {
@@ -48,7 +64,7 @@ impl Write {
                 let values = commit.state.iter().filter_map(|(_, value)| value.as_ref());
                 commit.entries.iter().chain(values).map(String::len).sum()
             }
-            Self::State(.., values) | Self::SaveArtifact(.., values) => {
+            Self::State { values, .. } | Self::SaveArtifact(.., values) => {
                 let bytes = |value: &Value| match value {
                     Value::Text(text) => text.len(),
                     Value::Bytes(bytes) => bytes.len(),
@@ -97,12 +113,15 @@ impl Request {
             Write::Commit(session, commit) => {
                 return tables.commit_waiting(open, session, commit).await;
             }
-            Write::State(owner, sql, values) => {
+            Write::State { owner, sql, values, .. } => {
                 // A commit checks its expected values under this lock.
                 if let (OwnedOwner::Session(session), Dialect::Postgres) =
                     (owner, tables.database.dialect())
                 {
                     tables.lock_head(open, session).await?;
+                }
+                if let Some(session) = self.write.followed() {
+                    tables.signal(open, session).await?;
                 }
                 open.execute(&tables.sql(sql), values).await?
             }

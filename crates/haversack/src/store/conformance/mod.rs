@@ -12,6 +12,7 @@
 mod artifacts;
 mod fences;
 mod fixture;
+mod following;
 mod journal;
 mod memories;
 mod owners;
@@ -48,6 +49,9 @@ pub async fn check(store: &dyn Store) -> Result<()> {
         journal::keeps_others_out_during_a_lease,
         journal::lets_a_lease_run_out,
         journal::lists_sessions_with_content,
+        following::loads_what_came_after,
+        following::finds_keys_by_their_bytes,
+        following::wakes_its_watchers,
         state::reads_back_what_was_written,
         state::swaps_atomically,
         owners::keeps_any_text_unchanged,

@@ -2,11 +2,15 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use tokio::sync::watch;
+
 use crate::store::artifact::Artifact;
 use crate::store::id::Owner;
+use crate::store::journal::Journal;
 use crate::store::memory::Memory;
 
 /// Keyed by app, user and session.
@@ -39,6 +43,8 @@ impl Owners {
 pub(super) struct Contents {
     /// Fences point to this, and so know when it is gone.
     pub(super) life: Arc<()>,
+    /// Made for the first watcher. Dropping it wakes them too.
+    pub(super) watchers: Option<watch::Sender<()>>,
     pub(super) revision: u64,
     pub(super) entries: Vec<String>,
     pub(super) lease: Option<Lease>,
@@ -62,19 +68,46 @@ impl Contents {
         live.map(|lease| &*lease.writer)
     }
 
+    pub(super) fn journal(&self, entries: &[String]) -> Journal {
+        let writer = self.writer().map(str::to_owned);
+        Journal { revision: self.revision, entries: entries.to_vec(), writer }
+    }
+
+    /// Whether a session is to be listed.
     pub(super) fn has_content(&self) -> bool {
         !self.entries.is_empty()
-            || !self.state.is_empty()
+            || self.state.keys().any(|key| !key.starts_with("temp:"))
             || !self.artifacts.is_empty()
-            || !self.memories.is_empty()
+    }
+
+    pub(super) fn between<'a>(
+        &'a self,
+        from: &'a str,
+        to: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let onwards = self.state.range::<str, _>((Bound::Included(from), Bound::Unbounded));
+        onwards.take_while(move |(key, _)| key.as_str() < to)
+    }
+
+    pub(super) fn wake_watchers(&self) {
+        if let Some(watchers) = &self.watchers {
+            watchers.send_replace(());
+        }
     }
 
     fn is_needed(&self) -> bool {
-        self.has_content() || self.revision > 0 || Arc::weak_count(&self.life) > 0
+        self.revision > 0
+            || !self.state.is_empty()
+            || !self.artifacts.is_empty()
+            || !self.memories.is_empty()
+            || Arc::weak_count(&self.life) > 0
+            || self.watchers.as_ref().is_some_and(|watchers| !watchers.is_closed())
     }
 
     pub(super) fn set(&mut self, key: String, value: Option<String>) {
-        self.updated = Some(SystemTime::now());
+        if !key.starts_with("temp:") {
+            self.updated = Some(SystemTime::now());
+        }
         match value {
             Some(value) => self.state.insert(key, value),
             None => self.state.remove(&key),

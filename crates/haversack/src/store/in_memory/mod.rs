@@ -1,6 +1,7 @@
 //! The store that needs no set-up.
 
 mod contents;
+mod watcher;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
@@ -8,10 +9,12 @@ use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
 use contents::{Contents, Lease, Owners};
+use futures_util::stream;
 use haversack_wire::{BoxFuture, Result};
+use watcher::Watcher;
 
 use super::artifact::{Artifact, ArtifactInfo};
-use super::contract::{Fenced, Store, erased};
+use super::contract::{Fenced, Store, Wakeups, erased};
 use super::id::{Owner, SessionId};
 use super::journal::{Commit, Journal, SessionInfo};
 use super::memory::Memory;
@@ -64,10 +67,7 @@ impl InMemoryStore {
 
 impl Store for InMemoryStore {
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
-        self.read(Owner::Session(session), |contents| {
-            let writer = contents.writer().map(str::to_owned);
-            Ok(Journal { revision: contents.revision, entries: contents.entries.clone(), writer })
-        })
+        self.read(Owner::Session(session), |contents| Ok(contents.journal(&contents.entries)))
     }
 
     fn fence<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Fenced>>> {
@@ -82,6 +82,9 @@ impl Store for InMemoryStore {
             let revision = commit.admit(session, contents.revision, contents.writer())?;
             commit.admit_state(|key| contents.state.get(key).map(String::as_str))?;
             contents.revision = revision;
+            if commit.is_followed {
+                contents.wake_watchers();
+            }
             let Commit { writer, lease, entries, state, .. } = commit;
             if !entries.is_empty() {
                 contents.updated = Some(SystemTime::now());
@@ -150,6 +153,9 @@ impl Store for InMemoryStore {
     ) -> BoxFuture<'a, Result<()>> {
         self.write(owner, move |contents| {
             owner.check_name(key)?;
+            if key.starts_with("temp:") {
+                contents.wake_watchers();
+            }
             contents.set(key.to_owned(), value.map(str::to_owned));
             Ok(())
         })
@@ -166,10 +172,64 @@ impl Store for InMemoryStore {
             owner.check_name(key)?;
             let is_expected = contents.state.get(key).map(String::as_str) == expected;
             if is_expected {
+                if key.starts_with("temp:") {
+                    contents.wake_watchers();
+                }
                 contents.set(key.to_owned(), Some(new.to_owned()));
             }
             Ok(is_expected)
         })
+    }
+
+    fn load_after<'a>(
+        &'a self,
+        session: &'a SessionId,
+        revision: u64,
+        entries: usize,
+    ) -> BoxFuture<'a, Result<Option<Journal>>> {
+        self.read(Owner::Session(session), move |contents| {
+            // Each commit with entries adds one to the revision, and a new session starts anywhere.
+            let commits = contents.revision.checked_sub(revision);
+            let added = contents.entries.get(entries..).filter(|added| {
+                entries == 0 || commits.is_some_and(|commits| commits <= added.len() as u64)
+            });
+            Ok(added.map(|added| contents.journal(added)))
+        })
+    }
+
+    fn list_state_between<'a>(
+        &'a self,
+        owner: Owner<'a>,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<(String, String)>>> {
+        self.read(owner, |contents| {
+            Ok(contents
+                .between(from, to)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect())
+        })
+    }
+
+    fn list_sessions_with_keys<'a>(
+        &'a self,
+        app: &'a str,
+        from: &'a str,
+        to: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<SessionId>>> {
+        Box::pin(async move {
+            let owners = lock(&self.owners);
+            let found = owners.0.iter().filter_map(|((its_app, user, id), contents)| {
+                contents.between(from, to).next().filter(|_| its_app == app)?;
+                Some(SessionId::new(app, user.as_ref()?, id.as_ref()?))
+            });
+            Ok(found.collect())
+        })
+    }
+
+    fn watch<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Wakeups>>> {
+        let watcher = Watcher::new(self.owners.clone(), session.clone());
+        Box::pin(async { Ok(Some(Box::pin(stream::unfold(watcher, Watcher::next)) as Wakeups)) })
     }
 
     fn add_memories<'a>(

@@ -62,8 +62,8 @@ impl HttpProvider {
     }
 
     pub(crate) fn of(vendor: &'static Vendor) -> Self {
-        let (name, protocol) = (vendor.name.into(), vendor.protocol);
-        Self { name, vendor, protocol, connection: Connection::new() }
+        let name = vendor.name.into();
+        Self { name, vendor, protocol: vendor.protocol, connection: Connection::new() }
     }
 
     /// The endpoint of the provider's own protocol and settings.
@@ -172,7 +172,8 @@ impl Provider for HttpProvider {
     }
 
     fn redact(&self, request: &Request, text: &str) -> String {
-        let (text, own) = (request.connection.redact(text), self.endpoint());
+        let text = request.connection.redact(text);
+        let own = self.endpoint();
         secrets::redact(&text, own.base_url().ok().as_ref(), own.settings)
     }
 }

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use haversack_wire::{ChunkSink, Error, ErrorKind, Params, Providers, Reply, Request, Result};
+use haversack_wire::{
+    ChunkSink, Error, ErrorKind, Params, Providers, Reply, Request, Result, ToolChoice,
+};
 
 use super::Model;
 use crate::trace::Site;
@@ -98,7 +100,7 @@ fn drop_refused(inherited: &mut Params, own: &Params, error: &Error) -> bool {
         max_tokens: ["maxtokens", "maxoutputtokens", "maxcompletiontokens"]
     }
     // To drop a ban would let the fallback run tools that the program had ruled out.
-    let is_ban = inherited.tool_choice == Some(haversack_wire::ToolChoice::None);
+    let is_ban = inherited.tool_choice == Some(ToolChoice::None);
     if !is_ban {
         first_of! { tool_choice: ["toolchoice"] }
     }

@@ -1,7 +1,7 @@
-//! Downloads and quantises a model ahead of time, and prints the path of its GGUF file.
+//! Downloads a model ahead of time, makes one GGUF file of it, and prints that file's path.
 //!
 //! ```text
-//! cargo run --release --features local --example prepare_model -- [--q8] [MODEL]
+//! cargo run --profile quick --features local --example prepare_model -- [--q8] [MODEL]
 //! ```
 
 use haversack::local::{Local, Quantization};
@@ -11,7 +11,7 @@ async fn main() -> haversack::Result<()> {
     let mut arguments = std::env::args().skip(1).peekable();
     let quantization = match arguments.next_if_eq("--q8") {
         Some(_) => Quantization::Q8,
-        None => Quantization::Q4,
+        None => Quantization::Auto,
     };
     let model = arguments.next().unwrap_or_else(|| "default".into());
     let file = Local::shared().quantization(quantization).prepare(&model).await?;

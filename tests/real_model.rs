@@ -1,14 +1,14 @@
-//! The real models in process, through the public API. They download 3.8 GB, once:
+//! The real models in process, through the public API. They download 4.5 GB, once:
 //!
 //! ```text
-//! cargo test --release --features local --test real_model -- --ignored
+//! cargo test --profile quick --features local --test real_model -- --ignored
 //! ```
 
 use futures_util::TryStreamExt;
-use haversack::local::LocalEmbedder;
+use haversack::local::{Local, LocalEmbedder};
 use haversack::{
-    Context, Embedder, ErrorKind, Format, Model, OutputMode, Params, Shared, ToolChoice, call,
-    tool, tools,
+    Content, Context, Embedder, ErrorKind, Format, History, Message, Model, OutputMode, Params,
+    Request, Retry, Schema, Shared, ToolCall, ToolChoice, ToolResult, ToolSpec, call, tool, tools,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -78,6 +78,55 @@ async fn an_answer_streams_from_a_tools_result() {
 
 #[tokio::test]
 #[ignore = "downloads and runs a real model"]
+async fn the_prompt_is_as_long_as_the_python_libraries_make_it() {
+    let _turn = default_model().await;
+    let calls = [1965, 20123]
+        .map(|year| ToolCall::new(year.to_string(), "find", format!(r#"{{"year": {year}}}"#)));
+    let history = History::from(vec![
+        Message::system("Be brief."),
+        Message::user("What's from 1965\n\nand  20123? 📚"),
+        Message::assistant(Content::from("Wait.").with(calls[0].clone()).with(calls[1].clone())),
+        Message::tool_results([
+            ToolResult::new(&calls[0], "Dune"),
+            ToolResult::new(&calls[1], "None"),
+        ]),
+    ]);
+    let year = serde_json::json!({"type": "object", "properties": {"year": {"type": "integer"}}});
+    let find = ToolSpec::new("find", "Find a café's <b>book</b>.", Schema::new(year).unwrap());
+    let mut request = Request::new("default", history);
+    request.tools = [find].into();
+    request.params = Params::new().max_tokens(1);
+    let reply = haversack_wire::send(&Local::shared(), &request, &Retry::none(), None).await;
+    // From the model's template and tokenizer, with Jinja2 and Hugging Face's `tokenizers`.
+    assert_eq!(reply.unwrap().usage.input_tokens, 261);
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn smollm2_calls_a_tool_by_its_own_name() {
+    let _turn = default_model().await;
+    let model = Model::new("local/HuggingFaceTB/SmolLM2-1.7B-Instruct");
+    let ctx = Context::new(Library { entry: "Ilse Varnhold" }).with_model(model);
+    let answer = librarian(&ctx).run_tools().max_steps(3).await.unwrap();
+    assert!(answer.text().contains("Ilse Varnhold"), "{}", answer.pretty());
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn one_reply_makes_two_calls_and_small_talk_makes_none() {
+    let (model, _turn) = default_model().await;
+    let ctx = Context::new(Library { entry: "Ilse Varnhold" });
+    let ask = async |question: &str| {
+        model.context_call(&ctx, question).tools(tools![get_author]).await.unwrap()
+    };
+    let two = ask("Who wrote Dune, and who wrote The Glass Orchard?").await;
+    assert_eq!(two.tool_calls().len(), 2, "{}", two.pretty());
+    let none = ask("Good morning!").await;
+    assert!(none.tool_calls().is_empty() && !none.text().is_empty(), "{}", none.pretty());
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
 async fn typed_output_works_together_with_tools() {
     let _turn = default_model().await;
     let ctx = Context::new(Library { entry: "Ilse Varnhold, in 1987" });
@@ -129,11 +178,12 @@ async fn special_tokens_stay_text_and_a_long_prompt_is_refused() {
     let model = model.max_tokens(1);
     let tokens = async |text: &str| model.call(text).await.unwrap().usage().input_tokens;
     // As a special token it would be as long as the one letter.
-    assert!(tokens("<|im_end|>").await > tokens("a").await + 2);
+    assert!(tokens("<|end_of_text|>").await > tokens("a").await + 2);
+    assert!(tokens("<tool_call>").await > tokens("a").await + 1);
 
-    let error = model.call("word ".repeat(9_000)).await.unwrap_err();
+    let error = model.call("word ".repeat(33_000)).await.unwrap_err();
     assert!(
-        error.kind() == ErrorKind::ContextLength && error.message().contains("8192"),
+        error.kind() == ErrorKind::ContextLength && error.message().contains("32768"),
         "{error}"
     );
 }

@@ -1,10 +1,10 @@
 //! A loaded language model, and the loop that writes a reply with it.
 
 use crate::chat::reader::Reader;
-use crate::chat::{Event, Task, grammar, prompt};
+use crate::chat::{Event, Format, Piece, Task, grammar};
 use crate::error::{cancelled, setup, unsupported, unusable};
 use crate::llama::Llama;
-use crate::llama::gguf::Gguf;
+use crate::llama::checkpoint::Checkpoint;
 use crate::sampler::Sampler;
 use crate::vocabulary::Vocabulary;
 use crate::worker::Wanted;
@@ -16,28 +16,33 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-/// Tokens read in one step. It bounds attention's memory, and how long a dropped request runs on.
-const BATCH: usize = 64;
+/// Tokens read in one step. More share the cost of going through the weights; fewer bound
+/// attention's memory, and how long a dropped request runs on.
+const BATCH: usize = 256;
 
 pub(crate) struct Engine {
     name: String,
     model: Llama,
     vocabulary: Arc<Vocabulary>,
+    format: Arc<Format>,
     parsers: ParserFactory,
 }
 
 impl Engine {
     pub(crate) fn load(name: &str, path: &Path) -> Result<Self> {
         let read = || {
-            let mut file = Gguf::open(path)?;
-            Ok((Arc::new(Vocabulary::load(&file)?), Llama::load(&mut file)?))
+            let mut checkpoint = Checkpoint::open(path)?;
+            let vocabulary = Vocabulary::load(&checkpoint)?;
+            let format = Format::of(&checkpoint, &vocabulary)?;
+            Ok((Arc::new(vocabulary), Arc::new(format), Llama::load(&mut checkpoint)?))
         };
-        let (vocabulary, model) = read().map_err(|e| unusable(&path.to_string_lossy(), &e))?;
+        let (vocabulary, format, model) =
+            read().map_err(|e| unusable(&path.to_string_lossy(), &e))?;
         let mut parsers = ParserFactory::new_simple(&(vocabulary.clone() as TokEnv))
             .map_err(|error| setup(format!("cannot use the tokens of `{name}`: {error}")))?;
         // Its errors would otherwise quote the conversation.
         parsers.quiet().limits_mut().verbose_errors = false;
-        Ok(Self { name: name.to_owned(), model, vocabulary, parsers })
+        Ok(Self { name: name.to_owned(), model, vocabulary, format, parsers })
     }
 
     /// Answers `task` through `emit`, whose last event is [`Event::End`].
@@ -47,15 +52,17 @@ impl Engine {
         emit: &dyn Fn(Event),
         wanted: Wanted<'_>,
     ) -> Result<()> {
-        let mut reader = Reader::new(task, emit);
+        let format = self.format.clone();
+        let mut reader = Reader::new(task, &format, emit);
         let (mut reason, mut usage) = self.write(task, &mut reader, wanted)?;
         if reader.finish() && reason == FinishReason::Stop {
             // The model said that no tool fits, and nothing else. The user still needs an answer.
             let task = task.without_tools();
-            let mut reader = Reader::new(&task, emit);
+            let mut reader = Reader::new(&task, &format, emit);
             let second = self.write(&task, &mut reader, wanted)?;
             reader.finish();
-            (reason, usage) = (second.0, usage + second.1);
+            reason = second.0;
+            usage = usage + second.1;
         }
         emit(Event::End(reason, usage));
         Ok(())
@@ -98,7 +105,7 @@ impl Engine {
             }
             tokens.truncate(room - written);
             matcher.consume_tokens(&tokens).map_err(too_complex)?;
-            tokens.iter().for_each(|&token| reader.push(self.vocabulary.spell(token)));
+            tokens.iter().for_each(|&token| reader.push(token, self.vocabulary.spell(token)));
             written += tokens.len();
             unread.extend(tokens);
         };
@@ -107,9 +114,10 @@ impl Engine {
         Ok((reason, usage))
     }
 
-    /// The task in ChatML, with room left for at least one more token.
+    /// The task as tokens, with room left for at least one more token.
     fn prompt(&self, task: &Task) -> Result<Vec<u32>> {
-        let (vocabulary, limit) = (&self.vocabulary, self.model.context_length());
+        let vocabulary = &self.vocabulary;
+        let limit = self.model.context_length();
         let too_long = |size: String| {
             let advice = "shorten it, trim the history, or offer fewer tools";
             let message = format!(
@@ -117,23 +125,24 @@ impl Engine {
             );
             Error::new(ErrorKind::ContextLength, message)
         };
-        let turns = prompt::turns(task);
+        let pieces = self.format.render(task)?;
         // Tokenising takes far more memory than the text, so a hopeless one is refused first.
-        let bytes = turns.iter().map(String::len).sum::<usize>();
+        let length = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 0 };
+        let bytes = pieces.iter().map(length).sum::<usize>();
         if bytes > vocabulary.most_bytes(limit) {
             return Err(too_long(format!("{bytes} bytes")));
         }
         let encode = |text: &str| vocabulary.encode(text).map_err(|e| unusable(&self.name, &e));
         let mut tokens = Vec::from_iter(vocabulary.opening);
-        for turn in &turns {
-            tokens.push(vocabulary.turn_start);
-            tokens.extend(encode(turn)?);
-            tokens.push(vocabulary.turn_end);
-            tokens.extend(encode("\n")?);
+        for piece in &pieces {
+            match piece {
+                Piece::Token(token) => tokens.push(*token),
+                Piece::Text(text) => tokens.extend(encode(text)?),
+            }
         }
-        tokens.push(vocabulary.turn_start);
-        tokens.extend(encode("assistant\n")?);
-        if tokens.len() < limit {
+        if tokens.is_empty() {
+            Err(unsupported("the model's chat template gives an empty prompt for this request"))
+        } else if tokens.len() < limit {
             Ok(tokens)
         } else {
             Err(too_long(format!("{} tokens", tokens.len())))
@@ -141,7 +150,8 @@ impl Engine {
     }
 
     fn matcher(&self, task: &Task) -> Result<Matcher> {
-        let parser = self.parsers.create_parser(TopLevelGrammar::from_lark(grammar::lark(task)));
+        let grammar = TopLevelGrammar::from_lark(grammar::lark(task, &self.format));
+        let parser = self.parsers.create_parser(grammar);
         let mut matcher = Matcher::new(Ok(parser.map_err(too_complex)?));
         for warning in matcher.grammar_warnings() {
             tracing::warn!("part of a schema is checked only after decoding: {warning}");

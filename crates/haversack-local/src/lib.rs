@@ -28,7 +28,7 @@ pub use llama::convert::Quantization;
 pub use provider::Local;
 
 /// The language model that `local/default` names.
-pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+pub const DEFAULT_MODEL: &str = "ibm-granite/granite-4.0-350m";
 
 /// The model of [`LocalEmbedder::default`].
 pub const DEFAULT_EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";

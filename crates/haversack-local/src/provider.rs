@@ -5,8 +5,8 @@ use crate::engine::Engine;
 use crate::error::crashed;
 use crate::hub::Hub;
 use crate::llama::convert::Quantization;
-use crate::source;
-use crate::worker::{Workers, loaded};
+use crate::source::{self, Need};
+use crate::worker::{Wanted, Workers, loaded};
 use haversack_wire::{BoxFuture, Capabilities, Provider, ReplyBuilder, Request, Result};
 use std::fmt;
 use std::path::PathBuf;
@@ -18,12 +18,37 @@ use tokio::sync::mpsc::unbounded_channel;
 /// | model name | means |
 /// |---|---|
 /// | `default` | [`DEFAULT_MODEL`](crate::DEFAULT_MODEL) |
-/// | `OWNER/REPO`, `OWNER/REPO@REVISION` | safetensors on the hub, quantised on first use |
+/// | `OWNER/REPO`, `OWNER/REPO@REVISION` | safetensors on the hub; see [`Quantization`] |
 /// | `OWNER/REPO/FILE.gguf` | a GGUF file on the hub |
 /// | a path | a GGUF file, or a folder with one, or with safetensors |
 ///
+/// A path that exists comes before a name on the hub.
+///
 /// A model is loaded by its first request, and stays loaded until the last clone of the provider
-/// is dropped. It has a thread of its own, where its requests take turns.
+/// is dropped. It has a thread of its own, where its requests take turns. Dropping a request or its
+/// stream stops the work within 256 tokens of a prompt, or one of a reply. Quantising, once begun,
+/// goes on to its end.
+///
+/// # Parameters
+///
+/// | parameter | in process |
+/// |---|---|
+/// | `temperature` | 0, the likeliest token, unless set; 1 if only `top_p` or `top_k` is set |
+/// | `max_tokens` | 1,024 unless set, and never past the context; a reply cut short runs no tool |
+/// | `top_p`, `top_k`, `seed`, `frequency_penalty`, `presence_penalty` | as usual |
+/// | `stop` | ends text; with typed output it is an `Unsupported` error |
+/// | `tool_choice`, `parallel_tool_calls` | enforced by the grammar |
+/// | `cache` | `false` reads the whole prompt again |
+/// | `thinking` other than `Off`, `web_search`, media, a key, a base URL, timeouts | `Unsupported` error |
+///
+/// # Schemas
+///
+/// - The model writes an object's fields in the schema's order, and adds none of its own unless the
+///   schema has `additionalProperties` or puts an object together from several schemas.
+/// - A keyword that no grammar can express, such as `uniqueItems`, is logged as a warning and left
+///   to the validation that follows every reply. For a `strict` tool it is an `Unsupported` error.
+/// - The range of a 64-bit integer, and that only one branch of a `oneOf` fits, are left to
+///   validation too.
 #[derive(Clone)]
 pub struct Local {
     hub: Hub,
@@ -50,29 +75,36 @@ impl Local {
         Self { quantization, ..Self::from_hub(self.hub) }
     }
 
-    /// Downloads and quantises `model` now rather than on its first request, and returns its GGUF
-    /// file. That file is all the model needs, here or on another machine.
+    /// Downloads `model` now rather than on its first request, and returns it as one GGUF file,
+    /// quantised as this provider would run it. That file is all the model needs, here or on
+    /// another machine.
     ///
     /// # Errors
     /// If the model cannot be found, fetched, or quantised.
     pub async fn prepare(&self, model: &str) -> Result<PathBuf> {
         let name = full_name(model);
-        let (owned, hub, quantization) = (name.to_owned(), self.hub.clone(), self.quantization);
-        self.workers
-            .run(name, move |_, wanted| source::gguf_file(&owned, &hub, quantization, wanted))
-            .await
+        let find = self.finder(name, Need::OneFile);
+        self.workers.run(name, move |_, wanted| find(wanted)).await
+    }
+
+    /// The work of finding a model's files, for its thread to do.
+    fn finder(&self, name: &str, need: Need) -> impl FnOnce(Wanted<'_>) -> Result<PathBuf> + use<> {
+        let name = name.to_owned();
+        let hub = self.hub.clone();
+        let quantization = self.quantization;
+        move |wanted| source::language_model(&name, &hub, quantization, need, wanted)
     }
 
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
         let task = Task::new(request)?;
         let name = full_name(&request.model);
-        let (owned, hub, quantization) = (name.to_owned(), self.hub.clone(), self.quantization);
+        let owned = name.to_owned();
+        let find = self.finder(name, Need::Loadable);
         // Dropping this future closes the channel, which the engine checks between steps.
         let (sender, mut events) = unbounded_channel();
         self.workers.submit(name, move |slot| {
             let wanted = || !sender.is_closed();
-            let load =
-                || Engine::load(&owned, &source::gguf_file(&owned, &hub, quantization, &wanted)?);
+            let load = || Engine::load(&owned, &find(&wanted)?);
             let emit = |event| drop(sender.send(Ok(event)));
             if wanted()
                 && let Err(error) = loaded(slot, load).and_then(|it| it.run(&task, &emit, &wanted))

@@ -5,8 +5,10 @@ use crate::hub::checksum::hex;
 use crate::hub::progress::Stage;
 use crate::hub::repo::{Repo, is_plain_name};
 use crate::hub::{Hub, expand_home, files};
-use crate::llama::convert::{Config, Quantization, convert};
-use crate::weights::{self, INDEX_FILE, SINGLE_FILE};
+use crate::llama::config::Config;
+use crate::llama::convert::{Quantization, convert};
+use crate::llama::tokenizer::{SETTINGS_FILE, TEMPLATE_FILE};
+use crate::weights::{self, INDEX_FILE, SINGLE_FILE, read_json};
 use crate::worker::Wanted;
 use haversack_wire::Result;
 use ring::digest::{Context, SHA256};
@@ -46,34 +48,65 @@ impl<'a> Source<'a> {
     }
 }
 
-/// The GGUF file of a language model, downloaded and quantised as far as need be.
-pub(crate) fn gguf_file(
+/// What is wanted of a language model's files.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    /// A GGUF file, or a folder of safetensors that need no quantising.
+    Loadable,
+    OneFile,
+}
+
+/// A language model, downloaded and converted as far as need be.
+pub(crate) fn language_model(
     name: &str,
     hub: &Hub,
     quantization: Quantization,
+    need: Need,
     wanted: Wanted<'_>,
 ) -> Result<PathBuf> {
-    let conversion = Conversion { name, hub, quantization, wanted };
+    let conversion = |key: String| Conversion { name, hub, key, need, wanted };
+    let read_config = |folder: &Path| Config::read(folder).map_err(|error| unusable(name, &error));
     match Source::parse(name)? {
         Source::Path(file) if !file.is_dir() => Ok(file),
         Source::Path(folder) if !is_convertible(&folder)? => only_gguf_in(&folder),
         Source::Path(folder) => {
-            conversion.once(&format!("folder-{}", fingerprint(&folder)?), || Ok(folder))
+            let quantization = quantization.for_model(&read_config(&folder)?);
+            conversion(format!("folder-{}", fingerprint(&folder)?))
+                .once(quantization, || Ok(folder))
         }
         Source::Hub { repo, file: Some(file), revision } => {
             Repo::open(hub, repo, revision, file, wanted)?.fetch(file)
         }
         Source::Hub { repo: id, file: None, revision } => {
             let repo = Repo::open(hub, id, revision, "config.json", wanted)?;
-            conversion.once(&format!("{}-{}", id.replace('/', "--"), repo.commit()), || {
-                // A model that cannot run is refused before its gigabytes are fetched.
-                repo.fetch("config.json")?;
-                Config::read(&repo.folder()).map_err(|error| unusable(name, &error))?;
+            let conversion = conversion(format!("{}-{}", id.replace('/', "--"), repo.commit()));
+            if !repo.has("config.json")
+                && let Some(file) = conversion.made_earlier(quantization)?
+            {
+                return Ok(file);
+            }
+            // A model that cannot run is refused before its gigabytes are fetched.
+            repo.fetch("config.json")?;
+            let config = read_config(&repo.folder())?;
+            conversion.once(quantization.for_model(&config), || {
                 repo.fetch("tokenizer.json")?;
+                if config.is_granite() {
+                    fetch_template(&repo)?;
+                }
                 fetch_weights(&repo, name)
             })
         }
     }
+}
+
+fn fetch_template(repo: &Repo<'_>) -> Result<()> {
+    // Looking on the disk first keeps a model that has all its files off the network.
+    let settings = read_json::<serde_json::Value>(&repo.folder().join(SETTINGS_FILE));
+    let in_settings = settings.is_ok_and(|settings| settings["chat_template"].is_string());
+    if !in_settings && !repo.fetch_if_present(TEMPLATE_FILE)? {
+        repo.fetch(SETTINGS_FILE)?;
+    }
+    Ok(())
 }
 
 /// Fetches the safetensors, in one piece or several, and returns their folder.
@@ -93,20 +126,43 @@ pub(crate) fn fetch_weights(repo: &Repo<'_>, name: &str) -> Result<PathBuf> {
 struct Conversion<'a> {
     name: &'a str,
     hub: &'a Hub,
-    quantization: Quantization,
+    /// Stands for the model's files, as they are now.
+    key: String,
+    need: Need,
     wanted: Wanted<'a>,
 }
 
 impl Conversion<'_> {
-    /// The quantised file known by `key`, made from `folder` if no process has made it yet.
-    fn once(&self, key: &str, folder: impl FnOnce() -> Result<PathBuf>) -> Result<PathBuf> {
-        let Self { name, hub, quantization, wanted } = *self;
-        let target =
-            hub.converted()?.join(format!("{key}-{quantization:?}-v{CONVERSION_VERSION}.gguf"));
+    fn target(&self, quantization: Quantization) -> Result<PathBuf> {
+        let file = format!("{}-{quantization:?}-v{CONVERSION_VERSION}.gguf", self.key);
+        Ok(self.hub.converted()?.join(file))
+    }
+
+    /// The converted file of a model whose downloads have been deleted since.
+    fn made_earlier(&self, quantization: Quantization) -> Result<Option<PathBuf>> {
+        let kinds = match quantization {
+            Quantization::Auto => vec![Quantization::Off, Quantization::Q4],
+            chosen => vec![chosen],
+        };
+        let files = kinds.into_iter().map(|kind| self.target(kind)).collect::<Result<Vec<_>>>()?;
+        Ok(files.into_iter().find(|file| file.exists()))
+    }
+
+    /// The converted file, made from `folder` if it is needed and no process has made it yet.
+    fn once(
+        &self,
+        quantization: Quantization,
+        folder: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<PathBuf> {
+        let Self { name, hub, need, wanted, .. } = *self;
+        let target = self.target(quantization)?;
         if target.exists() {
             return Ok(target);
         }
         let folder = folder()?;
+        if quantization == Quantization::Off && need == Need::Loadable {
+            return Ok(folder);
+        }
         let on_wait = || hub.report(Stage::Waiting, name, 0, None);
         let _lock = files::lock(&target.with_extension("lock"), wanted, on_wait)?;
         if !target.exists() {
@@ -132,7 +188,7 @@ fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Whether the folder is to be quantised. One that has a GGUF beside its `config.json` is not.
+/// Whether the model is in safetensors. With only a GGUF beside its `config.json`, it is not.
 fn is_convertible(folder: &Path) -> Result<bool> {
     let has = |extension| files_in(folder, &[extension]).map(|files| !files.is_empty());
     Ok(folder.join("config.json").exists() && (has("safetensors")? || !has("gguf")?))
@@ -153,7 +209,7 @@ fn only_gguf_in(folder: &Path) -> Result<PathBuf> {
 /// Changes whenever one of the model's files does, without reading them.
 fn fingerprint(folder: &Path) -> Result<String> {
     let mut digest = Context::new(&SHA256);
-    for path in files_in(folder, &["json", "safetensors"])? {
+    for path in files_in(folder, &["jinja", "json", "safetensors"])? {
         let stamp = fs::metadata(&path).ok().map(|file| (file.len(), file.modified().ok()));
         digest.update(format!("{path:?} {stamp:?}\n").as_bytes());
     }

@@ -3,35 +3,44 @@
 //! The tokenizer is not told of the special tokens, so no text can turn into one. They enter a
 //! prompt by id alone.
 
-use crate::llama::gguf::Gguf;
+use crate::llama::checkpoint::Checkpoint;
+use crate::llama::tokenizer::{
+    CHATML_END, CHATML_START, CONTROL, GRANITE_WORDS, NORMAL, USER_DEFINED,
+};
 use candle_core::{Error, Result, bail};
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
 use std::collections::HashMap;
-use tokenizers::Tokenizer;
 use tokenizers::models::bpe::{BPE, Vocab};
+use tokenizers::pre_tokenizers::split::{Split, SplitPattern};
 use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence};
+use tokenizers::{SplitDelimiterBehavior, Tokenizer};
 
 pub(crate) struct Vocabulary {
     tokenizer: Tokenizer,
     trie: TokTrie,
-    pub(crate) turn_start: u32,
+    special: Vec<(String, u32)>,
+    /// The token that starts a turn, if turns are ChatML.
+    pub(crate) turn_start: Option<u32>,
     pub(crate) turn_end: u32,
     /// The token that must open a prompt, for a model that has one.
     pub(crate) opening: Option<u32>,
 }
 
 impl Vocabulary {
-    pub(crate) fn load(file: &Gguf) -> Result<Self> {
+    pub(crate) fn load(file: &Checkpoint) -> Result<Self> {
         if file.text("tokenizer.ggml.model")? != "gpt2" {
             bail!("its tokenizer is not byte-level BPE, the only kind that runs in process");
         }
         let texts = file.texts("tokenizer.ggml.tokens")?;
         let kinds = file.get("tokenizer.ggml.token_type")?.to_vec()?;
-        let id_of = |marker: &str| match texts.iter().position(|text| *text == marker) {
-            Some(id) => Ok(id as u32),
-            None => bail!("it has no `{marker}` token, and only ChatML models run in process"),
+        let id_of = |marker: &str| Some(texts.iter().position(|text| *text == marker)? as u32);
+        let (turn_start, turn_end) = match id_of(CHATML_START).zip(id_of(CHATML_END)) {
+            Some((start, end)) => (Some(start), end),
+            None => (None, file.get("tokenizer.ggml.eos_token_id")?.to_u32()?),
         };
-        let (turn_start, turn_end) = (id_of("<|im_start|>")?, id_of("<|im_end|>")?);
+        if turn_end as usize >= texts.len() {
+            bail!("the token that ends its turn is not in its vocabulary");
+        }
         let opening = match file.find("tokenizer.ggml.add_bos_token") {
             Some(add) if add.to_bool()? => Some(file.get("tokenizer.ggml.bos_token_id")?.to_u32()?),
             _ => None,
@@ -39,11 +48,18 @@ impl Vocabulary {
 
         let alphabet = alphabet();
         let mut ordinary = Vocab::default();
+        let mut special = Vec::new();
         let mut spellings: Vec<Vec<u8>> = Vec::with_capacity(texts.len());
         for (id, text) in (0..).zip(&texts) {
-            let normal = kinds.get(id as usize).is_some_and(|kind| matches!(kind.to_i32(), Ok(1)));
+            let kind = match kinds.get(id as usize) {
+                _ if Some(id) == turn_start || id == turn_end => Some(CONTROL),
+                kind => kind.and_then(|kind| kind.to_i32().ok()),
+            };
+            if matches!(kind, Some(CONTROL | USER_DEFINED)) && !text.is_empty() {
+                special.push(((*text).to_owned(), id));
+            }
             match text.chars().map(|c| alphabet.get(&c).copied()).collect() {
-                Some(bytes) if normal && id != turn_start && id != turn_end => {
+                Some(bytes) if kind == Some(NORMAL) => {
                     ordinary.insert((*text).to_owned(), id);
                     spellings.push(bytes);
                 }
@@ -59,12 +75,28 @@ impl Vocabulary {
         let steps = match file.text("tokenizer.ggml.pre").unwrap_or("gpt-2") {
             "smollm" => vec![Digits::new(true).into(), bytes],
             "gpt-2" => vec![bytes],
-            other => bail!("its tokenizer splits text as `{other}`, not as `smollm` or `gpt-2`"),
+            "dbrx" => {
+                let words = SplitPattern::Regex(GRANITE_WORDS.into());
+                let words = Split::new(words, SplitDelimiterBehavior::Removed, true);
+                vec![words.map_err(Error::msg)?.into(), ByteLevel::new(false, false, false).into()]
+            }
+            other => {
+                bail!("its tokenizer splits text as `{other}`, not as `smollm`, `gpt-2` or `dbrx`")
+            }
         };
         let mut tokenizer = Tokenizer::new(bpe);
         tokenizer.with_pre_tokenizer(Some(Sequence::new(steps)));
         let trie = TokTrie::from(&TokRxInfo::new(texts.len() as u32, turn_end), &spellings);
-        Ok(Self { tokenizer, trie, turn_start, turn_end, opening })
+        Ok(Self { tokenizer, trie, special, turn_start, turn_end, opening })
+    }
+
+    /// Each special token's text and id.
+    pub(crate) fn special_tokens(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.special.iter().map(|(text, id)| (text.as_str(), *id))
+    }
+
+    pub(crate) fn special_token(&self, text: &str) -> Option<u32> {
+        self.special_tokens().find(|(known, _)| *known == text).map(|(_, id)| id)
     }
 
     pub(crate) fn encode(&self, text: &str) -> Result<Vec<u32>> {

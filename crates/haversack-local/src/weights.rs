@@ -1,6 +1,8 @@
 //! Reads a model folder's safetensors one tensor at a time, so the whole is never in memory.
 
-use candle_core::{DType, Device, Error, Result, Tensor, bail};
+use candle_core::quantized::GgmlDType;
+use candle_core::quantized::ggml_file::qtensor_from_ggml;
+use candle_core::{Device, Error, Result, Tensor, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeSet, HashMap};
@@ -13,10 +15,13 @@ pub(crate) const SINGLE_FILE: &str = "model.safetensors";
 /// The file that lists the pieces of one that is not.
 pub(crate) const INDEX_FILE: &str = "model.safetensors.index.json";
 
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let text = fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(bytes).map_err(|error| unreadable(path, error))
+    serde_json::from_str(&read_text(path)?).map_err(|error| unreadable(path, error))
 }
 
 fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -84,21 +89,26 @@ impl Weights {
 
     /// The tensor `name`, as `f32`.
     pub(crate) fn load(&self, name: &str) -> Result<Tensor> {
+        let (kind, shape, bytes) = self.raw(name)?;
+        qtensor_from_ggml(kind, &bytes, shape, &Device::Cpu)?.dequantize(&Device::Cpu)
+    }
+
+    /// The type, shape and bytes of the tensor `name`.
+    pub(crate) fn raw(&self, name: &str) -> Result<(GgmlDType, Vec<usize>, Vec<u8>)> {
         let (shard, entry) = self.find(name)?;
-        let dtype = entry.dtype()?;
         let (start, end) = entry.data_offsets;
         let mut bytes = vec![0; end.saturating_sub(start) as usize];
         let mut file = &shard.file;
         file.seek(SeekFrom::Start(shard.data_start + start))?;
         file.read_exact(&mut bytes)?;
-        Tensor::from_raw_buffer(&bytes, dtype, &entry.shape, &Device::Cpu)?.to_dtype(DType::F32)
+        Ok((entry.dtype()?, entry.shape.clone(), bytes))
     }
 
     fn find(&self, name: &str) -> Result<(&Shard, &Entry)> {
         let found = self.0.iter().find_map(|shard| Some((shard, shard.entries.get(name)?)));
         let Some((shard, entry)) = found else { bail!("it lacks the tensor `{name}`") };
         let (start, end) = entry.data_offsets;
-        let item = entry.dtype()?.size_in_bytes() as u64;
+        let item = entry.dtype()?.type_size() as u64;
         let size = entry.shape.iter().try_fold(item, |size, &dim| size.checked_mul(dim as u64));
         if size.is_none_or(|size| size == 0) || size != end.checked_sub(start) {
             bail!("the size of its tensor `{name}` does not match its shape");
@@ -108,11 +118,11 @@ impl Weights {
 }
 
 impl Entry {
-    fn dtype(&self) -> Result<DType> {
+    fn dtype(&self) -> Result<GgmlDType> {
         match self.dtype.as_str() {
-            "F32" => Ok(DType::F32),
-            "F16" => Ok(DType::F16),
-            "BF16" => Ok(DType::BF16),
+            "F32" => Ok(GgmlDType::F32),
+            "F16" => Ok(GgmlDType::F16),
+            "BF16" => Ok(GgmlDType::BF16),
             other => bail!("its weights are {other}, and only F32, F16 and BF16 can be read"),
         }
     }

@@ -1,9 +1,11 @@
 //! The replies that a task allows, as a grammar in llguidance's dialect of Lark.
 
-use super::task::{CALLS_CLOSE, CALLS_OPEN, Task};
+use super::chatml::{CALLS_CLOSE, CALLS_OPEN};
+use super::format::Format;
+use super::task::Task;
 use serde_json::{Map, Value, json};
 
-pub(crate) fn lark(task: &Task) -> String {
+pub(crate) fn lark(task: &Task, format: &Format) -> String {
     let mut rules = vec![r"TEXT: /(.|\n)*/".to_owned()];
     rules.push(match task.output() {
         Some(schema) => format!("answer: %json {}", constraint(schema.as_value(), false)),
@@ -14,19 +16,13 @@ pub(crate) fn lark(task: &Task) -> String {
         return rules.join("\n");
     }
 
-    // The marker's last character is left to the list, since a token such as `>[` spans both.
-    let (opening, bracket) = CALLS_OPEN.split_at(CALLS_OPEN.len() - 1);
-    rules.push(if task.must_call || task.output().is_some() {
-        format!(r#"opening: "{opening}""#)
-    } else {
-        format!(r#"opening[lazy]: TEXT "{opening}""#)
+    rules.push(format!("start: {}", if task.must_call { "calls" } else { "answer | calls" }));
+    rules.push(match format {
+        Format::ChatMl { .. } => listed_calls(task),
+        Format::Templated { call_start, call_end, .. } => {
+            tagged_calls(task, *call_start, *call_end)
+        }
     });
-    let parallel = task.request.params.parallel_tool_calls != Some(false);
-    let list = if parallel { r#"call (", " call)*"# } else { "call" };
-    // An empty list is how the model says that no tool fits. Without it, it would have to call one.
-    let (start, optional) = if task.must_call { ("calls", "") } else { ("answer | calls", "?") };
-    rules.push(format!("start: {start}"));
-    rules.push(format!(r#"calls: opening "{bracket}[" ({list}){optional} "]{CALLS_CLOSE}""#));
 
     let mut calls = Vec::new();
     for (n, tool) in task.callable.iter().enumerate() {
@@ -38,6 +34,26 @@ pub(crate) fn lark(task: &Task) -> String {
     }
     rules.push(format!("call: {}", calls.join(" | ")));
     rules.join("\n")
+}
+
+/// The rule `calls`, as one list between two markers.
+fn listed_calls(task: &Task) -> String {
+    // The marker's last character is left to the list, since a token such as `>[` spans both.
+    let (marker, bracket) = CALLS_OPEN.split_at(CALLS_OPEN.len() - 1);
+    let opening = if task.may_talk_first() { "opening[lazy]: TEXT" } else { "opening:" };
+    let list = if task.may_call_several() { r#"call (", " call)*"# } else { "call" };
+    // An empty list is how the model says that no tool fits. Without it, it would have to call one.
+    let optional = if task.must_call { "" } else { "?" };
+    let calls = format!(r#"calls: opening "{bracket}[" ({list}){optional} "]{CALLS_CLOSE}""#);
+    format!("{opening} \"{marker}\"\n{calls}")
+}
+
+/// The rule `calls`, with each call on a line between the tokens `start` and `end`.
+fn tagged_calls(task: &Task, start: u32, end: u32) -> String {
+    let talk = if task.may_talk_first() { "TEXT" } else { "" };
+    let more = if task.may_call_several() { r#"("\n" tagged)*"# } else { "" };
+    let tagged = format!(r#"tagged: <[{start}]> "\n" call "\n" <[{end}]>"#);
+    format!("calls: {talk} tagged {more}\n{tagged}")
 }
 
 /// The schema as llguidance is to hold it. Unless `exact`, a keyword that no grammar can express,
@@ -65,6 +81,8 @@ fn constraint(schema: &Value, exact: bool) -> Value {
         let options = json!({
             "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": ",
             "coerce_one_of": true, "lenient": !exact,
+            // Otherwise `\u` may only spell a control character, and a model's `\u00e9` becomes one.
+            "json_allow_general_unicode_escapes": true,
         });
         keywords.insert("x-guidance".into(), options);
     }

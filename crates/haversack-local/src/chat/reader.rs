@@ -2,7 +2,9 @@
 //!
 //! It relies on the grammar: the bytes are UTF-8, and a list of calls is well formed.
 
-use super::task::{CALLS_OPEN, Task};
+use super::chatml::CALLS_OPEN;
+use super::format::Format;
+use super::task::Task;
 use haversack_wire::{FinishReason, Usage};
 use std::mem::take;
 
@@ -18,7 +20,7 @@ pub(crate) enum Event {
 
 enum State {
     Text,
-    /// In the list of calls, outside any arguments.
+    /// Among the calls, outside any arguments.
     List,
     Arguments(Nesting),
     Stopped,
@@ -28,6 +30,8 @@ pub(crate) struct Reader<'a> {
     emit: &'a dyn Fn(Event),
     state: State,
     stops: &'a [String],
+    format: &'a Format,
+    /// Whether a marker in the text would open a list of calls.
     calls_possible: bool,
     typed: bool,
     /// The start of a character whose other bytes are in the next token.
@@ -38,12 +42,13 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(task: &'a Task, emit: &'a dyn Fn(Event)) -> Self {
+    pub(crate) fn new(task: &'a Task, format: &'a Format, emit: &'a dyn Fn(Event)) -> Self {
         Self {
             emit,
             state: State::Text,
             stops: task.request.params.stop.as_deref().unwrap_or_default(),
-            calls_possible: !task.callable.is_empty(),
+            format,
+            calls_possible: !task.callable.is_empty() && matches!(format, Format::ChatMl { .. }),
             typed: task.output().is_some(),
             partial: Vec::new(),
             held: String::new(),
@@ -51,7 +56,23 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    /// Takes the next token, which spells `bytes`.
+    pub(crate) fn push(&mut self, token: u32, bytes: &[u8]) {
+        match *self.format {
+            Format::Templated { call_start, .. } if token == call_start => self.open_calls(),
+            Format::Templated { call_end, .. } if token == call_end => {}
+            _ => self.push_bytes(bytes),
+        }
+    }
+
+    fn open_calls(&mut self) {
+        if matches!(self.state, State::Text) {
+            self.pass_on(self.held.len(), Event::Text);
+            self.state = State::List;
+        }
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) {
         let bytes = [&take(&mut self.partial), bytes].concat();
         for chunk in bytes.utf8_chunks() {
             chunk.valid().chars().for_each(|c| self.push_char(c));

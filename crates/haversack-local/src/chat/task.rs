@@ -9,10 +9,6 @@ use haversack_wire::{
 /// A small model can repeat itself for ever, and a CPU would take many minutes to fill its context.
 const DEFAULT_MAX_TOKENS: u32 = 1024;
 
-/// Calls are written between these, as a JSON list of `{"name": …, "arguments": …}`.
-pub(super) const CALLS_OPEN: &str = "<tool_call>";
-pub(super) const CALLS_CLOSE: &str = "</tool_call>";
-
 #[derive(Clone)]
 pub(crate) struct Task {
     pub(crate) request: Request,
@@ -54,6 +50,15 @@ impl Task {
 
     pub(crate) fn max_tokens(&self) -> usize {
         self.request.params.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize
+    }
+
+    /// Whether free text may come before the calls.
+    pub(super) fn may_talk_first(&self) -> bool {
+        !self.must_call && self.output().is_none()
+    }
+
+    pub(super) fn may_call_several(&self) -> bool {
+        self.request.params.parallel_tool_calls != Some(false)
     }
 
     pub(super) fn output(&self) -> Option<&Schema> {

@@ -16,6 +16,16 @@ use std::{env, fmt};
 
 /// The Hugging Face hub, or a mirror of it, and the folder that holds what came from there.
 ///
+/// Downloads have the layout of Hugging Face's own cache, so a file that its tools fetched is
+/// reused. A file is used only once it matches its checksum, which is in this crate for the two
+/// defaults and SmolLM2-1.7B, and otherwise comes from the hub. Processes that want the same file
+/// take turns, and it is fetched once. A branch is looked up once; to follow it again, delete the
+/// repository's `refs` folder.
+///
+/// GGUF files made from safetensors are in `$HF_HOME/haversack`. Once a hub's model is there, its
+/// downloads can be deleted. A folder of your own must keep its files, since they tell when to
+/// convert it again.
+///
 /// ```
 /// use haversack_local::{Hub, Local};
 ///

@@ -1,4 +1,4 @@
-//! The default models, held to the revisions and the bytes that were tested.
+//! The models that the manual names, held to the revisions and the bytes that were tested.
 
 pub(super) struct Pin {
     pub(super) repo: &'static str,
@@ -7,9 +7,22 @@ pub(super) struct Pin {
     pub(super) files: &'static [(&'static str, &'static str)],
 }
 
-pub(super) const PINS: [Pin; 2] = [
+pub(super) const PINS: [Pin; 3] = [
     Pin {
         repo: crate::DEFAULT_MODEL,
+        commit: "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2",
+        files: &[
+            ("config.json", "2cb1a8bd37fd1aa27ae6a799314e4a9374912691"),
+            ("tokenizer.json", "d7e1714703eb97dcef3435aa50eb1de1cf241d62"),
+            ("chat_template.jinja", "82e3ebf57b6de47c0c4e722dde0e33915f73bfe8"),
+            (
+                "model.safetensors",
+                "21bc1ccaf0eb6a8a503addd93cb7422df71129de0a641a5525e4a665813b6dfc",
+            ),
+        ],
+    },
+    Pin {
+        repo: "HuggingFaceTB/SmolLM2-1.7B-Instruct",
         commit: "31b70e2e869a7173562077fd711b654946d38674",
         files: &[
             ("config.json", "207e75b189e8d8b72a8966dddcce5502f653e5ba"),

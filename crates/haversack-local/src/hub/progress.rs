@@ -12,7 +12,7 @@ pub enum Stage {
     Waiting,
     /// A file is arriving. The counts are bytes.
     Downloading,
-    /// The weights are being quantised. The counts are tensors.
+    /// The weights are being quantised, or put into one file. The counts are tensors.
     Quantizing,
 }
 
@@ -57,7 +57,7 @@ impl fmt::Display for Progress<'_> {
         match self.stage {
             Stage::Waiting => write!(f, "waiting for another process to prepare {subject}")?,
             Stage::Downloading => write!(f, "downloading {subject}: {} MB", self.done / MEGABYTE)?,
-            Stage::Quantizing => write!(f, "quantising {subject}, once")?,
+            Stage::Quantizing => write!(f, "converting {subject}, once")?,
         }
         self.percent().map_or(Ok(()), |percent| write!(f, " ({percent}%)"))
     }
@@ -77,8 +77,9 @@ pub(super) fn to_stderr() -> impl Fn(&Progress<'_>) + Send + Sync {
         let percent = progress.percent().unwrap_or(progress.done / (10 * MEGABYTE));
         let step = Some((progress.stage, if terminal { percent } else { percent / 10 }));
         let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(&mut *shown, step) != step {
-            if cfg!(debug_assertions) && progress.stage == Stage::Quantizing && progress.done == 0 {
+        let before = std::mem::replace(&mut *shown, step);
+        if before != step {
+            if cfg!(debug_assertions) && before.is_none() {
                 let _ = writeln!(stderr(), "unoptimised, a model is very slow: use `--release`");
             }
             let redraw = terminal && progress.percent().is_some_and(|percent| percent < 100);

@@ -1,8 +1,8 @@
 //! Causal attention with rotary positions, grouped queries and a cache of keys and values.
 
-use super::gguf::{Gguf, Shape};
-use candle_core::quantized::QMatMul;
-use candle_core::{DType, Device, Module, Result, Tensor};
+use super::checkpoint::{Checkpoint, Shape};
+use super::matrix::Matrix;
+use candle_core::{DType, Device, Result, Tensor};
 use candle_nn::ops::softmax_last_dim;
 use candle_nn::rotary_emb::rope_i;
 
@@ -42,16 +42,16 @@ impl Positions {
 }
 
 pub(super) struct Attention {
-    query: QMatMul,
-    key: QMatMul,
-    value: QMatMul,
-    output: QMatMul,
+    query: Matrix,
+    key: Matrix,
+    value: Matrix,
+    output: Matrix,
     keys: Cache,
     values: Cache,
 }
 
 impl Attention {
-    pub(super) fn load(file: &mut Gguf, block: usize) -> Result<Self> {
+    pub(super) fn load(file: &mut Checkpoint, block: usize) -> Result<Self> {
         let mut matrix = |name: &str| file.matrix(&format!("blk.{block}.attn_{name}"));
         Ok(Self {
             query: matrix("q")?,
@@ -64,11 +64,12 @@ impl Attention {
     }
 
     pub(super) fn forward(&mut self, x: &Tensor, shape: &Shape, at: &Positions) -> Result<Tensor> {
-        let (count, size) = (at.count, shape.head_size());
-        let project = |matrix: &QMatMul, heads: usize| {
+        let count = at.count;
+        let size = shape.head_size();
+        let project = |matrix: &Matrix, heads: usize| {
             matrix.forward(x)?.reshape((count, heads, size))?.transpose(0, 1)?.contiguous()
         };
-        let queries = (at.rotate(&project(&self.query, shape.heads)?)? / (size as f64).sqrt())?;
+        let queries = (at.rotate(&project(&self.query, shape.heads)?)? * shape.attention_scale)?;
         let keys = self.keys.put(&at.rotate(&project(&self.key, shape.kv_heads)?)?, at.start)?;
         let values = self.values.put(&project(&self.value, shape.kv_heads)?, at.start)?;
 

@@ -1,23 +1,26 @@
-//! The Llama architecture on quantised weights.
+//! The Llama architecture, and Granite's, which scales it in four places.
 
 mod attention;
+pub(crate) mod checkpoint;
+pub(crate) mod config;
 pub(crate) mod convert;
-pub(crate) mod gguf;
-mod tokenizer;
+mod folder;
+mod matrix;
+pub(crate) mod tokenizer;
 
 use self::attention::{Attention, Positions};
-use self::gguf::{Gguf, Shape};
-use candle_core::quantized::QMatMul;
-use candle_core::{Device, Module, Result, Tensor};
+use self::checkpoint::{Checkpoint, Shape};
+use self::matrix::Matrix;
+use candle_core::{Result, Tensor};
 use candle_nn::ops::rms_norm;
 
 /// A model, and what it remembers of the tokens that it has read.
 pub(crate) struct Llama {
     shape: Shape,
-    embedding: QMatMul,
+    embedding: Matrix,
     blocks: Vec<Block>,
     output_norm: Tensor,
-    output: QMatMul,
+    output: Matrix,
     /// The tokens whose keys and values are in the blocks' caches.
     seen: Vec<u32>,
 }
@@ -26,13 +29,13 @@ struct Block {
     attention_norm: Tensor,
     attention: Attention,
     feed_forward_norm: Tensor,
-    gate: QMatMul,
-    up: QMatMul,
-    down: QMatMul,
+    gate: Matrix,
+    up: Matrix,
+    down: Matrix,
 }
 
 impl Llama {
-    pub(crate) fn load(file: &mut Gguf) -> Result<Self> {
+    pub(crate) fn load(file: &mut Checkpoint) -> Result<Self> {
         let shape = file.shape()?;
         let blocks = (0..shape.blocks).map(|n| Block::load(file, n)).collect::<Result<_>>()?;
         let embedding = file.matrix("token_embd")?;
@@ -57,7 +60,7 @@ impl Llama {
     /// Reads `tokens`, which must not be empty, and returns the last one's hidden state.
     pub(crate) fn read(&mut self, tokens: &[u32]) -> Result<Tensor> {
         let positions = Positions::new(&self.shape, self.seen.len(), tokens.len())?;
-        let mut hidden = self.embedding.embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
+        let mut hidden = (self.embedding.rows(tokens)? * self.shape.embedding_scale)?;
         for block in &mut self.blocks {
             hidden = block.forward(&hidden, &self.shape, &positions)?;
         }
@@ -68,12 +71,12 @@ impl Llama {
     /// The score of each token to follow a hidden state.
     pub(crate) fn logits(&self, hidden: &Tensor) -> Result<Vec<f32>> {
         let normed = rms_norm(hidden, &self.output_norm, self.shape.norm_epsilon)?;
-        self.output.forward(&normed)?.flatten_all()?.to_vec1()
+        (self.output.forward(&normed)? / self.shape.logit_divisor)?.flatten_all()?.to_vec1()
     }
 }
 
 impl Block {
-    fn load(file: &mut Gguf, n: usize) -> Result<Self> {
+    fn load(file: &mut Checkpoint, n: usize) -> Result<Self> {
         Ok(Self {
             attention_norm: file.vector(&format!("blk.{n}.attn_norm"))?,
             attention: Attention::load(file, n)?,
@@ -86,9 +89,10 @@ impl Block {
 
     fn forward(&mut self, input: &Tensor, shape: &Shape, positions: &Positions) -> Result<Tensor> {
         let normed = rms_norm(input, &self.attention_norm, shape.norm_epsilon)?;
-        let hidden = (input + self.attention.forward(&normed, shape, positions)?)?;
+        let attended = self.attention.forward(&normed, shape, positions)?;
+        let hidden = (input + (attended * shape.residual_scale)?)?;
         let normed = rms_norm(&hidden, &self.feed_forward_norm, shape.norm_epsilon)?;
         let gated = (self.gate.forward(&normed)?.silu()? * self.up.forward(&normed)?)?;
-        hidden + self.down.forward(&gated)?
+        hidden + (self.down.forward(&gated)? * shape.residual_scale)?
     }
 }

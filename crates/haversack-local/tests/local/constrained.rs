@@ -1,6 +1,6 @@
 //! A model with random weights knows no JSON, so whatever is valid here is so by construction.
 
-use crate::tiny::Tiny;
+use crate::tiny::{Family, Tiny};
 use crate::{send, tool};
 use haversack_wire::{ErrorKind, FinishReason, OutputSpec, Params, Schema, ToolChoice, ToolSpec};
 use schemars::JsonSchema;
@@ -39,46 +39,50 @@ fn hot(seed: i64) -> Params {
 
 #[tokio::test]
 async fn typed_output_fits_its_schema() {
-    let tiny = Tiny::random();
-    let mut request = tiny.request("Hi");
-    request.output = Some(OutputSpec::new("loan", Schema::of::<Loan>()));
-    for seed in 0..8 {
-        request.params = hot(seed);
-        let reply = send(&tiny.local, &request).await.unwrap();
-        assert_eq!(reply.finish_reason, FinishReason::Stop);
-        check_loan(&reply.message.text());
+    for family in Family::ALL {
+        let tiny = Tiny::random_of(family);
+        let mut request = tiny.request("Hi");
+        request.output = Some(OutputSpec::new("loan", Schema::of::<Loan>()));
+        for seed in 0..8 {
+            request.params = hot(seed);
+            let reply = send(&tiny.local, &request).await.unwrap();
+            assert_eq!(reply.finish_reason, FinishReason::Stop);
+            check_loan(&reply.message.text());
+        }
+        request.output = Some(OutputSpec::new("small", Schema::of::<i8>()));
+        send(&tiny.local, &request).await.unwrap().message.text().parse::<i8>().unwrap();
     }
-    request.output = Some(OutputSpec::new("small", Schema::of::<i8>()));
-    send(&tiny.local, &request).await.unwrap().message.text().parse::<i8>().unwrap();
 }
 
 #[tokio::test]
 async fn tool_arguments_fit_the_schema_of_the_tool_that_is_named() {
-    let tiny = Tiny::random();
-    let mut request = tiny.request("Hi");
-    let lend = ToolSpec::new("lend", "", Schema::of::<Loan>());
-    request.tools = [lend, ToolSpec::new("close", "", Schema::empty())].into();
-    let mut called = std::collections::BTreeSet::new();
-    for seed in 0..8 {
-        request.params = hot(seed).tool_choice(ToolChoice::Required).parallel_tool_calls(false);
-        let reply = send(&tiny.local, &request).await.unwrap();
-        let [call] = reply.message.tool_calls().collect::<Vec<_>>()[..] else {
-            panic!("{reply:?}")
-        };
-        match call.name() {
-            "lend" => check_loan(call.arguments()),
-            name => assert_eq!((name, call.arguments().as_str()), ("close", "{}")),
-        }
-        called.insert(call.name().to_owned());
+    for family in Family::ALL {
+        let tiny = Tiny::random_of(family);
+        let mut request = tiny.request("Hi");
+        let lend = ToolSpec::new("lend", "", Schema::of::<Loan>());
+        request.tools = [lend, ToolSpec::new("close", "", Schema::empty())].into();
+        let mut called = std::collections::BTreeSet::new();
+        for seed in 0..8 {
+            request.params = hot(seed).tool_choice(ToolChoice::Required).parallel_tool_calls(false);
+            let reply = send(&tiny.local, &request).await.unwrap();
+            let [call] = reply.message.tool_calls().collect::<Vec<_>>()[..] else {
+                panic!("{reply:?}")
+            };
+            match call.name() {
+                "lend" => check_loan(call.arguments()),
+                name => assert_eq!((name, call.arguments().as_str()), ("close", "{}")),
+            }
+            called.insert(call.name().to_owned());
 
-        request.params.tool_choice = Some(ToolChoice::Tool("close".into()));
-        let reply = send(&tiny.local, &request).await.unwrap();
-        assert_eq!(
-            reply.message.tool_calls().map(|call| call.name()).collect::<Vec<_>>(),
-            ["close"]
-        );
+            request.params.tool_choice = Some(ToolChoice::Tool("close".into()));
+            let reply = send(&tiny.local, &request).await.unwrap();
+            assert_eq!(
+                reply.message.tool_calls().map(|call| call.name()).collect::<Vec<_>>(),
+                ["close"]
+            );
+        }
+        assert_eq!(called.len(), 2);
     }
-    assert_eq!(called.len(), 2);
 }
 
 #[tokio::test]
@@ -99,6 +103,15 @@ async fn a_typed_answer_may_quote_the_marker_of_calls() {
     request.tools = [ToolSpec::new("close", "", Schema::empty())].into();
     request.output = Some(OutputSpec::new("text", Schema::of::<String>()));
     assert_eq!(send(&tiny.local, &request).await.unwrap().message.text(), r#""<tool_call>[]""#);
+}
+
+#[tokio::test]
+async fn a_string_may_spell_any_character_by_its_number() {
+    let tiny = Tiny::scripted(&[br#""caf\u00"#, br"e9 \ud83d", br#"\udcda""#]);
+    let mut request = tiny.request("Hi");
+    request.output = Some(OutputSpec::new("text", Schema::of::<String>()));
+    let text = send(&tiny.local, &request).await.unwrap().message.text();
+    assert_eq!(serde_json::from_str::<String>(&text).unwrap(), "café 📚");
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
 use crate::fake_hub::{FakeHub, Fault};
-use crate::tiny::{Tiny, write_json};
+use crate::tiny::{Family, Tiny, write_json};
 use crate::{request, send};
 use haversack_local::{Hub, Local, Stage};
 use haversack_wire::{ErrorKind, Result};
@@ -20,7 +20,10 @@ struct Scene {
 
 impl Scene {
     fn new(faults: &[Fault]) -> Self {
-        let tiny = Tiny::scripted(&[b"ok"]);
+        Self::serving(Tiny::scripted(&[b"ok"]), faults)
+    }
+
+    fn serving(tiny: Tiny, faults: &[Fault]) -> Self {
         let server = FakeHub::start(&tiny.folder(), faults);
         Self { tiny, server, home: tempfile::tempdir().unwrap() }
     }
@@ -72,6 +75,27 @@ async fn a_model_is_fetched_once_with_progress() {
     fs::remove_dir_all(scene.home.path().join("hub/models--tests--tiny-model/snapshots")).unwrap();
     scene.ask(scene.hub(), MODEL).await.unwrap();
     assert_eq!(scene.server.seen().len(), requests);
+}
+
+#[tokio::test]
+async fn a_granite_runs_from_its_download_wherever_its_template_is() {
+    for in_settings in [false, true] {
+        let scene = Scene::serving(Tiny::scripted_of(Family::Granite, &[b"ok"]), &[]);
+        if in_settings {
+            let file = scene.tiny.folder().join("chat_template.jinja");
+            let settings = serde_json::json!({"chat_template": fs::read_to_string(&file).unwrap()});
+            write_json(&scene.tiny.folder().join("tokenizer_config.json"), &settings);
+            fs::remove_file(file).unwrap();
+        }
+        scene.ask(scene.hub(), MODEL).await.unwrap();
+        assert!(!scene.home.path().join("haversack").exists());
+        scene.ask(scene.hub().offline(true), MODEL).await.unwrap();
+
+        Local::from_hub(scene.hub()).prepare(MODEL).await.unwrap();
+        fs::remove_dir_all(scene.home.path().join("hub/models--tests--tiny-model/snapshots"))
+            .unwrap();
+        scene.ask(scene.hub().offline(true), MODEL).await.unwrap();
+    }
 }
 
 #[tokio::test]

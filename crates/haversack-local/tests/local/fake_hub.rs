@@ -129,7 +129,7 @@ impl FakeHub {
 }
 
 fn etag(file: &str, bytes: &[u8]) -> String {
-    let sum = if file.ends_with(".json") {
+    let sum = if file.ends_with(".json") || file.ends_with(".jinja") {
         digest(
             &SHA1_FOR_LEGACY_USE_ONLY,
             &[format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat(),

@@ -7,6 +7,7 @@ mod embedder;
 mod fake_hub;
 mod files;
 mod generation;
+mod granite;
 mod tiny;
 
 use haversack_local::Local;

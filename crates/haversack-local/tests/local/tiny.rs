@@ -12,8 +12,68 @@ use tempfile::TempDir;
 
 pub(crate) const CONTEXT: usize = 4096;
 const WIDTH: usize = 32;
-const SPECIAL: [&str; 3] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"];
 const TURN_END: usize = 2;
+
+/// A chat template in Granite's manner.
+const TEMPLATE: &str = r#"
+{%- for tool in tools %}{{ tool | tojson }}{% endfor %}
+{%- for message in messages %}
+<|start_of_role|>{{ message.role }}<|end_of_role|>{{ message.content.strip() }}
+    {%- for call in message.tool_calls %}
+<tool_call>{{ call.function.name + call.function.arguments }}</tool_call>
+    {%- endfor %}
+{{ eos_token }}
+{%- endfor %}
+<|start_of_role|>assistant<|end_of_role|>"#;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Family {
+    Llama,
+    Granite,
+}
+
+impl Family {
+    pub(crate) const ALL: [Self; 2] = [Self::Llama, Self::Granite];
+
+    pub(crate) fn special_tokens(self) -> &'static [&'static str] {
+        match self {
+            Self::Llama => &["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+            Self::Granite => &[
+                "<|start_of_role|>",
+                "<|end_of_role|>",
+                "<|end_of_text|>",
+                "<tool_call>",
+                "</tool_call>",
+            ],
+        }
+    }
+
+    /// The last token of every prompt.
+    fn cue(self) -> usize {
+        match self {
+            Self::Llama => self.special_tokens().len() + usize::from(b'\n'),
+            Self::Granite => 1,
+        }
+    }
+
+    fn config(self) -> Value {
+        let mut config = json!({
+            "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH,
+            "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1,
+            "max_position_embeddings": CONTEXT, "rms_norm_eps": 1e-5,
+        });
+        if self == Self::Granite {
+            let own = json!({
+                "model_type": "granitemoehybrid", "layer_types": ["attention", "attention"],
+                "position_embedding_type": "rope", "num_local_experts": 0, "eos_token_id": TURN_END,
+                "embedding_multiplier": 2, "attention_multiplier": 0.5,
+                "residual_multiplier": 0.5, "logits_scaling": 2,
+            });
+            config.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+        }
+        config
+    }
+}
 
 pub(crate) struct Tiny {
     root: TempDir,
@@ -22,19 +82,35 @@ pub(crate) struct Tiny {
 
 impl Tiny {
     /// Random weights, so only the grammar gives its replies any form.
+    pub(crate) fn random_of(family: Family) -> Self {
+        Self::new(family, &[], |_| {})
+    }
+
     pub(crate) fn random() -> Self {
-        Self::new(&[], |_| {})
+        Self::random_of(Family::Llama)
+    }
+
+    pub(crate) fn scripted(pieces: &[&[u8]]) -> Self {
+        Self::scripted_of(Family::Llama, pieces)
     }
 
     /// Weights under which every reply is `pieces`, one token each, where the grammar allows it.
-    pub(crate) fn scripted(pieces: &[&[u8]]) -> Self {
-        Self::new(pieces, |tensors| {
-            let first = SPECIAL.len() + 256;
-            let newline = SPECIAL.len() + usize::from(b'\n');
-            let last = first + pieces.len();
-            let chain: Vec<_> =
-                [newline].into_iter().chain(first..last).chain([TURN_END]).collect();
-            let (mut embedding, mut head) = (vec![0f32; last * WIDTH], vec![0f32; last * WIDTH]);
+    /// A piece that spells a special token is that token.
+    pub(crate) fn scripted_of(family: Family, pieces: &[&[u8]]) -> Self {
+        let special = family.special_tokens();
+        let special_id = |piece: &[u8]| special.iter().position(|text| text.as_bytes() == piece);
+        let ordinary: Vec<_> =
+            pieces.iter().copied().filter(|piece| special_id(piece).is_none()).collect();
+        Self::new(family, &ordinary, |tensors| {
+            let first = special.len() + 256;
+            let last = first + ordinary.len();
+            let mut ordinary_ids = first..last;
+            let ids = pieces
+                .iter()
+                .map(|piece| special_id(piece).or_else(|| ordinary_ids.next()).unwrap());
+            let chain: Vec<_> = [family.cue()].into_iter().chain(ids).chain([TURN_END]).collect();
+            let mut embedding = vec![0f32; last * WIDTH];
+            let mut head = embedding.clone();
             for (feature, pair) in chain.windows(2).enumerate() {
                 embedding[pair[0] * WIDTH + feature] = 1.0;
                 head[pair[1] * WIDTH + feature] = 10.0;
@@ -52,13 +128,18 @@ impl Tiny {
         })
     }
 
-    fn new(pieces: &[&[u8]], edit: impl FnOnce(&mut HashMap<String, Tensor>)) -> Self {
+    fn new(
+        family: Family,
+        pieces: &[&[u8]],
+        edit: impl FnOnce(&mut HashMap<String, Tensor>),
+    ) -> Self {
         let root = tempfile::tempdir().unwrap();
         let folder = root.path().join("model");
         let bytes = (0..=u8::MAX).map(|byte| spell(&[byte]));
-        let tokens = SPECIAL.map(String::from).into_iter().chain(bytes);
+        let tokens = family.special_tokens().iter().map(|text| text.to_string()).chain(bytes);
         let tokens: Vec<_> = tokens.chain(pieces.iter().map(|piece| spell(piece))).collect();
-        let added = (0..).zip(SPECIAL).map(|(id, text)| json!({"id": id, "content": text}));
+        let added =
+            (0..).zip(family.special_tokens()).map(|(id, text)| json!({"id": id, "content": text}));
         write_json(
             &folder.join("tokenizer.json"),
             &json!({
@@ -67,14 +148,10 @@ impl Tiny {
                 "model": {"vocab": tokens.iter().zip(0..).collect::<HashMap<_, u32>>(), "merges": []},
             }),
         );
-        write_json(
-            &folder.join("config.json"),
-            &json!({
-                "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH,
-                "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1,
-                "max_position_embeddings": CONTEXT, "rms_norm_eps": 1e-5,
-            }),
-        );
+        write_json(&folder.join("config.json"), &family.config());
+        if family == Family::Granite {
+            fs::write(folder.join("chat_template.jinja"), TEMPLATE).unwrap();
+        }
 
         let mut shapes = vec![("model.norm".to_owned(), vec![WIDTH])];
         shapes.extend(
@@ -88,7 +165,12 @@ impl Tiny {
             add(&["input_layernorm", "post_attention_layernorm"], &[WIDTH]);
             add(&["self_attn.k_proj", "self_attn.v_proj"], &[WIDTH / 2, WIDTH]);
             add(&["self_attn.q_proj", "self_attn.o_proj"], &[WIDTH, WIDTH]);
-            add(&["mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"], &[WIDTH, WIDTH]);
+            if family == Family::Granite {
+                add(&["shared_mlp.input_linear"], &[2 * WIDTH, WIDTH]);
+                add(&["shared_mlp.output_linear"], &[WIDTH, WIDTH]);
+            } else {
+                add(&["mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"], &[WIDTH, WIDTH]);
+            }
         }
         let mut tensors = noise(shapes.into_iter().map(|(name, shape)| (name + ".weight", shape)));
         edit(&mut tensors);

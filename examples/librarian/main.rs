@@ -1,8 +1,8 @@
 //! Asks a model about a book, and runs the tool that it calls.
 //!
 //! ```text
-//! cargo run --release --features local --example librarian
-//! cargo run --release --features local --example librarian -- "Who wrote The Glass Orchard?"
+//! cargo run -p librarian --features local --profile quick
+//! cargo run -p librarian --features local --profile quick -- "Who wrote The Glass Orchard?"
 //! ```
 //!
 //! The second title is invented, so only the tool knows its author. With a provider's key or

@@ -55,6 +55,8 @@ mod outside;
 mod own_store;
 #[path = "sessions/processes.rs"]
 mod processes;
+#[path = "sessions/racing.rs"]
+mod racing;
 #[path = "sessions/reaching.rs"]
 mod reaching;
 #[path = "sessions/readers.rs"]

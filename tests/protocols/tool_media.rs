@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use haversack::{ErrorKind, History, Media, MediaSource, Message, ToolCall, ToolResult};
+use haversack::{Content, ErrorKind, History, Media, MediaSource, Message, ToolCall, ToolResult};
 use haversack_workspace::server::{Answer, Server};
 use serde_json::json;
 
@@ -127,4 +127,23 @@ async fn a_refusal_for_another_reason_is_still_an_error() {
     let error = vendor.model().call(history(&files)).await.unwrap_err();
     assert_eq!((error.kind(), error.message()), (ErrorKind::BadRequest, "No such model."));
     assert_eq!(vendor.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn a_users_media_that_has_expired_fails_only_its_own_turn() {
+    let photo = Content::from("What is this?").with(Media::url("https://example.com/gone.png"));
+    let turns = [Message::user(photo), Message::assistant("A buoy."), Message::user("Thanks.")];
+    for id in ALL {
+        let server = Server::with(move |sent, _| match sent.body.contains("gone.png") {
+            true => Answer::json(json!({"error": {"message": "Cannot fetch it."}})).status(400),
+            false => Answer::json(answering(id)),
+        });
+        let vendor = Vendor::on(id, false, server);
+        let error = vendor.model().call(turns[0].clone()).await.unwrap_err();
+        assert_eq!((error.kind(), vendor.requests().len()), (ErrorKind::BadRequest, 1), "{id}");
+
+        let response = vendor.send(vendor.model().call(turns.to_vec())).await;
+        assert!(vendor.last().body.contains("omitted: the provider refused"), "{id}");
+        assert!(response.messages().to_json().contains("gone.png"));
+    }
 }

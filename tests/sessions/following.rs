@@ -90,7 +90,7 @@ async fn another_worker_finishes_and_the_half_reply_is_discarded(backend: &Backe
         cursor = followed.cursor;
     }
     worker.kill();
-    wait_for(&sessions, &SessionStatus::Interrupted).await;
+    wait_for(&sessions, &id(), &SessionStatus::Interrupted).await;
     assert_eq!(sessions.interrupted("app").await?, [id()]);
 
     let mut worker = start_worker(backend, 3, false, None);

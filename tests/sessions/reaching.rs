@@ -177,7 +177,7 @@ async fn a_message_that_races_with_the_end_is_neither_lost_nor_doubled(
         }
         tokio::time::sleep(Duration::from_millis(random.below(40) as u64)).await;
     }
-    wait_for(&sessions, &SessionStatus::Idle).await;
+    wait_for(&sessions, &talker::id(), &SessionStatus::Idle).await;
     let history = sessions.history(&id).await?;
     assert_eq!(
         (said(&history), history.last().unwrap().role()),

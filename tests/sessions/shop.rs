@@ -107,7 +107,7 @@ impl Desk {
         deed
     }
 
-    async fn wait(&self, deed: &str) -> String {
+    pub(crate) async fn wait(&self, deed: &str) -> String {
         let deed = self.record(deed.into());
         self.arrivals.add_permits(1);
         let _closed = self.door.acquire().await;

@@ -108,9 +108,9 @@ async fn a_worker_spawns_its_run() -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn wait_for(sessions: &Sessions, wanted: &SessionStatus) {
+pub(crate) async fn wait_for(sessions: &Sessions, id: &SessionId, wanted: &SessionStatus) {
     let polling = async {
-        while sessions.status(&id()).await.unwrap() != *wanted {
+        while sessions.status(id).await.unwrap() != *wanted {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use haversack::hook::{self, AfterTool, BeforeModel};
+use haversack::hook::{self, AfterTool, BeforeModel, UserMessage};
 use haversack::{Agent, Connection, Context, Model, Result, Retry, Sessions, tool, tools};
 
 use super::{Seen, TENANT, child, run, spent};
@@ -133,6 +133,13 @@ async fn rebound(ctx: Context<Model>) -> Result<String> {
     Ok(haversack::Call::with_context(&ctx, "Hi").await?.pretty())
 }
 
+/// Ask another model, in a session of its own.
+#[tool]
+async fn apart(ctx: Context<Model>) -> Result<String> {
+    let ctx = ctx.with_session(Sessions::in_memory(), "a", "u", "notes");
+    Ok(ctx.deps.context_call(&ctx, "Hi").await?.pretty())
+}
+
 /// Go on with another model.
 #[tool]
 async fn steer(ctx: Context<Model>) -> String {
@@ -169,6 +176,37 @@ fn a_nested_call_whose_context_is_given_another_model() {
         let ctx = Context::new(next).with_model(tenants("calls-rebound", url));
         tool_errors(Agent::new("a").tools(tools![rebound]), &ctx).await
     });
+}
+
+#[test]
+fn a_nested_call_in_another_session() {
+    check(async |url, next| {
+        let agent = Agent::new("a").model(tenants("calls-apart", url)).tools(tools![apart]);
+        tool_errors(agent, &Context::new(next)).await
+    });
+}
+
+#[test]
+fn a_stored_session_that_was_steered_to_a_key_and_then_to_another_model() {
+    let child = child(async |_, url| {
+        let keyed = tenants("keyed", url);
+        let agent = Agent::new("a").model(openai("first")).spare_model(&keyed);
+        let agent = agent.hook(hook::on(move |ctx: &Context, user: &mut UserMessage| {
+            match &*user.message.text() {
+                "Mine" => ctx.run().set_model(&keyed),
+                "Another" => ctx.run().set_model("openai/next:completions"),
+                _ => {}
+            }
+            Ok(())
+        }));
+        let ctx = Context::new(()).with_session(Sessions::in_memory(), "a", "u", "s");
+        agent.run(&ctx, "Mine").await?;
+        agent.run(&ctx, "Another").await?;
+        Ok(agent.run(&ctx, "Again").await?.pretty())
+    });
+    let seen = run(&child, "loaded");
+    assert_eq!(spent(&seen.tenant), ["keyed tenant-key", "next tenant-key", "next tenant-key"]);
+    assert!(seen.platform.is_empty());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! One request, on its way to one vendor.
 
+use std::cell::Cell;
+
 use serde_json::Value;
 
 use super::quirks::{Param, Reasoning};
@@ -44,7 +46,15 @@ impl<'a> Call<'a> {
 
     /// What to tag this reply's echoes with.
     pub(crate) fn origin(&self) -> Origin {
-        Origin::new(self.provider, self.protocol.name(), self.model)
+        thread_local! {
+            /// Most requests go where the last one went, and their replies can share its origin.
+            static LAST: Cell<Option<Origin>> = const { Cell::new(None) };
+        }
+        let wanted = (self.provider, self.protocol.name(), self.model);
+        let last = LAST.take().filter(|it| (it.provider(), it.protocol(), it.model()) == wanted);
+        let origin = last.unwrap_or_else(|| Origin::new(wanted.0, wanted.1, wanted.2));
+        LAST.set(Some(origin.clone()));
+        origin
     }
 
     /// Each message after the system prompt, with the calls that its results answer. Those stand in

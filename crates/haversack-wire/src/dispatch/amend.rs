@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::codec::media_in;
 use crate::error::{Error, ErrorKind};
-use crate::message::{Content, History, Message, Part, PartKind, ToolCall, ToolResult};
+use crate::message::{Content, History, Message, Part, PartKind, Role, ToolCall, ToolResult};
 use crate::request::Request;
 
 /// Takes the likely cause of `error` out of `request`, and says whether there was one. A refused
@@ -26,8 +26,9 @@ pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
         request.to_mut().forgoes_summary = true;
         return true;
     }
-    let Some(history) = with_less_media(&request.history) else { return false };
-    tracing::warn!(status = error.status(), "the request was refused; trying less of tools' media");
+    let lighter = with_less_media(&request.history).or_else(|| without_old_media(&request.history));
+    let Some(history) = lighter else { return false };
+    tracing::warn!(status = error.status(), "the request was refused; trying it with less media");
     request.to_mut().history = history;
     true
 }
@@ -51,12 +52,35 @@ fn with_less_media(history: &History) -> Option<History> {
     Some(history.iter().enumerate().map(lighten).collect())
 }
 
-fn without_media((call, result): (&ToolCall, &ToolResult)) -> ToolResult {
+/// `history` without the media of the user's earlier turns. Its address may have expired, or another
+/// model have taken over, and then it would fail every later turn.
+fn without_old_media(history: &History) -> Option<History> {
+    let asked = history.iter().rposition(|message| message.role() == Role::User)?;
+    let answered = history.iter().take(asked).rposition(|it| it.role() == Role::Assistant)?;
+    let is_old = |(index, message): (usize, &Message)| {
+        index < answered
+            && message.role() == Role::User
+            && media_in(message.parts()).next().is_some()
+    };
+    let lighten = |(index, message)| match is_old((index, message)) {
+        true => Message::user(noted(message.parts())),
+        false => message.clone(),
+    };
+    let has_any = history.iter().enumerate().any(is_old);
+    has_any.then(|| history.iter().enumerate().map(lighten).collect())
+}
+
+/// `parts` with a note in place of each piece of media.
+fn noted(parts: &[Part]) -> Content {
     let note = |part: &Part| match part.kind() {
         PartKind::Media(media) => media.omitted("the provider refused the request that held it"),
         _ => part.clone(),
     };
-    let content: Content = result.content().iter().map(note).collect();
+    parts.iter().map(note).collect()
+}
+
+fn without_media((call, result): (&ToolCall, &ToolResult)) -> ToolResult {
+    let content = noted(result.content());
     if result.is_error() {
         ToolResult::failed(call, content)
     } else {

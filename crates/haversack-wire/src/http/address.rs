@@ -24,10 +24,11 @@ impl Address {
 }
 
 pub(super) fn login(url: &Url) -> Option<HeaderValue> {
-    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    if pair == ":" {
+    let password = url.password().unwrap_or_default();
+    if url.username().is_empty() && password.is_empty() {
         return None;
     }
+    let pair = format!("{}:{password}", url.username());
     let pair = STANDARD.encode(Vec::from_iter(percent_decode_str(&pair)));
     let mut value = HeaderValue::try_from(format!("Basic {pair}")).ok()?;
     value.set_sensitive(true);

@@ -82,6 +82,9 @@ impl Driver {
         while is_held && conversation.state().is_turn_of(id) {
             // There is a run to follow.
             self.started.take().map(|started| started.send(()));
+            if conversation.options.is_leaving() {
+                return Ok(true);
+            }
             tokio::time::sleep(TURN_POLL).await;
             is_held = conversation.load(&self.ctx).await?;
             conversation.follow_earlier_models(&self.ctx, true);

@@ -2,6 +2,7 @@
 
 mod entry;
 mod finding;
+mod later_turns;
 mod opening;
 mod options;
 mod plan;

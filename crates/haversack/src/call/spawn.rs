@@ -10,12 +10,12 @@ use tracing::Span;
 use tracing::instrument::WithSubscriber;
 
 use super::Call;
+use super::later_turns::LaterTurns;
 use super::opening::Purpose;
-use super::plan::{Plan, Source};
+use super::plan::Plan;
 use crate::context::{AnyContext, Events};
 use crate::driver::Step;
 use crate::format::{Format, Text};
-use crate::input::{Input, InputKind};
 use crate::journal::Counted;
 use crate::remote::{EventCursor, Follower};
 use crate::response::Response;
@@ -87,14 +87,14 @@ impl Plan<'_> {
         };
         let (started, has_started) = oneshot::channel();
         opened.driver.started = Some(started);
-        opened.driver.set_spawned();
+        let later = LaterTurns::after(&mut opened.driver);
         let work = opened.work(Events::default(), Span::current());
 
         let (ended, ending) = oneshot::channel();
         let task = async move {
             let step = work.await.map(Arc::new);
             let _ = ended.send(step.clone());
-            if let Err(error) = take_later_turns(step, ctx).await {
+            if let Err(error) = later.take(step).await {
                 tracing::warn!(kind = ?error.kind(), "a spawned run failed");
             }
             drop(counted);
@@ -110,30 +110,6 @@ impl Plan<'_> {
         }
         let step = ending.await?;
         Ok((Box::pin(std::future::ready(Ok(step))), cursor))
-    }
-}
-
-/// A sender looks for a run after it has left its message, and a run looks for messages after it has
-/// given the session back. So at least one of them finds the other.
-async fn take_later_turns(mut step: Ending, ctx: AnyContext) -> Result<()> {
-    loop {
-        let last = step?;
-        let Some(cursor) = last.conversation.outlet.cursor() else { return Ok(()) };
-        let is_over = last.outcome.as_ref().is_some_and(|outcome| !outcome.is_waiting());
-        let is_leaving = cursor.sessions().hub().shutdown.is_cancelled();
-        if !is_over || is_leaving || cursor.signals().await?.inbox.is_empty() {
-            return Ok(());
-        }
-        let mut plan = Plan::new(ctx.clone(), Source::Given(Input(InputKind::Again)), None);
-        plan.from = Some(last);
-        let mut opened = Box::pin(plan.open(Events::default(), Purpose::Run)).await?;
-        opened.driver.conversation.snapshot.temp = Arc::default();
-        opened.driver.set_spawned();
-        step = match opened.work(Events::default(), Span::none()).await {
-            // Another run has the session, and so the messages.
-            Err(error) if error.kind() == ErrorKind::Conflict => return Ok(()),
-            step => step.map(Arc::new),
-        };
     }
 }
 

@@ -59,6 +59,7 @@ impl Action {
                 id: model.id().to_owned(),
                 params: Box::new(model.own_params().clone()),
                 has_settings: !model.is_plain(),
+                follows_key: model.follows_key(),
             },
             Self::SetParams(params) => Edit::SetParams(params),
             Self::AddTool(tool) => Edit::AddTool(tool.name().to_owned()),

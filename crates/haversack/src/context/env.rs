@@ -11,6 +11,8 @@ use crate::sync::lock;
 #[derive(Clone, Default)]
 pub(crate) struct Env {
     pub(crate) model: Option<Model>,
+    /// That of the run in whose tool or hook the context was bound to another session.
+    pub(crate) outer_model: Option<Model>,
     pub(crate) providers: Option<Providers>,
     pub(crate) trace_content: Option<bool>,
     /// The calls of a pipeline's stage share the session's data, and not its history.

@@ -51,7 +51,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(super) fn is_leaving(&self) -> bool {
+    pub(crate) fn is_leaving(&self) -> bool {
         self.leave.as_ref().is_some_and(CancelToken::is_cancelled)
     }
 

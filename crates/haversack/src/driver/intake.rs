@@ -55,14 +55,14 @@ impl Driver {
             };
         }
         self.leave_last_turn().await?;
-        if !self.inbox.is_empty() {
-            Box::pin(self.take_mail()).await?;
-        }
         if !is_screened_first {
             messages = match self.screen_input(messages).await? {
                 Ok(messages) => messages,
                 Err(rejected) => return Ok(Some(rejected)),
             };
+        }
+        if !self.inbox.is_empty() {
+            Box::pin(self.take_mail_beside(&messages)).await?;
         }
         if !self.conversation.state().is_sent_again(&messages, false) {
             let is_stored = self.conversation.outlet.cursor().is_some();

@@ -39,13 +39,15 @@ impl Conversation {
         self.follow_models_of(&first, env);
         let outer = ctx.scope.as_ref().and_then(|it| it.view(|run| run.setup.model(env).cloned()));
         self.follow(outer, env);
+        self.follow(env.outer_model.clone(), env);
     }
 
     /// Follows the model that `profile` was steered to, and the one that it began with.
     fn follow_models_of(&mut self, profile: &Profile, env: &Env) {
         let edits = self.state().steering().edits.get(profile.agent.as_deref().unwrap_or_default());
         let steered = edits.into_iter().flatten().filter(|it| matches!(it, Edit::SetModel { .. }));
-        let steered: Vec<_> = steered.cloned().collect();
+        // The nearest lends its key.
+        let steered: Vec<_> = steered.rev().cloned().collect();
         // One that cannot be found has failed the load already.
         for action in
             self.registry.resolve(profile, &self.snapshot.setup, &steered).unwrap_or_default()

@@ -1,28 +1,39 @@
 //! Taking the messages and the stop that were sent to a stored session.
 
-use haversack_wire::{History, Result};
+use std::sync::Arc;
+
+use haversack_wire::{History, Message, Result};
+use tokio::sync::oneshot;
 
 use super::work::Driver;
 use crate::context::Events;
 use crate::event::Event;
 use crate::input::InputKind;
-use crate::journal::keys;
+use crate::journal::{Lease, keys};
 use crate::machine::{Effect, Fact};
 use crate::sync::CancelToken;
 
 impl Driver {
-    /// Makes it a run that others follow, and that leaves off when its process shuts down.
-    pub(crate) fn set_spawned(&mut self) {
-        if let Some(cursor) = self.conversation.outlet.cursor() {
-            self.conversation.options.leave = Some(cursor.sessions().hub().shutdown.clone());
-            self.control.events = Events::followed_through(cursor.clone());
+    /// Makes it a run that others follow, and that leaves off when its process shuts down. If it ends
+    /// with messages waiting, it passes on its lease.
+    pub(crate) fn set_spawned(&mut self) -> oneshot::Receiver<Arc<Lease>> {
+        self.be_followed();
+        let (sender, kept) = oneshot::channel();
+        self.next_turn = Some(sender);
+        kept
+    }
+
+    /// Points a spawned run at the session as it has been read anew.
+    pub(crate) fn follow_anew(&mut self) {
+        if self.control.events.followed().is_some() {
+            self.be_followed();
         }
     }
 
-    /// The same again, once the session has been read anew.
-    pub(crate) fn follow_anew(&mut self) {
-        if self.control.events.followed().is_some() {
-            self.set_spawned();
+    fn be_followed(&mut self) {
+        if let Some(cursor) = self.conversation.outlet.cursor() {
+            self.conversation.options.leave = Some(cursor.sessions().hub().shutdown.clone());
+            self.control.events = Events::followed_through(cursor.clone());
         }
     }
 
@@ -34,12 +45,13 @@ impl Driver {
         let signals = if is_step { Default::default() } else { cursor.first_signals().await? };
         self.inbox = signals.inbox;
 
-        let (ended, stop) = (self.conversation.state().runs_ended(), CancelToken::new());
+        let ended = self.conversation.state().runs_ended();
+        let stop = CancelToken::new();
+        let is_open = self.conversation.state().outcome().is_none_or(|it| it.is_waiting());
+        let is_same_turn = is_open && !matches!(self.input, InputKind::Messages(_));
         match signals.stop {
             // It was meant for a worker that died. A new message overrules it.
-            Some(meant) if meant == ended && !matches!(self.input, InputKind::Messages(_)) => {
-                stop.cancel()
-            }
+            Some(meant) if meant == ended && is_same_turn => stop.cancel(),
             Some(_) => self.conversation.marks.push((keys::STOP.into(), None)),
             None => {}
         }
@@ -80,6 +92,40 @@ impl Driver {
             self.publish()?
         }
         Ok(true)
+    }
+
+    /// Takes the messages that were sent before `given`, which may repeat some of them.
+    pub(super) async fn take_mail_beside(&mut self, given: &History) -> Result<()> {
+        let is_given = |(_, sent): &mut (String, Message)| {
+            sent.id().is_some() && given.iter().any(|message| message.id() == sent.id())
+        };
+        let repeated = self.inbox.extract_if(.., is_given).map(|(key, _)| (key, None));
+        self.conversation.marks.extend(repeated);
+        self.take_mail().await.map(drop)
+    }
+
+    /// Keeps the session for another turn, if this is a spawned run and messages wait.
+    pub(super) async fn keep_lease_for_mail(&mut self) {
+        let (Some(next_turn), Some(cursor), Some(lease)) =
+            (self.next_turn.take(), self.conversation.outlet.cursor(), &self.lease)
+        else {
+            return;
+        };
+        if cursor.signals().await.is_ok_and(|signals| !signals.inbox.is_empty()) {
+            cursor.pending_state().forget_commits();
+            let _ = next_turn.send(lease.clone());
+        }
+    }
+
+    /// Ends a turn that came to wait before it heard of a stop. Whoever stops looks for a run after
+    /// asking, and this looks after the session is given back, so one of the two ends it.
+    pub(super) async fn heed_late_stop(&self) -> Result<()> {
+        let Some(cursor) = self.conversation.outlet.cursor() else { return Ok(()) };
+        let ended = self.conversation.state().runs_ended();
+        if cursor.signals().await?.stop.is_some_and(|meant| meant.saturating_add(1) >= ended) {
+            cursor.sessions().stop(cursor.session()).await?;
+        }
+        Ok(())
     }
 
     /// Each message leaves the inbox in the commit that stores it, so none is lost or taken twice.

@@ -39,7 +39,9 @@ pub(crate) struct Driver {
     pub(super) control: Control,
     /// Before the lease, so that what it keeps when dropped goes with the lease's last commit.
     pub(super) salvage: Salvage,
-    lease: Option<Arc<Lease>>,
+    pub(crate) lease: Option<Arc<Lease>>,
+    /// Where a spawned run passes its lease on to.
+    pub(super) next_turn: Option<oneshot::Sender<Arc<Lease>>>,
     /// The open calls are to be run, even in a loop that the caller writes.
     pub(super) runs_open_calls: bool,
     pub(super) has_reply: bool,
@@ -78,6 +80,7 @@ impl Driver {
             unheard_stop: None,
             inbox: Vec::new(),
             lease: None,
+            next_turn: None,
             runs_open_calls: false,
             has_reply: false,
             arrived: Tally::default(),
@@ -110,7 +113,10 @@ impl Driver {
             }
             Ok(outcome) => return Ok(Step::new(self.conversation, outcome, self.has_reply)),
             Err(error) => {
-                self.salvage.keep_failure(&error, &self.control.events);
+                // To the run's own reader, the error says that the reply was cut.
+                let is_own = self.ctx.scope.is_none() && self.control.events.has_reader();
+                let events = if is_own { &Events::default() } else { &self.control.events };
+                self.salvage.keep_failure(&error, events);
                 // The run's own error says more than one of this could.
                 let _ = self.release().await;
                 error
@@ -283,9 +289,15 @@ impl Driver {
         }
         self.publish()?;
         self.salvage.end();
+        if self.next_turn.is_some() && outcome.is_some_and(|outcome| !outcome.is_waiting()) {
+            Box::pin(self.keep_lease_for_mail()).await;
+        }
         self.release().await?;
         self.check_clashes()?;
         self.salvage.disarm();
+        if outcome.is_some_and(Outcome::is_waiting) {
+            Box::pin(self.heed_late_stop()).await?;
+        }
         outcome.inspect(|&it| self.control.events.emit(|| Event::Outcome { outcome: it.clone() }));
         Ok(())
     }

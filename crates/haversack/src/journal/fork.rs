@@ -57,6 +57,9 @@ impl Sessions {
         let fenced = self.store().fence(session).await?;
         let store = fenced.as_deref().unwrap_or(self.store());
         let (journal, state) = self.snapshot(session).await?;
+        if journal.entries.is_empty() && state.is_empty() {
+            return Err(no_such_session(session));
+        }
         if journal.writer.is_some() {
             let message = format!("a run is writing to {session}; fork it when that has finished");
             return Err(Error::new(ErrorKind::Conflict, message));

@@ -1,6 +1,5 @@
 //! What other processes have left for a run: messages, and a stop.
 
-use std::future::pending;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -86,7 +85,6 @@ pub(super) async fn listen(writer: &Arc<Writer>) {
                 && signals.stop == Some(ended)
             {
                 stop.cancel();
-                pending::<()>().await;
             }
         }
         tokio::select! {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::fact::Fact;
 
+const FACTS_OF_A_STEP: usize = 6;
+
 /// The responses of one conversation share all but their newest facts.
 #[derive(Clone, Default)]
 pub(crate) struct Record {
@@ -18,6 +20,9 @@ struct Chunk {
 
 impl Record {
     pub(crate) fn push(&mut self, fact: Fact) {
+        if self.newest.is_empty() {
+            self.newest.reserve(FACTS_OF_A_STEP);
+        }
         self.newest.push(fact);
     }
 

@@ -25,6 +25,9 @@ pub(crate) enum Edit {
         params: Box<Params>,
         /// It had a key, an address or the like, which are never stored.
         has_settings: bool,
+        /// It came after a model with a key of its own, which decides whose key it spends.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        follows_key: bool,
     },
     SetParams(Box<Params>),
     AddTool(String),
@@ -104,6 +107,10 @@ impl Edit {
     /// Whether `self` leaves nothing of the `earlier` change to an agent.
     fn supersedes(&self, earlier: &Self) -> bool {
         match (self, earlier) {
+            (
+                Self::SetModel { has_settings: false, follows_key: true, .. },
+                Self::SetModel { has_settings: true, .. },
+            ) => false,
             (Self::SetDescription(_), Self::SetDescription(_))
             | (Self::SetModel { .. }, Self::SetModel { .. })
             | (Self::ClearTools, Self::ClearTools | Self::AddTool(_)) => true,

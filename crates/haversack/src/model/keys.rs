@@ -21,6 +21,10 @@ impl Model {
         (!new.is_empty()).then(|| self.clone().edited(|model| model.follows.extend(new)))
     }
 
+    pub(crate) fn follows_key(&self) -> bool {
+        !self.0.follows.is_empty()
+    }
+
     /// As [`Model::following`], for an `earlier` that may not be there.
     pub(crate) fn after(self, earlier: Option<&Self>) -> Self {
         earlier.and_then(|earlier| self.following(earlier)).unwrap_or(self)

@@ -44,10 +44,10 @@ impl Registry {
                 };
                 Action::AddTool(tool.clone())
             }
-            Edit::SetModel { id, params, has_settings: false } => {
+            Edit::SetModel { id, params, has_settings: false, .. } => {
                 Action::SetModel(Model::new(id).params(*params))
             }
-            Edit::SetModel { id, params, has_settings: true } => {
+            Edit::SetModel { id, params, has_settings: true, .. } => {
                 Action::SetModel(self.spare_model(&id)?.with_own_params(*params))
             }
             Edit::SetInstructions { scope, text } => Action::SetInstructions { scope, text },

@@ -56,19 +56,30 @@ impl Sessions {
     /// If the store fails.
     pub async fn stop(&self, session: &SessionId) -> Result<bool> {
         wait_for_dropped_runs(session, self.lease()).await;
+        // A fence would leave a trace of a session that is not there, or has been erased.
+        let journal = self.store().load(session).await?;
+        if journal.entries.is_empty() && journal.writer.is_none() {
+            return Ok(false);
+        }
         let fenced = self.store().fence(session).await?;
         let store = fenced.as_deref().unwrap_or(self.store());
+        let mut has_asked = false;
         loop {
             let journal = store.load(session).await?;
             let state = Loaded::fold(&journal.entries)?.state;
             if journal.writer.is_some() {
+                if has_asked {
+                    return Ok(true);
+                }
                 let ended = state.runs_ended().to_string();
                 store.set_state(Owner::Session(session), keys::STOP, Some(&ended)).await?;
                 self.hub().channel(session).signalled.send_replace(());
-                return Ok(true);
+                // The run may have come to wait meanwhile.
+                has_asked = true;
+                continue;
             }
             if state.outcome().is_some_and(|outcome| !outcome.is_waiting()) {
-                return Ok(false);
+                return Ok(has_asked);
             }
             let mut commit = Commit::new(journal.revision, unique_id("writer_"));
             commit.entries = cancelling(state).iter().map(fact_entry).collect();

@@ -157,6 +157,11 @@ impl Reader {
             }
         }
 
+        // This process has begun the reply meanwhile, and has its pieces as they came.
+        if self.channel.draft.borrow().revision == Some(self.revision) {
+            pieces.clear();
+        }
+
         let entries = journal.entries.iter().zip(first_line..);
         let lines: Vec<_> = entries.map(|(json, at)| self.line(json, at)).collect::<Result<_>>()?;
         self.shown.send_modify(|shown| {

@@ -42,7 +42,11 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// [`Sessions::fork`] give.
     #[must_use]
     pub fn with_session_id(&self, store: impl Into<Sessions>, id: &SessionId) -> Self {
-        let mut bound = self.with_env(|env| env.bind(store.into(), id.clone()));
+        let outer = self.scope.as_ref().and_then(|_| self.run().model());
+        let mut bound = self.with_env(|env| {
+            env.bind(store.into(), id.clone());
+            env.outer_model = outer.or(env.outer_model.take());
+        });
         bound.scope = None;
         bound
     }

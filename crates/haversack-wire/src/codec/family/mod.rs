@@ -138,7 +138,7 @@ impl Table {
         self.find_after(model, |prefix| prefix.is_empty() || prefix.ends_with(['/', '.']))
     }
 
-    /// As [`Table::find`], on the maker's own protocol, where a name may be `ft:gpt-4.1:acme`.
+    /// As [`Table::find`], on the maker's own protocol, where a name may be `ft:gpt-6-luna:acme`.
     fn find_anywhere(&self, model: &str) -> Option<Family> {
         self.find_after(model, |_| true)
     }

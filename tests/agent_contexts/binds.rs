@@ -200,5 +200,10 @@ async fn a_parent_must_be_one_row_that_the_bind_reaches(backend: &Backend) -> Re
         MAP tenant_id FOR c THROUGH b OUTPUT SLOTS body AS c.body";
     let refused = AgentContext::prepare(&database, statement).await;
     assert_fails(refused, ErrorKind::Config, "the ON covers no key of `boards`");
+    let unbound = "CREATE AGENT CONTEXT b ROOT boards AS b
+        LOOKUP b.tenant_id = SESSION tenant_id AND b.id = SESSION board
+        ROWS cards AS c ON c.board_id = b.id TOP 9 OUTPUT SLOTS body AS c.body";
+    let refused = AgentContext::prepare(&database, unbound).await;
+    assert_fails(refused, ErrorKind::Config, "ROWS `c` could belong to other rows");
     Ok(())
 }

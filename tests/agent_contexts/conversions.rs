@@ -112,7 +112,7 @@ async fn a_value_that_is_converted_later_is_not_written(backend: &Backend) -> Re
              AS 'BEGIN NEW.v = ltrim(NEW.v, ''0''); RETURN NEW; END';
          CREATE TRIGGER trims BEFORE UPDATE ON cells FOR EACH ROW EXECUTE FUNCTION trimmed()"
     } else {
-        "ALTER TABLE cells DROP COLUMN v; ALTER TABLE cells ADD COLUMN v NUMERIC"
+        "CREATE TRIGGER trims AFTER UPDATE ON cells BEGIN UPDATE cells SET v = ltrim(v, '0'); END"
     };
     run_script(backend, converts).await;
     assert_fails(set.apply(&session(), &id).await, ErrorKind::Conflict, "another value in `v`");
@@ -128,6 +128,7 @@ async fn a_proposal_that_was_never_converted_is_written_only_as_shown(
         true => &[
             ("MONEY", "12.35", true),
             ("MONEY", "12.345", false),
+            ("MONEY", "12,35", false),
             ("DATE", "2031-03-04", true),
             ("DATE", "2031-03-04 10:30", false),
             ("DATE", "tomorrow", false),

@@ -149,6 +149,16 @@ async fn the_manuals_policies_hold_under_the_applications_setting(backend: &Back
         }
     }
 
+    // As version 0.1 stored them.
+    for table in ["evidence", "proposals"] {
+        let old = "SET session = NULL WHERE session ->> 'tenant_id' = 'b'";
+        backend.execute(&format!("UPDATE haversack_context_{table} {old}")).await;
+    }
+    let close = Capability::propose("close", &issues, &["state"])?;
+    let old = close.proposals(&issue("b", 1), Applied).await?.remove(0);
+    assert!(issues.evidence(&issue("b", 1), &old.evidence_id).await?.is_some());
+    assert!(issues.evidence(&issue("a", 1), &old.evidence_id).await?.is_none());
+
     // Under a policy these would see nothing, and report success.
     reader
         .grant(backend, "DELETE ON haversack_context_evidence, haversack_context_proposals")

@@ -325,6 +325,22 @@ async fn a_queue_must_name_its_tenant(backend: &Backend) -> Result<()> {
     ] {
         assert_fails(triage.reviewer_queue(among), ErrorKind::Config, why);
     }
+    for (clauses, among) in [
+        ("BIND org FROM SESSION org BIND region FROM SESSION r WAIVE region FOR p", Some("r")),
+        (
+            "FILTER p.org = SESSION org BIND principal FROM SESSION me WAIVE principal FOR p",
+            Some("me"),
+        ),
+        ("AND p.org = SESSION org", None),
+    ] {
+        let statement = format!(
+            "CREATE AGENT CONTEXT own ROOT profiles AS p LOOKUP p.user_id = SESSION user_id {clauses}
+             OUTPUT SLOTS bio AS p.bio"
+        );
+        let (_, edit) = profiles(backend, &statement).await?;
+        let among = among.into_iter().map(|key| (key, "any")).collect::<Trusted>();
+        assert_fails(edit.reviewer_queue(among), ErrorKind::Config, "`org`");
+    }
     Ok(())
 }
 

@@ -12,6 +12,7 @@ use crate::backend::Backend;
 
 test_on!([sqlite, postgres]: [
     erases_a_user_and_then_a_tenant_and_no_one_else,
+    erases_a_uuid_in_any_case,
     expires_by_age,
     needs_an_owner_and_no_index,
 ]);
@@ -81,6 +82,18 @@ async fn erases_a_user_and_then_a_tenant_and_no_one_else(backend: &Backend) -> R
         let segments = "SELECT DISTINCT 'segment ' || segid FROM haversack_context_words_idx";
         assert_eq!(backend.query(segments).await.len(), 1, "the words' old pages are merged away");
     }
+    Ok(())
+}
+
+async fn erases_a_uuid_in_any_case(backend: &Backend) -> Result<()> {
+    let (context, retention) = open(backend).await?;
+    let org = "ABCDEF00-0000-4000-8000-00000000000a";
+    backend.execute(&format!("UPDATE people SET org = '{org}' WHERE id = 1")).await;
+    let edit = Capability::propose("edit", &context, &["bio"])?;
+    let id = desk::propose(&edit, &user(org, 1), json!({ "q": "", "bio": "new" })).await?;
+    let tenant = Trusted::new().with("org", org.to_lowercase());
+    assert!(edit.reviewer_queue(tenant.clone())?.proposal(&id).await?.is_some());
+    assert_eq!(counts(retention.erase(&tenant).await?), [1, 1, 0]);
     Ok(())
 }
 

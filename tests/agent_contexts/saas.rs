@@ -108,7 +108,8 @@ async fn every_comparison_holds(backend: &Backend) -> Result<()> {
     let prepare = |filter: &str| {
         let statement = format!(
             "CREATE AGENT CONTEXT mine ROOT users AS u LOOKUP u.id = SESSION me
-             ROWS issues AS i ON i.org_id = u.org_id FILTER i.{filter} ORDER BY i.title TOP 9
+             ROWS issues AS i ON i.org_id = u.org_id FILTER i.org_id = SESSION org
+             FILTER i.{filter} ORDER BY i.title TOP 9
              OUTPUT SLOTS title AS i.title"
         );
         AgentContext::prepare(&database, statement)
@@ -125,7 +126,9 @@ async fn every_comparison_holds(backend: &Backend) -> Result<()> {
         ("deleted_at IS NOT NULL", "Deleted"),
         ("deleted_at > '2030-12-31'", "Deleted"),
     ] {
-        let all = shown(&prepare(filter).await?, &Trusted::new().with("me", 1), "").await?;
+        let all =
+            shown(&prepare(filter).await?, &Trusted::new().with("me", 1).with("org", "a"), "")
+                .await?;
         let titles =
             all["rows"]["i"].as_array().unwrap().iter().map(|row| row["title"].as_str().unwrap());
         assert_eq!(titles.collect::<Vec<_>>().join(" "), expected, "{filter}");

@@ -83,6 +83,14 @@ impl Author<'_> {
         self.random.below(one_in) == 0
     }
 
+    /// A waiver lifts nothing from a table that has the BIND's column.
+    fn waive(&mut self, at: usize, alias: &str) {
+        let is_bound = |column: &str| column.trim_matches('"').eq_ignore_ascii_case(self.bind);
+        if !self.schema.tenant_columns[at].is_some_and(is_bound) {
+            self.waived.push(alias.into());
+        }
+    }
+
     fn statement(&mut self) -> String {
         let mut text = String::from("CREATE AGENT CONTEXT c");
         let root = self.random.below(3);
@@ -110,7 +118,7 @@ impl Author<'_> {
             if self.sometimes(4) {
                 text += " SHARED";
                 if !rest.contains("SESSION") && !self.mappings.contains(" TO s") {
-                    self.waived.push("s".into());
+                    self.waive(at, "s");
                 }
             }
         }
@@ -131,6 +139,9 @@ impl Author<'_> {
             let joined = format!("{alias}p");
             let kind = self.random.pick(&["JOIN", "JOIN", "JOIN", "LEFT JOIN"]);
             text += &format!(" {kind} {} AS {joined} ON {joined}.id = {alias}.up", TABLES[at - 1]);
+            if let Some((own, above)) = own.zip(self.schema.tenant_columns[at - 1]) {
+                text += &format!(" AND {joined}.{above} = {alias}.{own}");
+            }
             text += &self.rest_of(at - 1, &joined, None);
             parent = Some(joined);
         }
@@ -139,7 +150,7 @@ impl Author<'_> {
             (0 | 1, ..) => {}
             (2, ..) => {
                 self.mappings += &format!(" WAIVE {bind} FOR {alias}");
-                self.waived.push(alias.into());
+                self.waive(at, alias);
             }
             (3 | 4, _, Some(parent)) | (_, None, Some(parent)) => {
                 self.mappings += &format!(" MAP {bind} FOR {alias} THROUGH {parent}");
@@ -234,7 +245,10 @@ impl Case {
         for id in 0..if self.statement.contains("ROOT") { ROWS } else { 1 } {
             match shown(&context, &session(id), "text").await {
                 // A waived ROOT whose ids repeat.
-                Err(error) if error.message().contains("more than one row") => return Ok(()),
+                Err(error) if error.message().contains("more than one row") => {
+                    assert!(self.waived.iter().any(|alias| alias == "r"), "{}", self.statement);
+                    return Ok(());
+                }
                 all => self.inspect(&all?, tally),
             }
         }

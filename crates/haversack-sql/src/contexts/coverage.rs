@@ -25,7 +25,26 @@ impl Coverage<'_> {
                 }
             }
         }
+        gaps.extend(self.loose_rows(first));
         gaps
+    }
+
+    /// Without a BIND, only their tie to the ROOT row or a FILTER keeps ROWS to its tenant.
+    fn loose_rows(&self, first: usize) -> Option<String> {
+        let (of_root, own) = self.parts.split_at(first);
+        let required = own.iter().filter(|part| !part.is_optional);
+        let mut tests = required.flat_map(|part| &part.conditions).map(|(_, test)| test);
+        let is_loose = !of_root.is_empty()
+            && self.definition.binds().is_empty()
+            && !of_root.iter().any(|parent| has_one(&own[0], parent))
+            && !tests.any(|test| matches!(test, Test::Session(_)));
+        is_loose.then(|| {
+            format!(
+                "ROWS `{}` could belong to other rows than the ROOT; let its ON cover a key of \
+                 `{}`, or add a BIND or a FILTER on a SESSION value",
+                own[0].alias, of_root[0].table.name
+            )
+        })
     }
 
     fn reaches(&self, bind: &Condition, part: &Part) -> bool {

@@ -149,16 +149,26 @@ pub(super) fn session_includes(among: &Trusted, values: &mut Vec<Value>) -> Resu
     for key in among.keys() {
         values.push(key.into());
         let at = values.len();
-        values.extend(spellings(among.stable_text(key)?).map(Value::from));
-        conditions.push(format!("session ->> ${at} IN (${}, ${}, ${})", at + 1, at + 2, at + 3));
+        let text = among.stable_text(key)?;
+        if let Some(spellings) = uuid_spellings(&text) {
+            values.extend(spellings.map(Value::from));
+            conditions.push(format!("lower(session ->> ${at}) IN (${}, ${})", at + 1, at + 2));
+        } else {
+            values.push(text.into());
+            conditions.push(format!("session ->> ${at} = ${}", at + 1));
+        }
     }
     Ok(conditions.join(" AND "))
 }
 
 fn includes(session: &BTreeMap<String, String>, among: &Trusted) -> Result<bool> {
     for key in among.keys() {
-        let spellings = spellings(among.stable_text(key)?);
-        if !session.get(key).is_some_and(|text| spellings.contains(text)) {
+        let ours = among.stable_text(key)?;
+        let is_same = |theirs: &String| match uuid_spellings(&ours) {
+            Some(spellings) => spellings.contains(&theirs.to_ascii_lowercase()),
+            None => *theirs == ours,
+        };
+        if !session.get(key).is_some_and(is_same) {
             return Ok(false);
         }
     }
@@ -166,12 +176,9 @@ fn includes(session: &BTreeMap<String, String>, among: &Trusted) -> Result<bool>
 }
 
 /// A UUID is the same in capitals and as bytes, and an index has it as its column does.
-fn spellings(text: String) -> [String; 3] {
-    let bytes = spelled_bytes(&text).unwrap_or_default();
-    match uuid_text(&bytes) {
-        Some(uuid) => [text, uuid, bytes_text(&bytes)],
-        None => [text.clone(), text.clone(), text],
-    }
+fn uuid_spellings(text: &str) -> Option<[String; 2]> {
+    let bytes = spelled_bytes(text)?;
+    Some([uuid_text(&bytes)?, bytes_text(&bytes)])
 }
 
 fn restore(session: BTreeMap<String, String>, unquoted: &[String]) -> Result<Trusted> {

@@ -63,7 +63,10 @@ impl Retention {
     /// the rows that these values constrain. Delete those rows first, or the next `index()` brings
     /// their entries back. If your statements use several keys for one thing, call it for each.
     ///
-    /// Values are compared as text, so `7` is `"7"`. Version 0.1 kept only a seal of a record's
+    /// Values are compared as text, so `7` is `"7"`, and only a UUID in any case: where a column
+    /// ignores case, call it for each spelling in use.
+    ///
+    /// Version 0.1 kept only a seal of a record's
     /// bindings: such a record is erased given exactly those, or by [`Self::expire`]. An index of
     /// that version cannot be divided, and is deleted whole.
     pub async fn erase(&self, owner: &Trusted) -> Result<Erased> {

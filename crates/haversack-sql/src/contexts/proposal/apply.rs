@@ -6,8 +6,9 @@ use super::proposer::Proposer;
 use super::review::conflict;
 use super::stored::ProposalStatus::{Applied, Approved, Stale};
 use super::stored::{Body, Change, Proposal, Stored};
+use crate::contexts::column::Column;
 use crate::contexts::record::Access;
-use crate::contexts::source::Audience;
+use crate::contexts::source::{Audience, all_equal};
 use crate::contexts::time;
 use crate::contexts::trusted::Trusted;
 use crate::database::{Transaction, quote_identifier};
@@ -63,7 +64,7 @@ impl Proposer {
         let Proposal { id, changes, .. } = &body.proposal;
         let mut clauses = self.lookup.source.clauses(Audience::Session(trusted))?;
         let mut assignments = Vec::new();
-        let mut checks = Vec::new();
+        let mut written = Vec::new();
         for Change { column, after, .. } in changes {
             let asked = body.asked.get(column).unwrap_or(after);
             let editable = self.columns.iter().find(|editable| editable.column.name == *column);
@@ -80,17 +81,41 @@ impl Proposer {
             let number = clauses.values.len();
             let value = editable.column.parameter(number);
             assignments.push(format!("{} = {value}", quote_identifier(column)));
-            checks.push(editable.holds(number));
+            written.push((editable, clauses.values[number - 1].clone()));
         }
-        let sql =
-            format!("{} RETURNING {}", clauses.update(&assignments.join(", ")), checks.join(", "));
+        let table = self.lookup.source.table();
+        let has_key = table.primary_key.iter().all(|column| column.is_readable);
+        let key: &[Column] = if has_key { &table.primary_key } else { &[] };
+        let checks = |first: usize| {
+            written
+                .iter()
+                .zip(first..)
+                .map(|((editable, _), n)| editable.holds(n))
+                .collect::<Vec<_>>()
+        };
+        let mut returned = checks(clauses.values.len() - written.len() + 1);
+        returned.extend(key.iter().map(|column| column.exact_of(&quote_identifier(&column.name))));
+        let sql = format!(
+            "{} RETURNING {}",
+            clauses.update(&assignments.join(", ")),
+            returned.join(", ")
+        );
         let [row] = &mut open.fetch_all(&sql, &clauses.values).await?[..] else {
             return Err(conflict(
                 id,
                 "changed no row; a policy or a trigger kept the update from it",
             ));
         };
-        // A trigger may convert a value too, and a column may have changed its type since.
+        // A trigger may convert a value too, even after `RETURNING` has seen it.
+        if !key.is_empty() {
+            let mut values = row.0.split_off(written.len());
+            let selected = checks(values.len() + 1).join(", ");
+            let sql = format!("SELECT {selected} FROM {} WHERE {}", table.sql, all_equal(key, 1));
+            values.extend(written.iter().map(|(_, value)| value.clone()));
+            if let Some(latest) = open.fetch_optional(&sql, &values).await? {
+                *row = latest;
+            }
+        }
         for (at, Change { column, .. }) in changes.iter().enumerate() {
             if !row.take::<bool>(at)? {
                 return Err(converted(id, column));

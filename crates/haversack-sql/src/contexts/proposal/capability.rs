@@ -127,8 +127,8 @@ impl<T: ReadModel> ProposeCapability<T> {
     /// The proposals of everyone who shares the values `among`, such as a tenant's id, for a person
     /// whom your application allows to review them all.
     ///
-    /// It fails if a key is not in the statement, or if none is that of a `BIND` besides
-    /// `principal`. Where there is no such `BIND`, any hidden key will do.
+    /// `among` needs the key of every `BIND` but `principal` or, if there is no such `BIND`, of every
+    /// `FILTER`. It fails if it is empty, or has a key that the statement lacks.
     ///
     /// ```no_run
     /// # use haversack_sql::contexts::{ProposalStatus, ProposeCapability, Trusted};

@@ -122,6 +122,10 @@ impl Editable {
     /// For a proposal of the first release, which was not converted: whether the column keeps its
     /// digits. `12.35` may become `$12.35`, but a date must not lose its time of day.
     pub(super) async fn is_faithful(&self, open: &mut Transaction, value: &Json) -> Result<bool> {
+        // `money` skips commas, so `12,35` would be a hundred times what a reader takes it for.
+        if self.column.sql_type == "money" && plain(value).contains(',') {
+            return Ok(false);
+        }
         let digits = |value: &Json| {
             let digits: String = plain(value).chars().filter(char::is_ascii_digit).collect();
             digits.trim_matches('0').to_owned()
@@ -160,7 +164,7 @@ impl Editable {
         invalid(format!("`{}` cannot take this value: {why}", self.column.name))
     }
 
-    /// For `RETURNING`: whether the column now holds exactly parameter `number`.
+    /// For `RETURNING` or a query of one table: whether the column now holds exactly parameter `number`.
     pub(super) fn holds(&self, number: usize) -> String {
         let name = quote_identifier(&self.column.name);
         let value = self.column.parameter(number);

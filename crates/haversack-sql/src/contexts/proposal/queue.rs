@@ -39,9 +39,12 @@ impl ReviewerQueue {
             }
             among.get(key)?;
         }
-        let tenants = tenant_keys(definition);
-        if !tenants.is_empty() && !among.keys().any(|key| tenants.contains(&key)) {
-            return Err(refused(format!("needs a value for `{}`", tenants.join("` or `"))));
+        let is_missing = |key: &&str| among.keys().all(|given| given != *key);
+        if let Some(key) = tenant_keys(definition).into_iter().find(is_missing) {
+            return Err(refused(format!("needs a value for `{key}`")));
+        }
+        if among.keys().next().is_none() {
+            return Err(refused(format!("needs a value for `{}`", known.join("` or `"))));
         }
         Ok(Self { proposer, access: Access::Reviewer(among) })
     }
@@ -80,11 +83,16 @@ impl ReviewerQueue {
     }
 }
 
-/// The keys that may name a tenant. A queue by a language or an actor alone would cross tenants.
+/// Any of these may name the tenant, so a queue without one could cross tenants.
 fn tenant_keys(definition: &Definition) -> Vec<&str> {
-    let binds = definition.binds().iter().filter(|bind| bind.column != ACTOR);
-    let keys: Vec<_> = binds.map(|bind| bind.key.as_str()).collect();
-    if keys.is_empty() { definition.hidden_keys() } else { keys }
+    let (actors, others): (Vec<_>, Vec<_>) =
+        definition.binds().iter().partition(|bind| bind.column == ACTOR);
+    if !others.is_empty() {
+        return others.into_iter().map(|bind| bind.key.as_str()).collect();
+    }
+    let mut keys = definition.hidden_keys();
+    keys.retain(|key| actors.iter().all(|actor| actor.key != *key));
+    keys
 }
 
 impl fmt::Debug for ReviewerQueue {

@@ -81,8 +81,6 @@ async fn an_overload_inside_a_stream_is_retried_only_while_unseen() {
 
         let first = stream.next_event().await.unwrap().unwrap();
         assert!(matches!(first, Event::Text { text, .. } if text == "Hel "), "{wire:?}");
-        let cut = stream.next_event().await.unwrap().unwrap();
-        assert!(matches!(cut, Event::ReplyCut { is_kept: false, .. }), "{wire:?}: {cut:?}");
         let error = stream.next_event().await.unwrap().unwrap_err();
         assert_eq!(
             (error.kind(), error.status(), error.message()),

@@ -1,6 +1,7 @@
 //! The address and the headers of a request, from the settings, the environment and the table.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use http::header::{self, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
@@ -49,7 +50,7 @@ impl<'a> Endpoint<'a> {
             return Err(config(format!("no address: set {names}, or give the model a `base_url`")));
         }
         // The value is not quoted, since it may hold a key.
-        let why = match Url::parse(url.trim()) {
+        let why = match parsed(url.trim()) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
             Ok(_) => String::new(),
             Err(error) => format!(" ({error})"),
@@ -124,6 +125,17 @@ impl<'a> Endpoint<'a> {
         }
         Ok(headers)
     }
+}
+
+/// Most requests go where the last one went, and copying a URL costs far less than parsing it.
+fn parsed(text: &str) -> Result<Url, url::ParseError> {
+    thread_local!(static LAST: Cell<Option<(String, Url)>> = const { Cell::new(None) });
+    let (text, url) = match LAST.take().filter(|(last, _)| last == text) {
+        Some(last) => last,
+        None => (text.to_owned(), Url::parse(text)?),
+    };
+    LAST.set(Some((text, url.clone())));
+    Ok(url)
 }
 
 pub(super) fn header_value(value: String, source: &str, is_secret: bool) -> Result<HeaderValue> {

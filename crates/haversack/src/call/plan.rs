@@ -92,7 +92,7 @@ impl<'a> Plan<'a> {
         let limits = opened.driver.conversation.limits(&opened.driver.ctx);
         if let Some(step) = unchanged {
             let step =
-                Step::new(opened.driver.conversation, step.outcome.clone(), step.reply.is_some());
+                Step::new(opened.driver.conversation, step.outcome.clone(), step.reply().is_some());
             return Ok((Box::pin(std::future::ready(Ok(announced(step, &events)))), limits));
         }
         Ok((opened.work(events, caller), limits))

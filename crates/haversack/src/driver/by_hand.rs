@@ -68,9 +68,8 @@ impl Conversation {
     ) -> Vec<ToolOutput> {
         let outlet = self.outlet_in(ctx);
         let control = Control {
-            abort: batch.abort.clone(),
             budget: batch.budget.get_or_init(|| self.budget()).clone(),
-            ..self.control(ctx, Events::default())
+            ..self.control(ctx, Events::default(), batch.abort.clone())
         };
         let executor =
             Executor { conversation: self, ctx, control: &control, batch, outlet: &outlet };

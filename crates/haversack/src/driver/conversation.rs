@@ -241,13 +241,18 @@ impl Conversation {
             .then(|| Arc::new(Budget::new(max_steps, max_tokens, spent)))
     }
 
-    pub(crate) fn control(&self, ctx: &AnyContext, mut events: Events) -> Control {
+    pub(crate) fn control(
+        &self,
+        ctx: &AnyContext,
+        mut events: Events,
+        abort: CancelToken,
+    ) -> Control {
         let tool = ctx.scope.as_ref().filter(|scope| scope.family().is_some());
         if let Some((scope, call)) = tool.and_then(|scope| Some((scope, scope.call.as_ref()?))) {
             let agent = self.registry.first.agent.clone();
             events = events.nested_in(&scope.control.events, call.id(), agent);
         }
-        Control { abort: CancelToken::new(), events, budget: None, parent: ctx.scope.clone() }
+        Control { abort, events, budget: None, parent: ctx.scope.clone() }
     }
 
     /// The outlet for going on in `ctx`, which may be nested elsewhere than the last one was.

@@ -1,18 +1,19 @@
 //! Where a conversation stands when it is handed back.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use haversack_wire::{History, Reply, Str, ToolCall};
 
 use super::conversation::Conversation;
-use crate::machine::{Awaited, Replied};
+use crate::machine::Awaited;
 use crate::outcome::Outcome;
 use crate::sync::lock;
 
 pub(crate) struct Step {
     pub(crate) conversation: Conversation,
     pub(crate) outcome: Option<Outcome>,
-    pub(crate) reply: Option<Reply>,
+    /// Present if it stands on a reply, and filled when that is asked for.
+    reply: Option<OnceLock<Reply>>,
     pub(crate) text: Str,
     pub(crate) messages: History,
     pub(crate) pending_results: Vec<ToolCall>,
@@ -49,7 +50,7 @@ impl Step {
         };
         let waits = state.open().filter(|_| outcome.is_some());
         Self {
-            reply: reply.map(Replied::to_reply),
+            reply: reply.map(|_| OnceLock::new()),
             pending_results: waits
                 .map(|open| open.waiting_for(Awaited::Result))
                 .unwrap_or_default(),
@@ -67,6 +68,11 @@ impl Step {
         let outcome = conversation.state().outcome();
         let has_reply = conversation.state().last_reply().is_some();
         Self { is_restored: true, ..Self::new(conversation, outcome, has_reply) }
+    }
+
+    pub(crate) fn reply(&self) -> Option<&Reply> {
+        let replied = self.conversation.state().reply()?;
+        Some(self.reply.as_ref()?.get_or_init(|| replied.to_reply()))
     }
 
     /// Whether the model, a tool, a hook or the caller has ended the run. A limit only interrupts it.

@@ -67,7 +67,7 @@ impl Driver {
         resumed: Option<Arc<Step>>,
     ) -> Self {
         Self {
-            control: conversation.control(&ctx, events),
+            control: conversation.control(&ctx, events, CancelToken::new()),
             was_ending: conversation.state().ending().is_some(),
             is_preparing: false,
             ctx,
@@ -139,11 +139,11 @@ impl Driver {
             }
             Box::pin(self.begin_listening()).await?;
         }
-        let outcome = match Box::pin(self.take_input()).await? {
+        let outcome = match self.take_input().await? {
             Some(outcome) => Some(outcome),
             None => self.perform_effects().await?,
         };
-        Box::pin(self.finish(outcome.as_ref())).await?;
+        self.finish(outcome.as_ref()).await?;
         Ok(outcome)
     }
 
@@ -281,7 +281,8 @@ impl Driver {
                 self.publish()?;
                 self.flush().await?;
                 self.salvage.end();
-                self.notify(RunStatus::Ended, || RunEnd { outcome: outcome.clone() }).await?;
+                let event = || RunEnd { outcome: outcome.clone() };
+                Box::pin(self.notify(RunStatus::Ended, event)).await?;
             }
             if self.conversation.state().ending().is_some() {
                 self.conversation.note(Fact::Ending(None));

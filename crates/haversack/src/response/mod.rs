@@ -73,7 +73,7 @@ impl<F, C> Response<F, C> {
 
     /// The newest reply, whole. `None` if the run ended without asking the model.
     pub fn reply(&self) -> Option<&Reply> {
-        self.step.reply.as_ref()
+        self.step.reply()
     }
 
     /// Why the model stopped writing. `None` if the run ended without asking it.

@@ -62,7 +62,7 @@ impl Engine {
             let second = self.write(&task, &mut reader, wanted)?;
             reader.finish();
             reason = second.0;
-            usage = usage + second.1;
+            usage += second.1;
         }
         emit(Event::End(reason, usage));
         Ok(())

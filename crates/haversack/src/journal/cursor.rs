@@ -30,8 +30,7 @@ impl Cursor {
     pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Loaded, bool)> {
         wait_for_dropped_runs(id, sessions.lease()).await;
         let (state, journal) = PendingState::begin(sessions, id).await?;
-        let mut outbox = Outbox::default();
-        outbox.revision = journal.revision;
+        let outbox = Outbox { revision: journal.revision, ..Outbox::default() };
         let writer = Writer {
             sessions: sessions.clone(),
             id: id.clone(),

@@ -1,7 +1,7 @@
 //! The state that is loaded equals the state that was live, after a crash at any fact.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use haversack_wire::{Content, Error, ErrorKind, Request, Schema, Trim};
 use serde_json::{Value, json};
@@ -82,7 +82,7 @@ fn agent(name: &str, depth: usize) -> Agent<Ran> {
         tools = tools.with(agent("helper", depth + 1).into_tool());
     }
     let review = hook::on(|ctx: &Context<Ran>, _: &mut AfterStep| {
-        if ctx.run().steps() % 3 == 0 {
+        if ctx.run().steps().is_multiple_of(3) {
             ctx.run().trim_messages(Trim::Messages(6));
         }
         Ok(())

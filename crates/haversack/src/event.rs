@@ -1,4 +1,6 @@
-use haversack_wire::{Chunk, FinishReason, Message, Source, ToolCall, ToolResult, Usage};
+use haversack_wire::{
+    Chunk, FinishReason, Media, Message, PartKind, Source, ToolCall, ToolResult, Usage,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,6 +20,9 @@ pub enum Event {
     UserMessage {
         /// The message's text.
         text: String,
+        /// Its images, sounds and documents.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        media: Vec<Media>,
         /// The [`Message::id`], which a stored session gives to every message.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message_id: Option<String>,
@@ -184,7 +189,12 @@ impl Event {
 
     pub(crate) fn user_message(message: &Message) -> Self {
         let text = message.text().to_string();
-        Self::UserMessage { text, message_id: message.id().map(str::to_owned) }
+        let media = message.parts().iter().filter_map(|part| match part.kind() {
+            PartKind::Media(media) => Some(media.clone()),
+            _ => None,
+        });
+        let message_id = message.id().map(str::to_owned);
+        Self::UserMessage { text, media: media.collect(), message_id }
     }
 
     pub(crate) fn reply_end(message: &Message, finish_reason: &FinishReason, usage: Usage) -> Self {

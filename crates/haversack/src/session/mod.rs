@@ -57,6 +57,11 @@ impl<D: ?Sized> Context<D> {
     pub fn session(&self) -> &SessionId {
         &self.env.session().1
     }
+
+    /// Where the session is stored. `None` without [`Context::with_session`].
+    pub fn sessions(&self) -> Option<&Sessions> {
+        self.env.stored_session().map(|(sessions, _)| sessions)
+    }
 }
 
 /// The store that a context writes to. In a run, that is behind the run's fence.

@@ -184,7 +184,7 @@ describe("AG-UI", () => {
   test("a failure is an error in plain words, and the next run goes on from it", async () => {
     const tab = new Tab();
     await tab.say(script([{ call: ["buy", { thing: "tea" }] }], [{ text: "Half" }, { fail: "hunter2" }], [{ text: "Whole." }]));
-    const error = { type: "RUN_ERROR", message: "The assistant is busy. Please try again in a moment.", code: "failed" };
+    const error = { type: "RUN_ERROR", message: "The assistant could not answer. Please try again.", code: "failed" };
     assert.deepEqual([tab.wire.events.at(-1), tab.contents("assistant")], [error, []]);
 
     const reloaded = tab.reloaded();

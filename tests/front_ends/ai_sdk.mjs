@@ -31,8 +31,11 @@ for (const version of ["ai-7", "ai-6"]) {
         replaceMessage: (index, message) => (state.messages[index] = structuredClone(message)),
         snapshot: structuredClone,
       };
-      const sendAutomaticallyWhen = (chat) =>
-        ai.lastAssistantMessageIsCompleteWithToolCalls(chat) || ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat);
+      const sendAutomaticallyWhen = ({ messages }) => {
+        const has = (state) => messages.at(-1).parts.some((part) => part.state === state);
+        const isDecided = has("approval-responded") && !has("approval-requested");
+        return isDecided || ai.lastAssistantMessageIsCompleteWithToolCalls({ messages });
+      };
       super({ ...options, state, sendAutomaticallyWhen, transport: new ai.DefaultChatTransport({ api, fetch: wire.fetch }) });
       this.wire = wire;
       this.url = `${api}/${encodeURIComponent(this.id)}`;
@@ -233,6 +236,9 @@ for (const version of ["ai-7", "ai-6"]) {
       await until(() => second.wire.last?.text);
       const third = await first.reloaded();
       assert.deepEqual(third.lastMessage, plain(second.messages[2]));
+      const editor = await first.reloaded();
+      await editor.sendMessage({ text: "Other words", messageId: third.lastMessage.id });
+      assert.match(editor.error.message, /until it has been read/);
       const resumed = third.resumeStream();
       await until(() => third.wire.last?.text);
       await pause.open();
@@ -258,7 +264,7 @@ for (const version of ["ai-7", "ai-6"]) {
         const tab = new Tab();
         const text = script([{ call: ["buy", { thing: "tea" }] }], [{ text: "Half" }, { fail: "hunter2" }], [{ text: "Whole." }]);
         await tab.sendMessage({ text });
-        assert.equal(tab.error.message, "The assistant is busy. Please try again in a moment.");
+        assert.equal(tab.error.message, "The assistant could not answer. Please try again.");
         assert.deepEqual(drawn(tab.messages), drawn(await tab.stored()));
         assert.doesNotMatch(tab.wire.last.text, /hunter2/);
         const bought = tab.call("buy").toolCallId;
@@ -268,13 +274,59 @@ for (const version of ["ai-7", "ai-6"]) {
       });
     }
 
-    test("a message that the provider refused can be tried again", async () => {
+    for (const how of ["regenerate", "sendMessage"]) {
+      test(`a message that the provider refused is tried again by ${how}`, async () => {
+        const tab = new Tab();
+        await tab.sendMessage({ text: script([{ refuse: "no" }], [{ text: "Now." }]) });
+        assert.equal(tab.status, "error");
+        await tab[how]();
+        await tab.ends("finished");
+        assert.equal(tab.text, "Now.");
+      });
+    }
+
+    test("trying again after a lost connection neither runs a tool nor draws text twice", async () => {
+      const pause = gate();
       const tab = new Tab();
-      await tab.sendMessage({ text: script([{ refuse: "no" }], [{ text: "Now." }]) });
-      assert.equal(tab.status, "error");
-      await tab.regenerate();
+      const text = script([{ call: ["buy", { thing: "tea" }] }], [{ text: "It is " }, pause.act, { text: "bought." }]);
+      const sent = tab.sendMessage({ text });
+      await until(() => tab.text);
+      tab.wire.last.cut();
+      await sent;
+      await pause.open();
+      await until(async () => (await tab.stored())[1].metadata.ending === "finished");
+      await tab.sendMessage();
+      if (version === "ai-6") {
+        assert.match(tab.error.message, /Reload/);
+        await tab.resumeStream();
+      }
       await tab.ends("finished");
-      assert.equal(tab.text, "Now.");
+      assert.deepEqual([tab.text, (await requestsFor(text)).length], ["It is bought.", 2]);
+    });
+
+    test("a tab that is out of date is told so, and undoes nothing", async () => {
+      const tab = new Tab();
+      await tab.sendMessage({ text: script([{ call: ["refund", { dollars: 5 }] }], [{ text: "No." }]) });
+      const stale = await tab.reloaded();
+      await tab.regenerate();
+      await stale.addToolApprovalResponse({ id: stale.call("refund").approval.id, approved: true });
+      await until(() => stale.status === "error");
+      await tab.sendMessage({ text: script([{ text: "Later." }]) });
+      await stale.regenerate();
+      assert.match(stale.error.message, /Reload/);
+      assert.equal(stale.wire.exchanges.length, 2);
+      await tab.ends("finished");
+    });
+
+    test("an approval is sent while other calls wait or are nested", async () => {
+      const task = script([{ call: ["buy", { thing: "tea" }] }], [{ text: "Bought." }]);
+      const tab = new Tab();
+      const calls = [["refund", { dollars: 5 }], ["helper", { task }], ["await_payment", {}]];
+      await tab.sendMessage({ text: script(calls.map((call) => ({ call }))) });
+      await tab.addToolApprovalResponse({ id: tab.call("refund").approval.id, approved: true });
+      await until(() => tab.call("refund").output === "Refunded 5.");
+      await tab.ends("waiting", "tool-calls");
+      assert.equal(tab.wire.exchanges.length, 2);
     });
 
     test("a turn that one instance leaves is finished by another", async () => {

@@ -147,11 +147,10 @@ async fn the_browser_cannot_answer_for_a_webhook_or_a_manager() {
         let site = Site::new();
         let id = site.call(tool, json!({})).await;
         let before = site.status().await;
-        for claim in [approval(&id), result(&id, "Paid".into())] {
-            let (_, stream) = site.send(claim).await;
-            assert!(stream.contains(r#""ending":"waiting""#), "{stream}");
-            assert!(!stream.contains("tool-approval-request"), "{stream}");
-        }
+        assert_eq!(site.send(approval(&id)).await.0, 409);
+        let (_, stream) = site.send(result(&id, "Paid".into())).await;
+        assert!(stream.contains(r#""ending":"waiting""#), "{stream}");
+        assert!(!stream.contains("tool-approval-request"), "{stream}");
         assert_eq!(site.send(chat_with(says("m2", "Hello"))).await.0, 409);
         assert_eq!(site.status().await, before);
 

@@ -79,6 +79,7 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
     ///
     /// Editing and regenerating [rewind](haversack::Sessions::rewind) the session, which does not undo
     /// what tools have done. `regenerate` on a turn that is not over goes on with it instead.
+    /// `sendMessage()` without arguments never undoes an answer, so it is the way to try again.
     pub async fn ai_sdk<B: Body<Error: Into<BoxError>>>(
         &self,
         request: Request<B>,

@@ -26,7 +26,8 @@ impl Ending {
     /// `kind` is the name of an `ErrorKind`.
     fn failed(kind: &str) -> Self {
         let words = match kind {
-            "RateLimit" | "Server" => "The assistant is busy. Please try again in a moment.",
+            "RateLimit" => "The assistant is busy. Please try again in a moment.",
+            "Server" => "The assistant could not answer. Please try again.",
             "Timeout" => "The assistant took too long to answer. Please try again.",
             "Connection" | "CutStream" => "The assistant could not be reached. Please try again.",
             "ContextLength" => "This is too long for the assistant. Shorten it, or start anew.",

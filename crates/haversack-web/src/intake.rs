@@ -71,6 +71,13 @@ impl Intake {
     async fn attempt(&mut self) -> Result<Record, Setback> {
         let record = self.visit.record().await?;
         let Some(message) = self.wish.message.clone() else { return self.go_on(record).await };
+        if let Some(sent) = record.unread.iter().find(|sent| Some(&*sent.id) == message.id()) {
+            if !says(sent, &message) {
+                let words = "This message cannot be changed until it has been read.";
+                return Err(Setback::Refused(Refusal::new(StatusCode::CONFLICT, words)));
+            }
+            return Ok(record);
+        }
         let Some(at) = record.position(message.id().unwrap_or_default()) else {
             self.say(message, &record.status).await?;
             return Ok(record);
@@ -82,7 +89,10 @@ impl Intake {
         match self.wish.intent {
             Intent::Edit if is_last && says(turn, &message) => self.go_on(record).await,
             Intent::Edit | Intent::Replace => self.redo(&record, &turn.id, message.into()).await,
-            Intent::Regenerate if is_over => self.answer_anew(&record, turn).await,
+            Intent::RegenerateLast if !is_last => Err(Setback::Refused(Refusal::out_of_date())),
+            Intent::Regenerate | Intent::RegenerateLast if is_over => {
+                self.answer_anew(&record, turn).await
+            }
             _ if is_last => self.go_on(record).await,
             _ => Ok(record),
         }
@@ -124,7 +134,7 @@ impl Intake {
         let has_failed = matches!(record.status, SessionStatus::Failed { .. });
         match record.turns.last().filter(|_| has_failed && self.wish.intent != Intent::Watch) {
             // A message that the provider refused has left the model's view, so it is said again.
-            Some(turn) if turn.first_reply.is_none() && self.wish.message.is_some() => {
+            Some(turn) if turn.first_reply.is_none() && turn.question.is_some() => {
                 return self.answer_anew(&record, turn).await;
             }
             Some(_) => self.visit.start(Input::none()).await?,

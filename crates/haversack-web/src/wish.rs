@@ -33,6 +33,8 @@ pub(crate) enum Intent {
     Replace,
     /// Answer its stored message anew.
     Regenerate,
+    /// The same, unless the session has later turns, which the client then does not know of.
+    RegenerateLast,
 }
 
 /// What a client says of calls, by their ids. It counts only for a call that waits for the browser.

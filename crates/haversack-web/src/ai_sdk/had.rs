@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
+use haversack::Event;
 use serde_json::Value;
+
+use crate::record::{Nested, Turn};
 
 #[derive(Default)]
 pub(super) struct Had {
@@ -10,6 +13,8 @@ pub(super) struct Had {
     pub(super) is_cut: bool,
     steps: usize,
     data_parts: usize,
+    calls: HashSet<String>,
+    decided_calls: HashSet<String>,
     finished_calls: HashSet<String>,
     /// Whether the chunks that are passing are of a step that it has.
     has_step: bool,
@@ -27,14 +32,41 @@ impl Had {
             let data_parts = step.iter().filter(|part| kind(part).starts_with("data-")).count();
             had.data_parts += data_parts;
             had.steps += usize::from(step.len() > data_parts + step.iter().filter(is_void).count());
-            let finished = step.iter().filter(|part| {
-                let state = part["state"].as_str().unwrap_or_default();
-                state.starts_with("output-") && part["providerExecuted"] == true
-            });
-            let ids = finished.filter_map(|part| part["toolCallId"].as_str());
-            had.finished_calls.extend(ids.map(str::to_owned));
+            step.iter().for_each(|part| had.note_call(part));
         }
         had
+    }
+
+    fn note_call(&mut self, part: &Value) {
+        let Some(id) = part["toolCallId"].as_str() else { return };
+        let state = part["state"].as_str().unwrap_or_default();
+        self.calls.insert(id.to_owned());
+        if state == "approval-responded" {
+            self.decided_calls.insert(id.to_owned());
+        } else if state.starts_with("output-") && part["providerExecuted"] == true {
+            self.finished_calls.insert(id.to_owned());
+        }
+    }
+
+    /// False if it is of an answer that `turn` has replaced.
+    pub(super) fn is_of(&self, turn: &Turn) -> bool {
+        let stored = turn.events.iter().filter_map(|event| match Nested::of(event).event {
+            Event::ToolCall { call, .. } => Some(call.id()),
+            _ => None,
+        });
+        let stored: HashSet<&str> = stored.collect();
+        self.calls.iter().all(|id| stored.contains(id.as_str()))
+    }
+
+    /// Whether the client has decided on a call that has no result in `turn`.
+    pub(super) fn has_open_decision(&self, turn: &Turn) -> bool {
+        let mut open = self.decided_calls.clone();
+        for event in &turn.events {
+            if let Event::ToolEnd { call_id, .. } = Nested::of(event).event {
+                open.remove(call_id);
+            }
+        }
+        !open.is_empty()
     }
 
     /// Is to be asked about each chunk of the stored answer, in order.

@@ -27,6 +27,16 @@ pub(crate) async fn run(visit: Visit, posted: Posted) -> Result<Response<ChatBod
     if wish.message.is_none() {
         let record = visit.record().await.map_err(|error| visit.hide(error))?;
         let at = record.position(&turn_id).ok_or_else(Refusal::out_of_date)?;
+        // A client posts again for as long as a decision has no effect, unless it gets an error.
+        let cannot_be_mended = had.is_cut && visit.settings.is_ai_sdk_6;
+        if cannot_be_mended || !had.is_of(&record.turns[at]) {
+            return Err(Refusal::out_of_date());
+        }
+        let stays_waiting = matches!(record.status_of(at), SessionStatus::Waiting { .. })
+            && wish.answers.input(&record.status, &visit.settings, false).is_none();
+        if stays_waiting && had.has_open_decision(&record.turns[at]) {
+            return Err(Refusal::still_waiting());
+        }
         // What is said of an earlier turn must not take the last one further.
         if at + 1 < record.turns.len() {
             let watch = Watch::new(visit, &record, None, Default::default());

@@ -48,7 +48,9 @@ impl Posted {
         match subject.role.as_str() {
             "user" => {
                 wish.message = Some(user_message(subject)?);
-                if is_regenerate {
+                if is_regenerate && self.message_id.is_none() {
+                    wish.intent = Intent::RegenerateLast;
+                } else if is_regenerate {
                     wish.intent = Intent::Regenerate;
                 } else if named.is_some() {
                     wish.intent = Intent::Edit;

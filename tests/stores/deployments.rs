@@ -80,8 +80,8 @@ async fn tables_further_down_the_search_path_are_used_and_added_to() -> Result<(
 
 #[tokio::test]
 #[ignore = "needs HAVERSACK_TEST_POSTGRES"]
-async fn tables_off_the_search_path_are_named_and_not_made_again() -> Result<()> {
-    for (home, later) in [("public", "app"), ("app", "public")] {
+async fn where_a_set_may_be_meant_or_not_it_is_neither_shared_nor_made_again() -> Result<()> {
+    for (home, later) in [("public", "app"), ("app", "public"), ("public", "app,public")] {
         let deployment = Deployment::new().await;
         deployment.run("CREATE SCHEMA app").await;
         SqlStore::connect(&deployment.url(home)).await?;
@@ -94,10 +94,7 @@ async fn tables_off_the_search_path_are_named_and_not_made_again() -> Result<()>
         let database = Database::connect(&deployment.url(later)).await?;
         SqlStore::new(database.with_table_prefix("second_")?).await?;
 
-        let on_purpose = format!(
-            "CREATE TABLE {later}.haversack_versions (LIKE {home}.haversack_versions INCLUDING ALL)"
-        );
-        deployment.run(&on_purpose).await;
+        deployment.run(error.message().rsplit('`').nth(1).unwrap()).await;
         SqlStore::connect(&deployment.url(later)).await?.set_state(APP, "key", Some("1")).await?;
         let first = SqlStore::connect(&deployment.url(home)).await?;
         assert_eq!(first.get_state(APP, "key").await?, None);
@@ -148,5 +145,40 @@ async fn all_works_through_pgbouncer_in_transaction_mode() -> Result<()> {
     stores.push(SqlStore::new(PgPoolOptions::new().connect_lazy_with(options)).await?);
     try_join_all(stores.iter().map(|store| conformance::check(store))).await?;
     assert_wakes(&stores[0], &stores[1].clone().into()).await?;
+    deployment.remove().await
+}
+
+#[tokio::test]
+#[ignore = "needs HAVERSACK_TEST_POSTGRES"]
+async fn each_role_with_a_schema_of_its_name_has_its_own_set() -> Result<()> {
+    let deployment = Deployment::new().await;
+    let role = &deployment.name;
+    let schemas =
+        format!("CREATE SCHEMA AUTHORIZATION CURRENT_USER; CREATE SCHEMA AUTHORIZATION {role}");
+    deployment.run(&schemas).await;
+    let url = deployment.url_at("HAVERSACK_TEST_POSTGRES");
+    SqlStore::connect(&url).await?.set_state(APP, "key", Some("1")).await?;
+    let second = SqlStore::connect(&format!("{url}?user={role}")).await?;
+    assert_eq!(second.get_state(APP, "key").await?, None);
+    deployment.remove().await
+}
+
+#[tokio::test]
+#[ignore = "needs HAVERSACK_TEST_POSTGRES"]
+async fn a_write_outlasts_a_server_that_is_read_only_for_a_while() -> Result<()> {
+    let deployment = Deployment::new().await;
+    let url = deployment.url("public");
+    SqlStore::connect(&url).await?;
+    let server = address("HAVERSACK_TEST_POSTGRES");
+    let setting = format!("ALTER DATABASE {} SET default_transaction_read_only", deployment.name);
+    run(&server, &format!("{setting} = on")).await;
+    // Its connections stay read-only, as those to a primary that was demoted do.
+    let store = SqlStore::connect(&url).await?;
+    let (written, _) = tokio::join!(store.set_state(APP, "key", Some("1")), async {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        run(&server, &format!("{setting} = off")).await
+    });
+    written?;
+    assert_eq!(store.get_state(APP, "key").await?.as_deref(), Some("1"));
     deployment.remove().await
 }

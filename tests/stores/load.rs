@@ -12,7 +12,7 @@ use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::SqlitePoolOptions;
 
 use crate::backend::Backend;
-use crate::workshop::{add, append, context, run, writer};
+use crate::workshop::{Gate, add, append, context, run, writer};
 
 const ANN: Owner<'_> = Owner::User { app: "app", user: "ann" };
 
@@ -24,12 +24,16 @@ test_on!([sqlite, postgres]: [
 ]);
 
 mod locks {
-    use super::a_locked_session_holds_up_no_other;
+    use super::*;
 
-    test_on!([postgres]: [a_locked_session_holds_up_no_other]);
+    test_on!([postgres]: [
+        a_locked_session_holds_up_no_other,
+        runs_under_way_come_before_new_ones,
+        a_commit_that_waited_for_an_erasure_leaves_no_row,
+    ]);
 }
 
-/// A store on few connections, which gives up on getting one almost at once.
+/// A store on few connections, which soon gives up on getting one.
 async fn on_a_small_pool(backend: &Backend, connections: u32) -> Result<SqlStore> {
     backend.open().await;
     let wait = Duration::from_secs(2);
@@ -166,6 +170,62 @@ async fn no_run_that_has_begun_fails_under_load(backend: &Backend) -> Result<()>
         }
     }
     println!("{finished} of {runs} finished");
-    assert!(finished > runs / 4, "{finished}");
+    assert!(finished >= runs.min(300), "{finished}");
+    Ok(())
+}
+
+async fn runs_under_way_come_before_new_ones(backend: &Backend) -> Result<()> {
+    let store = SqlStore::connect(&backend.url).await?;
+    let sessions = Sessions::new(store.clone());
+    let gate = Gate::new();
+    let in_tool = gate.clone();
+    let job = move |ctx: Context| {
+        let gate = in_tool.clone();
+        async move {
+            gate.pass().await;
+            ctx.state().update("user:n", add(1)).await.map(drop)
+        }
+    };
+    let start = |user: String| tokio::spawn(run(&context(&sessions, &user, "s"), job.clone()));
+    let under_way: Vec<_> = (0..10).map(|n| start(format!("old {n}"))).collect();
+    gate.arrivals(10).await;
+
+    // Each new run keeps its connection until these rows are settled, and there are too many.
+    let mut holder = sqlx::PgConnection::connect(&backend.url).await.unwrap();
+    let hold = "BEGIN; INSERT INTO haversack_sessions (app, user_id, session_id, revision, updated_at) \
+                SELECT 'app', 'new ' || n, 's', 0, 0 FROM generate_series(0, 40) AS n";
+    sqlx::raw_sql(hold).execute(&mut holder).await.unwrap();
+    let new: Vec<_> = (0..40).map(|n| start(format!("new {n}"))).collect();
+    let hasty = context(&store.with_timeout(Duration::from_secs(1)).into(), "new 40", "s");
+    let refused = run(&hasty, async |_| panic!("it began")).await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::Store);
+
+    gate.open();
+    for ended in join_all(under_way).await {
+        ended.unwrap()?;
+    }
+    assert!(new.iter().all(|run| !run.is_finished()));
+    holder.close().await.unwrap();
+    join_all(new).await.into_iter().try_for_each(|ended| ended.unwrap().map(drop))
+}
+
+async fn a_commit_that_waited_for_an_erasure_leaves_no_row(backend: &Backend) -> Result<()> {
+    let sessions = backend.open().await;
+    let id = haversack::SessionId::new("app", "ann", "s");
+    let revision = sessions.store().commit(&id, append(0, "1")).await?;
+    let mut eraser = sqlx::PgConnection::connect(&backend.url).await.unwrap();
+    let erase = "BEGIN; DELETE FROM haversack_sessions; SELECT pg_backend_pid()";
+    let rows = sqlx::raw_sql(erase).fetch_all(&mut eraser).await.unwrap();
+    let pid: i32 = sqlx::Row::get(&rows[0], 0);
+    let (committed, ()) =
+        tokio::join!(sessions.store().commit(&id, append(revision, "2")), async {
+            let waiting = format!(
+                "SELECT pid::text FROM pg_stat_activity WHERE {pid} = ANY (pg_blocking_pids(pid))"
+            );
+            while backend.query(&waiting).await.is_empty() {}
+            sqlx::raw_sql("COMMIT").execute(&mut eraser).await.unwrap();
+        });
+    assert_eq!(committed.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(backend.query("SELECT user_id FROM haversack_sessions").await, [""; 0]);
     Ok(())
 }

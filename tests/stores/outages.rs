@@ -27,6 +27,7 @@ mod network {
         a_repeated_write_does_not_undo_a_later_one,
         it_recovers_from_silent_connections_every_time,
         a_frozen_worker_does_not_block_a_takeover,
+        a_write_that_is_tried_again_after_an_erasure_is_refused,
     ]);
 }
 
@@ -197,6 +198,8 @@ async fn a_frozen_worker_does_not_block_a_takeover(backend: &Backend) -> Result<
         taking.lease = Some(LEASE);
         let revision = store.commit(&id, taking).await?;
 
+        // Earlier tries must not make it more patient.
+        (0..4).for_each(|_| relay.spoil_next_commit(Mishap::Lost));
         relay.spoil_next_commit(Mishap::Withheld);
         let mut last = append(revision, "frozen");
         last.lease = last_lease;
@@ -214,5 +217,24 @@ async fn a_frozen_worker_does_not_block_a_takeover(backend: &Backend) -> Result<
         assert_eq!(thawed.unwrap_err().kind(), ErrorKind::Conflict);
         assert_eq!(successor.load(&id).await?.entries, ["first", "taken"]);
     }
+    Ok(())
+}
+
+async fn a_write_that_is_tried_again_after_an_erasure_is_refused(backend: &Backend) -> Result<()> {
+    let (relay, url) = Relay::start(&backend.url).await;
+    let ctx = context(&Sessions::new(SqlStore::connect(&url).await?), "ann", "s");
+    let eraser = backend.open().await;
+    ctx.state().set("user:name", "Ann").await?;
+    relay.spoil_next_commit(Mishap::Withheld);
+    let (written, erased) = tokio::join!(ctx.state().set("user:email", "ann@example.com"), async {
+        relay.mishap_happened.notified().await;
+        relay.set_down(true);
+        let erased = eraser.delete_user("app", "ann").await;
+        relay.set_down(false);
+        erased
+    });
+    erased?;
+    assert_eq!(written.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(eraser.store().list_state(ANN).await?, []);
     Ok(())
 }

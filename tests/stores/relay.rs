@@ -1,5 +1,6 @@
 //! A link to Postgres that fails in the ways that networks and processes do.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -26,7 +27,8 @@ pub(crate) struct Relay {
     is_down: AtomicBool,
     /// Ends the open connections, and says whether silently.
     breaks: watch::Sender<bool>,
-    next_commit: Mutex<Option<Mishap>>,
+    next_commits: Mutex<VecDeque<Mishap>>,
+    /// For the last one that was due.
     pub(crate) mishap_happened: Notify,
 }
 
@@ -62,8 +64,9 @@ impl Relay {
         self.breaks.send_replace(true);
     }
 
+    /// Adds to those that are due.
     pub(crate) fn spoil_next_commit(&self, mishap: Mishap) {
-        *self.next_commit.lock().unwrap() = Some(mishap);
+        self.next_commits.lock().unwrap().push_back(mishap);
     }
 
     async fn serve(self: Arc<Self>, mut client: TcpStream, server: String) -> std::io::Result<()> {
@@ -106,7 +109,7 @@ impl Relay {
             let asked = &asked[..length];
             let mut mishap = None;
             if asked.ends_with(b"COMMIT\0") {
-                mishap = self.next_commit.lock().unwrap().take();
+                mishap = self.next_commits.lock().unwrap().pop_front();
             }
             match mishap {
                 None if length == 0 => return Ok(false),
@@ -116,7 +119,9 @@ impl Relay {
                         server.write_all(asked).await?;
                         server.read_u8().await?;
                     }
-                    self.mishap_happened.notify_one();
+                    if self.next_commits.lock().unwrap().is_empty() {
+                        self.mishap_happened.notify_one();
+                    }
                     return Ok(matches!(mishap, Mishap::AnswerWithheld | Mishap::Withheld));
                 }
             }

@@ -8,6 +8,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, Row as _};
 
+use super::error::READ_ONLY_TRANSACTION;
 use super::timeout::{DEFAULT_TIMEOUT, patience};
 
 #[derive(Clone)]
@@ -39,6 +40,7 @@ impl Connections {
             patience: self.patience,
             is_direct: false,
             is_in_transaction: false,
+            is_spent: false,
         };
         borrowed.is_direct = match self.is_direct.get() {
             Some(known) => *known,
@@ -78,6 +80,7 @@ pub(crate) struct Borrowed {
     patience: Duration,
     pub(super) is_direct: bool,
     is_in_transaction: bool,
+    is_spent: bool,
 }
 
 impl Borrowed {
@@ -91,7 +94,16 @@ impl Borrowed {
         let digits = if self.is_direct { "" } else { "; SET LOCAL extra_float_digits = 2" };
         self.is_in_transaction = true;
         let script = sqlx::raw_sql(AssertSqlSafe(format!("{script}{digits}")));
-        Ok(script.fetch_all(self.connection()).await?.pop())
+        let rows = script.fetch_all(self.connection()).await;
+        Ok(self.heed(rows)?.pop())
+    }
+
+    /// Closes the connection afterwards if its server takes no writes: a primary that was demoted
+    /// still answers pings, and only a new connection finds its successor.
+    pub(super) fn heed<T>(&mut self, result: sqlx::Result<T>) -> sqlx::Result<T> {
+        let code = result.as_ref().err().and_then(|error| error.as_database_error()?.code());
+        self.is_spent |= code.is_some_and(|code| code == READ_ONLY_TRANSACTION);
+        result
     }
 
     pub(super) async fn commit(mut self) -> sqlx::Result<()> {
@@ -109,6 +121,9 @@ impl Drop for Borrowed {
     fn drop(&mut self) {
         let Some(mut connection) = self.connection.take() else { return };
         connection.close_on_drop();
+        if self.is_spent {
+            return;
+        }
         let is_in_transaction = self.is_in_transaction;
         let give_back = async move {
             if is_in_transaction {

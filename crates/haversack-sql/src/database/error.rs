@@ -4,6 +4,8 @@ use haversack_wire::{Error, ErrorKind};
 
 use super::dialect::Dialect;
 
+pub(super) const READ_ONLY_TRANSACTION: &str = "25006";
+
 pub(super) fn failed(error: sqlx::Error) -> Error {
     let message = match &error {
         sqlx::Error::PoolTimedOut => "no connection to the database came free or could be made in \
@@ -32,7 +34,7 @@ pub(crate) fn is_not_permitted(error: &Error) -> bool {
 pub(super) fn is_read_only(error: &Error, dialect: Dialect) -> bool {
     const READ_ONLY: i32 = 8;
     let on_sqlite = driver_error(error).and_then(sqlite_code) == Some(READ_ONLY);
-    dialect.pick(on_sqlite, has_code(error, "25006"))
+    dialect.pick(on_sqlite, has_code(error, READ_ONLY_TRANSACTION))
 }
 
 /// Whether the pool gave up waiting for a connection, or for its answer to a ping.
@@ -43,9 +45,9 @@ pub(super) fn is_pool_timeout(error: &Error) -> bool {
 /// Whether the same operation may well succeed in a moment.
 pub(super) fn is_passing(error: &Error, dialect: Dialect) -> bool {
     // A lost connection; a server that is stopping, starting or full; a transaction that was ended
-    // for its silence, or as the loser of a deadlock.
-    const ON_POSTGRES: [&str; 8] =
-        ["08", "57P01", "57P02", "57P03", "57P05", "53300", "25P03", "40"];
+    // for its silence, or as the loser of a deadlock; a server that is not the primary yet, or no more.
+    const ON_POSTGRES: [&str; 9] =
+        ["08", "57P01", "57P02", "57P03", "57P05", "53300", "25P03", "40", READ_ONLY_TRANSACTION];
     const BUSY: i32 = 5;
     const LOCKED: i32 = 6;
     match (driver_error(error), dialect) {

@@ -25,11 +25,13 @@ const LONGEST_PREFIX: usize = 30;
 /// haversack uses its tables in whichever schema of the `search_path` has them, and needs no right
 /// to create any once they are there. If none has, it makes them in the first schema.
 ///
-/// It refuses to make a second set by accident: that is, when one exists off the path, and either
-/// of the two would be in a default place (`public`, or the schema named after the role). So each
-/// tenant or test gets its own set in a schema that its path names, as long as `public` has none.
-/// To start one beside a set in `public`, first run
-/// `CREATE TABLE tenant.haversack_versions (LIKE public.haversack_versions INCLUDING ALL)`.
+/// So each tenant or test gets its own set in a schema that its path names, or that is named after
+/// its role. Where it could be a mistake to share a set or to start another, opening fails, and the
+/// error says how to do either:
+///
+/// - `public` has a set, and the path starts with another schema in which the role could make one,
+///   and which is not named after it.
+/// - A set is off the path, and one of the two would be in `public`, or only one in a role's schema.
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,

@@ -18,6 +18,22 @@ pub(crate) struct Migrations<'a> {
     pub(crate) steps: &'a [&'a str],
 }
 
+/// The nearest set of tables: its schema, the path's first schema, whether it is on the path, and
+/// whether it is unclear that the connection wants it (if so) or a set of its own (if not).
+///
+/// `public` is on most paths for its extensions, so a schema in front may well be a tenant's. Two
+/// schemas that were both chosen, or are both named after roles, are meant to be apart.
+const FIND_ON_POSTGRES: &str = "
+SELECT schemaname, current_schema(), place IS NOT NULL, coalesce(CASE
+    WHEN place IS NOT NULL THEN schemaname = 'public'
+        AND current_schema() NOT IN ('public', current_user)
+        AND has_schema_privilege(current_schema(), 'CREATE')
+    ELSE schemaname IN ('public', current_user) OR current_schema() = 'public'
+        OR (current_schema() = current_user AND schemaname NOT IN (SELECT rolname FROM pg_roles))
+    END, TRUE)
+FROM pg_tables, array_position(current_schemas(false), schemaname) AS place
+WHERE tablename = '{prefix}versions' ORDER BY place, 4 DESC LIMIT 1";
+
 impl Database {
     /// Runs the steps that the database has not seen, all or none.
     pub(crate) async fn migrate(&self, migrations: &Migrations<'_>) -> Result<()> {
@@ -89,29 +105,29 @@ impl Database {
 
     /// The schema that holds the tables of this prefix; none if they are still to be made.
     async fn home(&self, transaction: &mut Transaction) -> Result<Option<String>> {
-        // Each row says whether the schema is on the path, and whether a second set is unintended.
         let select = self.dialect().pick(
-            "SELECT 'main', TRUE, FALSE FROM sqlite_master WHERE name = '{prefix}versions'",
-            "SELECT schemaname, schemaname = ANY (current_schemas(false)), \
-                 ARRAY[schemaname, current_schema()] && ARRAY['public', current_user] \
-             FROM pg_tables WHERE tablename = '{prefix}versions' \
-             ORDER BY array_position(current_schemas(false), schemaname), 3 DESC LIMIT 1",
+            "SELECT 'main', 'main', TRUE, FALSE FROM sqlite_master WHERE name = '{prefix}versions'",
+            FIND_ON_POSTGRES,
         );
         let Some(mut row) = transaction.fetch_optional(&self.sql(select), &[]).await? else {
             return Ok(None);
         };
         let schema: String = row.take(0)?;
-        if row.take(1)? {
-            return Ok(Some(schema));
-        }
-        if !row.take::<bool>(2)? {
-            return Ok(None);
+        let first: Option<String> = row.take(1)?;
+        let is_on_path: bool = row.take(2)?;
+        let is_unclear: bool = row.take(3)?;
+        if !is_unclear {
+            return Ok(is_on_path.then_some(schema));
         }
         let message = format!(
-            "the tables under the prefix `{}` are in the schema `{schema}`, which is not on this \
-             connection's `search_path` or lacks `USAGE` for its role; add it, or choose another \
-             prefix with `Database::with_table_prefix` to start a second, empty set",
-            self.prefix(),
+            "the tables under the prefix `{prefix}` are in the schema `{schema}`, which is not the \
+             first on this connection's `search_path` that its role may use. To share their data, \
+             put it first. To start a separate, empty set, choose another prefix with \
+             `Database::with_table_prefix`, or run \
+             `CREATE TABLE {}.{prefix}versions (LIKE {}.{prefix}versions INCLUDING ALL)`",
+            quote_identifier(first.as_deref().unwrap_or("public")),
+            quote_identifier(&schema),
+            prefix = self.prefix(),
         );
         Err(Error::new(ErrorKind::Config, message))
     }

@@ -160,7 +160,8 @@ impl Transaction {
             #[cfg(feature = "postgres")]
             Self::Postgres(ref mut open) => {
                 let query = bound!(postgres, sql, values).persistent(open.is_direct);
-                Ok(query.execute(open.connection()).await.map_err(failed)?.rows_affected())
+                let done = query.execute(open.connection()).await;
+                Ok(open.heed(done).map_err(failed)?.rows_affected())
             }
         }
     }
@@ -177,7 +178,7 @@ impl Transaction {
             Self::Postgres(ref mut open) => {
                 let query = bound!(postgres, sql, values).persistent(open.is_direct);
                 let rows = query.fetch_all(open.connection()).await;
-                read(rows.map_err(failed)?, super::postgres::column)
+                read(open.heed(rows).map_err(failed)?, super::postgres::column)
             }
         }
     }

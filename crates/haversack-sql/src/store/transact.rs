@@ -69,8 +69,6 @@ impl<'a, T> Tries<'a, T> {
                     return Ok(());
                 };
                 self.sent = None;
-                // A try that fails from here on may just have needed longer.
-                self.silence = self.silence.saturating_mul(2);
                 let (open, done) = work(open).await?;
                 self.sent = Some(done);
                 self.receipt.commit(open).await
@@ -88,11 +86,12 @@ impl<'a, T> Tries<'a, T> {
 impl Tables {
     pub(super) async fn write_alone(&self, request: &Request) -> Result<u64> {
         let work = |mut open| async move {
-            let done = request.apply(&mut open).await?;
+            // A refusal rolls back too, with any row that was made to be locked.
+            let done = request.apply(&mut open).await??;
             Ok((open, done))
         };
         match Tries::new(self, [&request.write].into_iter()).run(work).await {
-            Ok(done) => done,
+            Ok(done) => Ok(done),
             Err(Failure::Refused(error) | Failure::InDoubt(error)) => Err(error),
         }
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{PendingState, swap, writing_store};
+use super::{PendingState, fenced_store, swap, writing_store};
 use crate::context::{Context, Env, Scope};
 use crate::journal::keys;
 use crate::store::{Owner, Store};
@@ -155,7 +155,8 @@ impl<'a> State<'a> {
                     return Ok(new);
                 }
                 Place::Store(owner, name) => {
-                    return swap::update(&*self.store(), owner, name, changed).await;
+                    return swap::update(&*self.store_for(owner).await?, owner, name, changed)
+                        .await;
                 }
                 Place::Pending(pending, carrier) => {
                     self.session_owner().check_name(key)?;
@@ -198,7 +199,7 @@ impl<'a> State<'a> {
                 None => drop(lock(&run.temp).remove(key)),
             }),
             Place::Store(owner, name) => {
-                self.store().set_state(owner, name, json.as_deref()).await?
+                self.store_for(owner).await?.set_state(owner, name, json.as_deref()).await?
             }
             Place::Pending(pending, carrier) => {
                 self.session_owner().check_name(key)?;
@@ -251,6 +252,14 @@ impl<'a> State<'a> {
 
     fn session_owner(self) -> Owner<'a> {
         Owner::Session(&self.env.session().1)
+    }
+
+    /// A write may be tried again long after it began, when its user has been erased.
+    async fn store_for(self, owner: Owner<'_>) -> Result<Arc<dyn Store>> {
+        match owner.user() {
+            Some(_) => fenced_store(self.env, self.scope).await,
+            None => Ok(self.store()),
+        }
     }
 
     fn store(self) -> Arc<dyn Store> {

@@ -93,6 +93,7 @@ impl Sessions {
     ///
     /// Nothing that began before can bring any back, in any process: not a run, nor its tools and
     /// their tasks, nor a memory that was being embedded. They get a conflict. A later run works.
+    /// A run or a write has begun once the store has answered its first read.
     pub async fn delete_user(&self, app: &str, user: &str) -> Result<()> {
         self.store.delete_user(app, user).await
     }

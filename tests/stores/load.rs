@@ -20,7 +20,7 @@ test_on!([sqlite, postgres]: [
     commits_that_come_together_share_a_transaction,
     a_write_that_fails_does_not_take_its_company_with_it,
     an_operation_that_is_not_polled_holds_nothing,
-    no_run_that_has_begun_fails_under_load,
+    no_run_fails_under_load,
 ]);
 
 mod locks {
@@ -149,28 +149,20 @@ async fn an_operation_that_is_not_polled_holds_nothing(backend: &Backend) -> Res
     Ok(())
 }
 
-/// `HAVERSACK_TEST_RUNS` sets another number. A run may be refused only before it begins.
-async fn no_run_that_has_begun_fails_under_load(backend: &Backend) -> Result<()> {
+/// `HAVERSACK_TEST_RUNS` sets another number.
+async fn no_run_fails_under_load(backend: &Backend) -> Result<()> {
     let runs = std::env::var("HAVERSACK_TEST_RUNS").map_or(300, |runs| runs.parse().unwrap());
-    let sessions = Sessions::new(on_a_small_pool(backend, 10).await?);
+    // However slow the machine is, none has to be refused.
+    let store = on_a_small_pool(backend, 10).await?.with_timeout(Duration::from_secs(3600));
+    let sessions = Sessions::new(store);
     let job = |ctx: Context| async move { ctx.state().update("n", add(1)).await.map(drop) };
     let contexts: Vec<_> =
         (0..runs).map(|user: u32| context(&sessions, &user.to_string(), "s")).collect();
     let ended = join_all(contexts.iter().map(|ctx| tokio::spawn(run(ctx, job)))).await;
-    let mut finished = 0;
     for (ctx, ended) in contexts.iter().zip(ended) {
-        match ended.unwrap() {
-            Ok(_) => {
-                assert_eq!(ctx.state().get("n").await?, Some(1));
-                finished += 1;
-            }
-            Err(error) => {
-                assert_eq!(sessions.store().load(ctx.session()).await?.revision, 0, "{error}")
-            }
-        }
+        ended.unwrap()?;
+        assert_eq!(ctx.state().get("n").await?, Some(1));
     }
-    println!("{finished} of {runs} finished");
-    assert!(finished >= runs.min(300), "{finished}");
     Ok(())
 }
 

@@ -100,3 +100,17 @@ async fn bad_settings_are_errors_before_anything_is_sent() {
     }
     assert_eq!(server.connections(), 0);
 }
+
+#[tokio::test]
+async fn words_of_the_address_are_not_taken_for_keys() {
+    let server = crate::foreign::serve(|request| match request["method"].as_str() {
+        Some("tools/list") => result(request, json!({"tools": [tool("t")]})),
+        _ => Answer::json(error(request, -32602, "calendar_id of projects, at /calendar/k3y45678")),
+    });
+    let client = Client::http(server.url() + "/calendar/k3y45678?toolsets=projects").await.unwrap();
+    let output = run(&toolkit(&client).await, "t", json!({})).await;
+    assert!(
+        output.text().as_str().ends_with("calendar_id of projects, at [redacted]"),
+        "{output:?}"
+    );
+}

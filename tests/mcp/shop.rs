@@ -120,7 +120,8 @@ pub(crate) fn server(tools: Toolkit<Customer>) -> Server<Customer> {
 
 /// Serves until the test ends, and gives the URL. The header `x-account` says who is asking.
 pub(crate) async fn listen(server: Server<Customer>) -> String {
-    let shared = Context::new(());
+    let shared =
+        Context::new(()).with_session(haversack::Sessions::in_memory(), "shop", "all", "all");
     let till = Arc::<Till>::default();
     let handler = async move |request: Request| {
         let account = request.headers().get("x-account").and_then(|value| value.to_str().ok());

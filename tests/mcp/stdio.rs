@@ -38,7 +38,13 @@ fn process() -> Value {
 async fn play(role: &str) {
     match role {
         "shop" | "strict shop" | "lavish shop" => {
-            let (shared, till) = (Context::new(()), Arc::<Till>::default());
+            let shared = Context::new(()).with_session(
+                haversack::Sessions::in_memory(),
+                "shop",
+                "all",
+                "all",
+            );
+            let till = Arc::<Till>::default();
             let customer = move || Customer { account: "a1".into(), till: till.clone() };
             let server = shop::server(tools![exit, process, ..shop::tools()]);
             let server = match role {

@@ -65,9 +65,19 @@ fn empty_replies() -> Vec<(&'static str, Value)> {
     replies
 }
 
+/// The provider has searched, and the model has said nothing of it.
+fn bare_searches() -> Vec<(&'static str, Value)> {
+    let call = json!({"type": "web_search_call", "id": "ws_1", "status": "completed"});
+    let blocks = json!([
+        {"type": "server_tool_use", "id": "srv_1", "name": "web_search", "input": {"query": "tide"}},
+        {"type": "web_search_tool_result", "tool_use_id": "srv_1", "content": []},
+    ]);
+    vec![(GPT, response(json!([call]))), (CLAUDE, message(blocks, "end_turn"))]
+}
+
 #[tokio::test]
 async fn a_lost_reply_is_asked_for_again_and_both_are_counted() {
-    for (id, lost) in [failures(""), empty_replies()].concat() {
+    for (id, lost) in [failures(""), empty_replies(), bare_searches()].concat() {
         for stream in [false, true] {
             let vendor = Vendor::new(id, stream, [lost.clone(), calling(id)]);
             let response = vendor.send(patient(&vendor)).await;
@@ -89,7 +99,9 @@ async fn a_reply_that_stays_lost_is_an_error_after_the_retries() {
         (ROUTER, completion(json!({"reasoning_content": "Hm."}), "stop")),
         (ROUTER, completion(json!({"tool_calls": [tool_call("a", BREST)]}), "error")),
     ];
-    for (id, lost) in [failures("Looking"), empty_replies(), blank, others].concat() {
+    for (id, lost) in
+        [failures("Looking"), empty_replies(), blank, bare_searches(), others].concat()
+    {
         let vendor = Vendor::new(id, false, [lost.clone()]);
         let error = patient(&vendor).run_tools().await.expect_err(&lost.to_string());
         assert_eq!((error.kind(), vendor.requests().len()), (ErrorKind::Server, 3), "{lost}");

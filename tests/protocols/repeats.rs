@@ -129,3 +129,23 @@ async fn an_item_that_is_announced_or_finished_twice_is_one_call() {
         assert_eq!(streamed(vendor).await, [BREST], "{kind}");
     }
 }
+
+#[tokio::test]
+async fn a_copy_without_arguments_is_no_second_call() {
+    let call = |index, arguments| fragment(index, Some("a"), Some("tide"), arguments);
+    for fragments in [
+        [call(0, "{}"), call(0, BREST)],
+        [call(0, BREST), call(0, "{}")],
+        [call(0, BREST), call(1, "{ }")],
+    ] {
+        let (events, response) = events_of(chat(fragments.clone()).question()).await;
+        assert_eq!(arguments(&response), [BREST], "{fragments:?}");
+        let id = response.tool_calls()[0].id();
+        let started = events.iter().filter_map(|event| match event {
+            Event::ToolCallStart { call_id, .. } => Some(call_id),
+            _ => None,
+        });
+        assert!(started.eq([id]), "{fragments:?}");
+    }
+    assert_eq!(streamed(chat([call(0, ""), call(1, BREST)])).await, [BREST]);
+}

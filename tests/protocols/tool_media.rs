@@ -147,3 +147,13 @@ async fn a_users_media_that_has_expired_fails_only_its_own_turn() {
         assert!(response.messages().to_json().contains("gone.png"));
     }
 }
+
+#[tokio::test]
+async fn a_passing_refusal_costs_no_media() {
+    let server = Server::new([Answer::new(409, ""), Answer::json(answering(CLAUDE))]);
+    let vendor = Vendor::on(CLAUDE, false, server);
+    let retry = haversack::Retry::new().initial_delay(std::time::Duration::ZERO);
+    let files = [Media::new("image/png", png_of(16, 16))];
+    vendor.model().retry(retry).call(history(&files)).await.unwrap();
+    assert_eq!(vendor.requests()[0].body, vendor.requests()[1].body);
+}

@@ -55,7 +55,10 @@ async fn which_calls_are_long() {
         (at("openai/gpt-6-luna").thinking(Thinking::Max), true),
         (at("openai/gpt-6-luna").thinking(Thinking::Max).max_tokens(500), false),
         (at("openai/gpt-5.2-pro"), true),
-        (at("google/gemini-flash-latest").thinking(Thinking::High), true),
+        (at("google/gemini-3.5-flash"), false),
+        (at("google/gemini-3.5-flash").thinking(Thinking::High), true),
+        (at("google/gemini-4-neon"), true),
+        (at("google/gemini-4-carbon"), true),
         (at("groq/m").max_tokens(30_000), true),
     ] {
         model.call("Hi").await.unwrap_err();
@@ -74,6 +77,19 @@ async fn a_long_call_that_is_cut_is_asked_for_again_and_no_text_comes_twice() {
         let server = Server::new([cut, wire.text("Hello there")]);
         assert_eq!(long(wire, &server).call("Hi").await.unwrap().text(), "Hello there");
         assert_eq!(server.requests().len(), 2, "{wire:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_call_is_never_generated_three_times() {
+    for wire in streams() {
+        let pieces = wire.pieces("Hello there", &[]);
+        let cut = Answer::events(&pieces[..pieces.len() - 2]).then(Ending::Drop);
+        // An overload that comes before any output costs nothing, and does not count.
+        let server = Server::new([Answer::events([wire.overloaded()]), cut]);
+        let model = long(wire, &server).retry(quick_retries().max_retries(9));
+        assert_eq!(model.call("Hi").await.unwrap_err().kind(), ErrorKind::CutStream);
+        assert_eq!(server.requests().len(), 3, "{wire:?}");
     }
 }
 

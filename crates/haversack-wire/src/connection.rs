@@ -42,6 +42,13 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     !name.ends_with("cache_key") && words.iter().any(|word| name.contains(word))
 }
 
+impl Settings {
+    pub(crate) fn has_key_header(&self) -> bool {
+        let is_key = |name: &str| KEY_HEADERS.iter().any(|key| key.eq_ignore_ascii_case(name));
+        self.headers.iter().any(|(name, _)| is_key(name.trim()))
+    }
+}
+
 impl Connection {
     /// Nothing set.
     pub fn new() -> Self {
@@ -67,7 +74,8 @@ impl Connection {
     }
 
     /// A header to send with every request. It replaces any other of that name, except that values
-    /// of `anthropic-beta` add up.
+    /// of `anthropic-beta` add up. `Authorization`, `api-key`, `x-api-key` and `x-goog-api-key` count
+    /// as a key, so the one in the environment is not sent beside them.
     #[must_use]
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.edited(|settings| settings.headers.push((name.into(), value.into())))
@@ -97,7 +105,8 @@ impl Connection {
     ///
     /// A plain call is long, and is streamed underneath, if it may write more than 21,333 tokens, as
     /// Claude by default may when it thinks; or, with no `max_tokens`, if it thinks at `High` or
-    /// `Max` or goes to one of OpenAI's `-pro` models.
+    /// `Max`, or goes to Gemini from 4 or one of OpenAI's `-pro` models. One that breaks off after it
+    /// has begun to write is asked for once more at most.
     #[must_use]
     pub fn total_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.total_timeout = Some(timeout))
@@ -130,8 +139,8 @@ impl Connection {
         self.0.is_none()
     }
 
-    /// Allows the environment's key even after a connection that has a key of its own.
-    #[doc(hidden)]
+    /// Allows the vendor's key from the environment where it would be kept back: beside a key in a
+    /// [`header`](Connection::header), such as a gateway's login, or after a model with a key of its own.
     #[must_use]
     pub fn key_from_env(self) -> Self {
         self.edited(|settings| settings.env_key = Some(EnvKey::Allowed))
@@ -140,9 +149,7 @@ impl Connection {
     /// Whether a key was given, even an empty one or as a header.
     #[doc(hidden)]
     pub fn has_key(&self) -> bool {
-        let is_key =
-            |name: &str| KEY_HEADERS.iter().any(|key| key.eq_ignore_ascii_case(name.trim()));
-        self.settings().api_key.is_some() || self.get_headers().any(|(name, _)| is_key(name))
+        self.settings().api_key.is_some() || self.settings().has_key_header()
     }
 
     /// What takes the place of these settings after others that had keys of their own. `alike` are
@@ -196,12 +203,10 @@ impl Connection {
         if self.is_default() {
             return other.clone();
         }
-        self.clone().edited(|ours| {
-            // A key stays with the address that it was given with.
-            if self.address().zip(other.address()).is_some_and(|(old, new)| old != new) {
-                ours.api_key = None;
-                ours.headers.retain(|(name, _)| !is_secret_name(name));
-            }
+        // A key stays with the address that it was given with.
+        let has_moved = self.address().zip(other.address()).is_some_and(|(old, new)| old != new);
+        let kept = if has_moved { self.without_keys() } else { self.clone() };
+        kept.edited(|ours| {
             let theirs = theirs.clone();
             ours.env_key = theirs.env_key.or(ours.env_key);
             ours.api_key = theirs.api_key.or(ours.api_key.take());
@@ -212,6 +217,13 @@ impl Connection {
             ours.connect_timeout = theirs.connect_timeout.or(ours.connect_timeout);
             ours.total_timeout = theirs.total_timeout.or(ours.total_timeout);
             ours.idle_timeout = theirs.idle_timeout.or(ours.idle_timeout);
+        })
+    }
+
+    pub(crate) fn without_keys(&self) -> Self {
+        self.clone().edited(|settings| {
+            settings.api_key = None;
+            settings.headers.retain(|(name, _)| !is_secret_name(name));
         })
     }
 

@@ -7,7 +7,7 @@ use crate::connection::Connection;
 use crate::embedder::Embedder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::future::BoxFuture;
-use crate::http::{Exchange, HttpProvider, Pace, whole_body};
+use crate::http::{Endpoint, Exchange, HttpProvider, Pace, whole_body};
 use crate::limits::Limits;
 use crate::providers::embeddings::{self, Batch};
 use crate::providers::vendors::VENDORS;
@@ -30,6 +30,7 @@ use crate::retry::Retry;
 #[derive(Clone)]
 pub struct EmbeddingModel {
     provider: Result<HttpProvider>,
+    connection: Connection,
     name: String,
     /// The model's id, a mark if texts carry their task, and then any dimensions.
     id: String,
@@ -78,6 +79,7 @@ impl EmbeddingModel {
         let id = if embeddings::takes_task_in_text(&name) { id + "+task" } else { id };
         Self {
             provider,
+            connection: Connection::new(),
             name,
             id,
             dimensions: None,
@@ -99,7 +101,7 @@ impl EmbeddingModel {
     /// Sets the key, the address, or the timeouts.
     #[must_use]
     pub fn connection(self, connection: Connection) -> Self {
-        Self { provider: self.provider.map(|provider| provider.connection(connection)), ..self }
+        Self { connection: self.connection.overruled_by(&connection), ..self }
     }
 
     /// Sets when a failed batch is tried again.
@@ -124,7 +126,8 @@ impl EmbeddingModel {
 
     async fn run(&self, mut texts: &[&str], is_query: bool) -> Result<Embeddings> {
         let provider = self.provider.as_ref().map_err(Error::clone)?;
-        let endpoint = provider.endpoint();
+        let connection = provider.overruled_by(&self.connection);
+        let endpoint = provider.endpoint_for(provider.endpoint().protocol, connection.settings());
         if endpoint.protocol == Protocol::Anthropic || endpoint.vendor.embedding_batch == 0 {
             let message =
                 format!("`{}` makes no embeddings; use another vendor", endpoint.provider);
@@ -147,7 +150,7 @@ impl EmbeddingModel {
                 dimensions: self.dimensions,
                 is_query,
             };
-            let (vectors, usage) = match self.send(provider, &batch).await {
+            let (vectors, usage) = match self.send(endpoint, &batch).await {
                 Err(error) if error.kind() == ErrorKind::ContextLength && len > 1 => {
                     most_bytes = now.iter().map(|text| text.len()).sum::<usize>() / 2;
                     continue;
@@ -163,12 +166,12 @@ impl EmbeddingModel {
 
     async fn send(
         &self,
-        provider: &HttpProvider,
+        endpoint: Endpoint<'_>,
         batch: &Batch<'_>,
     ) -> Result<(Vec<Vec<f32>>, Usage)> {
         let mut retries = 0;
         loop {
-            match self.attempt(provider, batch).await {
+            match self.attempt(endpoint, batch).await {
                 Err(error) => self.retry.pause(retries, error).await?,
                 answer => return answer,
             }
@@ -178,10 +181,9 @@ impl EmbeddingModel {
 
     async fn attempt(
         &self,
-        provider: &HttpProvider,
+        endpoint: Endpoint<'_>,
         batch: &Batch<'_>,
     ) -> Result<(Vec<Vec<f32>>, Usage)> {
-        let endpoint = provider.endpoint();
         let encode = || {
             let size = batch.texts.iter().map(|text| text.len() + 8).sum();
             let mut body = JsonWriter::new(size, Some(&endpoint.settings.extra_body));

@@ -80,6 +80,8 @@ struct Details {
     retry_after: Option<Duration>,
     retryable: Option<bool>,
     is_models_fault: bool,
+    /// It ended a long reply of which a part had been written, and so paid for.
+    is_costly: bool,
     /// A `History`, whose module needs this one.
     history: Option<Arc<dyn Any + Send + Sync>>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
@@ -97,6 +99,7 @@ impl Error {
             retry_after: None,
             retryable: None,
             is_models_fault: false,
+            is_costly: false,
             history: None,
             source: None,
         }))
@@ -206,6 +209,15 @@ impl Error {
     #[must_use]
     pub fn with_models_fault(mut self) -> Self {
         self.0.is_models_fault = true;
+        self
+    }
+
+    pub(crate) fn is_costly(&self) -> bool {
+        self.0.is_costly
+    }
+
+    pub(crate) fn costly(mut self) -> Self {
+        self.0.is_costly = true;
         self
     }
 

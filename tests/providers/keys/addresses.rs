@@ -1,6 +1,6 @@
 //! A key goes only to the address that it was meant for.
 
-use haversack::{Connection, Embedder, EmbeddingModel, HttpProvider, Model, Protocol};
+use haversack::{Connection, Embedder, EmbeddingModel, HttpProvider, Model, Protocol, Retry};
 use haversack_workspace::replies::{KEY, Wire};
 use haversack_workspace::server::{Received, Server};
 
@@ -48,14 +48,38 @@ fn the_address_in_the_variable_gets_it_however_it_is_written_and_its_neighbours_
 }
 
 #[test]
-fn a_key_in_a_header_goes_without_the_organization_of_the_process() {
-    let child = child(async |id, _| {
-        let model = Model::new(id).header("Authorization", "Bearer tenant-key");
-        model.call("Hi").await.map(|_| String::new())
+fn a_key_in_a_header_goes_without_the_environments_unless_that_is_asked_for() {
+    let child = child(async |case, _| {
+        let (id, is_asked) = case.strip_suffix('+').map_or((case, false), |id| (id, true));
+        let model =
+            Model::new(id).header("Authorization", "Bearer tenant-key").retry(Retry::none());
+        let model = if is_asked { model.key_from_env() } else { model };
+        model.fallback(id.replace("down", "next")).call("Hi").await.map(|_| String::new())
     });
-    let seen = run(&child, "openai/m:completions");
-    assert_eq!(spent(&seen.platform), ["m tenant-key"]);
-    assert!(!holds_platforms(&seen.platform[0]));
+    for (case, is_sent) in
+        [("openai/down:completions", false), ("azure/down", false), ("azure/down+", true)]
+    {
+        let seen = run(&child, case);
+        assert_eq!(spent(&seen.platform), ["down tenant-key", "next tenant-key"]);
+        assert!(seen.platform.iter().all(|it| holds_platforms(it) == is_sent), "{case}");
+    }
+}
+
+#[test]
+fn a_key_on_a_built_in_provider_stays_with_the_vendors_address() {
+    let child = child(async |_, tenants| {
+        let vault = Connection::new().api_key("vault-key");
+        let provider = HttpProvider::built_in("azure").unwrap().connection(vault);
+        for url in [tenants, &std::env::var("AZURE_OPENAI_ENDPOINT").unwrap()] {
+            Model::from_provider(provider.clone(), "m").base_url(url).call("Hi").await?;
+            let embedder = EmbeddingModel::from_provider(provider.clone(), "locked");
+            embedder.connection(Connection::new().base_url(url)).embed(&["tea"]).await.unwrap_err();
+        }
+        Ok(String::new())
+    });
+    let seen = run(&child, "vault");
+    assert_eq!(spent(&seen.tenant), ["m none", "locked none"]);
+    assert_eq!(spent(&seen.platform), ["m vault-key", "locked vault-key"]);
 }
 
 #[tokio::test]

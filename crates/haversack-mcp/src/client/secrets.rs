@@ -26,7 +26,10 @@ impl Secrets {
         let decode =
             |part: &str| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into();
         self.of_url = written.flat_map(|part| [part.to_owned(), decode(part)]).collect();
-        self.of_url.retain(|part| part.len() >= SHORTEST);
+        // A plain word, such as `calendar`, may be what the model needs to read in an error.
+        let is_word =
+            |part: &str| part.len() < 16 && part.bytes().all(|it| it.is_ascii_lowercase());
+        self.of_url.retain(|part| part.len() >= SHORTEST && !is_word(part));
         self.of_url.sort_by_key(|part| std::cmp::Reverse(part.len()));
         self
     }

@@ -12,7 +12,7 @@ use crate::request::Request;
 pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
     let is_refused = matches!(error.kind(), ErrorKind::BadRequest | ErrorKind::Unsupported)
         || error.status() == Some(413);
-    if !is_refused || error.is_models_fault() {
+    if !is_refused || error.is_retryable() || error.is_models_fault() {
         return false;
     }
     if let Some(output) = crate::output::after_refusal(request, error) {

@@ -68,6 +68,7 @@ async fn segment(
     let (sink, reached) = sink.map(watched).unzip();
     let mut usage = Usage::default();
     let mut retries = 0;
+    let mut has_paid = false;
     loop {
         let error = match attempt(provider, request, sink.clone(), &mut usage).await {
             Ok(reply) => return Ok(Reply { usage, ..reply }),
@@ -76,6 +77,10 @@ async fn segment(
         };
         if reached.as_ref().is_some_and(|reached| reached.load(Ordering::Relaxed)) {
             return Err(error);
+        }
+        // What cut a long reply twice, such as a gateway's own time limit, would cut it again.
+        if error.is_costly() && std::mem::replace(&mut has_paid, true) {
+            return Err(error.with_retryable(false));
         }
         if amend::amend(request, &error) {
             continue;

@@ -92,9 +92,22 @@ impl<'a> Endpoint<'a> {
         })
     }
 
-    /// Whether a header of the program's takes the place of a key that is sent so.
+    /// Whether a header of the program's takes the place of the environment's key, which is sent so.
     fn replaces(&self, auth: Auth) -> bool {
-        self.settings.headers.iter().any(|(name, _)| auth.header() == name.trim())
+        match self.settings.env_key {
+            Some(EnvKey::Allowed) => {
+                self.settings.headers.iter().any(|(name, _)| auth.header() == name.trim())
+            }
+            _ => self.settings.has_key_header(),
+        }
+    }
+
+    /// Whether a key that is meant for this endpoint may go to `url`. It may if there is no other address.
+    pub(super) fn is_at(&self, url: &str) -> bool {
+        let Ok(own) = self.base_url() else { return true };
+        Url::parse(url).is_ok_and(|url| {
+            (self.is_vendors(&own) && self.is_vendors(&url)) || self.is_same_api(own, url)
+        })
     }
 
     /// Whether the base URL is the vendor's own, or the one in the vendor's variable.

@@ -28,6 +28,7 @@ fn is_long(call: &Call<'_>) -> bool {
         Some(tokens) => tokens > MOST_PLAIN_TOKENS,
         None => {
             matches!(params.thinking, Some(Thinking::High | Thinking::Max))
+                || call.family().writes_at_length
                 || (call.protocol == Protocol::OpenAiResponses && call.model.contains("-pro"))
         }
     }

@@ -22,6 +22,7 @@ mod upload;
 
 pub use client::client_builder;
 pub(crate) use clock::Pace;
+pub(crate) use endpoint::Endpoint;
 pub use endpoint::variable;
 pub(crate) use exchange::Exchange;
 pub use failure::is_distrust;

@@ -54,7 +54,7 @@ impl HttpProvider {
     }
 
     /// Adds settings for all of this provider's models. A model's own settings overrule them,
-    /// but a key that is given here with an address does not follow a model to another address.
+    /// but a key that is given here does not follow a model to another address.
     #[must_use]
     pub fn connection(mut self, connection: Connection) -> Self {
         self.connection = self.connection.overruled_by(&connection);
@@ -71,7 +71,11 @@ impl HttpProvider {
         self.endpoint_for(self.protocol, self.connection.settings())
     }
 
-    fn endpoint_for<'a>(&'a self, protocol: Protocol, settings: &'a Settings) -> Endpoint<'a> {
+    pub(crate) fn endpoint_for<'a>(
+        &'a self,
+        protocol: Protocol,
+        settings: &'a Settings,
+    ) -> Endpoint<'a> {
         Endpoint { provider: &self.name, vendor: self.vendor, protocol, settings }
     }
 
@@ -93,9 +97,18 @@ impl HttpProvider {
         }
     }
 
+    /// The provider's settings, overruled by those of one of its models.
+    pub(crate) fn overruled_by(&self, model: &Connection) -> Connection {
+        let is_elsewhere = |url| !self.endpoint().is_at(url);
+        if !self.connection.is_default() && model.get_base_url().is_some_and(is_elsewhere) {
+            return self.connection.without_keys().overruled_by(model);
+        }
+        self.connection.overruled_by(model)
+    }
+
     /// The settings for `call`. On Azure they name the deployment where the codec names the model.
     fn connection_for(&self, call: &Call<'_>) -> Connection {
-        let connection = self.connection.overruled_by(&call.request.connection);
+        let connection = self.overruled_by(&call.request.connection);
         if !self.vendor.has_deployments || connection.settings().extra_body.contains_key("model") {
             return connection;
         }
@@ -114,6 +127,7 @@ impl HttpProvider {
         if let Some(streamed) = long::streamed(&self.call(request)) {
             match self.exchange(&streamed, Pace::Long, reply).await {
                 Err(error) if long::is_stream_refused(&error) => {}
+                Err(error) if reply.has_begun() => return Err(error.costly()),
                 outcome => return outcome,
             }
         }

@@ -223,6 +223,28 @@ impl ReplyBuilder {
         !self.drafts.iter().any(Draft::has_substance)
     }
 
+    /// Adds a block of the provider's type `kind`, which only the provider reads. One that is not the
+    /// provider's own work may be a call that the program asked for through `extra_body`.
+    pub(crate) fn opaque(&mut self, kind: &str) -> Result<PartId> {
+        const RUN_BY_PROVIDERS: [&str; 6] = [
+            "server_tool_use",
+            "mcp_tool_use",
+            "web_search_call",
+            "file_search_call",
+            "code_interpreter_call",
+            "mcp_call",
+        ];
+        let part = self.part(PartKind::Opaque)?;
+        self.drafts[part.0].is_providers_work =
+            RUN_BY_PROVIDERS.contains(&kind) || kind.ends_with("_tool_result");
+        Ok(part)
+    }
+
+    /// Whether the model has written anything, even a thought.
+    pub(crate) fn has_begun(&self) -> bool {
+        !self.drafts.is_empty()
+    }
+
     /// The finished reply.
     pub fn build(mut self) -> Reply {
         let reason = self.finish_reason.take().unwrap_or(FinishReason::Stop);

@@ -14,7 +14,8 @@ impl ReplyBuilder {
     /// Begins a tool call. Its arguments follow through [`ReplyBuilder::append`].
     ///
     /// A call with the id, the name and the arguments of an earlier one in this reply is that call
-    /// sent again, and is left out. The name of an offered tool is freed of marks of the model's
+    /// sent again, and is left out; so is one without arguments beside one that has some.
+    /// The name of an offered tool is freed of marks of the model's
     /// chat format, as in `pay<|channel|>commentary` or `functions.pay`.
     pub fn tool_call(&mut self, provider_id: Option<&str>, name: &str) -> Result<PartId> {
         let namesake = provider_id.and_then(|id| self.calls_by_id.get(id)).copied();
@@ -53,13 +54,14 @@ impl ReplyBuilder {
         if self.drafts.iter().filter_map(Draft::call).all(|call| call.namesake.is_none()) {
             return;
         }
+        self.fill_placeholders();
         let mut originals = HashMap::new();
         let mut copies = Vec::new();
         for (index, draft) in self.drafts.iter().enumerate() {
             let Some(call) = draft.call() else { continue };
             let first = call.namesake.unwrap_or(PartId(index));
             let meaning = arguments::meaning(arguments::once(&draft.text));
-            let is_bare_heading = draft.text.trim().is_empty()
+            let is_bare_heading = is_placeholder(draft)
                 && self.call(first).is_some_and(|first| first.name == call.name);
             let original = match is_bare_heading && call.namesake.is_some() {
                 true => first.0,
@@ -79,6 +81,27 @@ impl ReplyBuilder {
             self.discard(PartId(copy));
             if self.drafts[original].echo.is_none() {
                 self.drafts[original].echo = echo;
+            }
+        }
+    }
+
+    /// Gives a call that was announced without arguments those of its first copy that has any.
+    fn fill_placeholders(&mut self) {
+        for index in 0..self.drafts.len() {
+            let draft = &self.drafts[index];
+            let Some((call, first)) = draft.call().and_then(|it| Some((it, it.namesake?))) else {
+                continue;
+            };
+            let Some(heading) = self.call(first).filter(|it| it.name == call.name) else {
+                continue;
+            };
+            if is_placeholder(&self.drafts[first.0]) && !is_placeholder(draft) {
+                let text = arguments::once(&draft.text).to_owned();
+                self.emit(|| Chunk::ToolCallDelta {
+                    id: heading.id.clone(),
+                    arguments: text.clone(),
+                });
+                self.drafts[first.0].text = text;
             }
         }
     }
@@ -127,4 +150,8 @@ impl ReplyBuilder {
         }
         id
     }
+}
+
+fn is_placeholder(call: &Draft) -> bool {
+    arguments::meaning(arguments::once(&call.text)) == "{}"
 }

@@ -8,6 +8,8 @@ pub(super) struct Draft {
     pub(super) kind: DraftKind,
     pub(super) text: String,
     pub(super) echo: Option<Echo>,
+    /// It tells of a tool that the provider ran itself.
+    pub(super) is_providers_work: bool,
 }
 
 #[derive(PartialEq)]
@@ -32,7 +34,7 @@ pub(super) struct CallDraft {
 
 impl Draft {
     pub(super) fn new(kind: DraftKind) -> Self {
-        Self { kind, text: String::new(), echo: None }
+        Self { kind, text: String::new(), echo: None, is_providers_work: false }
     }
 
     pub(super) fn call(&self) -> Option<&CallDraft> {
@@ -47,6 +49,7 @@ impl Draft {
         match &self.kind {
             DraftKind::Text | DraftKind::Refusal => !self.text.trim().is_empty(),
             DraftKind::Thought | DraftKind::Whole(PartKind::Source(_)) => false,
+            DraftKind::Whole(PartKind::Opaque) => !self.is_providers_work,
             DraftKind::Call(_) | DraftKind::Whole(_) => true,
         }
     }

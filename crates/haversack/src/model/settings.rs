@@ -47,7 +47,7 @@ impl Model {
     }
 
     /// Lets this model spend the key in its provider's variable, even when it follows a model that
-    /// has an [`api_key`](Model::api_key) of its own.
+    /// has an [`api_key`](Model::api_key) of its own, or sends a gateway's login in a header.
     ///
     /// ```
     /// # use haversack::Model;

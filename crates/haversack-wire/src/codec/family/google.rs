@@ -7,7 +7,8 @@ pub(super) const GEMINI: Table = Table {
     rows: &[
         ("hydrogen", (4, 0)..=(4, 0), GEMINI_4_XHIGH),
         ("neon", (4, 0)..=(4, 0), GEMINI_4_XHIGH),
-        ("", (3, 7)..=(4, 0), GEMINI_3_7),
+        ("", (4, 0)..=(4, 0), GEMINI_4),
+        ("", (3, 7)..=(3, 99), GEMINI_3_7),
         ("-pro", (3, 1)..=(3, 1), Family { levels: FROM_LOW, ..GEMINI_3 }),
         ("-pro", (3, 0)..=(3, 0), GEMINI_3_PRO),
         ("", (3, 6)..=(3, 6), GEMINI_3_6),
@@ -58,5 +59,7 @@ const GEMINI_3_6: Family = Family { sampling: false, penalties: false, prefill: 
 
 const GEMINI_3_7: Family = Family { levels: FROM_LOW, ..GEMINI_3_6 };
 
+const GEMINI_4: Family = Family { writes_at_length: true, ..GEMINI_3_7 };
+
 const GEMINI_4_XHIGH: Family =
-    Family { levels: efforts(["low", "low", "medium", "high", "xhigh"]), ..GEMINI_3_7 };
+    Family { levels: efforts(["low", "low", "medium", "high", "xhigh"]), ..GEMINI_4 };

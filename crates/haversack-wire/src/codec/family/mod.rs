@@ -48,6 +48,8 @@ pub(crate) struct Family {
     pub(crate) binds_thinking: bool,
     /// Functions can go with search, with JSON output, and with media in their results.
     pub(crate) mixes_tools: bool,
+    /// Unless `max_tokens` stops it, one reply may take far more than ten minutes.
+    pub(crate) writes_at_length: bool,
     /// For a protocol that demands `max_tokens`.
     pub(crate) max_tokens: MaxTokens,
 }
@@ -114,6 +116,7 @@ const UNKNOWN: Family = Family {
     encrypts_reasoning: false,
     binds_thinking: false,
     mixes_tools: false,
+    writes_at_length: false,
     max_tokens: MaxTokens { unset: 8_192, off: 8_192, thinking: 32_000, max: 32_000 },
 };
 

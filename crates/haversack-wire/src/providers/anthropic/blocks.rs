@@ -7,7 +7,6 @@ use serde_json::value::RawValue;
 use super::reply::{Block, Delta, Page, Pages};
 use crate::codec::{Call, Echoes, Fields, Object, Sources, detail, parse, unreadable};
 use crate::error::Result;
-use crate::message::PartKind;
 use crate::reply::{PartId, ReplyBuilder};
 
 pub(super) const OPEN_BLOCK_BYTES: usize = size_of::<Open>();
@@ -129,7 +128,7 @@ impl<'a> Blocks<'a> {
                     input: String::new(),
                     compaction: None,
                 };
-                (reply.part(PartKind::Opaque)?, state)
+                (reply.opaque(&block.kind)?, state)
             }
         };
         Ok(Open { part, state })

@@ -8,7 +8,6 @@ use super::reply::{Item, StreamEvent};
 use super::slot::{Kind, Slot};
 use crate::codec::{Call, Echoes, Sources, Text, parse};
 use crate::error::Result;
-use crate::message::PartKind;
 use crate::reply::{PartId, ReplyBuilder};
 
 /// What a delta adds to.
@@ -202,7 +201,7 @@ impl<'a> Items<'a> {
             Kind::Message => reply.text("")?,
             Kind::Reasoning => reply.thought("")?,
             Kind::Call => reply.tool_call(item.call_id.get(), &item.name)?,
-            Kind::Other => reply.part(PartKind::Opaque)?,
+            Kind::Other => reply.opaque(&item.kind)?,
         };
         self.has_reasoning |= kind == Kind::Reasoning;
         self.slots.push(Slot::new(kind, part, self.has_reasoning));

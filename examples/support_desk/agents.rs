@@ -1,9 +1,12 @@
 //! What the model can do.
 
-use haversack::{Context, ToolError, agent, tool};
+use haversack::hook::{HookResult, UserMessage};
+use haversack::{Context, Key, ToolError, agent, tool};
 use haversack_sql::agent_context;
 use haversack_sql::contexts::Hit;
 use sqlx::SqlitePool;
+
+pub(crate) const TITLE: Key<String> = Key::new("title");
 
 /// Made anew for each request. The model neither sees nor sets any of it.
 pub(crate) struct Desk {
@@ -49,7 +52,22 @@ pub(crate) fn triage(ctx: Context<Desk>) -> &'static str {
 
 /// Makes refunds.
 #[agent(tools = [refund], handoffs = [triage])]
-fn billing(ctx: Context<Desk>) -> &'static str {
-    "You make the refunds that the help articles allow, and then say what you did. \
-     Hand anything else back to triage."
+async fn billing(ctx: Context<Desk>) -> Result<String, sqlx::Error> {
+    // From the database, since another conversation may have paid, or a turn that was edited away.
+    let sql = "SELECT coalesce(sum(dollars), 0) FROM refunds WHERE ticket_id = ?";
+    let query = sqlx::query_scalar(sql).bind(ctx.deps.ticket_id);
+    let refunded: i64 = query.fetch_one(&ctx.deps.pool).await?;
+    Ok(format!(
+        "You make the refunds that the help articles allow, and then say what you did. \
+         Hand anything else back to triage. So far {refunded} dollars have been refunded."
+    ))
+}
+
+/// Names a conversation after its first message.
+pub(crate) async fn entitle(ctx: Context<Desk>, event: UserMessage) -> HookResult<UserMessage> {
+    if ctx.state().get(TITLE).await?.is_none() {
+        let title: String = event.message.text().chars().take(80).collect();
+        ctx.state().set(TITLE, title).await?;
+    }
+    Ok(event)
 }

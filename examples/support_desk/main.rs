@@ -8,16 +8,17 @@ mod routes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agents::{Ticket, triage};
-use haversack::{Model, Sessions, tools};
+use agents::{Ticket, entitle, triage};
+use haversack::{Model, Sessions, hook, tools};
 use haversack_sql::SqlStore;
+use haversack_web::Chat;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 use tokio::net::TcpListener;
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let model = Model::from_env()?;
+    let model = Model::from_env()?.idle_timeout(Duration::from_secs(90));
     let mut arguments = std::env::args().skip(1);
     let port: u16 = arguments.next().map_or(Ok(3000), |port| port.parse())?;
     let file = arguments.next().unwrap_or_else(|| "support_desk.db".into());
@@ -30,11 +31,12 @@ async fn main() -> anyhow::Result<()> {
     // A server that dies holds the sessions that it was writing for this long.
     let lease = Duration::from_secs(10);
     let sessions = Sessions::new(SqlStore::new(pool.clone()).await?).with_lease(lease);
-    let triage = triage().model(&model).tools(tools![tickets.tool()]);
+    let triage = triage().model(&model).tools(tools![tickets.tool()]).hook(hook::on_async(entitle));
+    let chat = Chat::new(triage).on_error(|session, error| eprintln!("{session}: {error}"));
 
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     println!("Serving http://{} with {model}, from {file}", listener.local_addr()?);
     println!("The sign-in is a demo: anyone can choose any tenant.");
-    let app = routes::App { pool, sessions, tickets, triage };
+    let app = routes::App { pool, sessions, tickets, chat };
     Ok(axum::serve(listener, routes::router(Arc::new(app))).await?)
 }

@@ -1,121 +1,153 @@
-// Everything from a user, a model or a tool goes into the page as text, never as markup.
+// Which conversation is open. The address says so: #tenant/ticket/conversation.
 
-/** @typedef {{id: string, name: string, arguments: string}} Call */
+import { Conversation, inWords, request } from "./conversation.js";
+import { element, patch, rowsOf, submitOnEnter } from "./draw.js";
+
 /**
- * @typedef {{type: "user_message" | "text" | "error", text: string}
- *   | {type: "tool_call", call: Call}
- *   | {type: "tool_end", call_id: string, name: string, text: string, is_error: boolean}
- *   | {type: "handoff", to: string}
- *   | {type: "outcome", outcome: {kind: string, calls?: Call[]}}} RunEvent
+ * @typedef {{id: number, subject: string, paid: number, refunded: number,
+ *   conversations: {id: string, title: string, revision: number}[]}} Ticket
  */
-/** @typedef {{rows: {table: string, slots: object}[], hits: {table: string, text: string}[]}} Evidence */
 
-const tenant = /** @type {HTMLSelectElement} */ (document.getElementById("tenant"));
-const ticket = /** @type {HTMLSelectElement} */ (document.getElementById("ticket"));
-const message = /** @type {HTMLInputElement} */ (document.getElementById("message"));
-const log = /** @type {HTMLElement} */ (document.getElementById("log"));
+const POLL_MS = 1500;
 
-/** @type {(parent: Element, kind: string, text: string, tag?: string) => HTMLElement} */
-function add(parent, kind, text, tag = "div") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { className: kind, textContent: text }));
+/** @type {(id: string) => HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const tenantBox = /** @type {HTMLSelectElement} */ (byId("tenant"));
+const ticketBox = /** @type {HTMLSelectElement} */ (byId("ticket"));
+const messageBox = /** @type {HTMLTextAreaElement} */ (byId("message"));
+const log = byId("log");
+
+/** @type {Ticket[]} */
+let tickets = [];
+/** @type {Conversation | undefined} */
+let conversation;
+/** Is aborted when the address changes, so that nothing that was asked before can be drawn after. */
+let visit = new AbortController();
+let pollTrouble = "";
+let followsAnswer = true;
+
+function draw() {
+  const ticket = tickets.find(({ id }) => id === conversation?.ticket);
+  const options = tickets.map(({ id, subject }) => ({ key: `${id}`, create: () => new Option(subject, `${id}`) }));
+  patch(ticketBox, options);
+  ticketBox.value = `${ticket?.id}`;
+  byId("subject").textContent = ticket?.subject ?? "";
+  byId("money").textContent = ticket ? `$${ticket.paid} paid, $${ticket.refunded} refunded` : "";
+  patch(byId("conversations"), (ticket?.conversations ?? []).map(({ id, title }) => link(id, title)));
+  patch(log, conversation ? rowsOf(conversation, ticket?.refunded ?? 0) : []);
+
+  const trouble = pollTrouble || conversation?.trouble || "";
+  if (byId("trouble").textContent !== trouble) byId("trouble").textContent = trouble;
+  byId("trouble").hidden = !trouble;
+  byId("stop").hidden = !conversation?.streams;
+  byId("send").toggleAttribute("disabled", !conversation);
+  byId("new").toggleAttribute("disabled", !conversation);
+  scroll();
 }
 
-/** @type {(path: string, turn?: object | string) => Promise<Response>} */
-async function request(path, turn) {
-  const headers = { "x-demo-tenant": tenant.value, "content-type": "application/json" };
-  const response = await fetch(path, { headers, method: turn ? "POST" : "GET", body: JSON.stringify(turn) });
-  if (!response.ok) throw new Error(await response.text());
-  return response;
+/** @type {(id: string, title: string) => import("./draw.js").Row} */
+function link(id, title) {
+  const href = `#${conversation?.tenant}/${conversation?.ticket}/${id}`;
+  const ariaCurrent = id === conversation?.id ? "page" : null;
+  return { key: `${href} ${ariaCurrent}`, text: title, create: () => Object.assign(element("a", ""), { href, ariaCurrent }) };
 }
 
-/** @type {(event: RunEvent) => Promise<void>} */
-async function show(event) {
-  if (event.type === "user_message") add(log, "user", event.text);
-  if (event.type === "error") add(log, "error", event.text);
-  if (event.type === "handoff") add(log, "handoff", `${event.to} takes over`);
-  if (event.type === "text") (log.querySelector(".text:last-child") ?? add(log, "text", "")).append(event.text);
-  if (event.type === "tool_call") add(log, "tool", `${event.call.name}(${event.call.arguments})`).id = event.call.id;
-  if (event.type === "tool_end") {
-    const call = document.getElementById(event.call_id) ?? log;
-    if (event.name === "support_ticket" && !event.is_error) await showEvidence(call, JSON.parse(event.text).evidence_id);
-    else add(call, "result", `→ ${event.text}`);
-  }
-  if (event.type === "outcome") {
-    event.outcome.calls?.forEach(askForApproval);
-    if (event.outcome.kind.endsWith("limit")) add(log, "outcome", "The agent has reached its limit.");
-  }
+function scroll() {
+  if (followsAnswer) log.scrollTop = log.scrollHeight;
 }
 
-/** @type {(call: Element, id: string) => Promise<void>} */
-async function showEvidence(call, id) {
-  /** @type {Evidence} */
-  const evidence = await (await request(`/tickets/${ticket.value}/evidence/${encodeURIComponent(id)}`)).json();
-  for (const row of evidence.rows) add(call, "evidence", `${row.table}: ${JSON.stringify(row.slots)}`);
-  for (const hit of evidence.hits) add(call, "evidence", `${hit.table}: ${hit.text}`);
-}
-
-/** @type {(call: Call) => void} */
-function askForApproval(call) {
-  const box = add(log, "approval", `${call.name}(${call.arguments}) needs your approval.`);
-  for (const label of ["Approve", "Deny"]) {
-    const decision = { call_id: call.id, approved: label === "Approve" };
-    add(box, "", label, "button").onclick = () => exclusively(() => send({ decision }));
-  }
-}
-
-/** @type {(turn: {message: string} | {decision: object} | "go_on") => Promise<void>} */
-async function send(turn) {
-  const response = await request(`/tickets/${ticket.value}`, turn);
-  log.querySelectorAll(".approval, .error").forEach((stale) => stale.remove());
-  if (turn !== "go_on" && "message" in turn) {
-    await show({ type: "user_message", text: turn.message });
-    message.value = "";
-  }
-  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let unread = "", piece; !(piece = await reader.read()).done; ) {
-    const events = (unread + piece.value).split("\n\n");
-    unread = events.pop() ?? "";
-    for (const event of events) await show(JSON.parse(event.slice("data:".length)));
-  }
-}
-
-/** @type {() => Promise<void>} */
-async function openTicket() {
-  history.replaceState(null, "", `#${tenant.value}/${ticket.value}`);
-  log.replaceChildren();
-  const events = await (await request(`/tickets/${ticket.value}`)).json();
-  for (const event of events) await show(event);
-  if (events.length > 1 && !["finished", "awaiting_approval"].includes(events.at(-1).outcome?.kind)) {
-    add(add(log, "approval", "This turn was cut short."), "", "Go on", "button").onclick = () => exclusively(() => send("go_on"));
-  }
-}
-
-/** @type {(wanted?: string) => Promise<void>} */
-async function signIn(wanted) {
-  /** @type {[number, string][]} */
-  const tickets = await (await request("/tickets")).json();
-  ticket.replaceChildren(...tickets.map(([id, subject]) => new Option(subject, `${id}`, false, `${id}` === wanted)));
-  await openTicket();
+/** Opens what the address names, or the nearest thing that exists. */
+function navigate() {
+  visit.abort();
+  visit = new AbortController();
+  conversation?.close();
+  conversation = undefined;
+  const [tenant, ticket, id] = location.hash.slice(1).split("/");
+  tenantBox.value = [...tenantBox.options].some(({ value }) => value === tenant) ? tenant : tenantBox.options[0].value;
+  tickets = [];
+  pollTrouble = "";
+  followsAnswer = true;
+  messageBox.value = "";
+  draw();
+  poll(tenantBox.value, ticket, id, visit.signal);
 }
 
 /**
- * Does one thing at a time, so that an answer cannot land in another ticket's log.
- * @type {(work: () => Promise<void>) => Promise<void>}
+ * Keeps the list up to date, and through its revisions the conversation, whichever tab writes.
+ * @type {(tenant: string, ticket: string | undefined, id: string | undefined, signal: AbortSignal) => Promise<void>}
  */
-async function exclusively(work) {
-  /** @type {(disabled: boolean) => void} */
-  const disable = (disabled) => document.querySelectorAll("select, button").forEach((control) => control.toggleAttribute("disabled", disabled));
-  disable(true);
-  await work().catch((error) => show({ type: "error", text: error.message }));
-  disable(false);
+async function poll(tenant, ticket, id, signal) {
+  while (!signal.aborted) {
+    try {
+      tickets = await (await request(tenant, "/tickets", signal)).json();
+      const opened = (conversation ??= open(tenant, ticket, id));
+      const listed = tickets.find(({ id }) => id === opened.ticket)?.conversations.find(({ id }) => id === opened.id);
+      await opened.refresh(listed?.revision ?? 0);
+      pollTrouble = "";
+    } catch (error) {
+      if (signal.aborted) return;
+      pollTrouble = `${inWords(error)} Trying again…`;
+    }
+    draw();
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
 }
 
-tenant.onchange = () => exclusively(signIn);
-ticket.onchange = () => exclusively(openTicket);
-document.forms[0].onsubmit = (/** @type {SubmitEvent} */ event) => {
-  event.preventDefault();
-  exclusively(() => send({ message: message.value }));
+/** @type {(tenant: string, ticketId: string | undefined, wanted: string | undefined) => Conversation} */
+function open(tenant, ticketId, wanted = "") {
+  const ticket = tickets.find(({ id }) => `${id}` === ticketId) ?? tickets[0];
+  const id = /^[\w-]{1,64}$/.test(wanted) ? wanted : (ticket.conversations[0]?.id ?? crypto.randomUUID());
+  const opened = new Conversation(tenant, ticket.id, id, draw);
+  history.replaceState(null, "", `#${opened.key}`);
+  messageBox.value ||= sessionStorage.getItem(`draft ${opened.key}`) ?? "";
+  return opened;
+}
+
+function keepDraft() {
+  if (conversation) sessionStorage.setItem(`draft ${conversation.key}`, messageBox.value);
+}
+
+/** @param {string} address */
+function go(address) {
+  history.pushState(null, "", `#${address}`);
+  navigate();
+}
+
+tenantBox.onchange = () => go(tenantBox.value);
+ticketBox.onchange = () => go(`${tenantBox.value}/${ticketBox.value}`);
+byId("new").onclick = () => {
+  go(`${tenantBox.value}/${ticketBox.value}/${crypto.randomUUID()}`);
+  messageBox.focus();
 };
-const [lastTenant, lastTicket] = location.hash.slice(1).split("/");
-tenant.value = lastTenant || tenant.value;
-exclusively(() => signIn(lastTicket));
+byId("stop").onclick = () => {
+  conversation?.stop();
+  messageBox.focus();
+};
+byId("composer").onsubmit = (event) => {
+  event.preventDefault();
+  messageBox.focus();
+  const text = messageBox.value.trim();
+  if (!text || !conversation) return;
+  followsAnswer = true;
+  conversation.send(text);
+  messageBox.value = "";
+  keepDraft();
+};
+messageBox.oninput = keepDraft;
+submitOnEnter(messageBox);
+
+// The page follows the answer unless the user has scrolled up to read.
+let lastTop = 0;
+log.onscroll = () => {
+  const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+  followsAnswer = isAtEnd || (followsAnswer && log.scrollTop >= lastTop);
+  lastTop = log.scrollTop;
+};
+new MutationObserver(scroll).observe(log, { childList: true, subtree: true });
+// A button that was pressed often goes away, and the focus with it.
+log.addEventListener("click", (event) => {
+  if (event.target instanceof HTMLButtonElement && document.activeElement === document.body) messageBox.focus();
+});
+log.addEventListener("submit", () => messageBox.focus());
+window.onhashchange = navigate;
+navigate();

@@ -26,6 +26,8 @@ pages! {
     #[cfg(feature = "sql")]
     sessions = "docs/sessions.md";
     runs = "docs/runs.md";
+    #[cfg(feature = "web")]
+    front_ends = "docs/front-ends.md";
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
     tools = "docs/tools.md";

@@ -68,7 +68,9 @@ async fn any_spelling_in_any_pieces_gives_the_same_deltas() {
     let cases: Vec<_> = (0..400)
         .map(|seed| {
             let mut random = Random::new(seed);
-            let texts: Vec<String> = (0..=random.below(8)).map(|_| text(&mut random)).collect();
+            let mut texts: Vec<String> = (0..=random.below(8)).map(|_| text(&mut random)).collect();
+            // Blanks at the very start wait for what follows, which may be `<think>`.
+            texts[0].push('a');
             let size = 1 + random.below(if seed % 2 == 0 { 8 } else { 400 });
             (Answer::sse(spell(&texts, &mut random)).in_pieces(size), texts)
         })

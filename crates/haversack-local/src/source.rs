@@ -5,6 +5,7 @@ use crate::hub::checksum::hex;
 use crate::hub::progress::Stage;
 use crate::hub::repo::{Repo, is_plain_name};
 use crate::hub::{Hub, expand_home, files};
+use crate::llama::checkpoint::Checkpoint;
 use crate::llama::config::Config;
 use crate::llama::convert::{Quantization, convert};
 use crate::llama::tokenizer::{SETTINGS_FILE, TEMPLATE_FILE};
@@ -70,7 +71,7 @@ pub(crate) fn language_model(
         Source::Path(file) if !file.is_dir() => Ok(file),
         Source::Path(folder) if !is_convertible(&folder)? => only_gguf_in(&folder),
         Source::Path(folder) => {
-            let quantization = quantization.for_model(&read_config(&folder)?);
+            let quantization = quantization.for_family(read_config(&folder)?.is_granite());
             conversion(format!("folder-{}", fingerprint(&folder)?))
                 .once(quantization, || Ok(folder))
         }
@@ -88,7 +89,7 @@ pub(crate) fn language_model(
             // A model that cannot run is refused before its gigabytes are fetched.
             repo.fetch("config.json")?;
             let config = read_config(&repo.folder())?;
-            conversion.once(quantization.for_model(&config), || {
+            conversion.once(quantization.for_family(config.is_granite()), || {
                 repo.fetch("tokenizer.json")?;
                 if config.is_granite() {
                     fetch_template(&repo)?;
@@ -140,12 +141,16 @@ impl Conversion<'_> {
 
     /// The converted file of a model whose downloads have been deleted since.
     fn made_earlier(&self, quantization: Quantization) -> Result<Option<PathBuf>> {
-        let kinds = match quantization {
-            Quantization::Auto => vec![Quantization::Off, Quantization::Q4],
-            chosen => vec![chosen],
-        };
-        let files = kinds.into_iter().map(|kind| self.target(kind)).collect::<Result<Vec<_>>>()?;
-        Ok(files.into_iter().find(|file| file.exists()))
+        if quantization != Quantization::Auto {
+            return Ok(Some(self.target(quantization)?).filter(|file| file.exists()));
+        }
+        for is_granite in [true, false] {
+            let file = self.target(quantization.for_family(is_granite))?;
+            if Checkpoint::open(&file).is_ok_and(|model| model.is_granite() == is_granite) {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
     }
 
     /// The converted file, made from `folder` if it is needed and no process has made it yet.

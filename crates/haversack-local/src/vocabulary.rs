@@ -77,7 +77,8 @@ impl Vocabulary {
             "gpt-2" => vec![bytes],
             "dbrx" => {
                 let words = SplitPattern::Regex(GRANITE_WORDS.into());
-                let words = Split::new(words, SplitDelimiterBehavior::Removed, true);
+                // `Removed`, as the model's own file has it, would lose text on which the regex gives up.
+                let words = Split::new(words, SplitDelimiterBehavior::Isolated, false);
                 vec![words.map_err(Error::msg)?.into(), ByteLevel::new(false, false, false).into()]
             }
             other => {

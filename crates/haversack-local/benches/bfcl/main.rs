@@ -26,7 +26,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const MODELS: [&str; 4] =
     ["default", "default:q8", "default:q4", "HuggingFaceTB/SmolLM2-1.7B-Instruct"];
 const MAX_TOKENS: u32 = 320;
-/// Where no tool fits, the reply's start shows whether the model calls one all the same.
+/// Where no tool fits, a model may talk for minutes. A call that begins later than this is missed.
 const MAX_TOKENS_WITHOUT_CALL: u32 = 32;
 
 #[derive(Deserialize, Serialize)]

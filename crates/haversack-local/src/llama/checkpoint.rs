@@ -75,6 +75,10 @@ impl Checkpoint {
         })
     }
 
+    pub(crate) fn is_granite(&self) -> bool {
+        self.text("general.architecture").is_ok_and(|architecture| architecture == "granite")
+    }
+
     pub(crate) fn find(&self, key: &str) -> Option<&Value> {
         self.metadata.get(key)
     }

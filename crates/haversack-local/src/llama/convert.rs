@@ -1,6 +1,5 @@
 //! Turns a folder in the Transformers layout into a GGUF file.
 
-use super::config::Config;
 use super::folder::Folder;
 use candle_core::quantized::{GgmlDType, QTensor, gguf_file};
 use candle_core::{Device, Result};
@@ -28,9 +27,9 @@ pub enum Quantization {
 }
 
 impl Quantization {
-    pub(crate) fn for_model(self, config: &Config) -> Self {
+    pub(crate) fn for_family(self, is_granite: bool) -> Self {
         match self {
-            Self::Auto if config.is_granite() => Self::Off,
+            Self::Auto if is_granite => Self::Off,
             Self::Auto => Self::Q4,
             chosen => chosen,
         }

@@ -1,7 +1,7 @@
 use crate::fake_hub::{FakeHub, Fault};
 use crate::tiny::{Family, Tiny, write_json};
 use crate::{request, send};
-use haversack_local::{Hub, Local, Stage};
+use haversack_local::{Hub, Local, Quantization, Stage};
 use haversack_wire::{ErrorKind, Result};
 use std::fs;
 use std::path::PathBuf;
@@ -96,6 +96,15 @@ async fn a_granite_runs_from_its_download_wherever_its_template_is() {
             .unwrap();
         scene.ask(scene.hub().offline(true), MODEL).await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn a_file_of_another_precision_never_stands_in() {
+    let scene = Scene::serving(Tiny::scripted_of(Family::Granite, &[b"ok"]), &[]);
+    Local::from_hub(scene.hub()).quantization(Quantization::Q4).prepare(MODEL).await.unwrap();
+    fs::remove_dir_all(scene.home.path().join("hub")).unwrap();
+    scene.ask(scene.hub(), MODEL).await.unwrap();
+    assert_eq!(scene.server.weight_offsets(), [0, 0]);
 }
 
 #[tokio::test]

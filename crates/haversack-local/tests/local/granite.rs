@@ -81,6 +81,18 @@ async fn only_the_templates_own_tokens_are_special() {
 }
 
 #[tokio::test]
+async fn text_that_is_too_much_for_the_splitter_is_not_dropped() {
+    // With a token this long, the prompt's size in bytes does not yet rule it out.
+    let tiny = Tiny::scripted_of(Family::Granite, &[&[b'x'; 300]]);
+    let request = tiny.request(&format!("Page:{}Who?", " ".repeat(1_100_000)));
+    let error = send(&tiny.local, &request).await.unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::ContextLength && !error.message().contains("bytes"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_template_that_fails_gives_an_error() {
     let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
     for (template, kind, words) in [

@@ -56,6 +56,15 @@ impl Family {
         }
     }
 
+    fn pre_tokenizer(self) -> Value {
+        let words = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+        let bytes = json!({"type": "ByteLevel"});
+        match self {
+            Self::Llama => bytes,
+            Self::Granite => json!({"pretokenizers": [{"pattern": {"Regex": words}}, bytes]}),
+        }
+    }
+
     fn config(self) -> Value {
         let mut config = json!({
             "model_type": "llama", "hidden_size": WIDTH, "intermediate_size": WIDTH,
@@ -144,7 +153,7 @@ impl Tiny {
             &folder.join("tokenizer.json"),
             &json!({
                 "added_tokens": added.collect::<Vec<_>>(),
-                "pre_tokenizer": {"type": "ByteLevel"},
+                "pre_tokenizer": family.pre_tokenizer(),
                 "model": {"vocab": tokens.iter().zip(0..).collect::<HashMap<_, u32>>(), "merges": []},
             }),
         );

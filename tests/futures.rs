@@ -94,6 +94,11 @@ fn mcp<D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>, server: &Server<D>) 
     send!(server.respond(ctx, any::<http::Request<axum::body::Body>>()));
 }
 
+fn front_ends<D: ?Sized + Send + Sync + 'static>(chat: &haversack_web::Chat<D>) {
+    let request = any::<http::Request<axum::body::Body>>;
+    send!(chat.ai_sdk(request(), |_| any()), chat.ag_ui(request(), |_| any()));
+}
+
 #[test]
 fn every_async_function_of_the_snapshot_is_named_here() {
     let snapshots = [
@@ -101,6 +106,7 @@ fn every_async_function_of_the_snapshot_is_named_here() {
         include_str!("api/haversack_local.txt"),
         include_str!("api/haversack_mcp.txt"),
         include_str!("api/haversack_sql.txt"),
+        include_str!("api/haversack_web.txt"),
         include_str!("api/haversack_wire.txt"),
     ];
     let lines = snapshots.iter().flat_map(|snapshot| snapshot.lines());

@@ -272,11 +272,13 @@ fn a_typed_answer_too_deep_or_too_wide() {
 fn a_typed_answer_in_millions_of_pieces() {
     let child = client(async |wire, model| {
         let response = wire.send(model.call("Go.").format::<Vec<u8>>()).await.unwrap();
-        format!("{:?}", response.parse().unwrap())
+        format!("{:?}", response.parse().map_err(|error| error.kind()))
     });
     let stray = "[]".repeat(2_200_000);
     let answer = Wire::CHAT.text(&format!("{stray}[1,2]{stray}"));
-    assert_eq!(ask(&child, Wire::CHAT, [answer]).0, "[1, 2]");
+    assert_eq!(ask(&child, Wire::CHAT, [answer]).0, "Err(InvalidOutput)");
+    let same = Wire::CHAT.text(&"[1,2]".repeat(1_000_000));
+    assert_eq!(ask(&child, Wire::CHAT, [same]).0, "Ok([1, 2])");
 }
 
 #[test]

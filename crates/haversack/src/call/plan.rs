@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
 
     /// Runs until the caller has tools to run, or the run has an outcome.
     pub(crate) async fn run(self) -> Result<Arc<Step>> {
-        let (running, _) = Box::pin(self.start(Events::default())).await?;
+        let (running, _) = self.start(Events::default()).await?;
         running.await.map(Arc::new)
     }
 

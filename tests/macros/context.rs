@@ -93,7 +93,8 @@ async fn call_ids_differ_even_if_the_provider_omits_or_repeats_them() {
         ctx.call_id().map(str::to_owned)
     }
     // A call that repeats both the id and the arguments is a copy, and runs once.
-    let calls = [("", "{}"), ("", "{}"), ("same", "{}"), ("same", r#"{"again": true}"#)];
+    let calls =
+        [("", "{}"), ("", "{}"), ("same", r#"{"again": false}"#), ("same", r#"{"again": true}"#)];
     let add = |reply: ScriptedReply, (id, json)| reply.part(ToolCall::new(id, "own_id", json));
     let reply = calls.into_iter().fold(ScriptedReply::new(), add);
     let script = ScriptedModel::new().reply(reply.clone()).reply(reply);

@@ -51,9 +51,14 @@ impl ToolCall {
     }
 
     /// A call that a model made. Its JSON is repaired here, since servers parse the history too.
-    pub(crate) fn with_ids(id: String, provider_id: String, name: String, arguments: Str) -> Self {
-        let repaired = repaired(&arguments.to_text()).filter(|json| is_object(json));
-        Self::from_fields(id, provider_id, name, repaired.map_or(arguments, Str::from))
+    pub(crate) fn with_ids(
+        id: String,
+        provider_id: String,
+        name: String,
+        arguments: String,
+    ) -> Self {
+        let repaired = repaired(&arguments).filter(|json| is_object(json));
+        Self::from_fields(id, provider_id, name, repaired.unwrap_or(arguments).into())
     }
 
     fn from_fields(id: String, provider_id: String, name: String, arguments: Str) -> Self {

@@ -65,7 +65,7 @@ impl Draft {
             DraftKind::Refusal => PartKind::Refusal(self.text.into()),
             DraftKind::Call(CallDraft { id, provider_id, name, .. }) => {
                 let once = arguments::once(&self.text);
-                let arguments = if once == self.text { self.text.into() } else { once.into() };
+                let arguments = if once == self.text { self.text } else { once.into() };
                 PartKind::ToolCall(ToolCall::with_ids(id, provider_id, name, arguments))
             }
             DraftKind::Whole(kind) => kind,

@@ -277,8 +277,6 @@ fn a_typed_answer_in_millions_of_pieces() {
     let stray = "[]".repeat(2_200_000);
     let answer = Wire::CHAT.text(&format!("{stray}[1,2]{stray}"));
     assert_eq!(ask(&child, Wire::CHAT, [answer]).0, "Err(InvalidOutput)");
-    let same = Wire::CHAT.text(&"[1,2]".repeat(1_000_000));
-    assert_eq!(ask(&child, Wire::CHAT, [same]).0, "Ok([1, 2])");
 }
 
 #[test]

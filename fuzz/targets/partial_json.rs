@@ -21,6 +21,20 @@ mod error {
     }
 }
 
+/// All that `reader` needs of ChatML.
+mod chatml {
+    pub(crate) const CALLS_OPEN: &str = "<tool_call>";
+}
+
+/// The formats, without the templates that only prompts need.
+mod format {
+    #[allow(dead_code, reason = "in ChatML the bytes alone open a call")]
+    pub(crate) enum Format {
+        ChatMl {},
+        Templated { call_start: u32, call_end: u32 },
+    }
+}
+
 use std::cell::RefCell;
 
 use haversack_fuzz::{first_line, pieces};
@@ -96,8 +110,8 @@ fn events(task: &Task, tokens: &[&[u8]]) -> (Vec<Event>, bool, bool) {
             (_, event) => joined.push(event),
         }
     };
-    let mut reader = Reader::new(task, &emit);
-    tokens.iter().for_each(|token| reader.push(token));
+    let mut reader = Reader::new(task, &format::Format::ChatMl {}, &emit);
+    tokens.iter().for_each(|token| reader.push(0, token));
     let (stopped, is_empty) = (reader.stopped(), reader.finish());
     (joined.take(), stopped, is_empty)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use futures_util::future::try_join_all;
 use haversack::{Agent, BoxError, BoxFuture, Context, Event, Model, Provider, ReplyBuilder};
 use haversack::{Request, Result, SessionId, Sessions};
-use haversack_sql::SqlStore;
+use haversack_sql::{Database, SqlStore};
 use sqlx::{Connection as _, PgConnection};
 use tokio::time::sleep;
 
@@ -43,6 +43,12 @@ impl Provider for Clock {
             Ok(())
         })
     }
+}
+
+/// Tables of the usual names in `public` would be on the search path of every test.
+async fn open(url: &str) -> Result<Sessions> {
+    let database = Database::connect(url).await?.with_table_prefix("haversack_bench_")?;
+    Ok(Sessions::new(SqlStore::new(database).await?))
 }
 
 fn now() -> Duration {
@@ -129,12 +135,11 @@ async fn main() -> Result<ExitCode, BoxError> {
     let url =
         std::env::var("HAVERSACK_TEST_POSTGRES").map_err(|_| "set HAVERSACK_TEST_POSTGRES")?;
     if let Ok(job) = std::env::var(JOB) {
-        work(&Sessions::new(SqlStore::connect(&url).await?), &job).await?;
+        work(&open(&url).await?, &job).await?;
         return Ok(ExitCode::SUCCESS);
     }
     let joint = if url.contains('?') { '&' } else { '?' };
-    let sessions =
-        Sessions::new(SqlStore::connect(&format!("{url}{joint}application_name=followers")).await?);
+    let sessions = open(&format!("{url}{joint}application_name=followers")).await?;
     let mut observer = PgConnection::connect(&url).await?;
     let app = format!("follow-{}", now().as_micros());
 

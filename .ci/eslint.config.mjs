@@ -5,5 +5,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { files: ["examples/**"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["**/tests/**"], languageOptions: { globals: globals.node } },
 ];

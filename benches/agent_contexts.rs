@@ -9,14 +9,10 @@ use anyhow::{Context as _, Result, ensure};
 use haversack::{BoxFuture, Context, Embedder};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Trusted};
-use haversack_workspace::random::Random;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
 use serde_json::json;
 use sqlx::{PgPool, SqlitePool};
-
-#[allow(dead_code, unused_macros, reason = "shared with the tests")]
-#[path = "../tests/sessions/backend.rs"]
-mod backend;
-use backend::Backend;
 
 const DIMENSIONS: usize = 384;
 const WARM_UP: usize = 100;

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use haversack::{Agent, Context, ContextResponse, Limits, Model, Retry, ToolError, tool, tools};
-use haversack_workspace::random::Random;
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Ending, Received, Server};
+use haversack_testkit::random::Random;
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Ending, Received, Server};
 
 const AT_ONCE: usize = 200;
 const WAVES: usize = 10;

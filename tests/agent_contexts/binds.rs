@@ -3,12 +3,12 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Catalog, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, assert_fails, database_of, shown, texts};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     a_root_needs_every_bind,
     a_search_needs_every_bind,
     shared_waives_only_where_nothing_constrains,

@@ -2,10 +2,10 @@
 
 use haversack::ErrorKind;
 use haversack_sql::contexts::AgentContext;
-use haversack_workspace::child::Child;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::child::Child;
 
 use super::desk::{self, STATEMENT, assert_fails, found_ids};
-use crate::backend::Backend;
 
 const CAP_MIB: usize = 256;
 const HUGE: usize = 8 << 20;

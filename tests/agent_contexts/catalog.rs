@@ -1,13 +1,13 @@
 use haversack::{ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Catalog, Prepare};
+use haversack_testkit::backend::Backend;
 
 use super::desk::{self, STATEMENT, Ticket, assert_fails, found_ids};
-use crate::backend::Backend;
 
 const NAME: &str = "support.ticket_context";
 
-test_on!([sqlite, postgres]: [keeps_versions_and_pins_one, refuses_changed_meaning, the_digest_is_of_the_meaning]);
+haversack_testkit::test_on!([sqlite, postgres]: [keeps_versions_and_pins_one, refuses_changed_meaning, the_digest_is_of_the_meaning]);
 
 fn version(number: u32, top: u32) -> String {
     STATEMENT

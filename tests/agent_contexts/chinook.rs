@@ -4,13 +4,13 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::agent_context;
 use haversack_sql::contexts::{AgentContext, Capability, Prepare, Retention, Trusted};
+use haversack_testkit::backend::Backend;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::desk::{self, assert_fails, database_of, from_the_manual, shown, texts};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     the_manuals_invoice_is_read_with_its_lines,
     rows_are_ordered_bounded_and_recorded,
     a_proposal_follows_the_tenant_through_the_parent,

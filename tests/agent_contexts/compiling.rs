@@ -3,9 +3,9 @@
 use haversack::{ErrorKind, Result};
 use haversack_sql::agent_context;
 use haversack_sql::contexts::{AgentContext, Hit};
+use haversack_testkit::backend::Backend;
 
 use super::desk::{self, Support, assert_fails};
-use crate::backend::Backend;
 
 #[agent_context(deps = (), file = "tests/agent_contexts/watched.sql")]
 struct Watched {

@@ -3,12 +3,12 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::contexts::ProposalStatus::Approved;
 use haversack_sql::contexts::{AgentContext, Capability, ProposeCapability, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::{Value, json};
 
 use super::desk::{self, assert_fails, database_of, run_script, shown};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     a_value_is_converted_when_it_is_proposed,
     a_value_that_is_converted_later_is_not_written,
     a_proposal_that_was_never_converted_is_written_only_as_shown,
@@ -17,7 +17,7 @@ test_on!([sqlite, postgres]: [
 mod strict {
     use super::a_value_that_would_be_cut_or_overflow_is_refused;
 
-    test_on!([postgres]: [a_value_that_would_be_cut_or_overflow_is_refused]);
+    haversack_testkit::test_on!([postgres]: [a_value_that_would_be_cut_or_overflow_is_refused]);
 }
 
 fn session() -> Trusted {

@@ -4,6 +4,7 @@ use haversack::{ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Pending};
 use haversack_sql::contexts::{AgentContext, Capability, Prepare, Retention, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 
@@ -11,9 +12,8 @@ use super::desk::{
     self, Synonyms, assert_fails, database_of, from_the_manual, run_script, shown, texts,
 };
 use super::saas::{STATEMENT, TABLES, issue};
-use crate::backend::Backend;
 
-test_on!([postgres]: [
+haversack_testkit::test_on!([postgres]: [
     a_role_that_may_select_some_columns_reads,
     the_manuals_policies_hold_under_the_applications_setting,
     a_setting_must_be_the_applications_and_name_a_key,
@@ -23,7 +23,7 @@ test_on!([postgres]: [
 mod pgbouncer {
     use super::many_tenants_share_a_pooler_in_transaction_mode;
 
-    test_on!([postgres]: [many_tenants_share_a_pooler_in_transaction_mode]);
+    haversack_testkit::test_on!([postgres]: [many_tenants_share_a_pooler_in_transaction_mode]);
 }
 
 /// A role that logs in, named like the test's schema, with `SELECT` on what the statement uses.

@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use haversack::{BoxFuture, Context, Embedder, Error, ErrorKind, Result};
 use haversack_sql::contexts::{AgentContext, Hit, ProposeCapability, Trusted};
 use haversack_sql::{Database, agent_context};
+use haversack_testkit::backend::Backend;
 use serde_json::Value;
 use sqlx::{Connection as _, PgConnection, SqliteConnection};
-
-use crate::backend::Backend;
 
 pub(crate) const TENANTS: i64 = 12;
 pub(crate) const STATEMENT: &str = include_str!("ticket.sql");

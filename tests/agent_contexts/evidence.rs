@@ -1,11 +1,11 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::contexts::AgentContext;
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, trusted};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     records_what_was_read,
     records_a_miss,
     opens_only_with_the_same_bindings,

@@ -10,14 +10,14 @@ use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Reject
 use haversack_sql::contexts::{
     AgentContext, Capability, Catalog, ProposeCapability, Retention, Trusted,
 };
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, as_tenant, assert_fails, support};
-use crate::backend::Backend;
 
 const CONTEXTS: &[u8] = include_bytes!("fixtures/contexts-1.sqlite");
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     a_newer_record_is_refused,
     newer_tables_are_used_until_they_say_otherwise,
 ]);

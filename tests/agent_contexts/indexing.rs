@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use haversack::{ErrorKind, Result};
 use haversack_sql::contexts::{AgentContext, Trusted};
+use haversack_testkit::backend::Backend;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::SqlitePoolOptions;
 
 use super::desk::{self, Synonyms, Ticket, add_articles, assert_fails, found_ids, hits, tenant};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     is_explicit_and_catches_up,
     never_serves_a_stale_row,
     looks_past_any_number_of_stale_rows,
@@ -179,7 +179,7 @@ async fn the_work_for_one_row_does_not_grow_with_the_table() -> Result<()> {
 mod counted {
     use super::the_rows_read_for_one_row_do_not_grow_with_the_table;
 
-    test_on!([postgres]: [the_rows_read_for_one_row_do_not_grow_with_the_table]);
+    haversack_testkit::test_on!([postgres]: [the_rows_read_for_one_row_do_not_grow_with_the_table]);
 }
 
 async fn the_rows_read_for_one_row_do_not_grow_with_the_table(backend: &Backend) -> Result<()> {
@@ -252,9 +252,9 @@ mod loose_keys {
     use serde_json::json;
 
     use super::assert_fails;
-    use crate::backend::Backend;
+    use haversack_testkit::backend::Backend;
 
-    test_on!([sqlite]: [text_in_a_blob_column_is_indexed_and_found, latin_1_is_an_error]);
+    haversack_testkit::test_on!([sqlite]: [text_in_a_blob_column_is_indexed_and_found, latin_1_is_an_error]);
 
     async fn notes(backend: &Backend, key_type: &str, rows: &str) -> Result<AgentContext> {
         let database = Database::connect(&backend.url).await?;

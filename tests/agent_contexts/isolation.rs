@@ -3,15 +3,15 @@
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Context, ErrorKind, Model, Result, ToolError, ToolOutput, Toolkit, tool, tools};
 use haversack_sql::contexts::{AgentContext, Capability, ProposalStatus};
-use haversack_workspace::random::Random;
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Server;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Server;
 use serde_json::{Value, json};
 
 use super::desk::{self, Support, TENANTS, Ticket, as_tenant, support, tenant};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     no_foreign_row_or_hidden_value_reaches_the_model,
     state_cannot_stand_in_for_the_deps,
     evidence_names_the_tool_call,

@@ -6,6 +6,7 @@ use std::sync::{Mutex, Once};
 use haversack::testing::ScriptedModel;
 use haversack::{Context, Result, tools};
 use haversack_sql::contexts::{AgentContext, Capability, ProposalStatus, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
@@ -13,9 +14,8 @@ use tracing::{Event, Metadata, Subscriber};
 
 use super::desk::{self, STATEMENT};
 use super::isolation::converse;
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [no_hidden_value_is_logged]);
+haversack_testkit::test_on!([sqlite, postgres]: [no_hidden_value_is_logged]);
 
 static FIELDS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 

@@ -2,9 +2,9 @@
 
 use haversack::Result;
 use haversack::local::{DEFAULT_EMBEDDER, LocalEmbedder};
+use haversack_testkit::backend::Backend;
 
 use super::desk::{self, Ticket, add_articles, found_ids};
-use crate::backend::Backend;
 
 const ARTICLES: [&str; 8] = [
     "Reimbursements reach your bank account within five business days of a cancelled purchase.",
@@ -17,8 +17,8 @@ const ARTICLES: [&str; 8] = [
     "Dark mode can be switched on under appearance settings.",
 ];
 
-test_on!(@module sqlite [ignore = "downloads MiniLM"] ([finds_a_paraphrase_and_an_error_code]));
-test_on!([postgres]: [finds_a_paraphrase_and_an_error_code]);
+haversack_testkit::test_on!(@module sqlite [ignore = "downloads MiniLM"] ([finds_a_paraphrase_and_an_error_code]));
+haversack_testkit::test_on!([postgres]: [finds_a_paraphrase_and_an_error_code]);
 
 async fn finds_a_paraphrase_and_an_error_code(backend: &Backend) -> Result<()> {
     let database = desk::seed(backend).await?;

@@ -6,19 +6,19 @@ use haversack::{BoxFuture, Embedder, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::ProposalStatus::{Applied, Pending};
 use haversack_sql::contexts::{AgentContext, Capability, ProposeCapability};
+use haversack_testkit::backend::Backend;
+use haversack_testkit::link::{Link, relay};
 use serde_json::json;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{Connection as _, PgConnection, SqliteConnection};
 
 use super::desk::{self, Synonyms, Ticket, as_tenant, assert_fails, found_ids, support};
-use crate::backend::Backend;
-use crate::relay::{Link, relay};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 const TIMED_OUT: &str = "within 4s; check that it is up and that nothing holds a lock, or raise \
                          `Prepare::timeout`";
 
-test_on!([sqlite, postgres]: [a_held_lock_times_out]);
+haversack_testkit::test_on!([sqlite, postgres]: [a_held_lock_times_out]);
 
 mod network {
     use super::a_read_that_times_out_lets_go_of_its_connection;
@@ -27,7 +27,7 @@ mod network {
     };
     use super::{a_database_that_falls_silent_times_out, a_database_that_goes_away_is_an_error};
 
-    test_on!([postgres]: [
+    haversack_testkit::test_on!([postgres]: [
         a_database_that_goes_away_is_an_error,
         a_database_that_falls_silent_times_out,
         a_write_that_times_out_lets_go_of_its_locks,

@@ -3,13 +3,13 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 use sqlx::postgres::PgPoolOptions;
 
 use super::desk::{self, Synonyms, Ticket, as_tenant, assert_fails, found_ids, support, trusted};
-use crate::backend::Backend;
 
-test_on!([postgres]: [
+haversack_testkit::test_on!([postgres]: [
     row_level_security_sees_the_bindings,
     a_read_cannot_write,
     values_are_cast_whole_and_never_quoted_back,

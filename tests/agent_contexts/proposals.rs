@@ -6,12 +6,12 @@ use haversack_sql::contexts::ProposalStatus::{Applied, Approved, Pending, Reject
 use haversack_sql::contexts::{
     AgentContext, Capability, Catalog, Prepare, ProposeCapability, Trusted,
 };
+use haversack_testkit::backend::Backend;
 use serde_json::{Value, json};
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, tenant};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     changes_nothing_until_approved_and_applied,
     records_its_context_and_its_times,
     is_listed_by_a_version_with_its_bindings,

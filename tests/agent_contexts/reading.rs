@@ -2,13 +2,13 @@ use haversack::testing::ScriptedModel;
 use haversack::{Context, ErrorKind, Result, tools};
 use haversack_sql::contexts::{AgentContext, ParseError, Trusted, read_definitions};
 use haversack_sql::{Database, agent_context};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, STATEMENT, Support, Ticket, as_tenant, assert_fails, support, trusted};
 use super::isolation::converse;
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     fills_the_struct,
     reads_inline_text_through_a_part_of_the_deps,
     loads_a_windows_file_at_run_time,

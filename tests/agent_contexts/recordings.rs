@@ -3,11 +3,11 @@
 use haversack::testing::{Recording, ScriptedModel};
 use haversack::{ErrorKind, Model, Result, tools};
 use haversack_sql::contexts::Capability;
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, Ticket, as_tenant, assert_fails};
 use super::isolation::converse;
-use crate::backend::Backend;
 
 #[tokio::test]
 async fn a_run_with_evidence_and_a_proposal_replays() -> Result<()> {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use haversack::{ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Erased, Retention, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, Synonyms, assert_fails, database_of, texts};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     erases_a_user_and_then_a_tenant_and_no_one_else,
     erases_a_uuid_in_any_case,
     expires_by_age,

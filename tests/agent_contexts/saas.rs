@@ -2,12 +2,12 @@
 
 use haversack::{ErrorKind, Result};
 use haversack_sql::contexts::{AgentContext, Capability, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, assert_fails, database_of, shown, texts};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     deleted_rows_are_left_out_everywhere,
     a_soft_delete_leaves_the_index_and_makes_a_proposal_stale,
     every_comparison_holds,

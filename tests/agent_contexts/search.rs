@@ -1,9 +1,9 @@
 use haversack::{ErrorKind, Result};
+use haversack_testkit::backend::Backend;
 
 use super::desk::{self, Synonyms, Ticket, add_articles, as_tenant, assert_fails, found_ids, hits};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     finds_by_meaning_and_by_exact_code,
     without_an_embedder_searches_by_keyword_and_says_so,
     search_text_stays_text,

@@ -3,12 +3,12 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Trusted};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
 use super::desk::{self, assert_fails};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     quoted_names_and_a_composite_key,
     uuids_and_a_view_in_a_schema,
     a_table_prefix,

@@ -6,13 +6,13 @@
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Trusted};
-use haversack_workspace::random::Random;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
 use serde_json::{Value, json};
 
 use super::desk::{database_of, shown};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [no_statement_that_prepares_reaches_another_tenant]);
+haversack_testkit::test_on!([sqlite, postgres]: [no_statement_that_prepares_reaches_another_tenant]);
 
 const SCHEMAS: u64 = 12;
 const STATEMENTS: usize = 40;

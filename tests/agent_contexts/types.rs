@@ -3,19 +3,19 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use haversack::{Context, ErrorKind, Result};
 use haversack_sql::contexts::{AgentContext, Retention, Trusted};
+use haversack_testkit::backend::Backend;
 use serde::Deserialize;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::desk::{assert_fails, database_of, texts};
-use crate::backend::Backend;
 
-test_on!([sqlite, postgres]: [uuids_dates_and_booleans_as_sqlx_stores_them]);
+haversack_testkit::test_on!([sqlite, postgres]: [uuids_dates_and_booleans_as_sqlx_stores_them]);
 
 mod strict {
     use super::a_numeric_keeps_all_its_digits;
 
-    test_on!([postgres]: [a_numeric_keeps_all_its_digits]);
+    haversack_testkit::test_on!([postgres]: [a_numeric_keeps_all_its_digits]);
 }
 
 const ID: Uuid = Uuid::from_u128(1);

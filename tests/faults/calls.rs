@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::{Mutex, mpsc};
 
 use haversack::{Context, ErrorKind, ToolStatus, tool, tools};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Server;
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Server;
 
 use crate::trial::{Trial, in_time, limits};
 

@@ -9,9 +9,9 @@ use flate2::write::GzEncoder;
 use haversack::{
     Connection, Context, Embedder, EmbeddingModel, Model, Protocol, Retry, ToolError, tool, tools,
 };
-use haversack_workspace::child::Child;
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::child::Child;
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Ending, Server};
 use serde_json::{Value, json};
 
 use crate::calls::{floods, takes};

@@ -6,8 +6,8 @@ use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use futures_util::StreamExt;
 use haversack::{ErrorKind, Event};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending, Server};
 
 use crate::trial::{Trial, in_time};
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Protocol, tool, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending, Server};
 use serde_json::{Value, json};
 
 use crate::trial::{Trial, limits};

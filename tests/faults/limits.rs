@@ -1,8 +1,8 @@
 //! Replies without end, and the limits that stop them.
 
 use haversack::{ErrorKind, Limits};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending};
 
 use crate::trial::{Trial, limits};
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Protocol};
-use haversack_workspace::random::Random;
-use haversack_workspace::replies::{Call, Wire};
-use haversack_workspace::server::{Answer, Ending};
+use haversack_testkit::random::Random;
+use haversack_testkit::replies::{Call, Wire};
+use haversack_testkit::server::{Answer, Ending};
 
 use crate::trial::Trial;
 
@@ -84,7 +84,7 @@ async fn a_server_that_never_answers_or_stalls() {
 #[tokio::test(start_paused = true)]
 async fn a_silent_server_times_out_with_nothing_set() {
     for wire in Wire::all() {
-        let server = haversack_workspace::server::Server::new([Answer::silence()]);
+        let server = haversack_testkit::server::Server::new([Answer::silence()]);
         // The paused clock would leap past the connect timeout before the socket is ready.
         let model = wire.model(&server).connect_timeout(Duration::MAX);
         let error = wire.send(model.call("Hi")).await.unwrap_err();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Retry};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Ending, Server};
 
 use crate::trial::Trial;
 

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use haversack::{Context, ContextResponse, ErrorKind, Limits, Model, Result};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 
 /// Fails the test if `work` hangs.
 pub(crate) async fn in_time<T>(work: impl Future<Output = T>) -> T {

@@ -1,7 +1,7 @@
 //! What servers of Chat Completions have been seen to send.
 
 use haversack::{ErrorKind, FinishReason, Message, tools};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, BREST, answering, completion, tool_call};

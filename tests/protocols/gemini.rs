@@ -1,7 +1,7 @@
 //! What Gemini has been seen to send, and what it refuses.
 
 use haversack::{ErrorKind, FinishReason, Protocol, ToolOutput};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 use crate::fixtures::{ANSWER, answering, calling, candidate};

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use haversack::{Agent, Context, Handoff, History, Message, PartKind, Thinking, tools};
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::server::{Answer, Received, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{

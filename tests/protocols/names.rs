@@ -1,8 +1,8 @@
 //! The names that models give their calls.
 
 use haversack::{History, ToolStatus, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Server;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Server;
 use serde_json::Value;
 
 use crate::fixtures::BREST;

@@ -1,8 +1,8 @@
 //! What is read from a reply, whichever way it comes.
 
 use haversack::{FinishReason, Protocol, ToolCall, Usage};
-use haversack_workspace::random::Random;
-use haversack_workspace::server::Server;
+use haversack_testkit::random::Random;
+use haversack_testkit::server::Server;
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, BREST, CADIZ, REMARK, THOUGHT, answering, calling};

@@ -1,8 +1,8 @@
 //! Calls that a server sends more than once.
 
 use haversack::{Event, Protocol, Response};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Server;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Server;
 use serde_json::{Value, json};
 
 use crate::fixtures::{BREST, CADIZ, completion, function_call, response, tool_call};

@@ -2,7 +2,7 @@
 
 use haversack::hook::{self, StreamChunk};
 use haversack::{Context, ErrorKind, FinishReason, Protocol};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{

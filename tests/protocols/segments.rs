@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Event, FinishReason, Protocol, Retry, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::candidate;

@@ -7,9 +7,9 @@ use futures_util::StreamExt as _;
 use haversack::{
     Agent, History, Message, Model, Protocol, Retry, Role, Thinking, ToolCall, ToolResult,
 };
-use haversack_workspace::random::Random;
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::random::Random;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{answering, calling};

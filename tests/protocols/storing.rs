@@ -1,7 +1,7 @@
 //! OpenAI keeps nothing, and reasoning carries across steps all the same.
 
 use haversack::{ErrorKind, Params, Protocol, Thinking, tools};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, answering, calling, reasoning};

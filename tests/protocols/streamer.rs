@@ -1,7 +1,7 @@
 //! Turning a plain reply into the events that its server would stream.
 
 use haversack::Protocol;
-use haversack_workspace::server::Answer;
+use haversack_testkit::server::Answer;
 use serde_json::{Value, json};
 
 use crate::vendor::items;

@@ -2,7 +2,7 @@
 
 use futures_util::TryStreamExt;
 use haversack::{ErrorKind, Event};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{

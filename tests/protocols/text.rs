@@ -1,7 +1,7 @@
 //! What belongs to a reply's text, and what only came with it.
 
 use haversack::{ErrorKind, Event, Format, OutputMode, Protocol};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::fixtures::{

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use haversack::{Content, ErrorKind, History, Media, MediaSource, Message, ToolCall, ToolResult};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 use crate::fixtures::{ANSWER, BREST, answering, png_of};

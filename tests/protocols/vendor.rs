@@ -3,9 +3,9 @@
 use haversack::{
     Call, Error, Event, HttpProvider, Model, Protocol, Response, Result, Retry, Text, tool, tools,
 };
-use haversack_workspace::replies::Wire;
-use haversack_workspace::requests;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::requests;
+use haversack_testkit::server::{Answer, Received, Server};
 use serde_json::Value;
 
 use crate::streamer;

@@ -1,9 +1,9 @@
 //! Azure's many forms of address, and its deployments.
 
 use haversack::{Connection, Embedder, EmbeddingModel};
-use haversack_workspace::counter::{Counter, counting};
-use haversack_workspace::replies::KEY;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::counter::{Counter, counting};
+use haversack_testkit::replies::KEY;
+use haversack_testkit::server::{Answer, Received, Server};
 
 use crate::model_at;
 

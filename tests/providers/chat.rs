@@ -1,9 +1,9 @@
 //! Chat Completions, with the liberties that compatible servers take.
 
 use haversack::{FinishReason, Response};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 const STREAMED: Wire = Wire { stream: true, ..Wire::CHAT };

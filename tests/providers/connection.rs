@@ -4,8 +4,8 @@ use haversack::{
     BoxFuture, Call, Connection, Context, ErrorKind, HttpProvider, Model, Protocol, Provider,
     Providers, ReplyBuilder, Request, Result,
 };
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::model_at;

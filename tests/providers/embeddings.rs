@@ -1,8 +1,8 @@
 //! Embeddings, in batches.
 
 use haversack::{Connection, Embedder, EmbeddingModel, ErrorKind, HttpProvider, Protocol};
-use haversack_workspace::replies::KEY;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::replies::KEY;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::quick_retries;

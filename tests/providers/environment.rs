@@ -1,9 +1,9 @@
 //! Settings from environment variables, each tried in a process of its own.
 
 use haversack::{History, Model, Protocol, Providers, Request, Retry};
-use haversack_workspace::child::Child;
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::child::Child;
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Server};
 
 use crate::relay::{Asked, Relay};
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use haversack::{
     Connection, Context, EmbeddingModel, ErrorKind, HttpProvider, Model, Protocol, Providers, Retry,
 };
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 #[tokio::test]

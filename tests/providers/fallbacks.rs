@@ -1,9 +1,9 @@
 //! Trying another model.
 
 use haversack::{ErrorKind, Params, Protocol, Thinking, ToolChoice};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 use crate::{model_at, quick_retries};

@@ -1,8 +1,8 @@
 //! Files as people have them: with the wrong extension, or saved by a Windows editor.
 
 use haversack::{Content, History, Media, Message, Result};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Server;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Server;
 
 fn file(name: &str, bytes: &[u8]) -> Result<Media> {
     let folder = tempfile::tempdir().unwrap();

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Limits, Model, Protocol, Thinking};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending, Received, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending, Received, Server};
 use serde_json::json;
 
 use crate::{model_at, quick_retries};

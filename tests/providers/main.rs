@@ -23,8 +23,8 @@ mod tls;
 mod vendors;
 
 use haversack::{Model, Retry};
-use haversack_workspace::replies::KEY;
-use haversack_workspace::server::Server;
+use haversack_testkit::replies::KEY;
+use haversack_testkit::server::Server;
 
 /// The model `id` at `server`, without retries.
 fn model_at(id: &str, server: &Server) -> Model {

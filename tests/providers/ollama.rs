@@ -4,9 +4,9 @@ use haversack::{
     Connection, Content, Embedder, EmbeddingModel, ErrorKind, FinishReason, History, Media, Params,
     Thinking, ToolChoice,
 };
-use haversack_workspace::counter::{Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::counter::{Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending, Server};
 use serde_json::{Value, json};
 
 use crate::{model_at, quick_retries};

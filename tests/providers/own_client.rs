@@ -9,8 +9,8 @@ use haversack::bytes::Bytes;
 use haversack::http::{Request, Response};
 use haversack::http_body::Frame;
 use haversack::{BoxError, Error, ErrorKind, HttpClient, Model};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Ending, Server};
 use http_body_util::StreamBody;
 
 fn reqwest() -> reqwest::ClientBuilder {

@@ -7,9 +7,9 @@ use haversack::{
     Connection, Context, Echo, ErrorKind, HttpProvider, Message, Model, Origin, Part, PartKind,
     Protocol, Providers, tool, tools,
 };
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

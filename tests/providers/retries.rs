@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use haversack::{ErrorKind, Model, Retry};
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 use crate::quick_retries;

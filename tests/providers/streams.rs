@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Event, Protocol};
-use haversack_workspace::counter::{Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Ending, Server};
+use haversack_testkit::counter::{Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Ending, Server};
 
 use crate::quick_retries;
 

@@ -1,10 +1,10 @@
 //! What each row of the vendor table does to a request.
 
 use haversack::{ErrorKind, History, Params, Providers, Request, Thinking, ToolChoice};
-use haversack_workspace::child::Child;
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::child::Child;
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
 use crate::{model_at, quick_retries};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::shop::Shop;
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     reads_preferences,
     saves_a_note,
     a_tool_of_its_own_type_reads_the_user,

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::obedient::results;
 use crate::shop::{Desk, Shop, ShopCall, approval, refund};
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     nothing_runs_until_the_decision,
     a_predicate_sees_the_context_and_the_arguments,
     field_case_15_each_decision_reaches_its_own_call,

@@ -3,12 +3,12 @@
 use haversack::ready::{list_artifacts, load_artifact};
 use haversack::store::ArtifactInfo;
 use haversack::{ErrorKind, Limits, Media, Message, Result, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::{Value, json};
 
-use crate::backend::Backend;
 use crate::shop::{Shop, Way};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     keeps_versions_for_the_session_or_the_user,
     a_name_is_only_a_name,
     refuses_what_is_too_large,

@@ -3,12 +3,12 @@
 use haversack::{Context, ErrorKind, Input, Message, Result, Sessions, ToolOutput, ToolStatus};
 use haversack::{call, tools};
 use haversack_sql::SqlStore;
+use haversack_testkit::backend::Backend;
 
-use crate::backend::Backend;
 use crate::obedient::{self, results};
 use crate::shop::{Desk, Shop, Way, approval, refund};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     another_process_restores_the_open_calls,
     an_answer_given_by_hand_outlasts_a_pause,
     a_call_function_keeps_its_system_message_out_of_the_history,

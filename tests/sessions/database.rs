@@ -4,12 +4,11 @@ use futures_util::future::try_join_all;
 use haversack::store::{Owner, Store as _, conformance};
 use haversack::{ErrorKind, Result};
 use haversack_sql::{Database, SqlStore};
-
-use crate::backend::Backend;
+use haversack_testkit::backend::Backend;
 
 const APP: Owner<'_> = Owner::App("app");
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     migrates_once_when_many_start_together,
     refuses_a_newer_schema_that_it_cannot_use,
     keeps_to_its_prefix,

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::obedient::{results, said};
 use crate::shop::{Desk, Shop, ShopCall};
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     restore_gives_the_outcome_until_the_session_moves_on,
     a_refused_handoff_does_not_fail_later_turns,
     a_failed_step_hook_does_not_fail_later_turns,

@@ -5,13 +5,13 @@ use haversack::hook::{self, AfterModel, UserMessage};
 use haversack::{
     Context, ErrorKind, Event, EventCursor, Follower, Result, SessionStatus, Sessions,
 };
-use haversack_workspace::random::Random;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
 
-use crate::backend::Backend;
 use crate::talker::{Talker, agent, context, drawn, id, start_worker, wait_for};
 use crate::turns::kinds;
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     followers_beside_the_run_get_the_same_however_often_they_leave,
     a_deleted_session_ends_its_followers,
 ]);
@@ -19,7 +19,7 @@ test_on!([memory, sqlite, postgres]: [
 mod processes {
     use super::*;
 
-    test_on!([sqlite, postgres]: [
+    haversack_testkit::test_on!([sqlite, postgres]: [
         followers_elsewhere_get_the_same_however_often_they_leave,
         another_worker_finishes_and_the_half_reply_is_discarded,
     ]);

@@ -6,9 +6,9 @@ use haversack::store::{Embedding, MemoryQuery};
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, Context, Decision, Echo, History, Input, Media, Message, Model, Origin};
 use haversack::{Part, PartKind, Result, Sessions, Source, ToolCall, ToolResult, tool, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::endings::ENDINGS;
 use crate::obedient::results;
 

@@ -3,15 +3,15 @@
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Context, Error, ErrorKind, History, Input, Model, Outcome, Params};
 use haversack::{Protocol, Request, Result, ToolError, Trim, tool, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Server};
+use haversack_testkit::backend::Backend;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient::{self, said};
 use crate::shop::{Desk, Shop, ShopCall, Way, approval};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     a_journal_of_a_newer_format_is_refused,
     a_step_writes_as_much_in_a_long_session_as_in_a_short_one,
 ] each_way: [

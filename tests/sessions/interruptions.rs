@@ -9,7 +9,7 @@ use haversack::{CancelToken, Context, ErrorKind, Input, Outcome, Result};
 use crate::obedient::{results, said};
 use crate::shop::{Desk, Shop};
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     field_case_10_a_dropped_run_leaves_a_session_that_goes_on,
     a_started_call_is_of_unknown_outcome_and_an_unstarted_one_runs,
     a_restored_response_moves_on_with_a_new_message,
@@ -172,7 +172,7 @@ async fn nor_does_a_first_turn(shop: &Shop<'_>) -> Result<()> {
 
 #[tokio::test]
 async fn a_living_writer_renews_its_lease() -> Result<()> {
-    let backend = crate::backend::Backend::memory().await;
+    let backend = haversack_testkit::backend::Backend::memory().await;
     let shop = Shop::new(&backend, crate::shop::Way::Agent);
     let sessions = backend.open().await.with_lease(Duration::from_secs(3));
     let ctx = shop.bind(&sessions, &shop.id("ann", "s"));

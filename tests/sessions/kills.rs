@@ -15,16 +15,16 @@ use haversack::testing::ScriptedModel;
 use haversack::{Context, Decision, ErrorKind, History, Input, Message, Result, SessionId};
 use haversack::{Sessions, ToolError, tool, tools};
 use haversack_sql::SqlStore;
-use haversack_workspace::random::Random;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::backend::Backend;
 use crate::obedient;
 use crate::shop::Way;
 use crate::worker::{self, Worker};
 
-test_on!([sqlite, postgres]: [survives_a_hundred_kills]);
+haversack_testkit::test_on!([sqlite, postgres]: [survives_a_hundred_kills]);
 
 const ORDERS: &str = "charge, lookup, charge; refund, lookup";
 /// A turn passes 14 points, and a kill may come in the turn that is picked up or in the next.

@@ -7,11 +7,11 @@ use haversack::hook::{self, AfterModel, RunEnd};
 use haversack::ready::{recall, remember};
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, BoxFuture, Context, Embedder, ErrorKind, Format, Result, Role, tools};
+use haversack_testkit::backend::Backend;
 
-use crate::backend::Backend;
 use crate::shop::{Desk, Shop, Way};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     adds_searches_and_forgets,
     no_user_sees_anothers_data,
     finds_by_meaning_and_by_keyword,

@@ -2,8 +2,7 @@
 
 use haversack::local::LocalEmbedder;
 use haversack::{Context, Result};
-
-use crate::backend::Backend;
+use haversack_testkit::backend::Backend;
 
 /// A memory, a question that shares no telling word with it, and one that names something in it.
 const CASES: [[&str; 3]; 12] = [

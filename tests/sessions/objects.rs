@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use haversack::store::{Owner, Store as _, conformance};
 use haversack::{ErrorKind, Result};
 use haversack_sql::SqlStore;
+use haversack_testkit::backend::Backend;
 use object_store::local::LocalFileSystem;
-
-use crate::backend::Backend;
 
 const ANN: Owner<'_> = Owner::User { app: "app", user: "ann" };
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     conforms_and_leaves_no_object,
     names_reach_no_path,
     a_failed_deletion_is_finished_by_the_next,

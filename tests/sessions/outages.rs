@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use haversack::{ErrorKind, Input, Result, Sessions};
 use haversack_sql::SqlStore;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::link::{Link, relay};
 use sqlx::{Connection as _, SqliteConnection};
 use tokio::sync::{Mutex, watch};
 
-use crate::backend::Backend;
 use crate::obedient::results;
-use crate::relay::{Link, relay};
 use crate::shop::{Shop, Way};
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     an_outage_fails_a_run_before_anything_is_done,
     the_hand_written_loop_stores_its_results_afterwards,
     an_agents_error_carries_the_result_that_it_could_not_store,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::shop::{Desk, Shop, ShopCall, approval};
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     a_result_is_checked_and_taken_once,
     a_result_passes_the_hooks_and_can_be_a_failure,
     a_deadline_fails_the_call_and_refuses_a_late_result,

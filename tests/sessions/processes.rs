@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use haversack::{Context, Decision, ErrorKind, Result, Sessions, tools};
 use haversack_sql::SqlStore;
+use haversack_testkit::backend::Backend;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient;
 use crate::shop::{Desk, Shop, Way, approval, count, refund};
 use crate::worker::{self, Worker};
 
-test_on!([sqlite, postgres]: [
+haversack_testkit::test_on!([sqlite, postgres]: [
     four_processes_lose_no_update_of_a_shared_counter,
     two_processes_that_submit_one_decision_run_the_tool_once,
 ]);

@@ -2,13 +2,13 @@
 
 use haversack::hook::{AfterModel, Hook, HookResult, RunEnd, UserMessage};
 use haversack::{Context, Event, Input, Message, Outcome, Result, SessionStatus, hook};
+use haversack_testkit::backend::Backend;
 
-use crate::backend::Backend;
 use crate::obedient::said;
 use crate::shop::{Desk, Shop, Way};
 use crate::talker::wait_for;
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     a_sent_message_that_is_then_run_is_stored_once,
     a_rejected_message_leaves_those_that_were_sent,
     a_follower_sees_the_turn_of_a_message_sent_during_the_last_reply,

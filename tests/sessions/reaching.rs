@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Error, ErrorKind, Event, Input, Message, Outcome, Result, SessionStatus};
-use haversack_workspace::random::Random;
+use haversack_testkit::backend::Backend;
+use haversack_testkit::random::Random;
 
-use crate::backend::Backend;
 use crate::obedient::{results, said};
 use crate::shop::{Shop, Way, approval};
 use crate::talker::{self, Talker, start_worker, wait_for};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     a_message_reaches_the_next_request,
     a_message_waits_behind_an_approval_and_for_a_run,
     a_stop_reaches_a_run_and_no_later_one,
@@ -24,7 +24,7 @@ test_on!([memory, sqlite, postgres]: [
 mod processes {
     use super::*;
 
-    test_on!([sqlite, postgres]: [
+    haversack_testkit::test_on!([sqlite, postgres]: [
         a_stop_reaches_another_process,
         a_message_that_races_with_the_end_is_neither_lost_nor_doubled,
     ]);

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, Context, Event, Result, ready, tool, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient::{self, results};
 
-test_on!([sqlite, postgres]: [a_tool_finishes_while_nobody_reads]);
+haversack_testkit::test_on!([sqlite, postgres]: [a_tool_finishes_while_nobody_reads]);
 
 async fn a_tool_finishes_while_nobody_reads(backend: &Backend) -> Result<()> {
     let model = ScriptedModel::new().call("remember", json!({"fact": "Likes tea."})).text("Noted.");

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::shop::{Desk, Shop, ShopCall, approval};
 use crate::turns::kinds;
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     a_transcript_has_results_beside_a_call_that_waits,
     a_transcript_has_handoffs_and_how_each_reply_ended,
 ]);

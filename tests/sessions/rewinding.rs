@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::obedient::said;
 use crate::shop::{Desk, Shop, ShopCall, approval};
 
-test_on!([memory, sqlite, postgres]: [] each_way: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     a_rewind_restores_all_but_the_record,
     a_reply_is_regenerated,
     what_hooks_did_for_a_message_goes_with_it,

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, Call, Context, ContextResponse, Decision, Event, Input, Request, Result};
 use haversack::{SessionId, Sessions, Text, ToolError, Toolkit, tool, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use crate::backend::Backend;
 use crate::obedient;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

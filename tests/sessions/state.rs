@@ -3,14 +3,14 @@
 use futures_util::future::try_join_all;
 use haversack::hook::{self, BeforeTool, UserMessage};
 use haversack::{Agent, Context, ErrorKind, Key, Result, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::backend::Backend;
 use crate::obedient::{self, results};
 use crate::shop::{Desk, Shop, Way, approval, count};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     takes_typed_keys_and_names_one_of_the_wrong_type,
     loses_no_update,
     a_float_comes_back_bit_for_bit,

@@ -2,12 +2,12 @@
 
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Context, Result, tool, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient::results;
 
-test_on!([sqlite, postgres]: [no_waiting_call_starts_while_a_stop_is_being_stored]);
+haversack_testkit::test_on!([sqlite, postgres]: [no_waiting_call_starts_while_a_stop_is_being_stored]);
 
 /// Finishes together with one other call, and may stop the run.
 #[tool]

@@ -4,11 +4,10 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use haversack::store::{Commit, Memory, MemoryQuery, Owner, conformance};
 use haversack::{Context, ErrorKind, Result, SessionId, Sessions};
+use haversack_testkit::backend::Backend;
 use serde_json::{Value, json};
 
-use crate::backend::Backend;
-
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     conforms,
     exports_and_deletes_a_user,
     an_export_of_format_1_has_this_shape,

@@ -5,10 +5,10 @@ use std::time::Duration;
 use haversack::{Agent, BoxFuture, Context, Event, Input, Message, Model, Provider, ReplyBuilder};
 use haversack::{Request, Result, Role, SessionId, SessionStatus, Sessions, tool, tools};
 use haversack_sql::SqlStore;
+use haversack_testkit::backend::Backend;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::worker::{self, Worker};
 
 /// Says so many words, one at a time, after a call if the message asks for one.

@@ -3,13 +3,13 @@
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, CancelToken, Context, Decision, Error, ErrorKind, Event, Input, Outcome};
 use haversack::{Pipeline, Result, Sessions, ToolError, tool, tools};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient;
 use crate::shop::{Desk, Shop, ShopCall, Way, approval, count, toolkit};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     events_of_a_child_come_with_their_path,
     a_pipeline_goes_on_from_the_stage_that_failed,
 ] each_way: [

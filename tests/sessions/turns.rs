@@ -3,13 +3,13 @@
 use haversack::hook::{self, BeforeModel, UserMessage};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{CancelToken, Context, Error, ErrorKind, Event, Input, Message, Outcome, Result};
+use haversack_testkit::backend::Backend;
 use serde_json::json;
 
-use crate::backend::Backend;
 use crate::obedient::{self, said};
 use crate::shop::{Desk, Shop, Way};
 
-test_on!([memory, sqlite, postgres]: [
+haversack_testkit::test_on!([memory, sqlite, postgres]: [
     a_reply_that_breaks_off_is_in_the_record_and_asked_for_again,
     a_reply_that_the_user_stops_stays,
     a_stream_that_is_dropped_keeps_its_text_in_the_record,

@@ -1,8 +1,8 @@
 //! Answers that are invalid, refused or cut off.
 
 use haversack::{ErrorKind, FinishReason, Format, OutputMode, Protocol, Role};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Answer;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Answer;
 
 use crate::vendor::{Book, DUNE, Turn, Vendor, answer, dune, every_wire_and_mode};
 

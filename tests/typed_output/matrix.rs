@@ -9,7 +9,7 @@ use std::fmt::Debug;
 use haversack::{
     Content, Context, ErrorKind, FnTool, Format, Media, OutputMode, Protocol, Schema, tools,
 };
-use haversack_workspace::replies::Wire;
+use haversack_testkit::replies::Wire;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

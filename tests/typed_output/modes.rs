@@ -8,7 +8,7 @@ use haversack::{
     Context, ErrorKind, Event, FinishReason, Format, Params, Protocol, Thinking, ToolChoice, agent,
     call, prompt, tools,
 };
-use haversack_workspace::replies::Wire;
+use haversack_testkit::replies::Wire;
 use serde_json::json;
 
 use crate::vendor::{Book, DUNE, GUEST, Turn, Vendor, answer, dune, every_wire_and_mode, year_of};
@@ -184,7 +184,7 @@ async fn a_parser_of_ones_own_gets_the_text_and_works_beside_tools() {
 async fn a_fallback_is_asked_in_its_own_best_mode() {
     let [responses, anthropic] = [Protocol::OpenAiResponses, Protocol::Anthropic]
         .map(|protocol| Wire { protocol, stream: true });
-    let overloaded = haversack_workspace::server::Answer::json(responses.overloaded()).status(503);
+    let overloaded = haversack_testkit::server::Answer::json(responses.overloaded()).status(503);
     let down = Vendor::new(responses, [Turn::Raw(overloaded)]);
     let up = Vendor::new(anthropic, [answer(r#"{"Dune": 2}"#)]);
     let call = down.model().fallback(up.model()).call("Stock?").format::<HashMap<String, u8>>();

@@ -2,8 +2,8 @@
 
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{ErrorKind, Event, FinishReason, Format, OutputMode, StreamResponse, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Answer;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Answer;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use haversack::{ErrorKind, Format, OutputMode, Protocol, tool, tools};
-use haversack_workspace::replies::Wire;
+use haversack_testkit::replies::Wire;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};

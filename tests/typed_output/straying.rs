@@ -3,8 +3,8 @@
 use haversack::OutputMode::{Native, Tool};
 use haversack::testing::ScriptedModel;
 use haversack::{ErrorKind, Format, Protocol, tools};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::Answer;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::Answer;
 use serde_json::{Value, json};
 
 use crate::vendor::{Book, DUNE, Turn, Vendor, answer, dune, every_wire_and_mode, year_of};

@@ -1,9 +1,9 @@
 //! A vendor on loopback, and what its requests ask for.
 
 use haversack::{Call, Model, OutputMode, Protocol, Response, Retry, tool};
-use haversack_workspace::replies::Wire;
-use haversack_workspace::requests;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::replies::Wire;
+use haversack_testkit::requests;
+use haversack_testkit::server::{Answer, Received, Server};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! The comparison must fail when anything that it compares is wrong.
 
 use haversack::Protocol;
-use haversack_workspace::server::Received;
+use haversack_testkit::server::Received;
 use serde_json::{Value, json};
 
 use crate::recording::Conversation;

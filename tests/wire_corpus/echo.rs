@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use haversack_workspace::server::Received;
+use haversack_testkit::server::Received;
 use serde_json::Value;
 
 use crate::Verdict;

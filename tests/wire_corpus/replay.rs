@@ -6,9 +6,9 @@ use haversack::{
     Connection, Context, EmbeddingModel, Embeddings, FnTool, HttpProvider, Model, Protocol,
     Response, Result, Retry, Schema, ToolDefinition, ToolOutput, Toolkit,
 };
-use haversack_workspace::random::Random;
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::random::Random;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Received, Server};
 use serde_json::{Value, json};
 
 use crate::Verdict;

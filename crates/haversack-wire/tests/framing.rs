@@ -1,18 +1,13 @@
 //! A stream means the same however it is spelt and wherever its bytes are cut.
 
-#[path = "support/random.rs"]
-mod random;
-#[path = "support/server.rs"]
-mod server;
-
 use std::sync::{Arc, Mutex};
 
+use haversack_testkit::random::Random;
+use haversack_testkit::server::{Answer, Server};
 use haversack_wire::{
     Chunk, History, HttpProvider, Message, Protocol, Request, Result, Retry, send,
 };
-use random::Random;
 use serde_json::json;
-use server::{Answer, Server};
 
 /// The texts of the deltas that reach the caller.
 async fn deltas(server: &Server) -> Result<Vec<String>> {

@@ -1,16 +1,11 @@
 //! Repairing, trimming, saving and sending histories, most of them seeded.
 
-#[path = "support/random.rs"]
-mod random;
-#[path = "support/server.rs"]
-mod server;
-
+use haversack_testkit::random::Random;
+use haversack_testkit::server::{Answer, Server};
 use haversack_wire::{
     History, HttpProvider, Message, Part, PartKind, Protocol, Request, Retry, Role, ToolCall,
     ToolResult, Trim, send,
 };
-use random::Random;
-use server::{Answer, Server};
 
 const ROLES: [Role; 6] =
     [Role::System, Role::User, Role::User, Role::Assistant, Role::Assistant, Role::Tool];

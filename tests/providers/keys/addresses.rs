@@ -1,8 +1,8 @@
 //! A key goes only to the address that it was meant for.
 
 use haversack::{Connection, Embedder, EmbeddingModel, HttpProvider, Model, Protocol, Retry};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::{Received, Server};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::{Received, Server};
 
 use super::{child, run, spent};
 

@@ -5,9 +5,9 @@ mod addresses;
 mod following;
 
 use haversack::Result;
-use haversack_workspace::child::Child;
-use haversack_workspace::replies::Wire;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::child::Child;
+use haversack_testkit::replies::Wire;
+use haversack_testkit::server::{Answer, Received, Server};
 
 const PLATFORM: &str = "platform-key";
 const TENANT: &str = "tenant-key";

@@ -1,9 +1,9 @@
 //! The first program that a user meets.
 
 use haversack::Protocol;
-use haversack_workspace::child::Child;
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::Server;
+use haversack_testkit::child::Child;
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::Server;
 use serde_json::json;
 
 use crate::environment::assert_loopback;

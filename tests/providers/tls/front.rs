@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use h2::server::SendResponse;
 use haversack::BoxError;
-use haversack_workspace::server::{Answer, Received, Server};
+use haversack_testkit::server::{Answer, Received, Server};
 use rustls::{ServerConfig, SupportedProtocolVersion};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use haversack::{Model, Response, Result};
-use haversack_workspace::child::Child;
-use haversack_workspace::counter::{COUNT, Counter, counting};
-use haversack_workspace::replies::{KEY, Wire};
-use haversack_workspace::server::Server;
+use haversack_testkit::child::Child;
+use haversack_testkit::counter::{COUNT, Counter, counting};
+use haversack_testkit::replies::{KEY, Wire};
+use haversack_testkit::server::Server;
 use rustls::version::{TLS12, TLS13};
 use tokio::sync::Barrier;
 

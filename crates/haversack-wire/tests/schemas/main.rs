@@ -13,17 +13,14 @@ mod properties;
 mod reading;
 mod refusals;
 mod rewriting;
-#[path = "../support/server.rs"]
-mod server;
 mod shapes;
 mod suite;
 
+use haversack_testkit::server::{Answer, Server};
 use haversack_wire::{
     Connection, History, Limits, Message, Providers, Request, Result, Retry, Schema, ToolSpec, send,
 };
 use serde_json::{Value, json};
-
-use crate::server::{Answer, Server};
 
 /// A provider's prefix and perhaps a model, and what the tool says about strict mode.
 type Target = (&'static str, Option<bool>);

@@ -1,0 +1,6 @@
+//! Spans, as the OpenTelemetry SDK exports them.
+
+mod attributes;
+mod content;
+mod nesting;
+mod recorder;

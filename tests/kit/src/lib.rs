@@ -1,0 +1,12 @@
+//! What the tests and benchmarks of haversack's crates share.
+
+#[cfg(feature = "sql")]
+pub mod backend;
+pub mod child;
+pub mod counter;
+#[cfg(feature = "sql")]
+pub mod link;
+pub mod random;
+pub mod replies;
+pub mod requests;
+pub mod server;

@@ -45,6 +45,10 @@ impl Engine {
         Ok(Self { name: name.to_owned(), model, vocabulary, format, parsers })
     }
 
+    pub(crate) fn context_length(&self) -> usize {
+        self.model.context_length()
+    }
+
     /// Answers `task` through `emit`, whose last event is [`Event::End`].
     pub(crate) fn run(
         &mut self,

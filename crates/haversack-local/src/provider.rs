@@ -8,9 +8,10 @@ use crate::llama::convert::Quantization;
 use crate::source::{self, Need};
 use crate::worker::{Wanted, Workers, loaded};
 use haversack_wire::{BoxFuture, Capabilities, Provider, ReplyBuilder, Request, Result};
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use tokio::sync::mpsc::unbounded_channel;
 
 /// Runs language models in this process.
@@ -54,6 +55,8 @@ pub struct Local {
     hub: Hub,
     quantization: Quantization,
     workers: Arc<Workers<Engine>>,
+    /// The context lengths of the models that have been loaded.
+    windows: Arc<Mutex<HashMap<String, u64>>>,
 }
 
 impl Local {
@@ -66,7 +69,12 @@ impl Local {
 
     /// A provider with models of its own, which come from `hub`.
     pub fn from_hub(hub: Hub) -> Self {
-        Self { hub, quantization: Quantization::default(), workers: Arc::new(Workers::new()) }
+        Self {
+            hub,
+            quantization: Quantization::default(),
+            workers: Arc::new(Workers::new()),
+            windows: Arc::default(),
+        }
     }
 
     /// A provider like this one that quantises safetensors otherwise, and loads its own models.
@@ -100,11 +108,17 @@ impl Local {
         let name = full_name(&request.model);
         let owned = name.to_owned();
         let find = self.finder(name, Need::Loadable);
+        let windows = self.windows.clone();
         // Dropping this future closes the channel, which the engine checks between steps.
         let (sender, mut events) = unbounded_channel();
         self.workers.submit(name, move |slot| {
             let wanted = || !sender.is_closed();
-            let load = || Engine::load(&owned, &find(&wanted)?);
+            let load = || {
+                let engine = Engine::load(&owned, &find(&wanted)?)?;
+                let mut windows = windows.lock().unwrap_or_else(PoisonError::into_inner);
+                windows.insert(owned.clone(), engine.context_length() as u64);
+                Ok(engine)
+            };
             let emit = |event| drop(sender.send(Ok(event)));
             if wanted()
                 && let Err(error) = loaded(slot, load).and_then(|it| it.run(&task, &emit, &wanted))
@@ -155,6 +169,11 @@ impl Provider for Local {
         capabilities.json_mode = true;
         capabilities.forced_tool_choice = true;
         capabilities
+    }
+
+    /// Known once the model is loaded.
+    fn context_window(&self, model: &str) -> Option<u64> {
+        self.windows.lock().unwrap_or_else(PoisonError::into_inner).get(full_name(model)).copied()
     }
 }
 

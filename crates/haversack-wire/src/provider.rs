@@ -48,6 +48,12 @@ pub trait Provider: Send + Sync + 'static {
         Capabilities::default()
     }
 
+    /// How many tokens `model` takes, input and reply together, if the provider knows.
+    fn context_window(&self, model: &str) -> Option<u64> {
+        let _ = model;
+        None
+    }
+
     /// The host and port that `request` goes to, for spans.
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         let _ = request;
@@ -75,6 +81,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     fn capabilities(&self, request: &Request) -> Capabilities {
         (**self).capabilities(request)
+    }
+
+    fn context_window(&self, model: &str) -> Option<u64> {
+        (**self).context_window(model)
     }
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {

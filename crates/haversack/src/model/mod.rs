@@ -4,6 +4,7 @@ mod fallback;
 mod keys;
 mod send;
 mod settings;
+mod window;
 
 use std::fmt;
 use std::sync::Arc;
@@ -45,6 +46,7 @@ struct Fields {
     retry: Retry,
     limits: Limits,
     trace_content: bool,
+    window: Option<u64>,
     fallbacks: Vec<Model>,
     /// The models with keys of their own that led to this one, nearest first.
     follows: Vec<Model>,
@@ -66,6 +68,7 @@ impl Model {
             retry: Retry::default(),
             limits: Limits::default(),
             trace_content: false,
+            window: None,
             fallbacks: Vec::new(),
             follows: Vec::new(),
         }))
@@ -114,6 +117,7 @@ impl Model {
             && model.retry == Retry::default()
             && model.limits == Limits::default()
             && !model.trace_content
+            && model.window.is_none()
     }
 
     /// Whether the two are known to differ in nothing but their parameters.
@@ -128,6 +132,7 @@ impl Model {
             && is_shared(ours.provider.as_ref(), theirs.provider.as_ref())
             && is_shared(ours.wrapper.as_ref(), theirs.wrapper.as_ref())
             && ours.retry == theirs.retry
+            && ours.window == theirs.window
             && (ours.limits, ours.trace_content) == (theirs.limits, theirs.trace_content)
             && ours.fallbacks.len() == theirs.fallbacks.len()
             && fallbacks.all(|(a, b)| a.has_settings_of(b) && a.own_params() == b.own_params())

@@ -37,6 +37,12 @@ impl Limits {
         self.parsed_bytes().saturating_mul(4)
     }
 
+    /// Whether a server's `json` has few enough values to be parsed: they are estimated to take no
+    /// more than [`reply_bytes`](Self::reply_bytes), or than its default if that is more.
+    pub fn has_room_for(&self, json: &str) -> bool {
+        !outgrows(json, self.parsed_bytes())
+    }
+
     /// Whether `json`, which holds arguments or typed output, has too many values to be parsed.
     #[doc(hidden)]
     pub fn has_too_many_values(&self, json: &str) -> bool {

@@ -119,4 +119,6 @@ pub use crate::session::{Artifacts, Key, Memories, Recalled, State, StateKey, re
 pub use crate::shared::{Changes, Shared};
 pub use crate::store::{SessionId, Sessions};
 pub use crate::sync::CancelToken;
-pub use crate::tool::{FnTool, IntoTools, Later, ToolOutput, ToolOutputs, Toolbox};
+pub use crate::tool::{
+    Answer, FnTool, IntoTools, Later, Question, ToolOutput, ToolOutputs, Toolbox,
+};

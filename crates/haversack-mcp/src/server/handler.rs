@@ -55,7 +55,7 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
             biased;
             () = request.ct.cancelled() => return Err(cancelled()),
             () = self.cancel.cancelled() => return Err(cancelled()),
-            output = execute_within(tools, &ctx, &call, settings.limits) => output,
+            output = execute_within(tools, &ctx, &call, settings.limits, |_| {}) => output,
         };
         (settings.inspector)(&output);
         Ok(result::write(&output).into())

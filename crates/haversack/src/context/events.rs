@@ -20,6 +20,8 @@ pub(crate) struct Events {
     outer: Option<Arc<Outer>>,
     /// Present in a spawned run. Its followers learn all else from its facts.
     followed: Option<Cursor>,
+    /// Nested runs send it nothing but what is emitted, and so need not stream.
+    is_shallow: bool,
 }
 
 struct Outer {
@@ -34,6 +36,10 @@ impl Events {
         (Self { reader: Some(reader), ..Self::default() }, items)
     }
 
+    pub(crate) fn shallow(self) -> Self {
+        Self { is_shallow: true, ..self }
+    }
+
     pub(crate) fn followed_through(cursor: Cursor) -> Self {
         Self { followed: Some(cursor), ..Self::default() }
     }
@@ -44,7 +50,7 @@ impl Events {
 
     /// These, for a run of `agent` that is nested in the call `call_id` of a run with `outer`.
     pub(crate) fn nested_in(self, outer: &Self, call_id: &str, agent: Option<Arc<str>>) -> Self {
-        let outer = (outer.has_reader() || outer.outer.is_some())
+        let outer = ((outer.has_reader() && !outer.is_shallow) || outer.outer.is_some())
             .then(|| Arc::new(Outer { events: outer.clone(), call_id: call_id.into(), agent }));
         Self { outer, ..self }
     }

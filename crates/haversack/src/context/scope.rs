@@ -11,7 +11,7 @@ use super::events::Events;
 use super::snapshot::Snapshot;
 use crate::event::Event;
 use crate::journal::{Family, Nest, Owed};
-use crate::machine::{Edit, Splice, Tally};
+use crate::machine::{Answered, Edit, Splice, Tally};
 use crate::sync::{CancelToken, lock};
 
 /// What a conversation is doing.
@@ -75,6 +75,7 @@ struct Inner {
     nest: Option<Nest>,
     family: Option<Arc<Family>>,
     owed: Option<Owed>,
+    answered: Option<Answered>,
     /// What its nested calls have cost so far, at any depth.
     nested_usage: Usage,
 }
@@ -118,6 +119,7 @@ impl Scope {
             nest: None,
             family: None,
             owed: None,
+            answered: None,
             nested_usage: Usage::default(),
         });
         Arc::new(Self {
@@ -191,6 +193,14 @@ impl Scope {
 
     pub(crate) fn add_nested_usage(&self, usage: Usage) {
         lock(&self.inner).nested_usage += usage;
+    }
+
+    pub(crate) fn set_answered(&self, answered: Answered) {
+        lock(&self.inner).answered = Some(answered);
+    }
+
+    pub(crate) fn answered(&self) -> Option<Answered> {
+        lock(&self.inner).answered.clone()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

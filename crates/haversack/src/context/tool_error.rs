@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use haversack_wire::{BoxError, Schema};
 
+use crate::machine::Asked;
+
 /// Why a tool failed.
 ///
 /// An error that was written for the model, with [`ToolError::new`] or as a string, is shown to it.
@@ -26,6 +28,7 @@ pub struct ToolError {
 pub(crate) struct Deferred {
     pub(crate) schema: Schema,
     pub(crate) deadline: Option<Duration>,
+    pub(crate) question: Option<Arc<Asked>>,
 }
 
 impl fmt::Display for Deferred {

@@ -26,7 +26,7 @@ impl Step {
         self.conversation_at(batch)
             .as_deref()
             .unwrap_or(&self.conversation)
-            .execute(ctx, batch, only)
+            .execute(ctx, batch, only, Events::default())
             .await
     }
 
@@ -65,11 +65,12 @@ impl Conversation {
         ctx: &AnyContext,
         batch: &Batch,
         only: Option<usize>,
+        events: Events,
     ) -> Vec<ToolOutput> {
         let outlet = self.outlet_in(ctx);
         let control = Control {
             budget: batch.budget.get_or_init(|| self.budget()).clone(),
-            ..self.control(ctx, Events::default(), batch.abort.clone())
+            ..self.control(ctx, events, batch.abort.clone())
         };
         let executor =
             Executor { conversation: self, ctx, control: &control, batch, outlet: &outlet };
@@ -113,6 +114,7 @@ pub(crate) async fn execute_alone(
     ctx: &AnyContext,
     call: &ToolCall,
     limits: Option<Limits>,
+    events: Events,
 ) -> ToolOutput {
     let profile = Profile { tools: tools.clone(), limits, ..Profile::default() };
     let mut conversation = Conversation::new(Arc::new(profile));
@@ -121,5 +123,5 @@ pub(crate) async fn execute_alone(
     conversation.take_up(state, Vec::new()).expect("nothing has been steered");
     conversation.nest_in(ctx);
     let batch = conversation.batch.clone().expect("the reply has a call");
-    conversation.execute(ctx, &batch, None).await.remove(0)
+    conversation.execute(ctx, &batch, None, events).await.remove(0)
 }

@@ -27,7 +27,7 @@ impl Driver {
         let mut waiting = open.waiting();
         let (mut facts, mut withdrawals, mut gates) = (Vec::new(), Vec::new(), Vec::new());
         for decision in decisions {
-            let at = waiting.iter().position(|call| call.open.call.id() == decision.call_id());
+            let at = waiting.iter().position(|call| call.shown().id() == decision.call_id());
             let call = waiting.swap_remove(at.ok_or_else(|| not_pending(decision))?);
             let index = batch.index_of(call.root_id())?;
             if gates.iter().all(|(held, _)| *held != index) {
@@ -77,8 +77,11 @@ impl Driver {
             }
             (Awaited::Decision, None, false) => Ok(denied(call, decision.reason())),
             (Awaited::Result, Some(result), _) => {
-                let content = tool_content(&self.read(call, result, "result")?);
-                let content = content.expect("a JSON value can be JSON");
+                let value = self.read(call, result, "result")?;
+                let content = match call.wait.question {
+                    Some(_) => value.to_string().into(),
+                    None => tool_content(&value).expect("a JSON value can be JSON"),
+                };
                 Ok(CallFact::Delivered(ToolResult::new(written, content)))
             }
             (Awaited::Result, None, true) => misplaced("its result", "result"),

@@ -119,6 +119,9 @@ impl Executor<'_> {
         let snapshot = conversation.snapshot.clone();
         let scope =
             Scope::new(snapshot, RunStatus::RunningTools, Some(call.clone()), self.control.clone());
+        if let Stage::Answered(answered) = &open.stage {
+            scope.set_answered(answered.clone());
+        }
         claim.scope = Some(scope.clone());
         let invoker = Invoker { conversation, ctx, scope, call };
         let prepared = match (&open.stage, tool) {
@@ -152,7 +155,7 @@ impl Executor<'_> {
                 batch.tail.note([started], &[], self.outlet)?;
                 self.outlet.flush().await?;
                 claim.before = None;
-                if !matches!(open.stage, Stage::Suspended(_)) {
+                if !matches!(open.stage, Stage::Suspended(_) | Stage::Answered(_)) {
                     self.control.events.emit(|| Event::ToolStart { call: call.clone() });
                 }
                 let (tail, outlet) = (batch.tail.clone(), self.outlet.clone());

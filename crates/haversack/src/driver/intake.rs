@@ -236,7 +236,7 @@ fn refuse_waiting(open: &OpenCalls) -> Result<()> {
     let Some(first) = waiting.first() else { return Ok(()) };
     let alike = waiting.iter().filter(|call| call.wait.awaited == first.wait.awaited);
     let names: Vec<_> =
-        alike.map(|it| format!("`{}` (id `{}`)", it.open.call.name(), it.open.call.id())).collect();
+        alike.map(|it| format!("`{}` (id `{}`)", it.shown().name(), it.shown().id())).collect();
     let (what, how) = match first.wait.awaited {
         Awaited::Decision => ("a decision on", "approve"),
         Awaited::Result => ("the result of", "result"),

@@ -124,6 +124,7 @@ impl Invoker<'_> {
             let wait = Wait {
                 schema: Some(deferred.schema.as_value().clone()),
                 deadline: deferred.deadline.or(tool.definition().deadline()).map(millis_from_now),
+                question: deferred.question.clone(),
                 ..Wait::new(Awaited::Result, call.arguments().clone())
             };
             Ending::Waits(Box::new(wait), scope.close())

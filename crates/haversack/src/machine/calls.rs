@@ -5,7 +5,7 @@ use std::sync::Arc;
 use haversack_wire::{History, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 
-use super::fact::{Awaited, CallFact, Fact, Finished, Tally, Wait};
+use super::fact::{Asked, Awaited, CallFact, Fact, Finished, Tally, Wait};
 use super::state::RunState;
 use super::steering::Edit;
 use crate::outcome::ToolStatus;
@@ -52,8 +52,13 @@ pub(crate) enum Stage {
     Suspended(usize),
     /// Its result has come from outside, and has yet to pass the hooks.
     Delivered(ToolResult),
+    /// Its tool has asked a question, and is to run again with the answer.
+    Answered(Answered),
     Finished(Arc<Finished>),
 }
+
+/// A question, and its answer as JSON or else a failure.
+pub(crate) type Answered = Arc<(Arc<Asked>, ToolResult)>;
 
 /// A call that waits, at any depth.
 pub(crate) struct Waiting<'a> {
@@ -151,7 +156,7 @@ impl OpenCalls {
     /// The calls that wait for `awaited`, with the arguments that they run with.
     pub(crate) fn waiting_for(&self, awaited: Awaited) -> Vec<ToolCall> {
         let waiting = self.waiting().into_iter().filter(|call| call.wait.awaited == awaited);
-        waiting.map(|call| call.open.as_it_runs().clone()).collect()
+        waiting.map(|call| call.shown().clone()).collect()
     }
 }
 
@@ -181,7 +186,10 @@ impl OpenCall {
                 }
                 Stage::Approved { is_edited: edited.is_some() }
             }
-            CallFact::Delivered(result) => Stage::Delivered(result.clone()),
+            CallFact::Delivered(result) => match self.question() {
+                Some(asked) => Stage::Answered(Arc::new((asked.clone(), result.clone()))),
+                None => Stage::Delivered(result.clone()),
+            },
             CallFact::Started { arguments } => {
                 if let Some(arguments) = arguments {
                     self.cleared = Some(self.with(arguments));
@@ -192,6 +200,10 @@ impl OpenCall {
             CallFact::Child { key, fact } => return self.child_mut(key).apply(fact),
             CallFact::Suspended => Stage::Suspended(self.waiting_beneath().len()),
         };
+    }
+
+    fn question(&self) -> Option<&Arc<Asked>> {
+        if let Stage::Waiting(wait) = &self.stage { wait.question.as_ref() } else { None }
     }
 
     fn with(&self, arguments: &haversack_wire::Str) -> ToolCall {
@@ -208,7 +220,8 @@ impl OpenCall {
 
     pub(crate) fn can_run(&self) -> bool {
         match self.stage {
-            Stage::New | Stage::Approved { .. } | Stage::Started | Stage::Delivered(_) => true,
+            Stage::New | Stage::Approved { .. } | Stage::Started => true,
+            Stage::Delivered(_) | Stage::Answered(_) => true,
             Stage::Suspended(waited) => self.waiting_beneath().len() < waited.max(1),
             Stage::Waiting(_) | Stage::Finished(_) => false,
         }
@@ -266,6 +279,11 @@ impl OpenCall {
 }
 
 impl Waiting<'_> {
+    /// The call that the application decides on: this one, or its question.
+    pub(crate) fn shown(&self) -> &ToolCall {
+        self.wait.question.as_ref().map_or(self.open.as_it_runs(), |asked| &asked.call)
+    }
+
     /// The id of the outermost call that it is nested in, or its own.
     pub(crate) fn root_id(&self) -> &str {
         self.path.first().map_or(self.open.call.id(), |(id, _)| id)

@@ -172,6 +172,17 @@ pub(crate) struct Wait {
     /// What the tool asked for before it left its result for later.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) edits: Vec<Edit>,
+    /// What comes is no result but the answer to this, and the tool goes on with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) question: Option<Arc<Asked>>,
+}
+
+/// A tool's question.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Asked {
+    /// How it is shown. A decision names this id.
+    pub(crate) call: haversack_wire::ToolCall,
+    pub(crate) state: Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -298,6 +309,6 @@ impl Finished {
 
 impl Wait {
     pub(crate) fn new(awaited: Awaited, arguments: Str) -> Self {
-        Self { awaited, arguments, schema: None, deadline: None, edits: Vec::new() }
+        Self { awaited, arguments, schema: None, deadline: None, edits: Vec::new(), question: None }
     }
 }

@@ -29,8 +29,8 @@ mod steering;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use calls::{OpenCall, OpenCalls, Stage, Waiting};
-pub(crate) use fact::{Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
+pub(crate) use calls::{Answered, OpenCall, OpenCalls, Stage, Waiting};
+pub(crate) use fact::{Asked, Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
 pub(crate) use import::Import;
 pub(crate) use next::{Effect, Rules};
 pub(crate) use record::{Record, point_before, standing};

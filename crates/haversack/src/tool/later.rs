@@ -67,7 +67,10 @@ impl<T: Serialize + JsonSchema + 'static> Later<T> {
     pub fn into_result(self) -> Result<Content, ToolError> {
         match self.ready {
             Some(result) => tool_content(&result),
-            None => Err(Deferred { schema: Schema::of::<T>(), deadline: self.deadline }.into()),
+            None => {
+                Err(Deferred { schema: Schema::of::<T>(), deadline: self.deadline, question: None }
+                    .into())
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ mod from_fn;
 mod into_tools;
 mod later;
 mod output;
+mod question;
 
 use haversack_wire::Content;
 use serde::Serialize;
@@ -12,6 +13,7 @@ pub use from_fn::FnTool;
 pub use into_tools::{IntoTools, Toolbox};
 pub use later::Later;
 pub use output::{ToolOutput, ToolOutputs};
+pub use question::{Answer, Question};
 
 use crate::context::ToolError;
 

@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     pub(crate) base_url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) extra_body: Map<String, Value>,
+    pub(crate) provider_tools: Vec<Value>,
     pub(crate) client: Option<Arc<dyn AnyClient>>,
     pub(crate) connect_timeout: Option<Duration>,
     pub(crate) total_timeout: Option<Duration>,
@@ -86,6 +87,15 @@ impl Connection {
     #[must_use]
     pub fn extra_body(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.edited(|settings| drop(settings.extra_body.insert(name.into(), value.into())))
+    }
+
+    /// A tool that the provider runs itself, in the provider's own JSON. It is offered beside the
+    /// program's tools. Its calls and results stay in the history as
+    /// [blocks](crate::Part::provider_block), and go back to the model that made them. Claude goes on
+    /// in the container of its last reply, while that lasts.
+    #[must_use]
+    pub fn provider_tool(self, definition: impl Into<Value>) -> Self {
+        self.edited(|settings| settings.provider_tools.push(definition.into()))
     }
 
     /// Sends with a client of your own, and so with its pool, proxy, TLS and connect timeout.
@@ -189,6 +199,7 @@ impl Connection {
                 && (&ours.api_key, &ours.base_url) == (&theirs.api_key, &theirs.base_url)
                 && ours.env_key == theirs.env_key
                 && (&ours.headers, &ours.extra_body) == (&theirs.headers, &theirs.extra_body)
+                && ours.provider_tools == theirs.provider_tools
                 && timeouts(ours) == timeouts(theirs))
     }
 
@@ -213,6 +224,7 @@ impl Connection {
             ours.base_url = theirs.base_url.or(ours.base_url.take());
             ours.headers.extend(theirs.headers);
             ours.extra_body.extend(theirs.extra_body);
+            ours.provider_tools.extend(theirs.provider_tools);
             ours.client = theirs.client.or(ours.client.take());
             ours.connect_timeout = theirs.connect_timeout.or(ours.connect_timeout);
             ours.total_timeout = theirs.total_timeout.or(ours.total_timeout);

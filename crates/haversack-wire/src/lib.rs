@@ -3,6 +3,7 @@
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need. Only those items are stable; the hidden
 //! ones serve haversack's other crates, and may change in any release.
+mod citation;
 mod codec;
 mod connection;
 mod dispatch;
@@ -29,6 +30,7 @@ mod retry;
 mod schema;
 mod text;
 
+pub use citation::Citation;
 pub use codec::Protocol;
 pub use connection::Connection;
 pub use embedder::Embedder;
@@ -44,8 +46,10 @@ pub use message::{
 };
 pub use provider::{Capabilities, Provider};
 pub use registry::Providers;
-pub use reply::{FinishReason, PartId, Reply, ReplyBuilder, Usage};
-pub use request::{OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec};
+pub use reply::{FinishReason, PartId, RawReply, Reply, ReplyBuilder, Usage};
+pub use request::{
+    OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec, Visibility,
+};
 pub use retry::Retry;
 pub use schema::{Schema, SchemaError};
 pub use text::Str;
@@ -59,3 +63,8 @@ pub use {
     reply::{Chunk, ChunkSink},
     schema::Probe,
 };
+
+/// The ways in which a compatible server may differ from the next one.
+pub mod quirks {
+    pub use crate::codec::{Documents, IdRule, Param, Quirks, Reasoning};
+}

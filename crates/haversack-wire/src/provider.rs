@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::future::BoxFuture;
 use crate::reply::ReplyBuilder;
 use crate::request::Request;
@@ -54,6 +54,14 @@ pub trait Provider: Send + Sync + 'static {
         None
     }
 
+    /// The tokens that it would read for `request`. By default an
+    /// [`Unsupported`](ErrorKind::Unsupported) error.
+    fn count_tokens<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<u64>> {
+        let message =
+            format!("`{}` cannot count tokens; read `usage()` after a call", request.model);
+        Box::pin(std::future::ready(Err(Error::new(ErrorKind::Unsupported, message))))
+    }
+
     /// The host and port that `request` goes to, for spans.
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         let _ = request;
@@ -83,6 +91,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
         (**self).capabilities(request)
     }
 
+    fn count_tokens<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<u64>> {
+        (**self).count_tokens(request)
+    }
+
     fn context_window(&self, model: &str) -> Option<u64> {
         (**self).context_window(model)
     }
@@ -108,4 +120,6 @@ pub struct Capabilities {
     pub json_mode: bool,
     /// It can be made to call a tool.
     pub forced_tool_choice: bool,
+    /// It has a form of its own for deferred tools.
+    pub(crate) tool_search: bool,
 }

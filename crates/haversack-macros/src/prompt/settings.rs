@@ -12,8 +12,10 @@ use crate::syntax::tokens::respan;
 use crate::tool::list::ToolList;
 
 const FRACTIONS: [&str; 4] = ["temperature", "top_p", "frequency_penalty", "presence_penalty"];
-const OTHER_PARAMS: [&str; 6] = ["max_tokens", "top_k", "seed", "stop", "thinking", "tool_choice"];
-const FLAG_PARAMS: [&str; 3] = ["parallel_tool_calls", "web_search", "cache"];
+const OTHER_PARAMS: [&str; 7] =
+    ["max_tokens", "top_k", "seed", "stop", "thinking", "tool_choice", "cache_ttl"];
+const FLAG_PARAMS: [&str; 5] =
+    ["parallel_tool_calls", "web_search", "cache", "citations", "keep_raw"];
 const LIMITS: [&str; 3] = ["max_steps", "max_total_tokens", "max_concurrent_tools"];
 const SHARED: [&str; 10] = [
     "model",

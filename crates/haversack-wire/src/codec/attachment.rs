@@ -29,6 +29,9 @@ impl Call<'_> {
         }
         let images = self.family().images;
         let fit = |part: &Part| match part.kind() {
+            PartKind::Media(media) if self.check_reach(media).is_err() => {
+                media.omitted("it was uploaded to another provider")
+            }
             PartKind::Media(media) => match fitted(media, images, &takes) {
                 Ok(media) => media.into(),
                 Err(why) => media.omitted(&why),
@@ -36,6 +39,18 @@ impl Call<'_> {
             _ => part.clone(),
         };
         parts.iter().map(fit).collect()
+    }
+
+    /// Fails if `media` is in another provider's store of files.
+    pub(crate) fn check_reach(&self, media: &Media) -> crate::error::Result<()> {
+        match media.source() {
+            MediaSource::Uploaded { provider, .. } if provider.as_str() != self.provider => {
+                let what = format!("a file that was uploaded to `{provider}`");
+                let advice = format!("send its bytes, or upload it to `{}`", self.provider);
+                Err(self.unsupported(&what, &advice))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -46,7 +61,7 @@ fn fitted(
     takes: impl Fn(&Media) -> bool,
 ) -> Result<Media, String> {
     let (media, start) = match media.source() {
-        MediaSource::Url(_) => (media.clone(), Vec::new()),
+        MediaSource::Url(_) | MediaSource::Uploaded { .. } => (media.clone(), Vec::new()),
         MediaSource::Base64(data) if data.is_empty() => return Err("it is empty".into()),
         MediaSource::Base64(data) => {
             let start = &data.as_bytes()[..data.len().min(HEADER_BYTES)];

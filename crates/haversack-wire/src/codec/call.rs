@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::quirks::{Param, Reasoning};
+use super::quirks::{Param, Quirks, Reasoning};
 use super::vendor::{Protocol, Vendor};
 use crate::connection::Connection;
 use crate::error::{Error, ErrorKind, Result};
@@ -20,6 +20,8 @@ pub(crate) struct Call<'a> {
     /// The provider's name: the vendor's, or the one that the user gave.
     pub(crate) provider: &'a str,
     pub(crate) vendor: &'static Vendor,
+    /// The vendor's, or those that the user has stated.
+    pub(crate) quirks: &'a Quirks,
     pub(crate) protocol: Protocol,
     /// The provider's own settings, which the request's overrule.
     pub(crate) connection: &'a Connection,
@@ -32,15 +34,16 @@ impl<'a> Call<'a> {
         connections.into_iter().find_map(|connection| connection.settings().extra_body.get(name))
     }
 
-    /// Whether the model's cache has breakpoints, and the vendor passes them on.
-    pub(crate) fn has_cache_breakpoints(&self) -> bool {
-        self.vendor.chat.cache_breakpoints && self.family().cache_breakpoints
+    /// The tools that the provider is to run itself, apart from its search.
+    pub(crate) fn provider_tools(&self) -> impl Iterator<Item = &'a Value> + use<'a> {
+        let connections = [self.connection, &self.request.connection];
+        connections.into_iter().flat_map(|connection| &connection.settings().provider_tools)
     }
 
     /// Whether the model is DeepSeek's and thinks, as all but one do unless told not to.
     pub(crate) fn is_thinking_deepseek(&self) -> bool {
         let level = self.request.params.thinking;
-        self.vendor.chat.reasoning == Reasoning::DeepSeek
+        self.quirks.reasoning == Reasoning::DeepSeek
             && level.map_or(self.model != "deepseek-chat", |level| level != Thinking::Off)
     }
 

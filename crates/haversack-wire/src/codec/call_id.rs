@@ -4,15 +4,17 @@ use std::borrow::Cow;
 
 use crate::message::ToolCall;
 
-/// The ids that a vendor takes.
+/// The ids of tool calls that a server takes. Any other is replaced, the same in every request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum IdRule {
+#[non_exhaustive]
+pub enum IdRule {
     /// Anything that is not empty.
     Any,
     /// Up to so many bytes.
     UpTo(usize),
     /// Letters, digits, `_` and `-`.
     Word,
+    /// Exactly nine letters and digits.
     NineAlphanumerics,
 }
 

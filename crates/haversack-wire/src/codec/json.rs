@@ -34,6 +34,11 @@ impl Text<'_> {
     pub(crate) fn get(&self) -> Option<&str> {
         Some(&*self.0).filter(|text| !text.is_empty())
     }
+
+    /// A copy of the text, unless it is empty.
+    pub(crate) fn owned(&self) -> Option<String> {
+        self.get().map(str::to_owned)
+    }
 }
 
 impl Deref for Text<'_> {

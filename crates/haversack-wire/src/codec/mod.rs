@@ -2,8 +2,10 @@
 
 mod attachment;
 mod body;
+mod cache;
 mod call;
 mod call_id;
+mod citations;
 mod echo;
 mod ending;
 mod failure;
@@ -21,16 +23,20 @@ mod written;
 
 use std::borrow::Cow;
 
+use serde_json::{Map, Value};
+
 pub(crate) use body::JsonWriter;
 pub(crate) use call::Call;
-pub(crate) use call_id::{IdRule, wire_name};
+pub use call_id::IdRule;
+pub(crate) use call_id::wire_name;
+pub(crate) use citations::{Anchor, between};
 pub(crate) use echo::{Echoes, Fields, Object, attach, compact, detail};
 pub(crate) use ending::{broken_off, lost_call};
 pub(crate) use failure::{classify, cut_stream, not_a_reply, seconds, unreadable};
 pub(crate) use family::{Maker, Think};
 pub(crate) use json::{Count, List, Text, parse, parse_array};
 pub(crate) use pieces::Body;
-pub(crate) use quirks::{Documents, Param, Quirks, Reasoning};
+pub use quirks::{Documents, Param, Quirks, Reasoning};
 pub(crate) use repeat::Repeat;
 pub(crate) use sources::Sources;
 pub(crate) use surrogates::WholeCharacters;
@@ -52,6 +58,17 @@ pub(crate) trait Codec: Sync {
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a>;
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities;
+
+    /// Turns the request for a reply into one that counts its tokens, if the protocol has that.
+    fn counting(
+        &self,
+        call: &Call<'_>,
+        route: Route,
+        body: Map<String, Value>,
+    ) -> Option<(Route, Map<String, Value>)> {
+        let _ = (call, route, body);
+        None
+    }
 }
 
 /// Where a request goes. The transport adds the key and the content type.

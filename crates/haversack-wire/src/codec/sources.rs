@@ -1,7 +1,9 @@
-//! The pages that a provider-side search drew on.
+//! The pages that a provider-side search drew on, and the citations of those and of documents.
 
 use std::collections::HashMap;
 
+use super::citations::{Anchor, Citations};
+use crate::citation::Citation;
 use crate::error::Result;
 use crate::message::{PartKind, Source};
 use crate::reply::ReplyBuilder;
@@ -13,6 +15,7 @@ pub(crate) struct Sources {
     pages: Vec<Source>,
     places: HashMap<String, usize>,
     held: usize,
+    citations: Citations,
 }
 
 impl Sources {
@@ -32,11 +35,21 @@ impl Sources {
         }
     }
 
+    pub(crate) fn cite(
+        &mut self,
+        anchor: Anchor,
+        citation: Citation,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        self.citations.add(anchor, citation, reply)
+    }
+
     pub(crate) fn held(&self) -> usize {
         self.held
     }
 
     pub(crate) fn write(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
-        self.pages.drain(..).try_for_each(|page| reply.part(PartKind::Source(page)).map(drop))
+        self.pages.drain(..).try_for_each(|page| reply.part(PartKind::Source(page)).map(drop))?;
+        self.citations.write(reply)
     }
 }

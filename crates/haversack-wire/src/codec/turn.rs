@@ -43,9 +43,13 @@ pub(crate) fn has_content(parts: &[Part]) -> bool {
 }
 
 impl<'a> Call<'a> {
-    /// Whether the model has any tool, the provider's search included.
+    /// Whether the model has any tool, the provider's own included.
     pub(crate) fn offers_tools(&self) -> bool {
-        !self.request.tools.is_empty() || self.request.params.web_search == Some(true)
+        !self.request.tools.is_empty() || self.offers_providers_tools()
+    }
+
+    pub(crate) fn offers_providers_tools(&self) -> bool {
+        self.request.params.web_search == Some(true) || self.provider_tools().next().is_some()
     }
 
     /// The tool choice to send. Without tools, one that allows an answer needs no saying.
@@ -61,11 +65,6 @@ impl<'a> Call<'a> {
             _ => return Ok(choice.filter(|_| self.offers_tools())),
         };
         Err(Error::new(ErrorKind::InvalidInput, fault))
-    }
-
-    /// Whether to mark the end of the system prompt, so that other conversations share its cache.
-    pub(crate) fn marks_system_prompt(&self) -> bool {
-        self.request.params.cache != Some(false) && self.has_cache_breakpoints()
     }
 
     /// Fails if the request has neither a message nor a system prompt.
@@ -92,11 +91,9 @@ impl JsonWriter<'_> {
         self.raw(r#""prompt_cache_breakpoint":{"mode":"explicit"}"#).end_object().end_array()
     }
 
-    /// Turns off a cache of breakpoints if the user wants none, by allowing only explicit ones.
-    pub(crate) fn cache_options(&mut self, call: &Call<'_>) {
-        if call.request.params.cache == Some(false) && call.has_cache_breakpoints() {
-            self.key("prompt_cache_options").raw(r#"{"mode":"explicit"}"#);
-        }
+    /// Adds the provider's own tools to the open array.
+    pub(crate) fn provider_tools(&mut self, call: &Call<'_>) -> &mut Self {
+        call.provider_tools().fold(self, |body, tool| body.value(tool))
     }
 
     /// A call's arguments where only an object will do. Others are shown to the model as text.

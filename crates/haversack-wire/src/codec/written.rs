@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::body::JsonWriter;
 use super::call::Call;
 use super::pieces::Section;
+use super::quirks::Quirks;
 use super::vendor::{Protocol, Vendor};
 use crate::error::Result;
 use crate::message::Role;
@@ -28,6 +29,7 @@ struct Form {
     model: String,
     provider: String,
     vendor: &'static Vendor,
+    quirks: Quirks,
     protocol: Protocol,
     options: [bool; 2],
 }
@@ -36,6 +38,7 @@ impl Form {
     fn fits(&self, call: &Call<'_>, options: [bool; 2]) -> bool {
         (self.model == call.model && self.provider == call.provider)
             && std::ptr::eq(self.vendor, call.vendor)
+            && self.quirks == *call.quirks
             && (self.protocol, self.options) == (call.protocol, options)
     }
 }
@@ -63,7 +66,7 @@ impl JsonWriter<'_> {
         let mut written = kept.filter(|kept| kept.form.fits(call, options)).unwrap_or_else(|| {
             let Call { model, provider, vendor, protocol, .. } = *call;
             let (model, provider) = (model.to_owned(), provider.to_owned());
-            let form = Form { model, provider, vendor, protocol, options };
+            let form = Form { model, provider, vendor, quirks: *call.quirks, protocol, options };
             Box::new(Written { form, messages: 0, section: Arc::default(), state: S::default() })
         });
         let Written { messages, section, state, .. } = &mut *written;

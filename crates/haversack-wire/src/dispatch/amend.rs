@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::codec::media_in;
 use crate::error::{Error, ErrorKind};
 use crate::message::{Content, History, Message, Part, PartKind, Role, ToolCall, ToolResult};
+use crate::providers::is_container;
 use crate::request::Request;
 
 /// Takes the likely cause of `error` out of `request`, and says whether there was one. A refused
@@ -24,6 +25,22 @@ pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
         ["reasoning summar", "reasoning.summary"].iter().any(|w| error.message().contains(w));
     if is_about_summaries && request.params.thinking.is_some() && !request.forgoes_summary {
         request.to_mut().forgoes_summary = true;
+        return true;
+    }
+    // A gateway may not know its maker's form of deferred tools.
+    let names = |words: &[&str]| words.iter().any(|word| error.message().contains(word));
+    if names(&["tool_search", "defer_loading", "tool_reference", "Tool reference"])
+        && request.defers_tools()
+        && !request.forgoes_tool_search
+    {
+        tracing::warn!("the server refused deferred tools; offering it those that were found");
+        request.to_mut().forgoes_tool_search = true;
+        return true;
+    }
+    let has_container = || request.history.iter().flat_map(Message::parts).any(is_container);
+    if names(&["container", "Container"]) && !request.forgoes_container && has_container() {
+        tracing::warn!("the provider's container is gone; going on in a new one");
+        request.to_mut().forgoes_container = true;
         return true;
     }
     let lighter = with_less_media(&request.history).or_else(|| without_old_media(&request.history));

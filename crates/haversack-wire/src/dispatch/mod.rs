@@ -1,6 +1,7 @@
 //! Sending one request, with retries.
 
 mod amend;
+mod count;
 mod segments;
 
 use std::borrow::Cow;
@@ -102,6 +103,8 @@ async fn attempt(
     sink: Option<ChunkSink>,
     spent: &mut Usage,
 ) -> Result<Reply> {
+    let with_found = request.with_found_tools(provider);
+    let request = with_found.as_deref().unwrap_or(request);
     let lower = |output| Lowered::new(provider, request, output, sink.clone()).map(Box::new);
     let lowered = request.output.as_ref().map(lower).transpose()?;
     let (request, sink) = match &lowered {

@@ -18,8 +18,12 @@ pub(super) fn goes_on(reply: &Reply) -> bool {
 pub(super) fn joined(so_far: Reply, next: Reply, limits: &Limits) -> Result<Reply> {
     let mut parts = so_far.message.parts().to_vec();
     parts.pop();
+    let texts = parts.iter().filter_map(Part::as_text);
+    let earlier_text: usize = texts.map(|text| text.len()).sum();
     for part in next.message.parts() {
-        if let Some(whole) = parts.last().and_then(|last| one_part(last, part)) {
+        if let PartKind::Citation(citation) = part.kind() {
+            parts.push(citation.shifted(earlier_text).into());
+        } else if let Some(whole) = parts.last().and_then(|last| one_part(last, part)) {
             parts.pop();
             parts.push(whole);
         } else if !(matches!(part.kind(), PartKind::Source(_)) && parts.contains(part)) {
@@ -34,7 +38,13 @@ pub(super) fn joined(so_far: Reply, next: Reply, limits: &Limits) -> Result<Repl
     if !matches!(next.finish_reason, FinishReason::Stop | FinishReason::ToolCalls) {
         whole.finish_reason = next.finish_reason;
     }
-    Ok(Reply { usage: so_far.usage + next.usage, id: next.id, model: next.model, ..whole })
+    Ok(Reply {
+        usage: so_far.usage + next.usage,
+        id: next.id,
+        model: next.model,
+        raw: next.raw,
+        ..whole
+    })
 }
 
 /// The text or the thought that was cut between `last` and `next`.
@@ -53,6 +63,7 @@ fn check_limits(parts: &[Part], limits: &Limits) -> Result<()> {
         PartKind::Text(text) | PartKind::Thought(text) | PartKind::Refusal(text) => text.len(),
         PartKind::ToolCall(call) => call.arguments().len(),
         PartKind::Media(media) => media.byte_len(),
+        PartKind::Citation(citation) => citation.byte_len(),
         _ => 0,
     };
     let echoed = parts.iter().filter_map(Part::echo).map(|echo| echo.data().len());

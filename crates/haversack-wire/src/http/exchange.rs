@@ -16,6 +16,7 @@ use super::failure::{broken_body, no_response, unsendable};
 use super::{pool, secrets};
 use crate::codec::{Body, Protocol, Route, classify, seconds};
 use crate::error::{Error, ErrorKind, Result};
+use crate::reply::RawReply;
 
 type Response = http::Response<Download>;
 
@@ -35,6 +36,8 @@ pub(crate) struct Exchange<'a> {
     endpoint: Endpoint<'a>,
     response: Response,
     clock: Clock,
+    /// The body so far, if it is to be kept.
+    kept: Option<Vec<u8>>,
 }
 
 impl<'a> Exchange<'a> {
@@ -47,7 +50,7 @@ impl<'a> Exchange<'a> {
     ) -> Result<Self> {
         let (response, clock) =
             post(&endpoint, pace, encode).await.map_err(|error| label(&endpoint, error))?;
-        let mut exchange = Self { endpoint, response, clock };
+        let mut exchange = Self { endpoint, response, clock, kept: None };
         if exchange.response.status().is_success() {
             return Ok(exchange);
         }
@@ -59,7 +62,21 @@ impl<'a> Exchange<'a> {
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let body = self.response.body_mut();
         let chunk = self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?;
-        chunk.map_err(|error| broken_body(&self.endpoint, error))
+        let chunk = chunk.map_err(|error| broken_body(&self.endpoint, error))?;
+        if let (Some(kept), Some(chunk)) = (&mut self.kept, &chunk) {
+            kept.extend_from_slice(chunk);
+        }
+        Ok(chunk)
+    }
+
+    /// Keeps what is read from now on, for [`Exchange::take_raw`].
+    pub(super) fn keep_body(&mut self) {
+        self.kept = Some(Vec::new());
+    }
+
+    pub(super) fn take_raw(&mut self) -> Option<RawReply> {
+        let body = self.kept.take()?;
+        Some(RawReply::new(self.response.headers().clone(), body))
     }
 
     /// The bytes of the body that are still to come, if the server has told.

@@ -12,7 +12,7 @@ const MOST_PLAIN_TOKENS: u32 = 21_333;
 /// The request to send in place of a plain one that may take long.
 pub(super) fn streamed(call: &Call<'_>) -> Option<Box<Request>> {
     let request = call.request;
-    let can_stream = call.vendor.chat.streamed_json_schema || request.output.is_none();
+    let can_stream = call.quirks.streamed_json_schema || request.output.is_none();
     (!request.stream && can_stream && is_long(call)).then(|| {
         let mut request = Box::new(request.clone());
         request.stream = true;

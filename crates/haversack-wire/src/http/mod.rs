@@ -4,6 +4,7 @@ mod address;
 mod azure;
 mod client;
 mod clock;
+mod count;
 mod credentials;
 mod download;
 mod endpoint;

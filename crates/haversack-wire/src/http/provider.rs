@@ -5,8 +5,8 @@ use std::fmt;
 
 use super::endpoint::Endpoint;
 use super::exchange::Exchange;
-use super::{Pace, azure, long, read, secrets};
-use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Route, Vendor};
+use super::{Pace, azure, count, long, read, secrets};
+use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Quirks, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
 use crate::future::BoxFuture;
@@ -35,6 +35,7 @@ pub struct HttpProvider {
     name: Cow<'static, str>,
     vendor: &'static Vendor,
     protocol: Protocol,
+    quirks: Quirks,
     connection: Connection,
 }
 
@@ -45,7 +46,7 @@ impl HttpProvider {
     /// sent only to a provider of the same name.
     pub fn new(name: impl Into<String>, protocol: Protocol, base_url: impl Into<String>) -> Self {
         let connection = Connection::new().base_url(base_url);
-        Self { name: name.into().into(), vendor: &vendors::CUSTOM, protocol, connection }
+        Self { name: name.into().into(), protocol, connection, ..Self::of(&vendors::CUSTOM) }
     }
 
     /// The built-in vendor with this prefix, to be given a key or an address of your own.
@@ -61,9 +62,21 @@ impl HttpProvider {
         self
     }
 
+    /// Says how the server differs from others on its protocol, in place of what was known of it.
+    #[must_use]
+    pub fn quirks(self, quirks: Quirks) -> Self {
+        Self { quirks, ..self }
+    }
+
     pub(crate) fn of(vendor: &'static Vendor) -> Self {
         let name = vendor.name.into();
-        Self { name, vendor, protocol: vendor.protocol, connection: Connection::new() }
+        Self {
+            name,
+            vendor,
+            protocol: vendor.protocol,
+            quirks: vendor.chat,
+            connection: Connection::new(),
+        }
     }
 
     /// The endpoint of the provider's own protocol and settings.
@@ -92,6 +105,7 @@ impl HttpProvider {
             model,
             provider: &self.name,
             vendor: self.vendor,
+            quirks: &self.quirks,
             protocol,
             connection: &self.connection,
         }
@@ -146,11 +160,25 @@ impl HttpProvider {
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
         let encode = || encode(codec, &call, endpoint.settings);
         let mut exchange = Exchange::open(endpoint, pace, encode).await?;
+        if request.params.keep_raw == Some(true) {
+            exchange.keep_body();
+        }
         let mut decoder = codec.decoder(call);
         let in_lines = request.stream && call.protocol == Protocol::Ollama;
         let outcome =
             read::reply(&mut exchange, &mut *decoder, reply, &request.limits, in_lines).await;
+        if let Some(raw) = exchange.take_raw() {
+            reply.set_raw(raw);
+        }
         outcome.map_err(|error| exchange.blame(error))
+    }
+
+    async fn count(&self, request: &Request) -> Result<u64> {
+        let call = self.call(request);
+        let codec = providers::codec(call.protocol);
+        let connection = self.connection_for(&call);
+        let endpoint = self.endpoint_for(call.protocol, connection.settings());
+        count::count(codec, &call, endpoint, || encode(codec, &call, connection.settings())).await
     }
 }
 
@@ -176,7 +204,14 @@ impl Provider for HttpProvider {
 
     fn capabilities(&self, request: &Request) -> Capabilities {
         let call = self.call(request);
-        providers::codec(call.protocol).capabilities(&call)
+        let mut capabilities = providers::codec(call.protocol).capabilities(&call);
+        // A forced call would put the provider's own tools out of the model's reach.
+        capabilities.forced_tool_choice &= call.provider_tools().next().is_none();
+        capabilities
+    }
+
+    fn count_tokens<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<u64>> {
+        Box::pin(self.count(request))
     }
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {

@@ -1,6 +1,7 @@
 //! Keeping keys out of errors, even when a server quotes them.
 
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 use url::Url;
 
 use super::address::login;
@@ -35,6 +36,7 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
     let basic = url.and_then(login);
     let mut secrets: Vec<&str> = headers
         .chain(fields)
+        .chain(settings.provider_tools.iter().flat_map(named_texts))
         .chain(decoded.iter().map(|(name, value)| (&**name, &**value)))
         .chain(encoded.filter_map(|pair| pair.split_once('=')))
         .filter(|(name, _)| is_secret_name(name))
@@ -48,4 +50,14 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
         .collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+}
+
+/// The strings of an object and of those within it, with their names.
+fn named_texts(value: &Value) -> Vec<(&str, &str)> {
+    let fields = value.as_object().into_iter().flatten();
+    let texts = fields.flat_map(|(name, value)| match value.as_str() {
+        Some(text) => vec![(name.as_str(), text)],
+        None => named_texts(value),
+    });
+    texts.collect()
 }

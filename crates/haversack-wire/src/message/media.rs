@@ -12,7 +12,7 @@ use crate::encoding::decode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::Str;
 
-/// An image, a sound or a document, inline or by URL.
+/// An image, a sound or a document, inline, by URL, or uploaded to a provider.
 ///
 /// In a user's message, media that the model cannot take is an error. In a tool's result it would
 /// fail every later request, so the model gets a note in its place that says why: it is empty, is
@@ -41,6 +41,14 @@ pub enum MediaSource {
     Base64(Str),
     /// At an address that the provider fetches.
     Url(Str),
+    /// In a provider's own store of files.
+    #[non_exhaustive]
+    Uploaded {
+        /// The provider's name, such as `openai`.
+        provider: Str,
+        /// What it knows the file as.
+        id: Str,
+    },
 }
 
 impl Media {
@@ -101,6 +109,23 @@ impl Media {
         Self::from_source(mime_type, MediaSource::Url(url.into()))
     }
 
+    /// A file that has been uploaded to `provider`, which is named as in a model's id. Gemini's id is
+    /// the file's name (`files/…`) or its URI. No other provider is sent the id: to them it is media
+    /// that they cannot take.
+    ///
+    /// Claude reads images, PDFs and plain text. A file of any other type goes to the container in
+    /// which it runs code, and so needs that [tool](crate::Connection::provider_tool).
+    ///
+    /// ```
+    /// # use haversack_wire::{Content, Media};
+    /// let report = Media::uploaded("openai", "file-6F2ksmvXxt4VdoqmHRw6kL", "application/pdf");
+    /// let question = Content::from("What went wrong?").with(report);
+    /// ```
+    pub fn uploaded(provider: &str, id: &str, mime_type: impl Into<String>) -> Self {
+        let source = MediaSource::Uploaded { provider: provider.into(), id: id.trim().into() };
+        Self::from_source(mime_type, source)
+    }
+
     /// Sets the MIME type.
     #[must_use]
     pub fn with_mime_type(mut self, mime_type: impl Into<String>) -> Self {
@@ -134,7 +159,7 @@ impl Media {
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
         match &self.0.source {
             MediaSource::Base64(data) => STANDARD.decode(data.as_bytes()).ok(),
-            MediaSource::Url(_) => None,
+            MediaSource::Url(_) | MediaSource::Uploaded { .. } => None,
         }
     }
 
@@ -146,7 +171,7 @@ impl Media {
     pub(crate) fn byte_len(&self) -> usize {
         match &self.0.source {
             MediaSource::Base64(data) => data.len() / 4 * 3,
-            MediaSource::Url(url) => url.len(),
+            MediaSource::Url(name) | MediaSource::Uploaded { id: name, .. } => name.len(),
         }
     }
 }
@@ -157,7 +182,9 @@ impl fmt::Debug for Media {
             MediaSource::Base64(_) => {
                 write!(f, "Media({}, {} bytes)", self.mime_type(), self.byte_len())
             }
-            MediaSource::Url(url) => write!(f, "Media({}, {url})", self.mime_type()),
+            MediaSource::Url(name) | MediaSource::Uploaded { id: name, .. } => {
+                write!(f, "Media({}, {name})", self.mime_type())
+            }
         }
     }
 }

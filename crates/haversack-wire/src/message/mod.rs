@@ -157,13 +157,13 @@ impl Message {
         })
     }
 
-    /// The message with `text` in place of its text. Media, thoughts and calls stay.
+    /// The message with `text` in place of its text. Media, thoughts and calls stay; citations go.
     #[must_use]
     pub fn with_text(&self, text: impl Into<Str>) -> Self {
         let text = text.into();
         let mut parts = Vec::with_capacity(self.parts.len() + 1);
         let mut replaced = false;
-        for part in self.parts.iter() {
+        for part in self.parts.iter().filter(|it| !matches!(it.kind(), PartKind::Citation(_))) {
             if part.as_text().is_none() {
                 parts.push(part.clone());
             } else if !std::mem::replace(&mut replaced, true) {

@@ -4,9 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::media::Media;
 use super::tool_call::ToolCall;
+use crate::citation::Citation;
 use crate::text::Str;
 
 /// One piece of a message, with whatever its provider needs to see again.
@@ -37,7 +39,10 @@ pub enum PartKind {
     ToolResult(ToolResult),
     /// A page that a provider-side search drew on.
     Source(Source),
-    /// Something that only its provider understands. It lives in the part's [`Echo`].
+    /// What a stretch of the message's text rests on.
+    Citation(Box<Citation>),
+    /// Something that only its provider understands, such as the call or the result of a tool that
+    /// it ran. It lives in the part's [`Echo`]; see [`Part::provider_block`].
     Opaque,
 }
 
@@ -58,6 +63,17 @@ impl Part {
     /// What the part's provider needs to see again.
     pub fn echo(&self) -> Option<&Echo> {
         self.echo.as_ref()
+    }
+
+    /// The JSON of an opaque part from a built-in provider, in that provider's own form.
+    pub fn provider_block(&self) -> Option<Value> {
+        let echo = self.echo().filter(|_| self.kind == PartKind::Opaque)?;
+        // An echo is an object, or has the fields of one on a line.
+        echo.data().lines().find_map(|line| match line.as_bytes().first()? {
+            b'"' => serde_json::from_str(&format!("{{{line}}}")).ok(),
+            b'{' => serde_json::from_str(echo.data()).ok(),
+            _ => None,
+        })
     }
 
     /// Sets or removes [`Part::echo`].

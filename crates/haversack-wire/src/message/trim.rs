@@ -110,7 +110,7 @@ fn estimate(part: &Part) -> usize {
             PartKind::ToolResult(result) => result.content().iter().map(estimate).sum(),
             PartKind::Media(_) => TOKENS_PER_MEDIA,
             PartKind::Opaque => part.echo().map_or(0, |echo| echo.data().len().div_ceil(3)),
-            PartKind::Source(_) => 0,
+            PartKind::Source(_) | PartKind::Citation(_) => 0,
         }
 }
 

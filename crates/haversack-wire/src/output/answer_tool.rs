@@ -102,6 +102,8 @@ fn beside_answer(part: &Part, keep_echo: bool) -> Option<Part> {
         PartKind::Text(prose) => {
             (!prose.trim().is_empty()).then(|| PartKind::Thought(prose.clone()).into())
         }
+        // Its text is no longer the reply's.
+        PartKind::Citation(_) => None,
         _ if keep_echo => Some(part.clone()),
         PartKind::Opaque => None,
         PartKind::Thought(text) if text.is_empty() => None,

@@ -73,6 +73,7 @@ impl State {
                 let is_unsent = !std::mem::replace(&mut self.answer_began, true);
                 is_unsent.then(|| Chunk::Text(call.arguments().to_string()))
             }
+            Chunk::Citation(_) if !self.calls.is_empty() => None,
             other => Some(other),
         };
         [only, None]

@@ -4,11 +4,14 @@ mod anthropic;
 pub(crate) mod embeddings;
 mod gemini;
 mod ollama;
+mod openai_annotation;
 mod openai_chat;
 mod openai_effort;
 mod openai_responses;
 mod quirks;
 pub(crate) mod vendors;
+
+pub(crate) use anthropic::is_container;
 
 use crate::codec::{Call, Codec, Protocol};
 

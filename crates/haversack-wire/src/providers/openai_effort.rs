@@ -9,7 +9,7 @@ pub(super) fn effort(call: &Call<'_>) -> Result<Option<&'static str>> {
     let (Some(think), Some(level)) = (call.think()?, call.request.params.thinking) else {
         return Ok(None);
     };
-    Ok(Some(match (call.vendor.chat.reasoning, think, level) {
+    Ok(Some(match (call.quirks.reasoning, think, level) {
         (_, _, Thinking::Off) => "none",
         (Reasoning::Mistral, ..) => "high",
         // OpenRouter has one scale, which it turns into each model's own.

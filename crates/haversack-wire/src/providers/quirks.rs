@@ -2,6 +2,25 @@
 
 use crate::codec::{Documents, IdRule, Param, Quirks, Reasoning};
 
+impl Quirks {
+    /// What a compatible server is taken to do, unless it is said otherwise.
+    pub const fn new() -> Self {
+        CHAT
+    }
+
+    /// Those of the built-in vendor with this prefix, for a server that runs the same software or
+    /// stands in front of it.
+    pub fn of(prefix: &str) -> Option<Self> {
+        super::vendors::find(prefix).map(|(_, vendor)| vendor.chat)
+    }
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 /// What a compatible server is taken to do, until its row says otherwise.
 pub(super) const CHAT: Quirks = Quirks {
     max_tokens_field: "max_tokens",
@@ -22,6 +41,7 @@ pub(super) const CHAT: Quirks = Quirks {
     signed_calls: false,
     cache_breakpoints: false,
     stores: false,
+    tool_search: false,
     documents: Documents::AsFile,
 };
 
@@ -35,6 +55,7 @@ pub(super) const OPENAI_CHAT: Quirks = Quirks {
     format_with_tools: true,
     cache_breakpoints: true,
     stores: true,
+    tool_search: true,
     documents: Documents::Inline,
     late_system: true,
     ..CHAT

@@ -51,6 +51,7 @@ pub(crate) static VENDORS: [Vendor; 15] = [
             ("ANTHROPIC_AUTH_TOKEN", Auth::Bearer),
         ],
         default_model: Some("anthropic/claude-haiku-4-5"),
+        chat: quirks::CHAT.tool_search(true),
         ..BLANK
     },
     Vendor {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::arguments::Progress;
 use super::draft::{CallDraft, Draft, DraftKind};
-use super::{Chunk, ChunkSink, FinishReason, Reply, Usage};
+use super::{Chunk, ChunkSink, FinishReason, RawReply, Reply, Usage};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::message::{Echo, History, Message, Part, PartKind};
@@ -15,6 +15,12 @@ use crate::request::{Request, ToolSpec};
 /// Names a part of the reply that a [`ReplyBuilder`] is building.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PartId(pub(super) usize);
+
+impl PartId {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
 
 /// Where a [`Provider`](crate::Provider) writes its reply.
 ///
@@ -37,6 +43,7 @@ pub struct ReplyBuilder {
     usage: Usage,
     id: Option<String>,
     model: Option<String>,
+    raw: Option<RawReply>,
 }
 
 impl ReplyBuilder {
@@ -63,6 +70,7 @@ impl ReplyBuilder {
             usage: Usage::default(),
             id: None,
             model: None,
+            raw: None,
         }
     }
 
@@ -89,7 +97,7 @@ impl ReplyBuilder {
         self.open = None;
     }
 
-    /// Adds a part that arrives whole: media, a source, or something opaque.
+    /// Adds a part that arrives whole: media, a source, a citation, or something opaque.
     pub fn part(&mut self, kind: PartKind) -> Result<PartId> {
         match &kind {
             PartKind::Text(text) => return self.text(text),
@@ -102,6 +110,10 @@ impl ReplyBuilder {
             PartKind::Source(source) => {
                 self.spend(source.url.len() + source.title.as_ref().map_or(0, String::len))?;
                 self.emit(|| Chunk::Source(source.clone()));
+            }
+            PartKind::Citation(citation) => {
+                self.spend(citation.byte_len())?;
+                self.emit(|| Chunk::Citation(citation.clone()));
             }
             PartKind::Media(media) => self.spend(media.byte_len())?,
             PartKind::ToolResult(_) | PartKind::Opaque => {}
@@ -206,6 +218,17 @@ impl ReplyBuilder {
         self.model = Some(model.to_owned());
     }
 
+    /// Sets [`Reply::raw`].
+    pub fn set_raw(&mut self, raw: RawReply) {
+        self.raw = Some(raw);
+    }
+
+    /// The parts that make up the reply's text, in order.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (PartId, &str)> {
+        let texts = self.drafts.iter().enumerate().filter(|(_, it)| it.kind == DraftKind::Text);
+        texts.map(|(index, draft)| (PartId(index), draft.text.as_str()))
+    }
+
     pub(crate) fn model(&self) -> Option<&str> {
         self.model.as_deref()
     }
@@ -226,7 +249,11 @@ impl ReplyBuilder {
     /// Adds a block of the provider's type `kind`, which only the provider reads. One that is not the
     /// provider's own work may be a call that the program asked for through `extra_body`.
     pub(crate) fn opaque(&mut self, kind: &str) -> Result<PartId> {
-        const RUN_BY_PROVIDERS: [&str; 6] = [
+        const RUN_BY_PROVIDERS: [&str; 10] = [
+            "container",
+            "executed_tools",
+            "mcp_list_tools",
+            "tool_search_output",
             "server_tool_use",
             "mcp_tool_use",
             "web_search_call",
@@ -263,7 +290,7 @@ impl ReplyBuilder {
         if !matches!(reason, FinishReason::Stop | FinishReason::ToolCalls) {
             reply.finish_reason = reason;
         }
-        Reply { usage: self.usage, id: self.id, model: self.model, ..reply }
+        Reply { usage: self.usage, id: self.id, model: self.model, raw: self.raw, ..reply }
     }
 
     fn write(&mut self, kind: DraftKind, text: &str) -> Result<PartId> {
@@ -282,7 +309,7 @@ impl ReplyBuilder {
         Ok(PartId(self.drafts.len() - 1))
     }
 
-    pub(super) fn spend(&mut self, bytes: usize) -> Result<()> {
+    pub(crate) fn spend(&mut self, bytes: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limits.reply_bytes {
             return Err(Limits::exceeded(

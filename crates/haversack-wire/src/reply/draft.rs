@@ -48,7 +48,9 @@ impl Draft {
     pub(super) fn has_substance(&self) -> bool {
         match &self.kind {
             DraftKind::Text | DraftKind::Refusal => !self.text.trim().is_empty(),
-            DraftKind::Thought | DraftKind::Whole(PartKind::Source(_)) => false,
+            DraftKind::Thought | DraftKind::Whole(PartKind::Source(_) | PartKind::Citation(_)) => {
+                false
+            }
             DraftKind::Whole(PartKind::Opaque) => !self.is_providers_work,
             DraftKind::Call(_) | DraftKind::Whole(_) => true,
         }

@@ -5,6 +5,7 @@ mod builder;
 mod calls;
 mod draft;
 mod name;
+mod raw;
 mod usage;
 
 use std::sync::Arc;
@@ -12,8 +13,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use builder::{PartId, ReplyBuilder};
+pub use raw::RawReply;
 pub use usage::Usage;
 
+use crate::citation::Citation;
 use crate::message::{Message, Source, ToolCall};
 
 /// The [`FinishReason::Other`] of a segment that is not its reply's last.
@@ -58,6 +61,8 @@ pub struct Reply {
     pub id: Option<String>,
     /// The model that answered, as the provider names it.
     pub model: Option<String>,
+    /// What the server sent, if [`Params::keep_raw`](crate::Params::keep_raw) is set.
+    pub raw: Option<RawReply>,
 }
 
 impl Reply {
@@ -65,7 +70,7 @@ impl Reply {
     pub fn new(message: Message) -> Self {
         let has_calls = message.tool_calls().next().is_some();
         let finish_reason = if has_calls { FinishReason::ToolCalls } else { FinishReason::Stop };
-        Self { message, finish_reason, usage: Usage::default(), id: None, model: None }
+        Self { message, finish_reason, usage: Usage::default(), id: None, model: None, raw: None }
     }
 }
 
@@ -95,6 +100,8 @@ pub enum Chunk {
     ToolCall(ToolCall),
     /// A page that a provider-side search drew on.
     Source(Source),
+    /// What a stretch of the text rests on.
+    Citation(Box<Citation>),
 }
 
 /// Receives the chunks of a streamed reply.

@@ -1,6 +1,7 @@
 //! What is asked of a model.
 
 mod budget;
+mod deferred;
 mod meter;
 mod output;
 mod params;
@@ -8,11 +9,12 @@ mod tool_spec;
 
 use std::sync::Arc;
 
+pub(crate) use deferred::Search;
 pub(crate) use meter::Attempt;
 pub use output::{OutputMode, OutputSpec};
 pub use params::{Params, Thinking, ToolChoice};
 pub(crate) use tool_spec::Slot;
-pub use tool_spec::ToolSpec;
+pub use tool_spec::{ToolSpec, Visibility};
 
 use crate::connection::Connection;
 use crate::limits::Limits;
@@ -54,8 +56,11 @@ pub struct Request {
     pub instructions: Option<Str>,
     /// The conversation so far.
     pub history: History,
-    /// The tools on offer.
+    /// The tools on offer. A hook sees the deferred ones too; a provider of your own sees only those
+    /// that have been found.
     pub tools: Arc<[ToolSpec]>,
+    /// The deferred tools that were found by searches which have left the history, oldest first.
+    pub found_tools: Arc<[String]>,
     /// The form that the answer must take.
     pub output: Option<OutputSpec>,
     /// The parameters that the user set.
@@ -71,6 +76,10 @@ pub struct Request {
     pub is_parsed: bool,
     /// The provider has refused to summarise the model's thoughts.
     pub(crate) forgoes_summary: bool,
+    /// The server has refused its maker's form of deferred tools.
+    pub(crate) forgoes_tool_search: bool,
+    /// The container in which the provider ran code is gone.
+    pub(crate) forgoes_container: bool,
     pub(crate) meter: Option<meter::Meter>,
 }
 
@@ -90,6 +99,7 @@ impl Request {
             instructions: None,
             history,
             tools: Arc::default(),
+            found_tools: Arc::default(),
             output: None,
             params: Params::default(),
             connection: Connection::default(),
@@ -97,6 +107,8 @@ impl Request {
             stream: false,
             is_parsed: false,
             forgoes_summary: false,
+            forgoes_tool_search: false,
+            forgoes_container: false,
             meter: None,
         }
     }

@@ -1,5 +1,7 @@
 //! Settings of a request.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 /// How hard the model should think before it answers.
@@ -99,6 +101,21 @@ params! {
     web_search: bool,
     /// Whether to use the prompt cache where writing to it costs extra. On unless set.
     cache: bool,
+    /// How long the prompt cache should last after its last use. The model gets the shortest of its
+    /// lifetimes that is this long, or else its longest. A longer one may cost more to write.
+    ///
+    /// | model | lifetimes |
+    /// |---|---|
+    /// | Claude | 5 minutes, an hour |
+    /// | GPT from 5.6 | 30 minutes; over Responses also 12 hours |
+    /// | GPT-5 to 5.5 | about 5 minutes, a day |
+    /// | any other | only its own |
+    cache_ttl: Duration,
+    /// Whether Claude is to cite the documents that it is given. Other models cite what their
+    /// provider's tools have found, and need no telling.
+    citations: bool,
+    /// Whether to keep the headers and the body of each reply, in [`Reply::raw`](crate::Reply::raw).
+    keep_raw: bool,
 }
 
 macro_rules! setters {
@@ -121,7 +138,8 @@ impl Params {
     setters! {
         temperature: f64, max_tokens: u32, top_p: f64, top_k: u32, seed: i64,
         frequency_penalty: f64, presence_penalty: f64, thinking: Thinking, tool_choice: ToolChoice,
-        parallel_tool_calls: bool, web_search: bool, cache: bool
+        parallel_tool_calls: bool, web_search: bool, cache: bool, cache_ttl: Duration,
+        citations: bool, keep_raw: bool
     }
 
     /// Sets [`stop`](#structfield.stop).

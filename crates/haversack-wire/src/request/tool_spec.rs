@@ -10,7 +10,21 @@ use crate::schema::{Dialect, Rendered, Schema};
 
 /// What a model is told about a tool. Cheap to clone.
 #[derive(Clone)]
-pub struct ToolSpec(Arc<Fields>);
+pub struct ToolSpec(Arc<Fields>, Visibility);
+
+/// When a model is shown a tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// In every request.
+    #[default]
+    Shown,
+    /// Once a search has found it, the model has called it by name, or `tool_choice` names it.
+    Deferred,
+    /// In every request, as the tool that finds the deferred ones. Its result names them, as
+    /// `{"loaded": ["name", …]}`.
+    Search,
+}
 
 #[derive(Clone)]
 struct Fields {
@@ -71,13 +85,14 @@ impl Slot {
 impl ToolSpec {
     /// A tool whose arguments follow `schema`.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Schema) -> Self {
-        Self(Arc::new(Fields {
+        let fields = Fields {
             name: name.into(),
             description: description.into(),
             schema,
             strict: None,
             definitions: Default::default(),
-        }))
+        };
+        Self(Arc::new(fields), Visibility::Shown)
     }
 
     /// The same tool under another name.
@@ -97,6 +112,12 @@ impl ToolSpec {
     #[must_use]
     pub fn with_strict(self, strict: bool) -> Self {
         self.edited(|fields| fields.strict = Some(strict))
+    }
+
+    /// Sets when the model is shown the tool.
+    #[must_use]
+    pub fn with_visibility(self, visibility: Visibility) -> Self {
+        Self(self.0, visibility)
     }
 
     fn edited(mut self, edit: impl FnOnce(&mut Fields)) -> Self {
@@ -124,6 +145,11 @@ impl ToolSpec {
     /// What [`ToolSpec::with_strict`] set.
     pub fn strict(&self) -> Option<bool> {
         self.0.strict
+    }
+
+    /// When the model is shown the tool.
+    pub fn visibility(&self) -> Visibility {
+        self.1
     }
 
     /// Checks that the tool's schema can be enforced.
@@ -179,6 +205,7 @@ impl fmt::Debug for ToolSpec {
             .field("description", &self.0.description)
             .field("schema", &self.0.schema)
             .field("strict", &self.0.strict)
+            .field("visibility", &self.1)
             .finish()
     }
 }

@@ -49,6 +49,7 @@ const CLAUDE_3_7: Family = Family {
 };
 
 const CLAUDE_4_5: Family = Family {
+    tool_search: true,
     json_schema: true,
     max_tokens: MaxTokens { max: 64_000, ..CLAUDE_3_7.max_tokens },
     ..CLAUDE_3_7

@@ -40,6 +40,10 @@ pub(crate) struct Family {
     pub(crate) images: Option<Images>,
     /// Its prompt cache matches only at breakpoints, and writing to it costs more.
     pub(crate) cache_breakpoints: bool,
+    /// Its prompt cache can be told to last a day.
+    pub(crate) cache_retention: bool,
+    /// It takes tools that it is shown only where a search has found them.
+    tool_search: bool,
     /// Over Chat Completions it cannot think beside tools.
     needs_responses: bool,
     /// It hands out its reasoning in encrypted form.
@@ -112,6 +116,8 @@ const UNKNOWN: Family = Family {
     prefill: true,
     images: Some(USUAL_IMAGES),
     cache_breakpoints: false,
+    cache_retention: false,
+    tool_search: false,
     needs_responses: false,
     encrypts_reasoning: false,
     binds_thinking: false,
@@ -192,7 +198,7 @@ impl Call<'_> {
             }
             Protocol::Gemini => google::GEMINI.find_anywhere(model).unwrap_or(google::STRANGER),
             _ => {
-                let is_openais = self.vendor.chat.reasoning == Reasoning::OpenAi;
+                let is_openais = self.quirks.reasoning == Reasoning::OpenAi;
                 let gpt = if is_openais { Table::find_anywhere } else { Table::find };
                 let others = [openai::O_SERIES, anthropic::CLAUDE, google::GEMINI, xai::GROK];
                 let found = gpt(&openai::GPT, model)
@@ -200,6 +206,12 @@ impl Call<'_> {
                 found.unwrap_or(UNKNOWN)
             }
         }
+    }
+
+    /// Whether the server takes deferred tools in the form of `maker`, who made the model.
+    pub(crate) fn has_tool_search(&self, maker: Maker) -> bool {
+        let family = self.family();
+        self.quirks.tool_search && family.tool_search && family.maker == maker
     }
 
     /// How the model is to be told the request's thinking level, if it needs telling.

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::reply::{Block, Delta, Page, Pages};
-use crate::codec::{Call, Echoes, Fields, Object, Sources, detail, parse, unreadable};
+use super::reply::{Block, Cited, Delta, Page, Pages};
+use crate::citation::Citation;
+use crate::codec::{
+    Anchor, Call, Echoes, Fields, Object, Sources, between, detail, parse, unreadable,
+};
 use crate::error::Result;
 use crate::reply::{PartId, ReplyBuilder};
 
@@ -94,11 +97,12 @@ impl<'a> Blocks<'a> {
         reply.end_part();
         let (part, state) = match &*block.kind {
             "text" => {
+                let part = reply.text(&block.text)?;
                 let mut citations = String::new();
                 for citation in detail::<Vec<&RawValue>>(block.citations) {
-                    join(&mut citations, self.cite(citation));
+                    cite(citation, part, &mut citations, &mut self.sources, reply)?;
                 }
-                (reply.text(&block.text)?, State::Text { citations })
+                (part, State::Text { citations })
             }
             "thinking" => {
                 let signature = block.signature.to_string();
@@ -141,7 +145,6 @@ impl<'a> Blocks<'a> {
         delta: &'d Delta<'_>,
         reply: &mut ReplyBuilder,
     ) -> Result<Option<(PartId, &'d str)>> {
-        let citation = delta.citation.map(|citation| self.cite(citation));
         let Some(Open { part, state }) = self.open.get_mut(&index) else {
             // Some gateways send deltas without opening a block.
             return match &*delta.kind {
@@ -163,8 +166,8 @@ impl<'a> Blocks<'a> {
                 return Ok(Some((*part, &delta.partial_json)));
             }
             (State::Text { citations }, "citations_delta") => {
-                if let Some(citation) = citation {
-                    join(citations, citation);
+                if let Some(citation) = delta.citation {
+                    cite(citation, *part, citations, &mut self.sources, reply)?;
                 }
             }
             (State::Thinking { signature }, "signature_delta") => {
@@ -230,17 +233,32 @@ impl<'a> Blocks<'a> {
             fields.from(&object, |name, _| name != first && name != "input").raw("input", input),
         ))
     }
-
-    fn cite<'c>(&mut self, citation: &'c RawValue) -> &'c str {
-        let page: Page<'_> = detail(Some(citation));
-        self.sources.add(&page.url, page.title.get());
-        citation.get()
-    }
 }
 
-fn join(list: &mut String, item: &str) {
-    if !list.is_empty() {
-        list.push(',');
+/// Takes in a citation for `part`, and adds it to `echoed` if it is to be sent back.
+fn cite(
+    json: &RawValue,
+    part: PartId,
+    echoed: &mut String,
+    sources: &mut Sources,
+    reply: &mut ReplyBuilder,
+) -> Result<()> {
+    let cited: Cited<'_> = detail(Some(json));
+    sources.add(&cited.url, cited.title.get());
+    let citation = Citation {
+        url: cited.url.owned().or(cited.source.owned()),
+        title: cited.title.owned().or(cited.document_title.owned()),
+        file_id: cited.file_id.owned(),
+        document: cited.document_index.0.and_then(|index| index.try_into().ok()),
+        quote: cited.cited_text.owned(),
+        pages: between(cited.start_page_number, cited.end_page_number),
+        characters: between(cited.start_char_index, cited.end_char_index),
+        ..Citation::default()
+    };
+    // The number of a document is wrong, and refused, once an earlier one has left the history.
+    if citation.document.is_none() {
+        echoed.push_str(if echoed.is_empty() { "" } else { "," });
+        echoed.push_str(json.get());
     }
-    list.push_str(item);
+    sources.cite(Anchor::Part(part), citation, reply)
 }

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::blocks::{Blocks, OPEN_BLOCK_BYTES};
+use super::container;
 use super::reply::{Message, StreamEvent};
 use super::usage::Tally;
 use crate::codec::{
@@ -18,6 +19,7 @@ pub(super) struct Reader<'a> {
     held: usize,
     tally: Tally,
     stop_reason: String,
+    container: Option<String>,
     complete: bool,
     repeat: Repeat,
     /// The part that `repeat` adds to, until an event of another kind comes.
@@ -32,6 +34,7 @@ impl<'a> Reader<'a> {
             held: 0,
             tally: Tally::default(),
             stop_reason: String::new(),
+            container: None,
             complete: false,
             repeat: Repeat::default(),
             repeated: None,
@@ -43,6 +46,7 @@ impl<'a> Reader<'a> {
         message.model.get().inspect(|model| reply.set_model(model));
         *reply.usage_mut() = self.tally.read(message.usage);
         self.stop_reason = message.stop_reason.to_string();
+        self.container = container::id_in(message.container);
         message.content.iter().flatten().try_for_each(|block| self.blocks.whole(block.get(), reply))
     }
 }
@@ -105,6 +109,8 @@ impl Decoder for Reader<'_> {
             }
             "message_delta" => {
                 *reply.usage_mut() = self.tally.read(data.usage);
+                let named = container::id_in(data.delta.as_ref().and_then(|it| it.container));
+                self.container = named.or(self.container.take());
                 if let Some(reason) = data.delta.as_ref().and_then(|delta| delta.stop_reason.get())
                 {
                     self.stop_reason = reason.to_owned();
@@ -131,6 +137,9 @@ impl Decoder for Reader<'_> {
             return Err(cut_stream());
         }
         self.blocks.finish(reply)?;
+        if let Some(id) = self.container.take() {
+            container::keep(self.call, &id, reply)?;
+        }
         if matches!(&*self.stop_reason, "schema_enforcement_failed" | "server_timeout") {
             reply.withhold_tool_calls();
         }

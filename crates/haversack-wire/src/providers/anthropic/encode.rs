@@ -1,11 +1,11 @@
 //! Writing a request.
 
-use super::default_max_tokens;
 use super::history::{self, Rules};
 use super::model::{self, Mode};
+use super::{container, default_max_tokens};
 use crate::codec::{Call, Fields, JsonWriter, Param, Route, is_blank};
 use crate::error::Result;
-use crate::request::{OutputMode, Slot, ToolChoice, ToolSpec};
+use crate::request::{OutputMode, Slot, ToolChoice, ToolSpec, Visibility};
 use crate::schema::{Dialect, Rendered};
 
 /// Later versions drop the sampling parameters.
@@ -32,7 +32,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
         body.key("system").begin_array().begin_object().raw(r#""type":"text""#);
         body.key("text").text(&system);
         if cache {
-            cache_mark(call, body);
+            body.cache_control(call);
         }
         body.end_object().end_array();
     }
@@ -45,8 +45,9 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
 
     body.key("max_tokens").value(&max_tokens);
     if cache {
-        cache_mark(call, body);
+        body.cache_control(call);
     }
+    container::write(call, body);
     tool_choice(call, body)?;
     let drop_stale = replays_thinking && family.binds_thinking;
     thinking(mode, drop_stale, body);
@@ -60,14 +61,6 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     Ok(if drop_stale { route.header("anthropic-beta", BINDING_BETA) } else { route })
 }
 
-/// All marks get the lifetime that the user gave the top-level one, since the API refuses a
-/// lifetime that is longer than one before it.
-fn cache_mark(call: &Call<'_>, body: &mut JsonWriter<'_>) {
-    let ttl = call.extra("cache_control").and_then(|mark| mark["ttl"].as_str());
-    body.key("cache_control").begin_object().raw(r#""type":"ephemeral""#);
-    body.optional("ttl", &ttl).end_object();
-}
-
 fn tools(call: &Call<'_>, cache: bool, body: &mut JsonWriter<'_>) -> Result<()> {
     let request = call.request;
     if !call.offers_tools() {
@@ -77,10 +70,15 @@ fn tools(call: &Call<'_>, cache: bool, body: &mut JsonWriter<'_>) -> Result<()> 
     if request.params.web_search == Some(true) {
         body.raw(r#"{"type":"web_search_20250305","name":"web_search"}"#);
     }
+    body.provider_tools(call);
+    // A deferred tool is no part of the cached start, and cannot carry a mark.
+    let last_shown = request.tools.iter().rposition(|it| it.visibility() != Visibility::Deferred);
     for (index, tool) in request.tools.iter().enumerate() {
         body.begin_definition(tool.definition(Slot::Anthropic, |schema| definition(tool, schema))?);
-        if cache && index + 1 == request.tools.len() {
-            cache_mark(call, body);
+        if tool.visibility() == Visibility::Deferred {
+            body.raw(r#""defer_loading":true"#);
+        } else if cache && Some(index) == last_shown {
+            body.cache_control(call);
         }
         body.end_object();
     }

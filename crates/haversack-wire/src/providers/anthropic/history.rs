@@ -4,9 +4,11 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use super::is_container;
 use crate::codec::{Call, GO_ON, IdRule, JsonWriter, has_content, media_in, said, wire_name};
 use crate::error::Result;
 use crate::message::{Media, MediaSource, Message, Part, PartKind, Role, ToolCall, ToolResult};
+use crate::request::{Search, ToolSpec};
 
 /// What this request's model takes.
 #[derive(Clone, Copy)]
@@ -20,14 +22,19 @@ pub(super) struct Rules {
 /// Writes `messages`, and says whether any thinking is among them.
 pub(super) fn write(call: &Call<'_>, rules: Rules, body: &mut JsonWriter<'_>) -> Result<bool> {
     let server_calls = &complete_server_calls(call);
+    let search = Search::of(call.request);
+    let search = search.as_ref();
     let messages = |body: &mut JsonWriter<'_>, written, so_far: &mut SoFar| {
-        let mut writer = Writer { call, rules, body, server_calls, open_ids: Vec::new(), so_far };
+        let mut writer =
+            Writer { call, rules, body, server_calls, search, open_ids: Vec::new(), so_far };
         let paused = writer.messages(written)?;
         Ok((paused, so_far.last_role, so_far.has_thinking))
     };
     body.key("messages").begin_array();
-    // Whether a server tool's block is written depends on later messages.
-    let (paused, last_role, has_thinking) = if server_calls.is_empty() {
+    // Whether a server tool's block is written depends on later messages, what a search has found
+    // on the tools, and a document on the parameters.
+    let is_fixed = server_calls.is_empty() && search.is_none() && !cites(call);
+    let (paused, last_role, has_thinking) = if is_fixed {
         body.conversation(call, rules.thinking, messages)?
     } else {
         messages(body, 0, &mut SoFar::default())?
@@ -38,6 +45,10 @@ pub(super) fn write(call: &Call<'_>, rules: Rules, body: &mut JsonWriter<'_>) ->
     }
     body.end_array();
     Ok(has_thinking)
+}
+
+fn cites(call: &Call<'_>) -> bool {
+    call.request.params.citations == Some(true)
 }
 
 fn go_on(body: &mut JsonWriter<'_>) {
@@ -89,6 +100,7 @@ fn block_of(media: &Media) -> Option<&'static str> {
     match (media.mime_type(), media.source()) {
         ("image/png" | "image/jpeg" | "image/gif" | "image/webp", _) => Some("image"),
         ("application/pdf", _) => Some("document"),
+        ("text/plain", MediaSource::Uploaded { .. }) => Some("document"),
         (_, MediaSource::Base64(_)) if is_text(media) => Some("document"),
         _ => None,
     }
@@ -109,8 +121,9 @@ struct Writer<'w, 'a, 'b> {
     rules: Rules,
     body: &'w mut JsonWriter<'b>,
     server_calls: &'w HashSet<&'a str>,
-    /// The ids sent for the calls that the next message answers.
-    open_ids: Vec<Cow<'a, str>>,
+    search: Option<&'w Search<'a>>,
+    /// The calls that the next message answers, and the ids that were sent for them.
+    open_ids: Vec<(&'a ToolCall, Cow<'a, str>)>,
     so_far: &'w mut SoFar,
 }
 
@@ -167,7 +180,7 @@ impl<'a> Writer<'_, 'a, '_> {
                         self.body.begin_object().raw(block).end_object();
                     }
                 }
-                PartKind::ToolResult(_) | PartKind::Source(_) => {}
+                PartKind::ToolResult(_) | PartKind::Source(_) | PartKind::Citation(_) => {}
             }
         }
         self.end();
@@ -180,8 +193,8 @@ impl<'a> Writer<'_, 'a, '_> {
     }
 
     fn server_block<'p>(&self, part: &'p Part) -> Option<&'p str> {
-        let echo =
-            self.call.model_echo(part).filter(|_| matches!(part.kind(), PartKind::Opaque))?;
+        let is_block = matches!(part.kind(), PartKind::Opaque) && !is_container(part);
+        let echo = self.call.model_echo(part).filter(|_| is_block)?;
         server_id(echo).is_none_or(|(id, _)| self.server_calls.contains(id)).then_some(echo)
     }
 
@@ -224,18 +237,32 @@ impl<'a> Writer<'_, 'a, '_> {
             self.body.raw(caller);
         }
         self.body.end_object();
-        self.open_ids.push(id);
+        self.open_ids.push((call, id));
     }
 
     fn results(&mut self, message: &Message) -> Result<()> {
         self.begin(Role::User);
         let mut ids = std::mem::take(&mut self.open_ids);
-        for (id, result) in ids.drain(..).zip(message.results()) {
-            self.result(&id, result)?;
+        for ((call, id), result) in ids.drain(..).zip(message.results()) {
+            match self.search.and_then(|search| search.found(call, result)) {
+                Some(found) if !found.is_empty() => self.references(&id, &found),
+                _ => self.result(&id, result)?,
+            }
         }
         self.open_ids = ids;
         self.end();
         Ok(())
+    }
+
+    /// The result of a search, in which the API puts each tool's definition. It may hold nothing else.
+    fn references(&mut self, id: &str, found: &[&ToolSpec]) {
+        self.body.begin_object().raw(r#""type":"tool_result""#).key("tool_use_id").string(id);
+        self.body.key("content").begin_array();
+        for tool in found {
+            self.body.begin_object().raw(r#""type":"tool_reference""#);
+            self.body.key("tool_name").string(tool.name()).end_object();
+        }
+        self.body.end_array().end_object();
     }
 
     fn result(&mut self, id: &str, result: &ToolResult) -> Result<()> {
@@ -271,13 +298,22 @@ impl<'a> Writer<'_, 'a, '_> {
     fn media(&mut self, media: &Media) -> Result<()> {
         let mime_type = media.mime_type();
         let is_text = is_text(media);
+        self.call.check_reach(media)?;
         let Some(kind) = block_of(media) else {
+            if let MediaSource::Uploaded { id, .. } = media.source() {
+                self.body.begin_object().raw(r#""type":"container_upload""#);
+                self.body.key("file_id").text(id).end_object();
+                return Ok(());
+            }
             let advice = "it takes PNG, JPEG, GIF, WebP, PDF and inline text";
             return Err(self.call.unsupported(&format!("this `{mime_type}` media"), advice));
         };
         let body = self.body.begin_object().key("type").string(kind).key("source").begin_object();
         match media.source() {
             MediaSource::Url(url) => body.raw(r#""type":"url""#).key("url").text(url),
+            MediaSource::Uploaded { id, .. } => {
+                body.raw(r#""type":"file""#).key("file_id").text(id)
+            }
             MediaSource::Base64(_) if is_text => {
                 let bytes = media.to_bytes().unwrap_or_default();
                 body.raw(r#""type":"text","media_type":"text/plain""#);
@@ -289,6 +325,9 @@ impl<'a> Writer<'_, 'a, '_> {
             }
         };
         body.end_object().optional("title", &media.name().filter(|_| kind == "document"));
+        if kind == "document" && cites(self.call) {
+            body.raw(r#""citations":{"enabled":true}"#);
+        }
         body.end_object();
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Anthropic's Messages API.
 
 mod blocks;
+mod container;
 mod decode;
 mod encode;
 mod history;
@@ -8,9 +9,11 @@ mod model;
 mod reply;
 mod usage;
 
+pub(crate) use container::is_container;
 pub(super) use model::default_max_tokens;
+use serde_json::{Map, Value};
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Maker, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 use crate::schema::Dialect;
@@ -30,10 +33,35 @@ impl Codec for Anthropic {
         let request = call.request;
         let family = call.family();
         Capabilities {
-            native_output: family.json_schema && request.output_fits(Dialect::Anthropic),
+            // Citations cannot go with a format.
+            native_output: family.json_schema
+                && request.params.citations != Some(true)
+                && request.output_fits(Dialect::Anthropic),
             json_mode: false,
             hides_output_schema: false,
             forced_tool_choice: family.can_be_forced(request.params.thinking),
+            tool_search: call.has_tool_search(Maker::Anthropic),
         }
+    }
+
+    fn counting(
+        &self,
+        _: &Call<'_>,
+        route: Route,
+        mut body: Map<String, Value>,
+    ) -> Option<(Route, Map<String, Value>)> {
+        const TAKEN: [&str; 9] = [
+            "model",
+            "system",
+            "messages",
+            "tools",
+            "tool_choice",
+            "thinking",
+            "output_config",
+            "mcp_servers",
+            "context_management",
+        ];
+        body.retain(|name, _| TAKEN.contains(&name.as_str()));
+        Some((Route { path: "messages/count_tokens".into(), ..route }, body))
     }
 }

@@ -12,6 +12,7 @@ pub(super) struct Message<'a> {
     pub(super) model: Text<'a>,
     pub(super) content: Option<Vec<&'a RawValue>>,
     pub(super) stop_reason: Text<'a>,
+    pub(super) container: Option<&'a RawValue>,
     pub(super) usage: Option<&'a RawValue>,
     pub(super) error: Option<&'a RawValue>,
 }
@@ -44,6 +45,7 @@ pub(super) struct Delta<'a> {
     pub(super) content: Option<&'a RawValue>,
     pub(super) encrypted_content: Option<&'a RawValue>,
     pub(super) stop_reason: Text<'a>,
+    pub(super) container: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,7 +67,30 @@ pub(super) struct Block<'a> {
     pub(super) content: Option<&'a RawValue>,
 }
 
-/// A citation, or a result of a search.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Container<'a> {
+    pub(super) id: Text<'a>,
+}
+
+/// A citation of a page, of a document, or of a search result that the program gave.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Cited<'a> {
+    pub(super) url: Text<'a>,
+    pub(super) source: Text<'a>,
+    pub(super) title: Text<'a>,
+    pub(super) document_title: Text<'a>,
+    pub(super) document_index: Count,
+    pub(super) file_id: Text<'a>,
+    pub(super) cited_text: Text<'a>,
+    pub(super) start_page_number: Count,
+    pub(super) end_page_number: Count,
+    pub(super) start_char_index: Count,
+    pub(super) end_char_index: Count,
+}
+
+/// A result of a search.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Page<'a> {

@@ -1,10 +1,11 @@
 //! Reading a reply. A plain one is read as a stream of one event.
 
 use super::TOKEN_FIELD;
-use super::reply::{Candidate, Grounding, Part, Response, Usage};
+use super::grounding::Grounds;
+use super::reply::{Candidate, Part, Response, Usage};
 use crate::codec::{
     Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, broken_off, classify, compact,
-    cut_stream, detail, not_a_reply, parse, parse_array,
+    cut_stream, not_a_reply, parse, parse_array,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
@@ -14,6 +15,7 @@ pub(super) struct Reader<'a> {
     call: Call<'a>,
     echoes: Echoes<'a>,
     sources: Sources,
+    grounds: Grounds,
     /// The last part, if it has its signature.
     signed: Option<PartId>,
     named: bool,
@@ -34,6 +36,7 @@ impl<'a> Reader<'a> {
             call,
             echoes: Echoes::new(call),
             sources: Sources::default(),
+            grounds: Grounds::default(),
             signed: None,
             named: false,
             prompt_tokens: 0,
@@ -104,10 +107,7 @@ impl<'a> Reader<'a> {
         if !candidate.continuation_token.is_empty() || parts.iter().any(adds) {
             (*candidate.continuation_token).clone_into(&mut self.token);
         }
-        let grounding: Grounding<'_> = detail(candidate.grounding_metadata);
-        for page in grounding.grounding_chunks.iter().filter_map(|chunk| chunk.web.as_ref()) {
-            self.sources.add(&page.uri, page.title.get());
-        }
+        self.grounds.read(candidate.grounding_metadata, &mut self.sources, reply)?;
         self.reason = finish_reason(&candidate.finish_reason).or(self.reason.take());
         Ok(())
     }

@@ -14,9 +14,10 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     let request = call.request;
     call.refuse(&[Param::ParallelToolCalls])?;
     call.check_not_empty()?;
-    let mixed = request.params.web_search == Some(true) && !request.tools.is_empty();
+    let mixed = call.offers_providers_tools() && !request.tools.is_empty();
     if mixed && !call.family().mixes_tools {
-        return Err(call.unsupported("`web_search` beside tools", "use Gemini 3 or later"));
+        let what = "`web_search` or another tool of the provider's beside yours";
+        return Err(call.unsupported(what, "use Gemini 3 or later"));
     }
 
     if let Some(system) = request.system_prompt().filter(|text| !is_blank(text)) {
@@ -30,10 +31,12 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     if let Some(token) = request.history.last().and_then(|last| history::token_in(call, last)) {
         body.raw(token);
     }
-    Ok(Route::new(path(call.model, request.stream)))
+    let method = if request.stream { ":streamGenerateContent?alt=sse" } else { ":generateContent" };
+    Ok(Route::new(resource(call.model) + method))
 }
 
-fn path(model: &str, stream: bool) -> String {
+/// The model's name in the API, with room for a method after it.
+pub(super) fn resource(model: &str) -> String {
     let (collection, name) = match model.split_once('/') {
         Some(named @ ("models" | "tunedModels", _)) => named,
         _ => ("models", model),
@@ -46,7 +49,7 @@ fn path(model: &str, stream: bool) -> String {
             let _ = write!(path, "%{byte:02X}");
         }
     }
-    path + if stream { ":streamGenerateContent?alt=sse" } else { ":generateContent" }
+    path
 }
 
 fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
@@ -66,7 +69,7 @@ fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     if request.params.web_search == Some(true) {
         body.raw(r#"{"googleSearch":{}}"#);
     }
-    body.end_array();
+    body.provider_tools(call).end_array();
     Ok(())
 }
 

@@ -13,7 +13,7 @@ const NO_SIGNATURE: &str = r#""thoughtSignature":"skip_thought_signature_validat
 pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     body.key("contents").begin_array();
     let last_role = body.conversation(call, false, |body, written, last_role| {
-        turns(call, written, last_role, body);
+        turns(call, written, last_role, body)?;
         Ok(*last_role)
     })?;
     if last_role.is_none_or(|role| role == Role::Assistant) {
@@ -23,7 +23,12 @@ pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     Ok(())
 }
 
-fn turns(call: &Call<'_>, written: usize, last_role: &mut Option<Role>, body: &mut JsonWriter<'_>) {
+fn turns(
+    call: &Call<'_>,
+    written: usize,
+    last_role: &mut Option<Role>,
+    body: &mut JsonWriter<'_>,
+) -> Result<()> {
     for (message, answers) in call.turns().skip(written) {
         match message.role() {
             Role::Tool => results(call, answers, body),
@@ -35,11 +40,15 @@ fn turns(call: &Call<'_>, written: usize, last_role: &mut Option<Role>, body: &m
                 }
                 assistant(call, message, body);
             }
-            Role::User | Role::System if has_content(message.parts()) => user(message, body),
+            Role::User | Role::System if has_content(message.parts()) => {
+                media_in(message.parts()).try_for_each(|file| call.check_reach(file))?;
+                user(message, body);
+            }
             _ => continue,
         }
         *last_role = Some(message.role());
     }
+    Ok(())
 }
 
 /// The field with the token, if `message` is a reply whose next segment is still to come.
@@ -165,12 +174,18 @@ fn fits_in_result(file: &Media) -> bool {
 }
 
 fn media<'w, 'b>(file: &Media, body: &'w mut JsonWriter<'b>) -> &'w mut JsonWriter<'b> {
-    let (kind, field, value) = match file.source() {
-        MediaSource::Base64(data) => ("inlineData", "data", data),
-        MediaSource::Url(url) => ("fileData", "fileUri", url),
+    const FILES: &str = "https://generativelanguage.googleapis.com/v1beta/";
+    let (kind, field, start, value) = match file.source() {
+        MediaSource::Base64(data) => ("inlineData", "data", "", data),
+        MediaSource::Uploaded { id, .. } if id.as_str().starts_with("files/") => {
+            ("fileData", "fileUri", FILES, id)
+        }
+        MediaSource::Url(uri) | MediaSource::Uploaded { id: uri, .. } => {
+            ("fileData", "fileUri", "", uri)
+        }
     };
     body.key(kind).begin_object().key("mimeType").string(file.mime_type());
-    body.key(field).text(value).end_object()
+    body.key(field).begin_string().push_str(start).push_text(value).end_string().end_object()
 }
 
 fn begin(role: &str, body: &mut JsonWriter<'_>) {

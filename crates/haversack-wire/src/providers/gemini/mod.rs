@@ -2,8 +2,11 @@
 
 mod decode;
 mod encode;
+mod grounding;
 mod history;
 mod reply;
+
+use serde_json::{Map, Value};
 
 use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
@@ -32,6 +35,21 @@ impl Codec for Gemini {
             json_mode,
             hides_output_schema: false,
             forced_tool_choice: true,
+            tool_search: false,
         }
+    }
+
+    fn counting(
+        &self,
+        call: &Call<'_>,
+        route: Route,
+        mut body: Map<String, Value>,
+    ) -> Option<(Route, Map<String, Value>)> {
+        // Only a whole request may have tools and a system prompt.
+        let model = encode::resource(call.model);
+        let path = format!("{model}:countTokens").into();
+        body.insert("model".into(), model.into());
+        let body = Map::from_iter([("generateContentRequest".to_owned(), body.into())]);
+        Some((Route { path, ..route }, body))
     }
 }

@@ -73,19 +73,39 @@ pub(super) struct Feedback<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Grounding<'a> {
     pub(super) grounding_chunks: List<GroundingChunk<'a>>,
+    pub(super) grounding_supports: List<Support<'a>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Support<'a> {
+    pub(super) segment: Option<Segment<'a>>,
+    pub(super) grounding_chunk_indices: List<Count>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Segment<'a> {
+    pub(super) start_index: Count,
+    pub(super) end_index: Count,
+    pub(super) text: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct GroundingChunk<'a> {
     pub(super) web: Option<Page<'a>>,
+    pub(super) retrieved_context: Option<Page<'a>>,
+    pub(super) maps: Option<Page<'a>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Page<'a> {
     pub(super) uri: Text<'a>,
     pub(super) title: Text<'a>,
+    pub(super) text: Text<'a>,
+    pub(super) page_number: Count,
 }
 
 #[derive(Default, Deserialize)]

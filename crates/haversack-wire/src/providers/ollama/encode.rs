@@ -9,6 +9,9 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> 
     let request = call.request;
     call.check_not_empty()?;
     call.refuse(&[Param::ParallelToolCalls, Param::WebSearch])?;
+    if call.provider_tools().next().is_some() {
+        return Err(call.unsupported("a `provider_tool`", "give it a tool of your own"));
+    }
     body.key("model").string(call.model);
     tools(call, body)?;
     messages::write(call, body)?;

@@ -34,6 +34,7 @@ impl Codec for Ollama {
             json_mode: takes_format,
             hides_output_schema: true,
             forced_tool_choice: false,
+            tool_search: false,
         }
     }
 }

@@ -6,10 +6,11 @@ use serde_json::value::RawValue;
 use super::calls::Calls;
 use super::echo::Kept;
 use super::finish::Ending;
-use super::wire::{CallDelta, Choice, Completion, Content, Delta};
+use super::wire::{CallDelta, Choice, Cited, Completion, Content, Delta};
 use super::words::Words;
 use crate::codec::{
-    Call, Decoder, Event, Flow, Repeat, Sources, attach, classify, cut_stream, parse, unreadable,
+    Anchor, Call, Decoder, Echoes, Event, Fields, Flow, List, Repeat, Sources, attach, classify,
+    cut_stream, detail, parse, unreadable,
 };
 use crate::error::Result;
 use crate::message::PartKind;
@@ -18,6 +19,8 @@ use crate::reply::{FinishReason, ReplyBuilder};
 pub(super) struct Reader<'a> {
     call: Call<'a>,
     extra_content: Option<Box<RawValue>>,
+    /// What Groq tells of the tools that it ran.
+    executed: Vec<Fields>,
     calls: Calls,
     sources: Sources,
     words: Words,
@@ -91,6 +94,10 @@ impl Decoder for Reader<'_> {
             let kept = Kept { extra_content: Some(extra), ..Kept::default() };
             attach(reply, part, kept.into_echo(&self.call))?;
         }
+        for executed in &self.executed {
+            let part = reply.opaque("executed_tools")?;
+            Echoes::new(self.call).attach(reply, part, executed.as_str())?;
+        }
         self.sources.write(reply)
     }
 }
@@ -100,6 +107,7 @@ impl<'a> Reader<'a> {
         Self {
             call,
             extra_content: None,
+            executed: Vec::new(),
             calls: Calls::default(),
             sources: Sources::default(),
             words: Words::new(&call),
@@ -211,6 +219,14 @@ impl<'a> Reader<'a> {
         self.has_audio |= delta.audio.is_some();
         self.note_sources(delta.annotations);
         self.note_sources(delta.executed_tools);
+        let cited: List<Cited<'_>> = detail(delta.annotations);
+        for (characters, citation) in cited.iter().filter_map(|it| it.url_citation.citation()) {
+            self.sources.cite(Anchor::Characters(None, characters), citation, reply)?;
+        }
+        if let Some(executed) = delta.executed_tools.filter(|json| json.get() != "[]") {
+            self.executed.push(Fields::default().raw("executed_tools", Some(executed)));
+            reply.spend(size_of::<Fields>() + executed.get().len())?;
+        }
         Ok(())
     }
 

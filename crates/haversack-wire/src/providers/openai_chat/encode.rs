@@ -8,7 +8,7 @@ use crate::request::{OutputMode, OutputSpec, Slot, ToolChoice, ToolSpec};
 use crate::schema::Rendered;
 
 pub(super) fn slot(call: &Call<'_>) -> Slot {
-    if call.vendor.chat.strict_tools {
+    if call.quirks.strict_tools {
         Slot::OpenAiChat
     } else {
         Slot::CompatibleChat.for_model(&call.request.model)
@@ -27,7 +27,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> 
     }
     if call.request.stream {
         body.key("stream").raw("true");
-        if call.vendor.chat.stream_options {
+        if call.quirks.stream_options {
             body.key("stream_options").raw(r#"{"include_usage":true}"#);
         }
     }
@@ -35,7 +35,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> 
 }
 
 fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
-    let quirks = &call.vendor.chat;
+    let quirks = call.quirks;
     let request = call.request;
     // Where a server ignores a choice, offering fewer tools has the same effect.
     let only = match &request.params.tool_choice {
@@ -43,14 +43,14 @@ fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         Some(ToolChoice::Tool(name)) if !quirks.named_tool_choice => Some(name),
         _ => None,
     };
-    if request.tools.is_empty() {
+    if request.tools.is_empty() && call.provider_tools().next().is_none() {
         return Ok(());
     }
     body.key("tools").begin_array();
     for tool in request.tools.iter().filter(|tool| only.is_none_or(|name| name == tool.name())) {
         body.raw_bytes(tool.definition(slot(call), |schema| definition(tool, schema))?);
     }
-    body.end_array();
+    body.provider_tools(call).end_array();
     Ok(())
 }
 
@@ -71,7 +71,7 @@ fn definition(tool: &ToolSpec, schema: &Rendered) -> Vec<u8> {
 }
 
 fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
-    let quirks = &call.vendor.chat;
+    let quirks = call.quirks;
     let params = &call.request.params;
     call.refuse(quirks.refused)?;
     body.optional("temperature", &params.temperature)
@@ -84,7 +84,7 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         .optional("presence_penalty", &params.presence_penalty);
     // Servers refuse settings for tools that are not there.
     let choice = call.tool_choice()?;
-    if !call.request.tools.is_empty() {
+    if !call.request.tools.is_empty() || call.provider_tools().next().is_some() {
         if let Some(choice) = choice {
             tool_choice(call, choice, body)?;
         }
@@ -110,13 +110,13 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     let asks_for_cache = quirks.reasoning == Reasoning::OpenRouter
         && call.model.trim_start_matches('~').starts_with("anthropic/");
     if asks_for_cache && params.cache != Some(false) {
-        body.key("cache_control").raw(r#"{"type":"ephemeral"}"#);
+        body.cache_control(call);
     }
     Ok(())
 }
 
 fn tool_choice(call: &Call<'_>, choice: &ToolChoice, body: &mut JsonWriter<'_>) -> Result<()> {
-    let quirks = &call.vendor.chat;
+    let quirks = call.quirks;
     if matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)) {
         call.check_can_be_forced()?;
     }

@@ -6,10 +6,13 @@ use crate::message::{Media, MediaSource};
 
 /// What keeps the vendor from taking `media`, and what to do instead.
 pub(super) fn obstacle(call: &Call<'_>, media: &Media) -> Option<(&'static str, &'static str)> {
-    let is_like_openai = call.vendor.chat.documents == Documents::Inline;
+    let is_like_openai = call.quirks.documents == Documents::Inline;
     let (family, subtype) = split_type(media);
     match (family, media.source()) {
-        ("image", _) => None,
+        ("image" | "audio" | "video", MediaSource::Uploaded { .. }) => {
+            Some((" by its id", "send its bytes"))
+        }
+        (_, MediaSource::Uploaded { .. }) | ("image", _) => None,
         ("video", _) => is_like_openai.then_some(("", "send frames as images")),
         ("audio", MediaSource::Base64(_)) => {
             let is_usual = matches!(audio_format(subtype), "mp3" | "wav");
@@ -23,12 +26,20 @@ pub(super) fn obstacle(call: &Call<'_>, media: &Media) -> Option<(&'static str, 
 }
 
 pub(super) fn write(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -> Result<()> {
+    call.check_reach(media)?;
     if let Some((how, advice)) = obstacle(call, media) {
         return Err(call.unsupported(&format!("`{}`{how}", media.mime_type()), advice));
     }
     let (family, subtype) = split_type(media);
     body.begin_object().key("type");
     match (family, media.source()) {
+        // Mistral has the id in the part itself.
+        (_, MediaSource::Uploaded { id, .. }) if call.quirks.documents == Documents::AsUrl => {
+            body.string("file").key("file_id").text(id)
+        }
+        (_, MediaSource::Uploaded { id, .. }) => {
+            kind(body, "file").begin_object().key("file_id").text(id).end_object()
+        }
         ("image", _) => {
             address(kind(body, "image_url").begin_object().key("url"), media).end_object()
         }
@@ -47,7 +58,7 @@ pub(super) fn write(call: &Call<'_>, media: &Media, body: &mut JsonWriter<'_>) -
             }
             body.push_str(&String::from_utf8_lossy(&bytes)).end_string()
         }
-        _ if call.vendor.chat.documents == Documents::AsUrl => {
+        _ if call.quirks.documents == Documents::AsUrl => {
             address(kind(body, "document_url"), media)
         }
         _ => {
@@ -83,7 +94,7 @@ fn kind<'b, 'w>(body: &'b mut JsonWriter<'w>, kind: &str) -> &'b mut JsonWriter<
 
 fn address<'b, 'w>(body: &'b mut JsonWriter<'w>, media: &Media) -> &'b mut JsonWriter<'w> {
     match media.source() {
-        MediaSource::Url(url) => body.text(url),
+        MediaSource::Url(name) | MediaSource::Uploaded { id: name, .. } => body.text(name),
         MediaSource::Base64(data) => {
             body.begin_string().push_str("data:").push_str(media.mime_type()).push_str(";base64,");
             body.push_text(data).end_string()

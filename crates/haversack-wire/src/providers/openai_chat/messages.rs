@@ -44,7 +44,7 @@ fn turns(
                 *after_results = false;
             }
             Role::Tool => *after_results = !tool_results(call, results, body)?,
-            Role::System if call.vendor.chat.late_system => {
+            Role::System if call.quirks.late_system => {
                 begin(body, "system").key("content").text(&message.text()).end_object();
             }
             Role::User | Role::System => {
@@ -62,7 +62,7 @@ fn begin<'b, 'w>(body: &'b mut JsonWriter<'w>, role: &str) -> &'b mut JsonWriter
 }
 
 fn begin_user(call: &Call<'_>, after_results: bool, body: &mut JsonWriter<'_>) {
-    if after_results && !call.vendor.chat.user_after_tool {
+    if after_results && !call.quirks.user_after_tool {
         body.raw(r#"{"role":"assistant","content":"OK"}"#);
     }
     begin(body, "user").key("content");
@@ -93,7 +93,7 @@ fn tool_results<'r>(
     results: impl Iterator<Item = (&'r ToolCall, &'r ToolResult)>,
     body: &mut JsonWriter<'_>,
 ) -> Result<bool> {
-    let ids = call.vendor.chat.ids;
+    let ids = call.quirks.ids;
     let mut files: Vec<Part> = Vec::new();
     for (tool_call, result) in results {
         let content = call.fit_media(result.content(), |it| media::obstacle(call, it).is_none());
@@ -155,7 +155,7 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
         Some((text, _, Some(ThoughtField::ReasoningContent))) => {
             body.key("reasoning_content").text(text)
         }
-        _ if call.vendor.chat.reasoning == Reasoning::DeepSeek => {
+        _ if call.quirks.reasoning == Reasoning::DeepSeek => {
             body.key("reasoning_content").string("")
         }
         _ => body,
@@ -170,7 +170,7 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
 }
 
 fn tool_calls(call: &Call<'_>, parts: &[Part], mut signed: bool, body: &mut JsonWriter<'_>) {
-    let quirks = &call.vendor.chat;
+    let quirks = call.quirks;
     body.key("tool_calls").begin_array();
     for part in parts {
         let PartKind::ToolCall(tool_call) = part.kind() else { continue };

@@ -27,7 +27,7 @@ impl Codec for OpenAiChat {
     }
 
     fn capabilities(&self, call: &Call<'_>) -> Capabilities {
-        let quirks = &call.vendor.chat;
+        let quirks = call.quirks;
         let request = call.request;
         let family = call.family();
         let takes_format = quirks.format_with_tools || request.tools.is_empty();
@@ -43,6 +43,7 @@ impl Codec for OpenAiChat {
             forced_tool_choice: quirks.tool_choice
                 && !call.is_thinking_deepseek()
                 && family.can_be_forced(request.params.thinking),
+            tool_search: false,
         }
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::codec::{Count, List, Text};
+use crate::providers::openai_annotation::Annotation;
 use crate::reply::Usage;
 
 #[derive(Default, Deserialize)]
@@ -72,6 +73,12 @@ pub(super) struct Function<'a> {
     pub(super) name: Text<'a>,
     /// JSON in a string, or from some servers the JSON itself.
     pub(super) arguments: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Cited<'a> {
+    pub(super) url_citation: Annotation<'a>,
 }
 
 /// A string, or typed blocks.

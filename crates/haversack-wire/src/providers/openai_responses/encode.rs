@@ -1,10 +1,11 @@
 //! Writing a request.
 
+use super::reply::BY_CLIENT;
 use super::{history, model};
 use crate::codec::{Call, Fields, JsonWriter, Param, Route};
 use crate::error::Result;
 use crate::providers::openai_effort;
-use crate::request::{OutputMode, OutputSpec, ToolChoice, ToolSpec};
+use crate::request::{OutputMode, OutputSpec, ToolChoice, ToolSpec, Visibility};
 use crate::schema::Rendered;
 
 const REFUSED: &[Param] =
@@ -52,7 +53,7 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
 }
 
 fn include(call: &Call<'_>, body: &mut JsonWriter<'_>) {
-    let searches = call.request.params.web_search == Some(true) && call.vendor.chat.strict_tools;
+    let searches = call.request.params.web_search == Some(true) && call.quirks.strict_tools;
     let wishes = [
         call.family().encrypts_reasoning.then_some("reasoning.encrypted_content"),
         searches.then_some("web_search_call.action.sources"),
@@ -67,17 +68,34 @@ fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     if !call.offers_tools() {
         return Ok(());
     }
-    let slot = model::slot(call);
     body.key("tools").begin_array();
     for tool in call.request.tools.iter() {
-        let fields = tool.definition(slot, |schema| definition(tool, schema))?;
-        body.begin_definition(fields).end_object();
+        match tool.visibility() {
+            Visibility::Shown => _ = begin_function(call, tool, body)?.end_object(),
+            // It comes with the search that finds it. Here its description would be paid for.
+            Visibility::Deferred => {}
+            Visibility::Search => {
+                let schema = tool.schema_in(model::slot(call).dialect())?;
+                body.begin_object().raw(r#""type":"tool_search""#).raw(BY_CLIENT);
+                body.key("description").string(tool.description());
+                body.key("parameters").raw(schema.json()).end_object();
+            }
+        }
     }
+    body.provider_tools(call);
     if call.request.params.web_search == Some(true) {
         body.raw(r#"{"type":"web_search"}"#);
     }
     body.end_array();
     Ok(())
+}
+
+pub(super) fn begin_function<'w, 'b>(
+    call: &Call<'_>,
+    tool: &ToolSpec,
+    body: &'w mut JsonWriter<'b>,
+) -> Result<&'w mut JsonWriter<'b>> {
+    Ok(body.begin_definition(tool.definition(model::slot(call), |it| definition(tool, it))?))
 }
 
 /// Always with `strict`: without it the server makes the schema strict in its own way.

@@ -29,6 +29,8 @@ pub(super) struct Items<'a> {
     has_reasoning: bool,
     /// The text is parsed, so only the final answer may be in it.
     is_parsed: bool,
+    /// The name of the tool that searches for others, which its calls do not carry.
+    search: Option<&'a str>,
 }
 
 impl<'a> Items<'a> {
@@ -42,6 +44,7 @@ impl<'a> Items<'a> {
             sources: Sources::default(),
             has_reasoning: false,
             is_parsed: call.request.is_parsed || call.request.output.is_some(),
+            search: call.request.search_tool().map(|tool| tool.name()),
         }
     }
 
@@ -61,7 +64,7 @@ impl<'a> Items<'a> {
     ) -> Result<()> {
         let Some(json) = event.item else { return Ok(()) };
         let item: Item<'_> = parse(json.get())?;
-        let kind = Kind::of(&item);
+        let kind = Kind::of(&item, self.search.is_some());
         let indexed = event.output_index.0.and_then(|index| self.by_index.get(&index).copied());
         // An open call may be announced again.
         let again = self.named(&[&item.call_id]).filter(|slot| {
@@ -119,7 +122,7 @@ impl<'a> Items<'a> {
     pub(super) fn done(&mut self, event: &StreamEvent<'_>, reply: &mut ReplyBuilder) -> Result<()> {
         let Some(json) = event.item.map(RawValue::get) else { return Ok(()) };
         let item: Item<'_> = parse(json)?;
-        let kind = Kind::of(&item);
+        let kind = Kind::of(&item, self.search.is_some());
         let ids = [&item.id, &item.call_id];
         let known = self.find(kind, event, &ids);
         let slot = match known.or_else(|| self.unsettled(kind).filter(|_| kind != Kind::Call)) {
@@ -141,7 +144,7 @@ impl<'a> Items<'a> {
         let mut searched = [0; 4];
         for json in output {
             let item: Item<'_> = parse(json)?;
-            let kind = Kind::of(&item);
+            let kind = Kind::of(&item, self.search.is_some());
             let is_free =
                 |slot: &usize| self.slots[*slot].kind == kind && !self.slots[*slot].matched;
             let named = self.named(&[&item.id, &item.call_id]).filter(is_free);
@@ -200,7 +203,10 @@ impl<'a> Items<'a> {
             Kind::Message if self.is_aside(item) => reply.thought("")?,
             Kind::Message => reply.text("")?,
             Kind::Reasoning => reply.thought("")?,
-            Kind::Call => reply.tool_call(item.call_id.get(), &item.name)?,
+            Kind::Call => {
+                let search = self.search.filter(|_| *item.kind == *"tool_search_call");
+                reply.tool_call(item.call_id.get(), search.unwrap_or(&item.name))?
+            }
             Kind::Other => reply.opaque(&item.kind)?,
         };
         self.has_reasoning |= kind == Kind::Reasoning;

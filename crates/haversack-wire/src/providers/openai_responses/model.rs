@@ -4,7 +4,7 @@ use crate::codec::{Call, Reasoning};
 use crate::request::Slot;
 
 pub(super) fn slot(call: &Call<'_>) -> Slot {
-    if call.vendor.chat.strict_tools {
+    if call.quirks.strict_tools {
         Slot::OpenAiResponses
     } else {
         Slot::CompatibleResponses.for_model(&call.request.model)
@@ -13,5 +13,5 @@ pub(super) fn slot(call: &Call<'_>) -> Slot {
 
 /// llama.cpp takes `text.format` and does nothing with it.
 pub(super) fn has_native_output(call: &Call<'_>) -> bool {
-    call.family().json_schema && call.vendor.chat.reasoning != Reasoning::Template
+    call.family().json_schema && call.quirks.reasoning != Reasoning::Template
 }

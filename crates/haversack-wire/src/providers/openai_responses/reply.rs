@@ -5,6 +5,9 @@ use serde_json::value::RawValue;
 
 use crate::codec::{Count, List, Text};
 
+/// The field of a search for tools that the program runs. Its call's echo ends with it.
+pub(super) const BY_CLIENT: &str = r#""execution":"client""#;
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Response<'a> {
@@ -50,6 +53,7 @@ pub(super) struct Item<'a> {
     pub(super) name: Text<'a>,
     pub(super) arguments: Option<&'a RawValue>,
     pub(super) namespace: Text<'a>,
+    pub(super) execution: Text<'a>,
     pub(super) caller: Option<&'a RawValue>,
     pub(super) action: Option<&'a RawValue>,
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::reply::{Action, Content, Item, ItemEcho, Page};
-use crate::codec::{Echoes, Fields, List, Object, Sources, Text, detail, parse};
+use super::reply::{Action, Content, Item, ItemEcho};
+use crate::codec::{Anchor, Echoes, Fields, List, Object, Sources, Text, detail, parse};
 use crate::error::Result;
+use crate::providers::openai_annotation::Annotation;
 use crate::reply::{PartId, ReplyBuilder};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,11 +19,13 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(item: &Item<'_>) -> Self {
+    /// `searches` is whether the request has a search for tools that the program runs.
+    pub(super) fn of(item: &Item<'_>, searches: bool) -> Self {
         match &*item.kind {
             "message" => Self::Message,
             "reasoning" => Self::Reasoning,
             "function_call" => Self::Call,
+            "tool_search_call" if searches && *item.execution != *"server" => Self::Call,
             _ => Self::Other,
         }
     }
@@ -92,10 +95,7 @@ impl Slot {
                     settle_text(refusal, content.iter().map(|piece| &piece.refusal), "", reply)?;
                     part = if has_text { part } else { refusal };
                 }
-                for piece in content.iter() {
-                    let cited: List<Page<'_>> = detail(piece.annotations);
-                    cited.iter().for_each(|page| sources.add(&page.url, page.title.get()));
-                }
+                cite(&content, self.part, sources, reply)?;
                 let status = if *item.status == *"incomplete" { "incomplete" } else { "completed" };
                 let id =
                     item.id.get().map(|id| Fields::default().text("id", id).text("status", status));
@@ -111,8 +111,13 @@ impl Slot {
                 if *item.status == *"incomplete" {
                     reply.withhold_tool_calls();
                 }
-                let rest = Fields::default().text("namespace", &item.namespace);
-                (Fields::default().text("id", &item.id), rest.raw("caller", item.caller))
+                let rest = match &*item.kind {
+                    "tool_search_call" => Fields::default().text("execution", "client"),
+                    _ => Fields::default()
+                        .text("namespace", &item.namespace)
+                        .raw("caller", item.caller),
+                };
+                (Fields::default().text("id", &item.id), rest)
             }
             Kind::Other => {
                 if *item.kind == *"web_search_call" {
@@ -136,6 +141,29 @@ impl Slot {
         reply.end_part();
         Ok(*self.refusal.insert(reply.refusal("")?))
     }
+}
+
+/// Takes in the annotations of a message, each of which counts from the start of its own piece.
+fn cite(
+    content: &[Content<'_>],
+    part: PartId,
+    sources: &mut Sources,
+    reply: &mut ReplyBuilder,
+) -> Result<()> {
+    let mut before = 0_usize;
+    for piece in content.iter().filter(|piece| *piece.kind != *"reasoning_text") {
+        for annotation in detail::<List<Annotation<'_>>>(piece.annotations).iter() {
+            sources.add(&annotation.url, annotation.title.get());
+            if let Some((own, citation)) = annotation.citation() {
+                let characters = before.saturating_add(own.start)..before.saturating_add(own.end);
+                sources.cite(Anchor::Characters(Some(part), characters), citation, reply)?;
+            }
+        }
+        if content.len() > 1 {
+            before += piece.text.chars().count();
+        }
+    }
+    Ok(())
 }
 
 /// Settles `part` with `texts`, and says whether there are any. If not, what was streamed stands.

@@ -6,6 +6,7 @@ use haversack::store::{Commit, SessionId};
 use haversack_wire::Result;
 
 use super::journal::{HEAD_COLUMNS, Head};
+use super::places::places;
 use super::rows::Rows;
 use super::signals::Signals;
 use super::tables::Tables;
@@ -179,7 +180,7 @@ impl Changes {
         let holder = commit.lease.map(|_| escaped(&commit.writer));
         let lease = whole_millis(commit.lease.unwrap_or_default());
         self.heads.push(&[row.into(), revision.into(), holder.into(), lease.into()]);
-        for (place, entry) in commit.entries.iter().enumerate() {
+        for (place, entry) in places(&commit.entries).zip(&commit.entries) {
             self.entries.push(&[row.into(), revision.into(), place.into(), escaped(entry).into()]);
         }
         if commit.is_followed {

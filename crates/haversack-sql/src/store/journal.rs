@@ -1,13 +1,15 @@
 //! Sessions: their own rows, and loading and listing them.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use haversack::store::{Journal, Owner, SessionId, SessionInfo};
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::erasure::Fence;
+use super::places::{last_checkpoint, line_of_checkpoint, place_of_checkpoint};
 use super::tables::Tables;
-use super::text::{integer, plain, take_text, take_time, text};
+use super::text::{integer, millis, plain, take_text, take_time, text};
 use super::write::Write;
 use crate::database::{Row, Transaction, Value};
 
@@ -35,16 +37,36 @@ pub(super) fn names(session: &SessionId) -> [Value; 3] {
 }
 
 impl Tables {
-    /// The journal, and the id of the session's row if it has one.
-    pub(super) async fn load(&self, session: &SessionId) -> Result<(Journal, Option<i64>)> {
-        let load = |mut open| async move {
+    /// A part of the journal, and the id of the session's row if it has one.
+    pub(super) async fn load(
+        &self,
+        session: &SessionId,
+        from: usize,
+        to: usize,
+    ) -> Result<(Journal, Option<i64>)> {
+        let load = |mut open: Transaction| async move {
             let mut journal = Journal::default();
-            let Some(head) = self.head(&mut open, session).await? else {
+            let select = format!(
+                "SELECT {HEAD_COLUMNS}, coalesce(({}), 0), coalesce(({}), 0) \
+                 FROM {{prefix}}sessions AS head WHERE {IS_SESSION}",
+                last_checkpoint("revision"),
+                last_checkpoint("place"),
+            );
+            let values = [&names(session)[..], &[integer(place_of_checkpoint(from))]].concat();
+            let Some(mut row) = open.fetch_optional(&self.sql(&select), &values).await? else {
                 return Ok((journal, None));
             };
-            let select =
-                "SELECT entry FROM {prefix}entries WHERE session = $1 ORDER BY revision, place";
-            for mut row in open.fetch_all(&self.sql(select), &[head.row.into()]).await? {
+            let revision: u64 = row.take(3)?;
+            let place: u64 = row.take(4)?;
+            let head = Head::read(row)?;
+            journal.first_line = line_of_checkpoint(place);
+
+            let select = "SELECT entry FROM {prefix}entries \
+                          WHERE session = $1 AND (revision, place) >= ($2, $3) \
+                          ORDER BY revision, place LIMIT $4";
+            let most = integer(to.saturating_sub(journal.first_line));
+            let values = [head.row.into(), integer(revision), integer(place), most];
+            for mut row in open.fetch_all(&self.sql(select), &values).await? {
                 journal.entries.push(take_text(&mut row, 0)?);
             }
             journal.revision = head.revision;
@@ -59,10 +81,12 @@ impl Tables {
         &self,
         session: &SessionId,
         revision: u64,
+        entries: usize,
     ) -> Result<Option<Journal>> {
         let load = |mut open| async move {
             let Some(head) = self.head(&mut open, session).await? else { return Ok(None) };
             let mut journal = Journal::default();
+            journal.first_line = entries;
             if head.revision != revision {
                 let select = "SELECT entry, revision FROM {prefix}entries \
                               WHERE session = $1 AND revision > $2 ORDER BY revision, place";
@@ -135,8 +159,22 @@ impl Tables {
         &self,
         app: &str,
         user: Option<&str>,
+        after: Option<&SessionInfo>,
+        limit: usize,
     ) -> Result<Vec<SessionInfo>> {
         let owned = if user.is_some() { "app = $1 AND user_id = $2" } else { "app = $1" };
+        let mut values: Vec<_> = [app].into_iter().chain(user).map(text).collect();
+        let bytes = self.database.dialect().pick("", r#" COLLATE "C""#);
+        let order = format!("-max(updated_at), user_id{bytes}, session_id{bytes}");
+        let mut having = String::new();
+        if let Some(SessionInfo { id, updated, .. }) = after {
+            let [time, user, name] = [1, 2, 3].map(|later| values.len() + later);
+            having = format!("HAVING ({order}) > (0 - ${time}, ${user}, ${name})");
+            let since = updated.duration_since(UNIX_EPOCH).unwrap_or_default();
+            values.extend([millis(since), text(id.user()), text(id.id())]);
+        }
+        values.push(integer(limit));
+        let limit = values.len();
         let select = format!(
             "SELECT user_id, session_id, max(revision), max(updated_at) FROM (
                 SELECT user_id, session_id, revision, updated_at FROM {{prefix}}sessions AS head
@@ -146,9 +184,8 @@ impl Tables {
                     WHERE {owned} AND scope = 'session' AND substr(name, 1, 5) <> 'temp:'
                 UNION ALL SELECT user_id, session_id, 0, created_at FROM {{prefix}}artifacts
                     WHERE {owned} AND scope = 'session'
-            ) AS content GROUP BY user_id, session_id"
+            ) AS content GROUP BY user_id, session_id {having} ORDER BY {order} LIMIT ${limit}"
         );
-        let values: Vec<_> = [app].into_iter().chain(user).map(text).collect();
         let read = |mut row: Row| {
             let id = SessionId::new(app, take_text(&mut row, 0)?, take_text(&mut row, 1)?);
             Ok(SessionInfo::new(id, row.take(2)?, take_time(&mut row, 3)?))

@@ -8,6 +8,7 @@ mod journal;
 mod memories;
 mod objects;
 mod operations;
+mod places;
 mod queue;
 mod receipts;
 mod rows;

@@ -43,8 +43,17 @@ impl SqlStore {
 
 impl Store for SqlStore {
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
+        self.load_part(session, 0, usize::MAX)
+    }
+
+    fn load_part<'a>(
+        &'a self,
+        session: &'a SessionId,
+        from: usize,
+        to: usize,
+    ) -> BoxFuture<'a, Result<Journal>> {
         let session = session.clone();
-        self.run(|tables| async move { Ok(tables.load(&session).await?.0) })
+        self.run(|tables| async move { Ok(tables.load(&session, from, to).await?.0) })
     }
 
     fn fence<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Fenced>>> {
@@ -62,7 +71,7 @@ impl Store for SqlStore {
         let session = session.clone();
         self.run(|tables| async move {
             let _turn = tables.shared.queue.turn_to_begin().await;
-            let (journal, row) = tables.load(&session).await?;
+            let (journal, row) = tables.load(&session, usize::MAX, usize::MAX).await?;
             Ok((journal, Self::fenced(tables.fenced(session, row).await?)))
         })
     }
@@ -80,9 +89,22 @@ impl Store for SqlStore {
         app: &'a str,
         user: Option<&'a str>,
     ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
+        self.list_sessions_after(app, user, None, usize::MAX)
+    }
+
+    fn list_sessions_after<'a>(
+        &'a self,
+        app: &'a str,
+        user: Option<&'a str>,
+        after: Option<&'a SessionInfo>,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
         let app = app.to_owned();
         let user = user.map(str::to_owned);
-        self.run(|tables| async move { tables.list_sessions(&app, user.as_deref()).await })
+        let after = after.cloned();
+        self.run(|tables| async move {
+            tables.list_sessions(&app, user.as_deref(), after.as_ref(), limit).await
+        })
     }
 
     fn delete_session<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<()>> {
@@ -145,8 +167,8 @@ impl Store for SqlStore {
         let session = session.clone();
         self.run(|tables| async move {
             match entries {
-                0 => Ok(Some(tables.load(&session).await?.0)),
-                _ => tables.load_after(&session, revision).await,
+                0 => Ok(Some(tables.load(&session, 0, usize::MAX).await?.0)),
+                _ => tables.load_after(&session, revision, entries).await,
             }
         })
     }

@@ -8,7 +8,7 @@ use haversack_wire::{History, Result};
 use crate::context::AnyContext;
 use crate::driver::{Conversation, Driver};
 use crate::input::InputKind;
-use crate::journal::{Cursor, Outlet};
+use crate::journal::{Cursor, Loaded, Outlet};
 use crate::machine::{CallFact, Fact, Finished, RunState, standing, without_open_reply};
 use crate::outcome::ToolStatus;
 use crate::saved::SavedRun;
@@ -21,10 +21,10 @@ impl Conversation {
     /// Reads the context's session, and says whether another writer has it.
     pub(super) async fn load(&mut self, ctx: &AnyContext) -> Result<bool> {
         let (sessions, id) = ctx.env.session();
-        let (cursor, loaded, is_held) = Cursor::open(sessions, id).await?;
+        let (cursor, loaded) = Cursor::open(sessions, id).await?;
         self.snapshot.pending_state = Some(cursor.pending_state().clone());
         self.outlet = Outlet::Session(cursor);
-        self.take_up(loaded.state, loaded.facts).map(|()| is_held)
+        self.take_up(loaded.state, loaded.facts).map(|()| loaded.is_held)
     }
 
     pub(super) fn take_up_saved(&mut self, saved: &SavedRun) -> Result<()> {
@@ -96,8 +96,15 @@ impl Driver {
             self.follow_anew();
             return Ok(has_ended);
         }
-        let mut facts: Vec<_> =
-            standing(&conversation.facts()).into_iter().map(|(_, it)| it).collect();
+        let mut facts = conversation.facts();
+        let has_turn = |facts: &[Fact]| facts.iter().any(|fact| fact.brings(id));
+        if let Some(cursor) = conversation.outlet.cursor().filter(|_| !has_turn(&facts)) {
+            let store = cursor.sessions().store();
+            let enough = |loaded: &Loaded| has_turn(&loaded.facts);
+            let earlier = Loaded::back_until(store, cursor.session(), usize::MAX, enough);
+            facts = Box::pin(earlier).await?.facts;
+        }
+        let mut facts: Vec<_> = standing(&facts).into_iter().map(|(_, it)| it).collect();
         let began = facts.iter().rposition(|fact| fact.brings(id)).map_or(facts.len(), |at| at + 1);
         let length =
             facts[began..].iter().take_while(|it| !matches!(it, Fact::Messages(_))).count();

@@ -83,7 +83,7 @@ impl Plan<'_> {
         let mut opened = Box::pin(self.open(Events::default(), Purpose::Run)).await?;
         let lines = match opened.driver.conversation.outlet.cursor() {
             Some(cursor) if !is_resumed => cursor.lines_read(),
-            _ => sessions.store().load(id).await?.entries.len(),
+            _ => sessions.store().load_part(id, usize::MAX, usize::MAX).await?.end(),
         };
         let (started, has_started) = oneshot::channel();
         opened.driver.started = Some(started);

@@ -21,6 +21,8 @@ pub(super) struct Committer<'a> {
     writer: &'a Writer,
     is_held: bool,
     has_failed: bool,
+    /// That of the outbox at the last commit.
+    generation: u64,
 }
 
 /// What one commit takes out of the outbox.
@@ -29,11 +31,12 @@ struct Load {
     entries: Vec<String>,
     keys: Vec<String>,
     marks: Values,
+    shrinks: bool,
 }
 
 impl<'a> Committer<'a> {
     pub(super) fn new(writer: &'a Writer) -> Self {
-        Self { writer, is_held: false, has_failed: false }
+        Self { writer, is_held: false, has_failed: false, generation: 0 }
     }
 
     pub(super) async fn serve(mut self, mut woken: mpsc::Receiver<()>) {
@@ -96,17 +99,30 @@ impl<'a> Committer<'a> {
 
     async fn commit(&mut self, lease: Option<Duration>, load: Load) -> Result<()> {
         let is_renewal = load.entries.is_empty() && lease.is_some() && self.is_held;
-        let mut commit = {
+        let (mut commit, mut checkpoints, generation) = {
             let outbox = lock(&self.writer.outbox);
             let mut commit = Commit::new(outbox.revision, &*self.writer.name);
             commit.is_followed = outbox.is_followed && !(is_renewal && load.marks.is_empty());
-            commit
+            (commit, outbox.checkpoints, outbox.generation)
         };
         commit.lease = lease;
         commit.entries = load.entries;
         commit.state = load.marks;
-        let revision = self.writer.state.commit(commit, &load.keys).await?;
-        lock(&self.writer.outbox).revision = revision;
+        if load.shrinks {
+            checkpoints.hasten();
+        }
+        let Writer { sessions, id, state, .. } = self.writer;
+        let has_moved = generation != self.generation;
+        checkpoints
+            .add_to(&mut commit.entries, has_moved, sessions.store(), id, commit.revision)
+            .await;
+        let revision = state.commit(commit, &load.keys).await?;
+        {
+            let mut outbox = lock(&self.writer.outbox);
+            outbox.revision = revision;
+            outbox.checkpoints = checkpoints;
+        }
+        self.generation = generation;
         self.is_held = lease.is_some();
         if !is_renewal {
             self.writer.channel.committed.send_replace(());
@@ -128,6 +144,7 @@ impl Load {
             outbox.batches.push(key.clone());
             marks.push((key, Some(batch)));
         }
-        Self { entries: take(&mut outbox.entries), keys: take(&mut outbox.keys), marks }
+        let shrinks = take(&mut outbox.shrinks);
+        Self { entries: take(&mut outbox.entries), keys: take(&mut outbox.keys), marks, shrinks }
     }
 }

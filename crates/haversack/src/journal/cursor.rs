@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use haversack_wire::{Error, ErrorKind, Result, unique_id};
 
+use super::checkpoint::Schedule;
 use super::entry::fact_entry;
 use super::hub::Draft;
 use super::keys;
@@ -26,11 +27,14 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    /// Reads a session, and says whether another writer has it.
-    pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Loaded, bool)> {
+    /// Reads a session from its newest checkpoint.
+    pub(crate) async fn open(sessions: &Sessions, id: &SessionId) -> Result<(Self, Loaded)> {
         wait_for_dropped_runs(id, sessions.lease()).await;
-        let (state, journal) = PendingState::begin(sessions, id).await?;
-        let outbox = Outbox { revision: journal.revision, ..Outbox::default() };
+        let (state, mut journal) = PendingState::begin(sessions, id).await?;
+        let start = Loaded::start_of(&mut journal, sessions.store(), id, usize::MAX).await?;
+        let loaded = start.and(&journal.entries)?;
+        let checkpoints = Schedule::after(&loaded);
+        let outbox = Outbox { revision: loaded.revision, checkpoints, ..Outbox::default() };
         let writer = Writer {
             sessions: sessions.clone(),
             id: id.clone(),
@@ -42,9 +46,8 @@ impl Cursor {
             has_mail: AtomicBool::new(false),
             run: Mutex::default(),
         };
-        let cursor =
-            Self { writer: Arc::new(writer), generation: 0, lines_read: journal.entries.len() };
-        Ok((cursor, Loaded::fold(&journal.entries)?, journal.writer.is_some()))
+        let cursor = Self { writer: Arc::new(writer), generation: 0, lines_read: loaded.end };
+        Ok((cursor, loaded))
     }
 
     /// How many lines the journal had when it was read.
@@ -106,6 +109,7 @@ impl Cursor {
         self.check(&outbox)?;
         outbox.generation += moves;
         outbox.entries.extend(entries);
+        outbox.shrinks |= facts.iter().any(Fact::rewrites_history);
         outbox.keys.extend_from_slice(keys);
         outbox.marks.extend_from_slice(marks);
         Ok(())

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::format_1;
 use crate::machine::{Fact, RunState};
+use crate::store::Journal;
 
 pub(super) const FORMAT_VERSION: u32 = 2;
 
@@ -17,6 +18,8 @@ pub(crate) enum Entry {
     Facts(Vec<Fact>),
     /// What the state keys that its commit wrote had been before, for a rewind.
     Undo(Values),
+    /// It says nothing that the lines before it do not.
+    Checkpoint,
 }
 
 #[derive(Serialize)]
@@ -58,6 +61,9 @@ pub(crate) fn undo_entry(before: &Values) -> String {
 impl Entry {
     /// Reads the line at `place`, before which the run stood at `state`.
     pub(crate) fn read(json: &str, place: usize, state: &RunState) -> Result<Self> {
+        if Journal::checkpoint_line(json).is_some() {
+            return Ok(Self::Checkpoint);
+        }
         let why = match serde_json::from_str(json) {
             Ok(Read { version: FORMAT_VERSION, fact: Some(fact), .. }) => {
                 return Ok(Self::Facts(vec![fact]));

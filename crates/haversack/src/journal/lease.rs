@@ -12,6 +12,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
+use super::checkpoint::Schedule;
 use super::committer::Committer;
 use super::entry::Values;
 use super::hub::Channel;
@@ -47,6 +48,9 @@ pub(super) struct Outbox {
     /// Counts the times that the conversation has moved on, and so left its responses behind.
     pub(super) generation: u64,
     pub(super) entries: Vec<String>,
+    pub(super) checkpoints: Schedule,
+    /// Whether the entries make the state smaller.
+    pub(super) shrinks: bool,
     /// The state keys to store. Their values are read when the commit is made, so none is stale.
     pub(super) keys: Vec<String>,
     /// The library's own keys to write or remove.

@@ -3,17 +3,20 @@
 //! Facts leave a run through its [`Outlet`]: to a stored session, to the call that it is nested in,
 //! or nowhere.
 
+mod checkpoint;
 mod committer;
 mod cursor;
 mod entry;
 mod family;
 mod fork;
 mod format_1;
+mod history;
 mod hub;
 pub(crate) mod keys;
 mod lease;
 mod outlet;
 mod reading;
+mod results;
 mod rewind;
 mod signals;
 mod tail;

@@ -61,10 +61,16 @@ impl Sessions {
     /// run is writing to it.
     pub async fn rewind(&self, session: &SessionId, message_id: &str) -> Result<Rewound> {
         wait_for_dropped_runs(session, self.lease()).await;
-        let journal = self.store().load(session).await?;
-        let point = Loaded::fold(&journal.entries)?.point_before(message_id)?;
+        // With the message before it, since what lies between the two may go with this one.
+        let has_point = |loaded: &Loaded| {
+            let standing = standing(&loaded.facts);
+            let at = point_before(&standing, message_id).map_or(0, |(at, _)| at);
+            standing[..at].iter().any(|(_, fact)| fact.messages().next().is_some())
+        };
+        let loaded = Loaded::back_until(self.store(), session, usize::MAX, has_point).await?;
+        let point = loaded.point_before(message_id)?;
         let rewound = Fact::Rewound { to: message_id.into(), state: Arc::new(point.state) };
-        let mut commit = Commit::new(journal.revision, unique_id("writer_"));
+        let mut commit = Commit::new(loaded.revision, unique_id("writer_"));
         commit.entries = vec![fact_entry(&rewound)];
         commit.state = point.values;
         commit.state.push((keys::OPEN.into(), None));

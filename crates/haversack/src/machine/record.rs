@@ -62,12 +62,16 @@ impl Drop for Chunk {
 pub(crate) fn standing<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Vec<(usize, Fact)> {
     let mut standing: Vec<(usize, Fact)> = Vec::new();
     for (place, fact) in facts.into_iter().enumerate() {
-        if let Fact::Rewound { to, .. } = fact
-            && let Some((at, rest)) = point_before(&standing, to)
-        {
-            let place = standing[at].0;
-            standing.truncate(at);
-            standing.extend(rest.map(|rest| (place, rest)));
+        if let Fact::Rewound { to, state } = fact {
+            match point_before(&standing, to) {
+                Some((at, rest)) => {
+                    let place = standing[at].0;
+                    standing.truncate(at);
+                    standing.extend(rest.map(|rest| (place, rest)));
+                }
+                // It goes back further than the facts at hand.
+                None => standing = vec![(place, Fact::Restored(state.clone()))],
+            }
         }
         standing.push((place, fact.clone()));
     }

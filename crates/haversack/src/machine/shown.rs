@@ -54,14 +54,19 @@ impl RunState {
 
     /// The conversation that `facts` make, as a page should draw it now.
     pub(crate) fn transcript<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Vec<Event> {
-        let mut state = Self::default();
+        Self::default().followed_by(standing(facts).iter().map(|(_, fact)| fact))
+    }
+
+    /// The part of that which `standing` facts add to this state.
+    pub(crate) fn followed_by<'a>(self, standing: impl Iterator<Item = &'a Fact>) -> Vec<Event> {
+        let mut state = self;
         let mut events = Vec::new();
         let mut results = HashMap::new();
-        for (_, fact) in standing(facts) {
+        for fact in standing {
             if matches!(fact, Fact::Replied(_) | Fact::Messages(_)) {
                 results.clear();
             }
-            for event in state.shown(&fact) {
+            for event in state.shown(fact) {
                 if let Event::ToolEnd { call_id, .. } = &event {
                     // A result that was put in another's place is the only one.
                     let place = *results.entry(call_id.clone()).or_insert(events.len());
@@ -72,7 +77,7 @@ impl RunState {
                 }
                 events.push(event);
             }
-            state.apply(&fact);
+            state.apply(fact);
         }
         // What has waited in the past no longer does, and the root tells what waits now.
         events.retain(|event| !is_passing(event));

@@ -57,7 +57,7 @@ impl Sessions {
     pub async fn stop(&self, session: &SessionId) -> Result<bool> {
         wait_for_dropped_runs(session, self.lease()).await;
         // A fence would leave a trace of a session that is not there, or has been erased.
-        let journal = self.store().load(session).await?;
+        let journal = self.store().load_part(session, usize::MAX, usize::MAX).await?;
         if journal.entries.is_empty() && journal.writer.is_none() {
             return Ok(false);
         }
@@ -65,9 +65,9 @@ impl Sessions {
         let store = fenced.as_deref().unwrap_or(self.store());
         let mut has_asked = false;
         loop {
-            let journal = store.load(session).await?;
-            let state = Loaded::fold(&journal.entries)?.state;
-            if journal.writer.is_some() {
+            let Loaded { state, revision, is_held, end, .. } =
+                Loaded::newest(store, session).await?;
+            if is_held {
                 if has_asked {
                     return Ok(true);
                 }
@@ -81,7 +81,7 @@ impl Sessions {
             if state.outcome().is_some_and(|outcome| !outcome.is_waiting()) {
                 return Ok(has_asked);
             }
-            let mut commit = Commit::new(journal.revision, unique_id("writer_"));
+            let mut commit = Commit::new(revision, unique_id("writer_"));
             commit.entries = cancelling(state).iter().map(fact_entry).collect();
             let left =
                 store.list_state_between(Owner::Session(session), keys::OPEN, keys::END).await?;
@@ -89,8 +89,7 @@ impl Sessions {
             commit.is_followed = true;
             match store.commit(session, commit).await {
                 // A run has come between.
-                Err(error)
-                    if error.kind() == ErrorKind::Conflict && !journal.entries.is_empty() => {}
+                Err(error) if error.kind() == ErrorKind::Conflict && end > 0 => {}
                 committed => {
                     self.hub().channel(session).committed.send_replace(());
                     return committed.map(|_| true);

@@ -8,9 +8,9 @@ use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::{Notify, watch};
 
 use crate::event::Event;
-use crate::journal::{Channel, Entry, Watcher, keys};
+use crate::journal::{Channel, Entry, Loaded, Watcher, keys};
 use crate::machine::{Fact, RunState};
-use crate::store::{Owner, SessionId, Sessions};
+use crate::store::{Journal, Owner, SessionId, Sessions};
 use crate::sync::{AbortOnDrop, lock};
 
 /// How soon it is seen that a lease has run out, or what a run does that was not spawned.
@@ -19,6 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// It reads for as long as a follower has it.
 pub(super) struct Feed {
     pub(super) shown: watch::Receiver<Shown>,
+    /// It has at least the lines from this one on.
+    from: usize,
     refresh: Arc<Notify>,
     _task: AbortOnDrop<()>,
 }
@@ -26,6 +28,7 @@ pub(super) struct Feed {
 /// The session as far as it has been read.
 #[derive(Default)]
 pub(super) struct Shown {
+    pub(super) first_line: usize,
     pub(super) lines: Vec<Line>,
     /// The pieces of the reply that follows the last line.
     pub(super) draft: Vec<Event>,
@@ -55,12 +58,13 @@ pub(super) enum LineKind {
 }
 
 impl Feed {
-    pub(super) fn of(sessions: &Sessions, id: &SessionId) -> Arc<Self> {
+    /// One that has the lines from `from` on.
+    pub(super) fn of(sessions: &Sessions, id: &SessionId, from: usize) -> Arc<Self> {
         let channel = sessions.hub().channel(id);
         let mut shared = lock(&channel.feed);
         let known =
             shared.as_ref().and_then(Weak::upgrade).and_then(|it| it.downcast::<Self>().ok());
-        if let Some(feed) = known.filter(|feed| feed.shown.borrow().failure.is_none()) {
+        if let Some(feed) = known.filter(|feed| feed.can_show(from)) {
             return feed;
         }
         let (sender, shown) = watch::channel(Shown::default());
@@ -70,15 +74,22 @@ impl Feed {
             id: id.clone(),
             channel: channel.clone(),
             shown: sender,
+            start: Some(from),
             state: RunState::default(),
             revision: 0,
             batches: 0,
         };
         let task = AbortOnDrop(tokio::spawn(reader.read_on(refresh.clone())));
-        let feed = Arc::new(Self { shown, refresh, _task: task });
+        let feed = Arc::new(Self { shown, from, refresh, _task: task });
         let erased: Arc<dyn Any + Send + Sync> = feed.clone();
         *shared = Some(Arc::downgrade(&erased));
         feed
+    }
+
+    fn can_show(&self, line: usize) -> bool {
+        let shown = self.shown.borrow();
+        let first_line = if shown.reads_ended > 0 { shown.first_line } else { self.from };
+        shown.failure.is_none() && line >= first_line
     }
 
     /// Has the session read again, and gives the number of that read.
@@ -94,6 +105,8 @@ struct Reader {
     id: SessionId,
     channel: Arc<Channel>,
     shown: watch::Sender<Shown>,
+    /// The line that is wanted first, until it has been read.
+    start: Option<usize>,
     state: RunState,
     revision: u64,
     /// How many of the draft's batches have been read.
@@ -128,13 +141,11 @@ impl Reader {
         self.shown.send_if_modified(|shown| {
             shown.reads_begun += 1;
             number = shown.reads_begun;
-            first_line = shown.lines.len();
+            first_line = shown.first_line + shown.lines.len();
             false
         });
+        let journal = self.load_after(first_line).await?;
         let store = self.sessions.store();
-        let deleted = || Error::new(ErrorKind::NotFound, "the session has been deleted");
-        let journal =
-            store.load_after(&self.id, self.revision, first_line).await?.ok_or_else(deleted)?;
         let has_moved = journal.revision != self.revision;
         self.revision = journal.revision;
         if has_moved {
@@ -162,11 +173,14 @@ impl Reader {
             pieces.clear();
         }
 
-        let entries = journal.entries.iter().zip(first_line..);
+        let entries = journal.entries.iter().zip(journal.first_line..);
         let lines: Vec<_> = entries.map(|(json, at)| self.line(json, at)).collect::<Result<_>>()?;
         self.shown.send_modify(|shown| {
             if has_moved {
                 shown.draft.clear();
+            }
+            if shown.lines.is_empty() {
+                shown.first_line = journal.first_line;
             }
             shown.lines.extend(lines);
             shown.draft.extend(pieces);
@@ -174,6 +188,18 @@ impl Reader {
             shown.reads_ended = number;
         });
         Ok(())
+    }
+
+    /// What has come after so many lines, or at first what follows a checkpoint.
+    async fn load_after(&mut self, lines: usize) -> Result<Journal> {
+        let store = self.sessions.store();
+        if let Some(from) = self.start.take() {
+            let mut journal = store.load_part(&self.id, from, usize::MAX).await?;
+            self.state = Loaded::start_of(&mut journal, store, &self.id, usize::MAX).await?.state;
+            return Ok(journal);
+        }
+        let deleted = || Error::new(ErrorKind::NotFound, "the session has been deleted");
+        store.load_after(&self.id, self.revision, lines).await?.ok_or_else(deleted)
     }
 
     fn line(&mut self, json: &str, place: usize) -> Result<Line> {

@@ -113,7 +113,7 @@ struct Place {
 
 impl Reading {
     fn new(start: Start) -> Self {
-        let feed = Feed::of(&start.sessions, &start.id);
+        let feed = Feed::of(&start.sessions, &start.id, start.after.line);
         Self {
             shown: feed.shown.clone(),
             first_read: feed.refresh(),
@@ -150,12 +150,13 @@ impl Reading {
 impl Place {
     /// Says whether it has moved.
     fn advance(&mut self, shown: &Shown) -> Result<bool> {
-        if self.cursor.line > shown.lines.len() {
+        let place = self.cursor.line.checked_sub(shown.first_line);
+        let Some(place) = place.filter(|&place| place <= shown.lines.len()) else {
             let message =
                 "the cursor is not one of this session's, or the session has been deleted";
             return Err(Error::new(ErrorKind::NotFound, message));
-        }
-        let line = shown.lines.get(self.cursor.line);
+        };
+        let line = shown.lines.get(place);
         match line {
             Some(line) => self.take_line(line),
             None => self.take_draft(&shown.draft),

@@ -8,7 +8,9 @@ mod cursor;
 mod feed;
 mod follower;
 mod status;
+mod transcript;
 
 pub use cursor::EventCursor;
 pub use follower::{Followed, Follower};
-pub use status::{SessionStatus, Transcript};
+pub use status::SessionStatus;
+pub use transcript::{Transcript, TranscriptPage};

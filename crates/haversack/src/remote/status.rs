@@ -5,8 +5,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use haversack_wire::{Result, ToolCall};
 use serde::{Deserialize, Serialize};
 
-use super::cursor::EventCursor;
-use crate::event::Event;
 use crate::journal::{Loaded, Signals, keys, wait_for_dropped_runs};
 use crate::machine::{Awaited, Progress, RunState};
 use crate::store::{SessionId, Sessions};
@@ -43,43 +41,14 @@ pub enum SessionStatus {
     },
 }
 
-/// A session at one moment, for a page that is about to draw it and follow it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Transcript {
-    /// What [`Response::transcript`](crate::Response::transcript) gives.
-    pub events: Vec<Event>,
-    /// The messages that have been [sent](Sessions::send) and that no run has taken yet, as
-    /// [`Event::UserMessage`]s. No hook has seen them.
-    pub unread: Vec<Event>,
-    /// From where to [follow](Sessions::follow) what comes after.
-    pub cursor: EventCursor,
-    /// Where it stands.
-    pub status: SessionStatus,
-}
-
 impl Sessions {
     /// Where a session stands, whichever process works on it.
     ///
     /// # Errors
     /// If the store fails, or the session was written by a newer haversack.
     pub async fn status(&self, session: &SessionId) -> Result<SessionStatus> {
-        Ok(self.look_at(session).await?.0)
-    }
-
-    /// All that has happened in a session, and where it stands.
-    ///
-    /// # Errors
-    /// As for [`status`](Self::status).
-    pub async fn transcript(&self, session: &SessionId) -> Result<Transcript> {
-        // First, so that a message which is being taken is found in one of them.
-        let sent = Signals::read(self, session, keys::DRAFT).await?.inbox;
-        let (status, loaded, lines) = self.look_at(session).await?;
-        let sent = sent.iter().map(|(_, message)| message);
-        let unread = sent.filter(|it| !it.id().is_some_and(|id| loaded.state.knows_message(id)));
-        let unread = unread.map(Event::user_message).collect();
-        let events = RunState::transcript(&loaded.facts);
-        Ok(Transcript { events, unread, cursor: EventCursor::at_line(lines), status })
+        wait_for_dropped_runs(session, self.lease()).await;
+        self.status_at(session, &Loaded::newest(self.store(), session).await?).await
     }
 
     /// The app's sessions that are [interrupted](SessionStatus::Interrupted), but for those of loops
@@ -98,15 +67,15 @@ impl Sessions {
         Ok(found)
     }
 
-    async fn look_at(&self, session: &SessionId) -> Result<(SessionStatus, Loaded, usize)> {
-        wait_for_dropped_runs(session, self.lease()).await;
-        let journal = self.store().load(session).await?;
-        let loaded = Loaded::fold(&journal.entries)?;
-        let status = match journal.writer {
-            Some(_) => SessionStatus::Running,
-            None => at_rest(&loaded.state, &Signals::read(self, session, keys::DRAFT).await?),
-        };
-        Ok((status, loaded, journal.entries.len()))
+    pub(super) async fn status_at(
+        &self,
+        session: &SessionId,
+        loaded: &Loaded,
+    ) -> Result<SessionStatus> {
+        if loaded.is_held {
+            return Ok(SessionStatus::Running);
+        }
+        Ok(at_rest(&loaded.state, &Signals::read(self, session, keys::DRAFT).await?))
     }
 }
 

@@ -9,7 +9,7 @@ use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 
 use super::artifact::{Artifact, ArtifactInfo};
 use super::id::{Owner, SessionId};
-use super::journal::{Commit, Journal, SessionInfo};
+use super::journal::{Commit, Journal, SessionInfo, part_of};
 use super::memory::{Memory, MemoryMatches, MemoryQuery};
 use super::ranking;
 
@@ -43,15 +43,16 @@ pub trait Store: Send + Sync + 'static {
         Box::pin(async { Ok(None) })
     }
 
-    /// [`fence`](Self::fence) and then [`load`](Self::load), for a run that begins. A store can do
-    /// both at once, and under load let this wait for the runs that are under way.
+    /// [`fence`](Self::fence) and then [`load_part`](Self::load_part) from the last checkpoint, for a
+    /// run that begins. A store can do both at once, and under load let this wait for the runs that
+    /// are under way.
     fn begin_run<'a>(
         &'a self,
         session: &'a SessionId,
     ) -> BoxFuture<'a, Result<(Journal, Option<Fenced>)>> {
         Box::pin(async move {
             let fenced = self.fence(session).await?;
-            Ok((self.load(session).await?, fenced))
+            Ok((self.load_part(session, usize::MAX, usize::MAX).await?, fenced))
         })
     }
 
@@ -118,7 +119,48 @@ pub trait Store: Send + Sync + 'static {
             let commits = journal.revision.checked_sub(revision);
             let goes_on = entries == 0 || commits.is_some_and(|commits| commits <= added as u64);
             journal.entries.drain(..entries);
+            journal.first_line = entries;
             Ok(goes_on.then_some(journal))
+        })
+    }
+
+    /// The journal from its last [checkpoint](Journal::checkpoint_line) that is not after the line
+    /// `from`, or without one from its beginning, up to but without the line `to`. Lines count from
+    /// 0, and may be beyond the end.
+    ///
+    /// Every turn begins with this. The default reads it all, so with a store's own a turn costs the
+    /// same however old the session is.
+    fn load_part<'a>(
+        &'a self,
+        session: &'a SessionId,
+        from: usize,
+        to: usize,
+    ) -> BoxFuture<'a, Result<Journal>> {
+        Box::pin(async move {
+            let mut journal = self.load(session).await?;
+            let part = part_of(&journal.entries, from, to);
+            journal.entries.truncate(part.end);
+            journal.entries.drain(..part.start);
+            journal.first_line = part.start;
+            Ok(journal)
+        })
+    }
+
+    /// The first `limit` of [`list_sessions`](Self::list_sessions) that come `after` a time and a
+    /// name. The most recently updated come first, and those of one time by user and then by id.
+    fn list_sessions_after<'a>(
+        &'a self,
+        app: &'a str,
+        user: Option<&'a str>,
+        after: Option<&'a SessionInfo>,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>>> {
+        Box::pin(async move {
+            let mut sessions = self.list_sessions(app, user).await?;
+            sessions.retain(|it| after.is_none_or(|after| it.listed_order(after).is_gt()));
+            sessions.sort_by(SessionInfo::listed_order);
+            sessions.truncate(limit);
+            Ok(sessions)
         })
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::contract::if_kept;
 use super::id::{Owner, SessionId};
+use super::journal::Journal;
 use super::sessions::{Sessions, no_such_session};
 use crate::journal::keys;
 
@@ -45,7 +46,8 @@ impl Sessions {
     }
 
     async fn export_if_any(&self, session: &SessionId) -> Result<Option<Value>> {
-        let (journal, mut state) = self.snapshot(session).await?;
+        let (mut journal, mut state) = self.snapshot(session).await?;
+        journal.entries.retain(|entry| Journal::checkpoint_line(entry).is_none());
         state.retain(|(key, _)| !key.starts_with(keys::PREFIX) || key.starts_with(keys::INBOX));
         let artifacts = self.export_artifacts(Owner::Session(session)).await?;
         if journal.entries.is_empty() && state.is_empty() && artifacts.is_empty() {

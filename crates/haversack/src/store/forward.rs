@@ -41,6 +41,8 @@ forward! {
     set_state(owner: Owner<'a>, key: &'a str, value: Option<&'a str>) -> ();
     swap_state(owner: Owner<'a>, key: &'a str, expected: Option<&'a str>, new: &'a str) -> bool;
     load_after(session: &'a SessionId, revision: u64, entries: usize) -> Option<Journal>;
+    load_part(session: &'a SessionId, from: usize, to: usize) -> Journal;
+    list_sessions_after(app: &'a str, user: Option<&'a str>, after: Option<&'a SessionInfo>, limit: usize) -> Vec<SessionInfo>;
     list_state_between(owner: Owner<'a>, from: &'a str, to: &'a str) -> Vec<(String, String)>;
     list_sessions_with_keys(app: &'a str, from: &'a str, to: &'a str) -> Vec<SessionId>;
     watch(session: &'a SessionId) -> Option<Wakeups>;

@@ -1,22 +1,48 @@
 //! A session's record, and what is appended to it.
 
+use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::id::{Owner, SessionId};
 
-/// Everything that was committed to a session. The default is a session that does not exist.
+/// What was committed to a session, or a part of that. The default is a session that does not exist.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Journal {
     /// 0 until the first lease or entry, and then what [`Commit::admit`] gave last.
     pub revision: u64,
+    /// How many entries come before these.
+    pub first_line: usize,
     /// The entries, oldest first. Each is JSON that a store returns byte for byte.
     pub entries: Vec<String>,
     /// The writer whose lease has not yet run out, if any.
     pub writer: Option<String>,
+}
+
+impl Journal {
+    /// If `entry` is a checkpoint, how many entries come before it. A store may note that when it is
+    /// committed, to find it again for [`Store::load_part`](super::Store::load_part).
+    pub fn checkpoint_line(entry: &str) -> Option<usize> {
+        let (line, _) = entry.strip_prefix(r#"{"version":2,"checkpoint":"#)?.split_once(',')?;
+        line.parse().ok()
+    }
+
+    /// The line after its last.
+    pub(crate) fn end(&self) -> usize {
+        self.first_line + self.entries.len()
+    }
+}
+
+/// Those of all `entries` that [`Store::load_part`](super::Store::load_part) gives.
+pub(super) fn part_of(entries: &[String], from: usize, to: usize) -> Range<usize> {
+    let mut earlier = (0..entries.len().min(from.saturating_add(1))).rev();
+    let start = earlier.find(|&line| Journal::checkpoint_line(&entries[line]) == Some(line));
+    let start = start.unwrap_or(0);
+    start..to.clamp(start, entries.len())
 }
 
 /// One atomic change to a session.
@@ -112,5 +138,9 @@ impl SessionInfo {
     /// Describes a session.
     pub fn new(id: SessionId, revision: u64, updated: SystemTime) -> Self {
         Self { id, revision, updated }
+    }
+
+    pub(super) fn listed_order(&self, other: &Self) -> Ordering {
+        other.updated.cmp(&self.updated).then_with(|| self.id.cmp(&other.id))
     }
 }

@@ -13,6 +13,7 @@ mod id;
 mod in_memory;
 mod journal;
 mod memory;
+mod pages;
 pub(crate) mod ranking;
 mod sessions;
 
@@ -25,5 +26,6 @@ pub use id::{Owner, SessionId};
 pub use in_memory::InMemoryStore;
 pub use journal::{Commit, Journal, SessionInfo};
 pub use memory::{Embedding, Memory, MemoryMatches, MemoryQuery};
+pub use pages::SessionPage;
 pub use sessions::Sessions;
 pub(crate) use sessions::no_such_session;

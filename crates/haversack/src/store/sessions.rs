@@ -103,7 +103,7 @@ impl Sessions {
         &self,
         session: &SessionId,
     ) -> Result<(Journal, Vec<(String, String)>)> {
-        let mut before = self.store.load(session).await?;
+        let mut before = self.store.load_part(session, usize::MAX, usize::MAX).await?;
         for _ in 0..8 {
             let state = self.store.list_state(Owner::Session(session)).await?;
             let after = self.store.load(session).await?;
@@ -123,7 +123,7 @@ pub(crate) fn no_such_session(session: &SessionId) -> Error {
 }
 
 fn newest_first(mut sessions: Vec<SessionInfo>) -> Vec<SessionInfo> {
-    sessions.sort_by(|a, b| b.updated.cmp(&a.updated).then_with(|| a.id.cmp(&b.id)));
+    sessions.sort_by(SessionInfo::listed_order);
     sessions
 }
 

@@ -15,6 +15,8 @@ pub(super) async fn loads_what_came_after(fixture: &Fixture<'_>) -> Result<()> {
     let id = fixture.session("ann", "s");
     let after = async |revision, entries| {
         let journal = store.load_after(&id, revision, entries).await?;
+        let first_line = journal.as_ref().map_or(entries, |journal| journal.first_line);
+        assert_eq!(first_line, entries, "the entries that were left out are counted");
         Result::Ok(
             journal.map(|journal| (journal.revision, journal.entries.concat(), journal.writer)),
         )

@@ -16,6 +16,7 @@ mod following;
 mod journal;
 mod memories;
 mod owners;
+mod parts;
 mod state;
 
 use haversack_wire::Result;
@@ -52,6 +53,8 @@ pub async fn check(store: &dyn Store) -> Result<()> {
         following::loads_what_came_after,
         following::finds_keys_by_their_bytes,
         following::wakes_its_watchers,
+        parts::loads_from_a_checkpoint,
+        parts::lists_in_pages,
         state::reads_back_what_was_written,
         state::swaps_atomically,
         owners::keeps_any_text_unchanged,

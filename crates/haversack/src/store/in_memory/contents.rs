@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -68,9 +68,15 @@ impl Contents {
         live.map(|lease| &*lease.writer)
     }
 
-    pub(super) fn journal(&self, entries: &[String]) -> Journal {
+    pub(super) fn journal(&self, lines: Range<usize>) -> Journal {
         let writer = self.writer().map(str::to_owned);
-        Journal { revision: self.revision, entries: entries.to_vec(), writer }
+        let first_line = lines.start;
+        Journal {
+            revision: self.revision,
+            first_line,
+            entries: self.entries[lines].to_vec(),
+            writer,
+        }
     }
 
     /// Whether a session is to be listed.

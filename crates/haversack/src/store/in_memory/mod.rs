@@ -16,7 +16,7 @@ use watcher::Watcher;
 use super::artifact::{Artifact, ArtifactInfo};
 use super::contract::{Fenced, Store, Wakeups, erased};
 use super::id::{Owner, SessionId};
-use super::journal::{Commit, Journal, SessionInfo};
+use super::journal::{Commit, Journal, SessionInfo, part_of};
 use super::memory::Memory;
 use crate::sync::lock;
 
@@ -67,7 +67,9 @@ impl InMemoryStore {
 
 impl Store for InMemoryStore {
     fn load<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Journal>> {
-        self.read(Owner::Session(session), |contents| Ok(contents.journal(&contents.entries)))
+        self.read(Owner::Session(session), |contents| {
+            Ok(contents.journal(0..contents.entries.len()))
+        })
     }
 
     fn fence<'a>(&'a self, session: &'a SessionId) -> BoxFuture<'a, Result<Option<Fenced>>> {
@@ -193,8 +195,17 @@ impl Store for InMemoryStore {
             let added = contents.entries.get(entries..).filter(|added| {
                 entries == 0 || commits.is_some_and(|commits| commits <= added.len() as u64)
             });
-            Ok(added.map(|added| contents.journal(added)))
+            Ok(added.map(|_| contents.journal(entries..contents.entries.len())))
         })
+    }
+
+    fn load_part<'a>(
+        &'a self,
+        session: &'a SessionId,
+        from: usize,
+        to: usize,
+    ) -> BoxFuture<'a, Result<Journal>> {
+        self.read(Owner::Session(session), move |it| Ok(it.journal(part_of(&it.entries, from, to))))
     }
 
     fn list_state_between<'a>(

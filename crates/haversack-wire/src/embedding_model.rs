@@ -9,10 +9,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::future::BoxFuture;
 use crate::http::{Endpoint, Exchange, HttpProvider, Pace, whole_body};
 use crate::limits::Limits;
+use crate::money::{Bill, Cost, Price, Tariff};
 use crate::providers::embeddings::{self, Batch};
 use crate::providers::vendors::VENDORS;
 use crate::reply::Usage;
 use crate::retry::Retry;
+use crate::telemetry::traced_embedding;
 
 /// An [`Embedder`] on an OpenAI-compatible server, on Gemini or on Ollama.
 ///
@@ -37,6 +39,7 @@ pub struct EmbeddingModel {
     dimensions: Option<u32>,
     retry: Retry,
     limits: Limits,
+    price: Option<Price>,
 }
 
 /// Vectors, and what they cost.
@@ -47,6 +50,8 @@ pub struct Embeddings {
     pub vectors: Vec<Vec<f32>>,
     /// The tokens read, where the vendor reports them.
     pub usage: Usage,
+    /// What they cost.
+    pub cost: Cost,
 }
 
 impl EmbeddingModel {
@@ -85,6 +90,7 @@ impl EmbeddingModel {
             dimensions: None,
             retry: Retry::new(),
             limits: Limits::default(),
+            price: None,
         }
     }
 
@@ -116,7 +122,13 @@ impl EmbeddingModel {
         Self { limits, ..self }
     }
 
-    /// As [`Embedder::embed`], with the usage.
+    /// Sets what the model charges, in place of the listed price.
+    #[must_use]
+    pub fn price(self, price: Price) -> Self {
+        Self { price: Some(price), ..self }
+    }
+
+    /// As [`Embedder::embed`], with the usage and the cost.
     ///
     /// # Errors
     /// If a text is empty, or a batch fails after its retries.
@@ -124,7 +136,7 @@ impl EmbeddingModel {
         self.run(texts, false).await
     }
 
-    async fn run(&self, mut texts: &[&str], is_query: bool) -> Result<Embeddings> {
+    async fn run(&self, texts: &[&str], is_query: bool) -> Result<Embeddings> {
         let provider = self.provider.as_ref().map_err(Error::clone)?;
         let connection = provider.overruled_by(&self.connection);
         let endpoint = provider.endpoint_for(provider.endpoint().protocol, connection.settings());
@@ -137,6 +149,17 @@ impl EmbeddingModel {
             let message = format!("text {index} is empty, and so has no embedding; leave it out");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
+        let server = || provider.server_for(&self.connection);
+        let batches = self.in_batches(endpoint, texts, is_query);
+        traced_embedding(endpoint.provider, &self.name, server, batches).await
+    }
+
+    async fn in_batches(
+        &self,
+        endpoint: Endpoint<'_>,
+        mut texts: &[&str],
+        is_query: bool,
+    ) -> Result<Embeddings> {
         let mut all = Embeddings::default();
         let mut most_bytes = endpoint.vendor.embedding_bytes;
         while !texts.is_empty() {
@@ -150,7 +173,7 @@ impl EmbeddingModel {
                 dimensions: self.dimensions,
                 is_query,
             };
-            let (vectors, usage) = match self.send(endpoint, &batch).await {
+            let (vectors, usage) = match self.send(endpoint, &batch, &mut all.cost).await {
                 Err(error) if error.kind() == ErrorKind::ContextLength && len > 1 => {
                     most_bytes = now.iter().map(|text| text.len()).sum::<usize>() / 2;
                     continue;
@@ -168,10 +191,15 @@ impl EmbeddingModel {
         &self,
         endpoint: Endpoint<'_>,
         batch: &Batch<'_>,
+        cost: &mut Cost,
     ) -> Result<(Vec<Vec<f32>>, Usage)> {
         let mut retries = 0;
         loop {
-            match self.attempt(endpoint, batch).await {
+            let tariff = Tariff::new(endpoint.provider, &self.name, None, self.price.as_ref());
+            let bill = Bill::open(tariff, batch.texts).await?;
+            let outcome = self.attempt(endpoint, batch).await;
+            *cost += &bill.close(outcome.as_ref().map(|(_, usage)| *usage)).await;
+            match outcome {
                 Err(error) => self.retry.pause(retries, error).await?,
                 answer => return answer,
             }

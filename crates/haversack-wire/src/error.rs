@@ -64,6 +64,8 @@ pub enum ErrorKind {
     Store,
     /// What was asked for does not exist.
     NotFound,
+    /// A budget has too little left for the request. A run ends with an outcome instead.
+    CostLimit,
 }
 
 /// Any failure of a call, a run or a store.

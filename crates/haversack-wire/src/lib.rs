@@ -1,8 +1,8 @@
 //! Messages, schemas, providers and HTTP for [haversack](https://docs.rs/haversack).
 //!
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
-//! through `haversack`, which re-exports what they need. Only those items are stable; the hidden
-//! ones serve haversack's other crates, and may change in any release.
+//! through `haversack`, which re-exports what they need. Only those items are stable; the others
+//! serve haversack's other crates, and may change in any release.
 mod citation;
 mod codec;
 mod connection;
@@ -18,6 +18,7 @@ mod http_client;
 mod id;
 mod limits;
 mod message;
+mod money;
 mod output;
 mod partial;
 mod provider;
@@ -28,6 +29,7 @@ mod reply;
 mod request;
 mod retry;
 mod schema;
+mod telemetry;
 mod text;
 
 pub use citation::Citation;
@@ -44,6 +46,10 @@ pub use message::{
     Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
     ToolCall, ToolResult, Trim,
 };
+pub use money::{
+    Charge, Cost, Payer, Price, Quote, Reservation, TokenCount, Usd, current_payer, listed_window,
+    paid_by,
+};
 pub use provider::{Capabilities, Provider};
 pub use registry::Providers;
 pub use reply::{FinishReason, PartId, RawReply, Reply, ReplyBuilder, Usage};
@@ -52,6 +58,7 @@ pub use request::{
 };
 pub use retry::Retry;
 pub use schema::{Schema, SchemaError};
+pub use telemetry::{conventional_name, traced_embedding};
 pub use text::Str;
 #[doc(hidden)]
 pub use {

@@ -62,6 +62,12 @@ pub trait Provider: Send + Sync + 'static {
         Box::pin(std::future::ready(Err(Error::new(ErrorKind::Unsupported, message))))
     }
 
+    /// The `max_tokens` that it sends if `request` sets none, which budgets then reserve.
+    fn default_max_tokens(&self, request: &Request) -> Option<u32> {
+        let _ = request;
+        None
+    }
+
     /// The host and port that `request` goes to, for spans.
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         let _ = request;
@@ -97,6 +103,10 @@ impl<P: Provider + ?Sized> Provider for Arc<P> {
 
     fn context_window(&self, model: &str) -> Option<u64> {
         (**self).context_window(model)
+    }
+
+    fn default_max_tokens(&self, request: &Request) -> Option<u32> {
+        (**self).default_max_tokens(request)
     }
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {

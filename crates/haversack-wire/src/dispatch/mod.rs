@@ -1,6 +1,7 @@
 //! Sending one request, with retries.
 
 mod amend;
+mod attempt;
 mod count;
 mod segments;
 
@@ -8,19 +9,21 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use self::attempt::{attempt, attempt_within_budget};
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Role};
-use crate::output::Lowered;
+use crate::money::Cost;
 use crate::provider::Provider;
-use crate::reply::{ChunkSink, Reply, ReplyBuilder, Usage};
-use crate::request::{Attempt, Request, ToolChoice};
+use crate::reply::{ChunkSink, Reply};
+use crate::request::{Request, ToolChoice};
 use crate::retry::Retry;
+use crate::telemetry::Stopwatch;
 
 /// Twice as many as Gemini's longest reply takes.
 const MOST_SEGMENTS: usize = 64;
 
 /// Sends `request` to `provider`, and passes the reply's pieces to `sink` as they arrive. The
-/// reply's usage is that of all attempts.
+/// reply's usage and cost are those of all attempts.
 ///
 /// # Errors
 /// The provider's last error.
@@ -30,12 +33,24 @@ pub async fn send(
     retry: &Retry,
     sink: Option<ChunkSink>,
 ) -> Result<Reply> {
+    let server = || provider.server(request);
+    let watch = Stopwatch::start("chat", provider.name(), &request.model, &server);
     let mut request = with_choice_in_force(request);
-    let first = segment(provider, &mut request, retry, sink.clone()).await?;
-    if !segments::goes_on(&first) {
-        return Ok(first);
+    let rest = match segment(provider, &mut request, retry, sink.clone()).await {
+        Ok(first) if segments::goes_on(&first) => {
+            Box::pin(go_on(provider, &request, retry, sink, first))
+        }
+        whole => return timed(watch, whole),
+    };
+    timed(watch, rest.await)
+}
+
+fn timed(watch: Stopwatch<'_>, outcome: Result<Reply>) -> Result<Reply> {
+    match &outcome {
+        Ok(reply) => watch.succeed(&reply.usage, reply.model.as_deref()),
+        Err(error) => watch.fail(error.kind()),
     }
-    Box::pin(go_on(provider, &request, retry, sink, first)).await
+    outcome
 }
 
 async fn go_on(
@@ -67,12 +82,19 @@ async fn segment(
     sink: Option<ChunkSink>,
 ) -> Result<Reply> {
     let (sink, reached) = sink.map(watched).unzip();
-    let mut usage = Usage::default();
+    let mut cost = Cost::default();
     let mut retries = 0;
     let mut has_paid = false;
     loop {
-        let error = match attempt(provider, request, sink.clone(), &mut usage).await {
-            Ok(reply) => return Ok(Reply { usage, ..reply }),
+        let sink = sink.clone();
+        let outcome = match request.payer.as_deref().filter(|payer| payer.is_limited()) {
+            Some(payer) => {
+                Box::pin(attempt_within_budget(payer, provider, request, sink, &mut cost)).await?
+            }
+            None => attempt(provider, request, sink, &mut cost, None).await,
+        };
+        let error = match outcome {
+            Ok(reply) => return Ok(Reply { usage: cost.usage(), cost, ..reply }),
             Err(error) if error.provider().is_none() => error.with_provider(provider.name()),
             Err(error) => error,
         };
@@ -94,64 +116,6 @@ async fn segment(
             retry.pause(retries, error).await?;
         }
         retries += 1;
-    }
-}
-
-async fn attempt(
-    provider: &dyn Provider,
-    request: &Request,
-    sink: Option<ChunkSink>,
-    spent: &mut Usage,
-) -> Result<Reply> {
-    let with_found = request.with_found_tools(provider);
-    let request = with_found.as_deref().unwrap_or(request);
-    let lower = |output| Lowered::new(provider, request, output, sink.clone()).map(Box::new);
-    let lowered = request.output.as_ref().map(lower).transpose()?;
-    let (request, sink) = match &lowered {
-        Some(lowered) => (&lowered.request, lowered.sink.clone()),
-        None => (request, sink),
-    };
-    let mut metered = Metered { provider, request, spent, reply: None };
-    let reply = metered.reply.insert(ReplyBuilder::with_sink(request, sink));
-    provider.send(request, reply).await?;
-    reply.check_arguments()?;
-    let reply = metered.close(true).expect("the reply is taken only here").build();
-    drop(metered);
-    Ok(match lowered {
-        Some(lowered) => lowered.finish(reply),
-        None => reply,
-    })
-}
-
-/// A reply whose cost is counted even if it fails, or its future is dropped.
-struct Metered<'a> {
-    provider: &'a dyn Provider,
-    request: &'a Request,
-    spent: &'a mut Usage,
-    reply: Option<ReplyBuilder>,
-}
-
-impl Metered<'_> {
-    fn close(&mut self, has_replied: bool) -> Option<ReplyBuilder> {
-        let mut reply = self.reply.take()?;
-        let usage = *reply.usage_mut();
-        *self.spent += usage;
-        if let Some(meter) = &self.request.meter {
-            meter.0(Attempt {
-                provider: self.provider.name(),
-                model: &self.request.model,
-                answering_model: reply.model(),
-                usage,
-                has_replied,
-            });
-        }
-        Some(reply)
-    }
-}
-
-impl Drop for Metered<'_> {
-    fn drop(&mut self) {
-        self.close(false);
     }
 }
 

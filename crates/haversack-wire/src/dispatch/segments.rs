@@ -40,6 +40,7 @@ pub(super) fn joined(so_far: Reply, next: Reply, limits: &Limits) -> Result<Repl
     }
     Ok(Reply {
         usage: so_far.usage + next.usage,
+        cost: [so_far.cost, next.cost].into_iter().sum(),
         id: next.id,
         model: next.model,
         raw: next.raw,

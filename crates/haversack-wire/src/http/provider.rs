@@ -120,6 +120,13 @@ impl HttpProvider {
         self.connection.overruled_by(model)
     }
 
+    /// The host and the port that a model with these settings is reached at.
+    pub(crate) fn server_for(&self, model: &Connection) -> Option<(String, u16)> {
+        let connection = self.connection.overruled_by(model);
+        let url = self.endpoint_for(self.protocol, connection.settings()).base_url().ok()?;
+        Some((url.host_str()?.to_owned(), url.port_or_known_default()?))
+    }
+
     /// The settings for `call`. On Azure they name the deployment where the codec names the model.
     fn connection_for(&self, call: &Call<'_>) -> Connection {
         let connection = self.overruled_by(&call.request.connection);
@@ -214,10 +221,12 @@ impl Provider for HttpProvider {
         Box::pin(self.count(request))
     }
 
+    fn default_max_tokens(&self, request: &Request) -> Option<u32> {
+        providers::default_max_tokens(&self.call(request))
+    }
+
     fn server(&self, request: &Request) -> Option<(String, u16)> {
-        let connection = self.connection.overruled_by(&request.connection);
-        let url = self.endpoint_for(self.protocol, connection.settings()).base_url().ok()?;
-        Some((url.host_str()?.to_owned(), url.port_or_known_default()?))
+        self.server_for(&request.connection)
     }
 
     fn redact(&self, request: &Request, text: &str) -> String {

@@ -10,6 +10,7 @@ use super::{Chunk, ChunkSink, FinishReason, RawReply, Reply, Usage};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::message::{Echo, History, Message, Part, PartKind};
+use crate::money::{Tier, Usd};
 use crate::request::{Request, ToolSpec};
 
 /// Names a part of the reply that a [`ReplyBuilder`] is building.
@@ -41,6 +42,8 @@ pub struct ReplyBuilder {
     finish_reason: Option<FinishReason>,
     withhold_calls: bool,
     usage: Usage,
+    pub(crate) stated_cost: Option<Usd>,
+    pub(crate) tier: Option<Tier>,
     id: Option<String>,
     model: Option<String>,
     raw: Option<RawReply>,
@@ -68,6 +71,8 @@ impl ReplyBuilder {
             finish_reason: None,
             withhold_calls: false,
             usage: Usage::default(),
+            stated_cost: None,
+            tier: None,
             id: None,
             model: None,
             raw: None,
@@ -206,6 +211,16 @@ impl ReplyBuilder {
     /// The reply's usage, to be filled in.
     pub fn usage_mut(&mut self) -> &mut Usage {
         &mut self.usage
+    }
+
+    /// Says what the provider charges for the reply, which then counts in place of a listed price.
+    pub fn set_cost(&mut self, cost: Usd) {
+        self.stated_cost = Some(cost);
+    }
+
+    /// Whether the provider has written the reply to its end, and counted it.
+    pub(crate) fn has_ended_with_usage(&self) -> bool {
+        self.finish_reason.is_some() && self.usage.output_tokens > 0
     }
 
     /// Sets [`Reply::id`].

@@ -18,6 +18,7 @@ pub use usage::Usage;
 
 use crate::citation::Citation;
 use crate::message::{Message, Source, ToolCall};
+use crate::money::Cost;
 
 /// The [`FinishReason::Other`] of a segment that is not its reply's last.
 pub(crate) const CONTINUATION: &str = "CONTINUATION";
@@ -55,8 +56,10 @@ pub struct Reply {
     pub message: Message,
     /// Why it stopped.
     pub finish_reason: FinishReason,
-    /// What it cost, with any attempts before it that were paid for and failed.
+    /// Its tokens, with those of any attempts before it that were paid for and failed.
     pub usage: Usage,
+    /// What they cost.
+    pub cost: Cost,
     /// The provider's id of the reply.
     pub id: Option<String>,
     /// The model that answered, as the provider names it.
@@ -70,7 +73,15 @@ impl Reply {
     pub fn new(message: Message) -> Self {
         let has_calls = message.tool_calls().next().is_some();
         let finish_reason = if has_calls { FinishReason::ToolCalls } else { FinishReason::Stop };
-        Self { message, finish_reason, usage: Usage::default(), id: None, model: None, raw: None }
+        Self {
+            message,
+            finish_reason,
+            usage: Usage::default(),
+            cost: Cost::default(),
+            id: None,
+            model: None,
+            raw: None,
+        }
     }
 }
 

@@ -1,40 +1,51 @@
 //! Telling the runtime what each request to a provider cost.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::Request;
+use crate::error::Result;
+use crate::future::BoxFuture;
+use crate::money::{Charge, Payer, Price, Quote, Reservation};
 use crate::reply::Usage;
 
-/// One request to a provider, however it ended.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Attempt<'a> {
-    /// The provider's name.
-    pub provider: &'a str,
-    /// The model's name in the request.
-    pub model: &'a str,
-    /// The model's name in the reply, if that came so far.
-    pub answering_model: Option<&'a str>,
-    /// What the provider had reported by the end.
+pub struct Attempt {
     pub usage: Usage,
-    /// Whether it gave the reply, or a segment of it. If not, it failed or was dropped.
-    pub has_replied: bool,
 }
 
-#[derive(Clone)]
-pub(crate) struct Meter(pub(crate) Arc<dyn Fn(Attempt<'_>) + Send + Sync>);
+struct Meter<F>(F);
 
-impl fmt::Debug for Meter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Meter")
+impl<F: Fn(Attempt) + Send + Sync + 'static> Payer for Meter<F> {
+    fn pay(&self, charge: &Charge<'_>) {
+        self.0(Attempt { usage: charge.cost().usage() });
+    }
+
+    fn is_limited(&self) -> bool {
+        false
+    }
+
+    fn reserve<'a>(&'a self, _: &'a mut Quote) -> BoxFuture<'a, Result<Box<dyn Reservation>>> {
+        unreachable!("it is not limited")
+    }
+
+    fn conversation_id(&self) -> Option<&str> {
+        None
     }
 }
 
 impl Request {
-    /// Has `meter` called once for each attempt at this request or at a clone of it.
     #[doc(hidden)]
-    pub fn set_meter(&mut self, meter: impl Fn(Attempt<'_>) + Send + Sync + 'static) {
-        self.meter = Some(Meter(Arc::new(meter)));
+    pub fn set_meter(&mut self, meter: impl Fn(Attempt) + Send + Sync + 'static) {
+        self.set_payer(Arc::new(Meter(meter)));
+    }
+
+    /// Charges each attempt at this request, or at a clone of it, to `payer`.
+    pub fn set_payer(&mut self, payer: Arc<dyn Payer>) {
+        self.payer = Some(payer);
+    }
+
+    /// Has the request charged at `price`, whatever is known of its model.
+    pub fn set_price(&mut self, price: Price) {
+        self.price = Some(price);
     }
 }

@@ -10,7 +10,6 @@ mod tool_spec;
 use std::sync::Arc;
 
 pub(crate) use deferred::Search;
-pub(crate) use meter::Attempt;
 pub use output::{OutputMode, OutputSpec};
 pub use params::{Params, Thinking, ToolChoice};
 pub(crate) use tool_spec::Slot;
@@ -19,6 +18,7 @@ pub use tool_spec::{ToolSpec, Visibility};
 use crate::connection::Connection;
 use crate::limits::Limits;
 use crate::message::{History, Message, Part, Role, join};
+use crate::money::{Payer, Price};
 use crate::text::Str;
 
 /// One request to a model, in a form that belongs to no provider.
@@ -80,7 +80,9 @@ pub struct Request {
     pub(crate) forgoes_tool_search: bool,
     /// The container in which the provider ran code is gone.
     pub(crate) forgoes_container: bool,
-    pub(crate) meter: Option<meter::Meter>,
+    pub(crate) payer: Option<Arc<dyn Payer>>,
+    /// The user's, which overrules any other.
+    pub(crate) price: Option<Price>,
 }
 
 impl Request {
@@ -109,7 +111,8 @@ impl Request {
             forgoes_summary: false,
             forgoes_tool_search: false,
             forgoes_container: false,
-            meter: None,
+            payer: None,
+            price: None,
         }
     }
 

@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
     fn message(&mut self, message: &Message<'_>, reply: &mut ReplyBuilder) -> Result<()> {
         message.id.get().inspect(|id| reply.set_id(id));
         message.model.get().inspect(|model| reply.set_model(model));
-        *reply.usage_mut() = self.tally.read(message.usage);
+        self.tally.read(message.usage, reply);
         self.stop_reason = message.stop_reason.to_string();
         self.container = container::id_in(message.container);
         message.content.iter().flatten().try_for_each(|block| self.blocks.whole(block.get(), reply))
@@ -108,7 +108,7 @@ impl Decoder for Reader<'_> {
                 self.message(&parse(data.message.map_or("{}", RawValue::get))?, reply)?
             }
             "message_delta" => {
-                *reply.usage_mut() = self.tally.read(data.usage);
+                self.tally.read(data.usage, reply);
                 let named = container::id_in(data.delta.as_ref().and_then(|it| it.container));
                 self.container = named.or(self.container.take());
                 if let Some(reason) = data.delta.as_ref().and_then(|delta| delta.stop_reason.get())

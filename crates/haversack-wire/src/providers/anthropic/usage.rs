@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::codec::{Count, List, Text, detail};
-use crate::reply::Usage;
+use crate::money::Tier;
+use crate::reply::{ReplyBuilder, Usage};
 
 /// The counts so far. They are cumulative, and a later event may leave some out.
 #[derive(Default)]
@@ -16,9 +17,10 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Takes in an event's `usage`, and gives the whole.
-    pub(super) fn read(&mut self, json: Option<&RawValue>) -> Usage {
+    /// Takes in an event's `usage`, and gives `reply` the whole.
+    pub(super) fn read(&mut self, json: Option<&RawValue>, reply: &mut ReplyBuilder) {
         let counts: Counts<'_> = detail(json);
+        reply.tier = Tier::named(&counts.speed).or(reply.tier);
         counts.store(&mut self.message);
         if counts.iterations.is_some() {
             self.compactions = Usage::default();
@@ -32,7 +34,7 @@ impl Tally {
         let mut total = self.message + self.compactions;
         let cached = total.cache_read_tokens.saturating_add(total.cache_write_tokens);
         total.input_tokens = total.input_tokens.saturating_add(cached);
-        total
+        *reply.usage_mut() = total;
     }
 }
 
@@ -46,7 +48,22 @@ struct Counts<'a> {
     cache_read_input_tokens: Count,
     output_tokens: Count,
     output_tokens_details: Option<OutputDetails>,
+    cache_creation: Option<Lifetimes>,
+    server_tool_use: Option<ToolUses>,
+    speed: Text<'a>,
     iterations: Option<&'a RawValue>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct Lifetimes {
+    ephemeral_1h_input_tokens: Count,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct ToolUses {
+    web_search_requests: Count,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -63,5 +80,8 @@ impl Counts<'_> {
         self.output_tokens.store(&mut usage.output_tokens);
         let details = self.output_tokens_details.unwrap_or_default();
         details.thinking_tokens.store(&mut usage.reasoning_tokens);
+        let lifetimes = self.cache_creation.unwrap_or_default();
+        lifetimes.ephemeral_1h_input_tokens.store(&mut usage.cache_write_1h_tokens);
+        self.server_tool_use.unwrap_or_default().web_search_requests.store(&mut usage.web_searches);
     }
 }

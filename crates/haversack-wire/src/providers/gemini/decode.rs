@@ -2,13 +2,14 @@
 
 use super::TOKEN_FIELD;
 use super::grounding::Grounds;
-use super::reply::{Candidate, Part, Response, Usage};
+use super::reply::{Candidate, Part, Response, Searches, Usage, share_of};
 use crate::codec::{
     Call, Decoder, Echoes, Event, Fields, Flow, Repeat, Sources, broken_off, classify, compact,
-    cut_stream, not_a_reply, parse, parse_array,
+    cut_stream, detail, not_a_reply, parse, parse_array,
 };
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
+use crate::money::Tier;
 use crate::reply::{CONTINUATION, FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
@@ -79,8 +80,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Counts are cumulative, and a later event may leave some out.
-    fn count(&mut self, usage: &Usage, reply: &mut ReplyBuilder) {
+    fn count(&mut self, usage: &Usage<'_>, reply: &mut ReplyBuilder) {
+        let tier = Tier::named(&usage.service_tier).or(Tier::named(&usage.traffic_type));
+        reply.tier = tier.or(reply.tier);
         let total = reply.usage_mut();
+        share_of("AUDIO", usage.prompt_tokens_details).store(&mut total.input_audio_tokens);
+        share_of("AUDIO", usage.cache_tokens_details).store(&mut total.cache_read_audio_tokens);
+        share_of("AUDIO", usage.candidates_tokens_details).store(&mut total.output_audio_tokens);
+        share_of("IMAGE", usage.candidates_tokens_details).store(&mut total.output_image_tokens);
         usage.prompt_token_count.store(&mut self.prompt_tokens);
         usage.tool_use_prompt_token_count.store(&mut self.tool_prompt_tokens);
         usage.cached_content_token_count.store(&mut total.cache_read_tokens);
@@ -108,6 +115,11 @@ impl<'a> Reader<'a> {
             (*candidate.continuation_token).clone_into(&mut self.token);
         }
         self.grounds.read(candidate.grounding_metadata, &mut self.sources, reply)?;
+        let Searches { web_search_queries: queries } = detail(candidate.grounding_metadata);
+        // Before Gemini 3, a prompt is billed once however often it searches.
+        let most = if self.call.model.contains("gemini-2") { 1 } else { queries.len() };
+        let searches = queries.iter().filter(|query| !query.is_empty()).take(most).count();
+        reply.usage_mut().web_searches = reply.usage_mut().web_searches.max(searches as u64);
         self.reason = finish_reason(&candidate.finish_reason).or(self.reason.take());
         Ok(())
     }
@@ -207,7 +219,7 @@ impl Decoder for Reader<'_> {
 }
 
 /// The counts of an event whose other fields need no reading.
-fn usage_in(event: &str) -> Option<Usage> {
+fn usage_in(event: &str) -> Option<Usage<'_>> {
     let (_, rest) = event.rsplit_once(r#""usageMetadata":"#)?;
     serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
 }

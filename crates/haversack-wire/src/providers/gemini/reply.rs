@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::codec::{Count, List, Text};
+use crate::codec::{Count, List, Text, detail};
 
 /// A whole reply, or one event of a stream.
 #[derive(Default, Deserialize)]
@@ -109,11 +109,36 @@ pub(super) struct Page<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Usage {
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Usage<'a> {
     pub(super) prompt_token_count: Count,
     pub(super) tool_use_prompt_token_count: Count,
     pub(super) cached_content_token_count: Count,
     pub(super) candidates_token_count: Count,
     pub(super) thoughts_token_count: Count,
+    pub(super) prompt_tokens_details: Option<&'a RawValue>,
+    pub(super) cache_tokens_details: Option<&'a RawValue>,
+    pub(super) candidates_tokens_details: Option<&'a RawValue>,
+    /// Vertex has the second name.
+    pub(super) service_tier: Text<'a>,
+    pub(super) traffic_type: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Share<'a> {
+    modality: Text<'a>,
+    token_count: Count,
+}
+
+/// The tokens of one modality. Each event of a stream has `details`, so they are parsed only for it.
+pub(super) fn share_of(modality: &str, details: Option<&RawValue>) -> Count {
+    let shares: List<Share<'_>> = detail(details.filter(|json| json.get().contains(modality)));
+    Count(shares.iter().find(|it| *it.modality == *modality).and_then(|it| it.token_count.0))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Searches<'a> {
+    pub(super) web_search_queries: List<Text<'a>>,
 }

@@ -14,6 +14,7 @@ use crate::codec::{
 };
 use crate::error::Result;
 use crate::message::PartKind;
+use crate::money::Tier;
 use crate::reply::{FinishReason, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
@@ -131,8 +132,9 @@ impl<'a> Reader<'a> {
         let groq = completion.x_groq.as_ref();
         let usage = completion.usage.as_ref().or_else(|| groq?.usage.as_ref());
         if let Some(counts) = usage.or_else(|| completion.choices.first()?.usage.as_ref()) {
-            counts.store(reply.usage_mut());
+            counts.store(reply);
         }
+        reply.tier = Tier::named(&completion.service_tier).or(reply.tier);
         if completion.error.is_some_and(is_error) || &*completion.object == "error" {
             return Err(classify(None, json));
         }

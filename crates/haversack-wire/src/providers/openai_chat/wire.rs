@@ -9,8 +9,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::codec::{Count, List, Text};
+use crate::money::Stated;
 use crate::providers::openai_annotation::Annotation;
-use crate::reply::Usage;
+use crate::reply::ReplyBuilder;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -18,6 +19,7 @@ pub(super) struct Completion<'a> {
     pub(super) id: Text<'a>,
     pub(super) model: Text<'a>,
     pub(super) object: Text<'a>,
+    pub(super) service_tier: Text<'a>,
     pub(super) choices: List<Choice<'a>>,
     pub(super) usage: Option<Counts>,
     pub(super) x_groq: Option<Groq>,
@@ -118,6 +120,10 @@ pub(super) struct Counts {
     num_cached_tokens: Count,
     cached_tokens: Count,
     reasoning_tokens: Count,
+    cost: Option<Box<RawValue>>,
+    cost_details: Option<Box<RawValue>>,
+    is_byok: Option<Box<RawValue>>,
+    cost_in_usd_ticks: Count,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -126,10 +132,20 @@ struct CountDetails {
     cached_tokens: Count,
     cache_write_tokens: Count,
     reasoning_tokens: Count,
+    audio_tokens: Count,
+    image_tokens: Count,
 }
 
 impl Counts {
-    pub(super) fn store(&self, usage: &mut Usage) {
+    pub(super) fn store(&self, reply: &mut ReplyBuilder) {
+        let stated = Stated {
+            cost: self.cost.as_deref(),
+            cost_details: self.cost_details.as_deref(),
+            is_byok: self.is_byok.as_deref(),
+            ticks: self.cost_in_usd_ticks.0,
+        };
+        reply.stated_cost = stated.amount().or(reply.stated_cost);
+        let usage = reply.usage_mut();
         let input = self.prompt_tokens_details.unwrap_or_default();
         let output = self.completion_tokens_details.unwrap_or_default();
         let largest = |counts: &[Count]| Count(counts.iter().filter_map(|count| count.0).max());
@@ -148,6 +164,9 @@ impl Counts {
         input.cache_write_tokens.store(&mut usage.cache_write_tokens);
         largest(&[output.reasoning_tokens, self.reasoning_tokens])
             .store(&mut usage.reasoning_tokens);
+        input.audio_tokens.store(&mut usage.input_audio_tokens);
+        output.audio_tokens.store(&mut usage.output_audio_tokens);
+        output.image_tokens.store(&mut usage.output_image_tokens);
     }
 }
 

@@ -9,6 +9,7 @@ use crate::codec::{
     Call, Decoder, Event, Flow, Repeat, classify, cut_stream, detail, not_a_reply, parse,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::money::{Stated, Tier};
 use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
@@ -57,6 +58,7 @@ impl<'a> Reader<'a> {
             stated => stated.unwrap_or_default(),
         };
         usage(detail(response.usage), reply);
+        reply.tier = Tier::named(&response.service_tier);
         if status == "failed" || (response.error.is_some() && status != "completed") {
             return Err(classify(None, json));
         }
@@ -92,7 +94,9 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn usage(usage: Usage, reply: &mut ReplyBuilder) {
+fn usage(usage: Usage<'_>, reply: &mut ReplyBuilder) {
+    let Usage { cost, cost_details, is_byok, cost_in_usd_ticks: ticks, .. } = usage;
+    reply.stated_cost = Stated { cost, cost_details, is_byok, ticks: ticks.0 }.amount();
     let input = usage.input_tokens_details.unwrap_or_default();
     let total = reply.usage_mut();
     usage.input_tokens.store(&mut total.input_tokens);

@@ -142,8 +142,10 @@ impl<'a> Items<'a> {
     ) -> Result<()> {
         let streamed = self.slots.len();
         let mut searched = [0; 4];
+        reply.usage_mut().web_searches = 0;
         for json in output {
             let item: Item<'_> = parse(json)?;
+            reply.usage_mut().web_searches += u64::from(item.is_billed_search());
             let kind = Kind::of(&item, self.search.is_some());
             let is_free =
                 |slot: &usize| self.slots[*slot].kind == kind && !self.slots[*slot].matched;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::codec::{Count, List, Text};
+use crate::codec::{Count, List, Text, detail};
 
 /// The field of a search for tools that the program runs. Its call's echo ends with it.
 pub(super) const BY_CLIENT: &str = r#""execution":"client""#;
@@ -17,6 +17,7 @@ pub(super) struct Response<'a> {
     pub(super) output: Option<Vec<Option<&'a RawValue>>>,
     pub(super) incomplete_details: Option<&'a RawValue>,
     pub(super) usage: Option<&'a RawValue>,
+    pub(super) service_tier: Text<'a>,
     pub(super) error: Option<&'a RawValue>,
 }
 
@@ -58,6 +59,14 @@ pub(super) struct Item<'a> {
     pub(super) action: Option<&'a RawValue>,
 }
 
+impl Item<'_> {
+    /// To open a page or look through it costs only its tokens.
+    pub(super) fn is_billed_search(&self) -> bool {
+        *self.kind == *"web_search_call"
+            && matches!(&*detail::<Item<'_>>(self.action).kind, "search" | "")
+    }
+}
+
 /// A piece of a message, of reasoning, or of its summary.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -91,12 +100,16 @@ pub(super) struct Incomplete<'a> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Usage {
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Usage<'a> {
     pub(super) input_tokens: Count,
     pub(super) output_tokens: Count,
     pub(super) input_tokens_details: Option<Details>,
     pub(super) output_tokens_details: Option<Details>,
+    pub(super) cost: Option<&'a RawValue>,
+    pub(super) cost_details: Option<&'a RawValue>,
+    pub(super) is_byok: Option<&'a RawValue>,
+    pub(super) cost_in_usd_ticks: Count,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,0 +1,115 @@
+//! One request to a provider, and paying for it.
+
+use std::borrow::Cow;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::money::{Cost, Ending, Payer, Quote, Reservation, Tariff, Usd};
+use crate::output::Lowered;
+use crate::provider::Provider;
+use crate::reply::{ChunkSink, Reply, ReplyBuilder};
+use crate::request::Request;
+
+/// What is set aside for an attempt, and how much that is.
+type Reserved<'a> = (&'a mut (dyn Reservation + 'static), Usd);
+
+/// Adds what it costs to `spent`, however it ends.
+pub(super) async fn attempt(
+    provider: &dyn Provider,
+    request: &Request,
+    sink: Option<ChunkSink>,
+    spent: &mut Cost,
+    reserved: Option<Reserved<'_>>,
+) -> Result<Reply> {
+    let with_found = request.with_found_tools(provider);
+    let request = with_found.as_deref().unwrap_or(request);
+    let lower = |output| Lowered::new(provider, request, output, sink.clone()).map(Box::new);
+    let lowered = request.output.as_ref().map(lower).transpose()?;
+    let (request, sink) = match &lowered {
+        Some(lowered) => (&lowered.request, lowered.sink.clone()),
+        None => (request, sink),
+    };
+    let mut metered = Metered { provider, request, spent, reserved, reply: None };
+    let reply = metered.reply.insert(ReplyBuilder::with_sink(request, sink));
+    let outcome = provider.send(request, reply).await.and_then(|()| reply.check_arguments());
+    let ending =
+        outcome.as_ref().err().map_or(Ending::Replied, |error| Ending::within(reply, error));
+    let reply = metered.close(ending).expect("the reply is taken only here");
+    drop(metered);
+    let reply = outcome.map(|()| reply.build())?;
+    Ok(match lowered {
+        Some(lowered) => lowered.finish(reply),
+        None => reply,
+    })
+}
+
+/// An [`attempt`] that first reserves its worst case. The outer error is the budget's, which no
+/// retry mends.
+pub(super) async fn attempt_within_budget(
+    payer: &dyn Payer,
+    provider: &dyn Provider,
+    request: &Request,
+    sink: Option<ChunkSink>,
+    spent: &mut Cost,
+) -> Result<Result<Reply>> {
+    let (mut quote, measure) = Quote::of(provider, request, payer.token_count())?;
+    let mut request = Cow::Borrowed(request);
+    let is_ours = request.params.max_tokens.is_none();
+    loop {
+        let mut reservation = payer.reserve(&mut quote).await?;
+        if let Some(max_tokens) = quote.lowered() {
+            request.to_mut().params.max_tokens = Some(max_tokens);
+        }
+        let reserved = Some((&mut *reservation, quote.most()));
+        let outcome = attempt(provider, &request, sink.clone(), spent, reserved).await;
+        reservation.stored().await;
+        match &outcome {
+            Ok(reply) => {
+                measure.counted(&reply.usage).into_iter().for_each(|it| payer.keep_token_count(it))
+            }
+            Err(error) if is_ours && refuses_max_tokens(error) && quote.halve() => continue,
+            Err(_) => {}
+        }
+        return Ok(outcome);
+    }
+}
+
+fn refuses_max_tokens(error: &Error) -> bool {
+    let words = error.message().to_ascii_lowercase().replace(['_', ' '], "");
+    let names = ["maxtokens", "maxoutputtokens", "maxcompletiontokens", "completiontokens"];
+    matches!(error.kind(), ErrorKind::BadRequest | ErrorKind::ContextLength)
+        && names.iter().any(|name| words.contains(name))
+}
+
+/// A reply whose cost is counted even if it fails, or its future is dropped.
+struct Metered<'a, 'r> {
+    provider: &'a dyn Provider,
+    request: &'a Request,
+    spent: &'a mut Cost,
+    reserved: Option<Reserved<'r>>,
+    reply: Option<ReplyBuilder>,
+}
+
+impl Metered<'_, '_> {
+    fn close(&mut self, ending: Ending) -> Option<ReplyBuilder> {
+        let mut reply = self.reply.take()?;
+        let usage = *reply.usage_mut();
+        let reserved = self.reserved.as_ref().map_or(Usd::ZERO, |(_, amount)| *amount);
+        let tariff = Tariff::of(self.provider, self.request, Some(&reply));
+        if let Some(charge) = tariff.charge(usage, reply.model(), ending, reserved) {
+            *self.spent += charge.cost();
+            if let Some((reservation, _)) = &mut self.reserved {
+                reservation.settle(charge.cost().budgeted());
+            }
+            if let Some(payer) = &self.request.payer {
+                payer.pay(&charge);
+            }
+        }
+        Some(reply)
+    }
+}
+
+impl Drop for Metered<'_, '_> {
+    fn drop(&mut self) {
+        self.close(Ending::Cut);
+    }
+}

@@ -1,7 +1,6 @@
 //! From a model's name to its files on this machine.
 
 use crate::error::{disk, not_found, setup, unusable};
-use crate::hub::checksum::hex;
 use crate::hub::progress::Stage;
 use crate::hub::repo::{Repo, is_plain_name};
 use crate::hub::{Hub, expand_home, files};
@@ -218,5 +217,5 @@ fn fingerprint(folder: &Path) -> Result<String> {
         let stamp = fs::metadata(&path).ok().map(|file| (file.len(), file.modified().ok()));
         digest.update(format!("{path:?} {stamp:?}\n").as_bytes());
     }
-    Ok(hex(&digest.finish().as_ref()[..12]))
+    Ok(hex::encode(&digest.finish().as_ref()[..12]))
 }

@@ -1,11 +1,13 @@
 use std::fmt::Write;
-use std::hash::{BuildHasher, RandomState};
 
 /// Makes an identifier that no other call or process will make: `prefix`, then 32 hex digits.
+///
+/// # Panics
+/// If the operating system has no source of randomness, as a `HashMap` does.
 pub fn unique_id(prefix: &str) -> String {
-    // Each `RandomState` has its own key, derived from the operating system's randomness.
-    let keys = RandomState::new();
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
     let mut id = String::with_capacity(prefix.len() + 32);
-    let _ = write!(id, "{prefix}{:016x}{:016x}", keys.hash_one(0_u8), keys.hash_one(1_u8));
+    let _ = write!(id, "{prefix}{:032x}", u128::from_le_bytes(bytes));
     id
 }

@@ -1,6 +1,5 @@
 //! When a failed request is tried again.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use crate::error::Error;
@@ -92,7 +91,7 @@ impl Retry {
         }
         let full =
             self.initial_delay.saturating_mul(2_u32.saturating_pow(retries)).min(self.max_delay);
-        let jitter = (RandomState::new().hash_one(retries) % 256) as u32;
+        let jitter = getrandom::u32().unwrap_or_default() % 256;
         Some(full - full / 1024 * jitter)
     }
 }

@@ -1,10 +1,9 @@
 //! Small pieces of synchronization.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::Notify;
 use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
 
 /// Locks through poisoning: a tool that panics must not take the conversation with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -26,13 +25,7 @@ impl<T> Drop for AbortOnDrop<T> {
 /// [`Outcome::Cancelled`](crate::Outcome::Cancelled), every call has a result, and the conversation
 /// can go on later.
 #[derive(Clone, Debug, Default)]
-pub struct CancelToken(Arc<Signal>);
-
-#[derive(Debug, Default)]
-struct Signal {
-    raised: AtomicBool,
-    waiters: Notify,
-}
+pub struct CancelToken(CancellationToken);
 
 impl CancelToken {
     /// A token that has not been cancelled.
@@ -42,20 +35,16 @@ impl CancelToken {
 
     /// Cancels every run that has this token.
     pub fn cancel(&self) {
-        self.0.raised.store(true, Ordering::SeqCst);
-        self.0.waiters.notify_waiters();
+        self.0.cancel();
     }
 
     /// Whether [`CancelToken::cancel`] was called.
     pub fn is_cancelled(&self) -> bool {
-        self.0.raised.load(Ordering::SeqCst)
+        self.0.is_cancelled()
     }
 
     /// Waits for [`CancelToken::cancel`].
     pub async fn cancelled(&self) {
-        let notified = self.0.waiters.notified();
-        if !self.is_cancelled() {
-            notified.await;
-        }
+        self.0.cancelled().await;
     }
 }

@@ -1,6 +1,5 @@
 //! A fresh, private store of each kind.
 
-use std::hash::{BuildHasher as _, RandomState};
 use std::path::Path;
 
 use haversack::Sessions;
@@ -78,7 +77,7 @@ impl Backend {
     pub async fn postgres() -> Self {
         let server = std::env::var("HAVERSACK_TEST_POSTGRES")
             .expect("set HAVERSACK_TEST_POSTGRES, for example to what .ci/postgres prints");
-        let schema = format!("test_{:016x}", RandomState::new().hash_one(0));
+        let schema = format!("test_{:016x}", rand::random::<u64>());
         let joint = if server.contains('?') { '&' } else { '?' };
         let url = format!("{server}{joint}options=-c%20search_path%3D{schema},public");
         let backend = Self { url, schema: Some(schema.clone()), ..Self::memory().await };

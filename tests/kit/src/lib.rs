@@ -6,6 +6,7 @@ pub mod child;
 pub mod counter;
 #[cfg(feature = "sql")]
 pub mod link;
+pub mod property;
 pub mod random;
 pub mod replies;
 pub mod requests;

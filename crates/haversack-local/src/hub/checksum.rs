@@ -28,15 +28,11 @@ impl Checksum {
         let mut buffer = vec![0; 1 << 20];
         loop {
             match file.read(&mut buffer)? {
-                0 => return Ok(hex(digest.finish().as_ref()) == self.0),
+                0 => return Ok(hex::encode(digest.finish()) == self.0),
                 length => digest.update(&buffer[..length]),
             }
         }
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(super) fn is_hex(text: &str, length: usize) -> bool {

@@ -1,6 +1,6 @@
 //! Where models come from, and where they are kept.
 
-pub(crate) mod checksum;
+mod checksum;
 mod download;
 pub(crate) mod files;
 pub(crate) mod pins;

@@ -137,5 +137,5 @@ fn etag(file: &str, bytes: &[u8]) -> String {
     } else {
         digest(&SHA256, bytes)
     };
-    sum.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(sum)
 }

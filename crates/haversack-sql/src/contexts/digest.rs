@@ -1,7 +1,5 @@
 //! The hashes that are stored, and so must never change.
 
-use std::fmt::Write as _;
-
 use serde_json::Value as Json;
 use sha2::{Digest as _, Sha256};
 
@@ -19,7 +17,7 @@ impl Digest {
     }
 
     pub(super) fn hex(&self) -> String {
-        hex(&self.0)
+        hex::encode(self.0)
     }
 
     /// 63 bits of it, for index entries, which are checked against the live row anyway.
@@ -51,16 +49,4 @@ pub(super) fn stable_json(value: &Json) -> String {
 /// reads back exactly.
 pub(super) fn stable_float(number: f64) -> String {
     format!("{number:.16e}")
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
-}
-
-pub(super) fn unhex(text: &str) -> Option<Vec<u8>> {
-    let digits: Vec<u32> = text.chars().map(|c| c.to_digit(16)).collect::<Option<_>>()?;
-    digits.chunks(2).map(|pair| Some((pair[0] << 4 | pair.get(1)?) as u8)).collect()
 }

@@ -2,16 +2,19 @@
 
 use serde_json::{Value as Json, json};
 
-use super::digest::{hex, unhex};
 use crate::database::Value;
 
 pub(super) fn bytes_text(bytes: &[u8]) -> String {
-    format!("\\x{}", hex(bytes))
+    format!("\\x{}", hex::encode(bytes))
+}
+
+fn unhex(text: &str) -> Option<Vec<u8>> {
+    hex::decode(text).ok()
 }
 
 pub(super) fn uuid_text(bytes: &[u8]) -> Option<String> {
     let groups = [0..4, 4..6, 6..8, 8..10, 10..16];
-    (bytes.len() == 16).then(|| groups.map(|group| hex(&bytes[group])).join("-"))
+    (bytes.len() == 16).then(|| groups.map(|group| hex::encode(&bytes[group])).join("-"))
 }
 
 pub(super) fn uuid_bytes(text: &str) -> Option<Vec<u8>> {
@@ -70,7 +73,7 @@ pub(super) fn exactly(value: Value) -> Json {
         Value::Int(value) => value.into(),
         Value::Float(value) => value.into(),
         Value::Text(value) => value.into(),
-        Value::Bytes(bytes) => json!({ "hex": hex(&bytes) }),
+        Value::Bytes(bytes) => json!({ "hex": hex::encode(bytes) }),
         Value::Json(value) => value,
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn topic(session: &SessionId) -> String {
         digest.update((part.len() as u64).to_le_bytes());
         digest.update(part);
     }
-    digest.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&digest.finalize()[..12])
 }
 
 /// Sessions, as the rows of a statement.

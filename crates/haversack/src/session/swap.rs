@@ -5,7 +5,6 @@
 //! saves work: an update that is no longer polled is soon passed over.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher as _, RandomState};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -97,5 +96,5 @@ impl Line {
 /// Makes way for a rival in another process.
 async fn back_off(losses: u32) {
     let longest = 1000_u64 << losses.min(7);
-    sleep(Duration::from_micros(RandomState::new().hash_one(losses) % longest)).await;
+    sleep(Duration::from_micros(getrandom::u64().unwrap_or_default() % longest)).await;
 }

@@ -1,11 +1,10 @@
 //! What the checks share.
 
 use std::collections::BTreeSet;
-use std::hash::{BuildHasher as _, RandomState};
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use haversack_wire::{ErrorKind, Result};
+use haversack_wire::{ErrorKind, Result, unique_id};
 
 use crate::store::contract::Store;
 use crate::store::id::{Owner, SessionId};
@@ -24,7 +23,7 @@ pub(super) struct Fixture<'a> {
 
 impl<'a> Fixture<'a> {
     pub(super) async fn new(store: &'a dyn Store) -> Self {
-        let app = format!("conformance-{:016x}", RandomState::new().hash_one(SystemTime::now()));
+        let app = unique_id("conformance-");
         let keeps_memories = is_supported(store.list_memories(&app, "").await);
         let keeps_artifacts = is_supported(store.list_artifacts(Owner::App(&app)).await);
         Self { store, app, keeps_memories, keeps_artifacts, users: Mutex::default() }

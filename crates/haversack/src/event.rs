@@ -133,6 +133,18 @@ pub enum Event {
         /// The data that it gave.
         data: Value,
     },
+    /// The model's view was [compacted](crate::Compaction), or a large result kept out of it. The
+    /// conversation itself is as it was, so there is nothing to discard.
+    #[non_exhaustive]
+    Compacted {
+        /// How many tool results gave way to a note, or to their start.
+        results: usize,
+        /// How many messages gave way to a summary.
+        messages: usize,
+        /// The summary, if one was made.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        summary: Option<String>,
+    },
     /// Another agent took over.
     #[non_exhaustive]
     Handoff {

@@ -40,6 +40,7 @@
 //! | pass your own values to tools | [`Context`], [`Deps`], [`Shared`] |
 //! | steer a conversation | [`Run`], [`hook`], [`Outcome`] |
 //! | let the library run the loop | [`macro@agent`], [`Agent`], [`Handoff`], [`Pipeline`] |
+//! | run past the model's window | [`Compaction`] |
 //! | keep data and history | [`State`], [`Memories`], [`Artifacts`], [`ready`], [`Context::with_session`], [`Decision`], [`store`] |
 //! | test without a network | [`testing`] |
 //!
@@ -54,6 +55,7 @@
 mod agent;
 pub mod blocking;
 mod call;
+mod compaction;
 mod context;
 mod digest;
 mod driver;
@@ -98,6 +100,7 @@ pub use {bytes, http, http_body, schemars, serde, serde_json};
 
 pub use crate::agent::{Agent, AgentTool, FedBy, Handoff, IntoHandoff, Pipeline};
 pub use crate::call::{Call, Prompt, RunHandle};
+pub use crate::compaction::Compaction;
 pub use crate::context::{
     Action, AnyTool, Arguments, Context, DepsRef, Provides, RunStatus, Tool, ToolDefinition,
     ToolError, Toolkit,

@@ -17,7 +17,8 @@ const FORMAT_VERSION: u32 = 1;
 /// The messages of a conversation, oldest first. Cheap to clone.
 ///
 /// It serializes as `{"version": 1, "messages": […]}`, which every later release reads. If the last
-/// reply's calls are open, `"results"` has those that they have so far.
+/// reply's calls are open, `"results"` has those that they have so far. If it has been compacted,
+/// `"view"` has what the model is sent in place of the first messages.
 #[derive(Clone, Default)]
 pub struct History(Arc<Shared>, Option<Arc<dyn OpenResults>>);
 
@@ -40,6 +41,15 @@ struct Shared {
     checked: AtomicUsize,
     /// What a codec made of the first of them. It passes to the history that adds to this one.
     written: Mutex<Option<Box<dyn Any + Send>>>,
+    view: Option<Arc<View>>,
+}
+
+/// What a model is sent in place of a history's first messages.
+#[derive(Serialize, Deserialize)]
+struct View {
+    /// How many it stands for.
+    covers: usize,
+    messages: Vec<Message>,
 }
 
 impl Error {
@@ -97,7 +107,34 @@ impl History {
         messages.extend_from_slice(&self.0.messages);
         messages.push(message);
         let checked = self.0.checked.load(Ordering::Relaxed).into();
-        self.0 = Arc::new(Shared { messages, checked, written: self.take_written().into() });
+        let view = self.0.view.clone();
+        self.0 = Arc::new(Shared { messages, checked, written: self.take_written().into(), view });
+    }
+
+    /// The conversation as the model is sent it, if compaction has made that shorter than this. It is
+    /// saved with the history and lasts through [`push`](Self::push), so a call that is given the
+    /// history pays for no summary again. Any other change to the history leaves it behind.
+    pub fn view(&self) -> Option<Self> {
+        let view = self.0.view.as_ref()?;
+        Some(view.messages.iter().chain(self.iter().skip(view.covers)).cloned().collect())
+    }
+
+    /// Sets [`History::view`].
+    #[must_use]
+    pub fn with_view(mut self, view: &Self) -> Self {
+        let from_end = self.iter().rev().zip(view.iter().rev());
+        let shared = from_end.take_while(|(own, seen)| own == seen).count();
+        let covers = self.len() - shared;
+        let messages: Vec<_> = view.iter().take(view.len() - shared).cloned().collect();
+        let view = (covers + messages.len() > 0).then(|| Arc::new(View { covers, messages }));
+        match Arc::get_mut(&mut self.0) {
+            Some(own) => own.view = view,
+            None => {
+                let messages = self.0.messages.clone();
+                self.0 = Arc::new(Shared { messages, view, ..Shared::default() });
+            }
+        }
+        self
     }
 
     /// The results that calls have had, and that are in no message yet because other calls of their
@@ -215,6 +252,7 @@ impl History {
                     .unwrap_or_else(|| ToolResult::failed(call, "The call was cancelled."))
             };
             let results = Message::tool_results(kept.tool_calls().map(answer));
+            let results = Message { is_summary: kept.is_summary, ..results };
             repaired.push(kept);
             if !results.parts().is_empty() {
                 repaired.push(results);
@@ -310,12 +348,14 @@ impl Extend<Message> for History {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved<M> {
+struct Saved<M, V> {
     #[serde(deserialize_with = "known_version")]
     version: u32,
     messages: M,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     results: Vec<ToolResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    view: Option<V>,
 }
 
 fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
@@ -331,14 +371,18 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 impl Serialize for History {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let results = self.open_results();
-        Saved { version: FORMAT_VERSION, messages: &self.0.messages, results }.serialize(serializer)
+        let view = self.0.view.as_deref();
+        Saved { version: FORMAT_VERSION, messages: &self.0.messages, results, view }
+            .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for History {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Saved::<Vec<Message>> { messages, results, .. } = Saved::deserialize(deserializer)?;
-        let history = Self::from(messages);
+        let Saved::<Vec<Message>, View> { messages, results, view, .. } =
+            Saved::deserialize(deserializer)?;
+        let view = view.filter(|view| view.covers <= messages.len()).map(Arc::new);
+        let history = Self(Arc::new(Shared { messages, view, ..Shared::default() }), None);
         Ok(if results.is_empty() { history } else { history.with_open_results(Arc::new(results)) })
     }
 }

@@ -44,19 +44,29 @@ pub struct Message {
     parts: Arc<[Part]>,
     #[serde(default, rename = "nudge", skip_serializing_if = "std::ops::Not::not")]
     is_nudge: bool,
+    #[serde(default, rename = "summary", skip_serializing_if = "std::ops::Not::not")]
+    is_summary: bool,
 }
 
 impl PartialEq for Message {
     /// Whether the two say the same, whatever their ids.
     fn eq(&self, other: &Self) -> bool {
-        self.role == other.role && self.is_nudge == other.is_nudge && self.parts == other.parts
+        (self.role, self.is_nudge, self.is_summary)
+            == (other.role, other.is_nudge, other.is_summary)
+            && self.parts == other.parts
     }
 }
 
 impl Message {
     /// A message from `role`.
     pub fn new(role: Role, content: impl Into<Content>) -> Self {
-        Self { id: None, role, parts: content.into().into_parts().into(), is_nudge: false }
+        Self {
+            id: None,
+            role,
+            parts: content.into().into_parts().into(),
+            is_nudge: false,
+            is_summary: false,
+        }
     }
 
     /// Instructions for the model.
@@ -84,7 +94,7 @@ impl Message {
     /// The results of all the calls of one reply, in call order.
     pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
         let parts = results.into_iter().map(Part::from).collect();
-        Self { id: None, role: Role::Tool, parts, is_nudge: false }
+        Self { id: None, role: Role::Tool, parts, is_nudge: false, is_summary: false }
     }
 
     /// The message under an id of your own, such as a front end makes. A session that has had a
@@ -108,6 +118,18 @@ impl Message {
     /// Whether it is a [`Message::nudge`].
     pub fn is_nudge(&self) -> bool {
         self.is_nudge
+    }
+
+    /// The message as part of what stands for earlier ones in a [view](History::view). If it is a
+    /// user's, it becomes a [nudge](Self::nudge).
+    #[must_use]
+    pub fn into_summary(self) -> Self {
+        Self { is_summary: true, is_nudge: self.role == Role::User, ..self }
+    }
+
+    /// Whether it stands for earlier messages, which compaction has taken out of the model's view.
+    pub fn is_summary(&self) -> bool {
+        self.is_summary
     }
 
     fn is_from_user(&self) -> bool {

@@ -22,7 +22,7 @@ pub enum Trim {
     Messages(usize),
     /// Keep at most this many tokens, by [`Message::estimated_tokens`].
     Tokens(usize),
-    /// Drop tool calls and results, with the reasoning that led to them.
+    /// Drop tool calls and results, with the reasoning that led to them. A summary stays.
     ToolTraffic,
 }
 
@@ -115,6 +115,9 @@ fn estimate(part: &Part) -> usize {
 }
 
 fn without_tool_traffic(message: &Message) -> Option<Message> {
+    if message.is_summary() {
+        return Some(message.clone());
+    }
     if message.role() == Role::Tool {
         return None;
     }

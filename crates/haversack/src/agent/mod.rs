@@ -17,6 +17,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::call::{Call, Plan, Source};
+use crate::compaction::Compaction;
 use crate::context::{Context, ToolError, Toolkit};
 use crate::driver::AnswerCheck;
 use crate::format::{Format, Text};
@@ -48,6 +49,7 @@ pub struct Agent<D: ?Sized = (), F = Text> {
     max_steps: Option<u32>,
     max_tokens: Option<u64>,
     checks: Vec<AnswerCheck>,
+    compaction: Option<Arc<Compaction>>,
     deps: PhantomData<fn(&D)>,
 }
 
@@ -61,6 +63,7 @@ impl<D: ?Sized + Send + Sync + 'static> Agent<D> {
             max_steps: None,
             max_tokens: None,
             checks: Vec::new(),
+            compaction: None,
             deps: PhantomData,
         }
     }
@@ -79,6 +82,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         plan.max_steps = self.max_steps;
         plan.max_tokens = self.max_tokens;
         plan.checks.clone_from(&self.checks);
+        plan.compaction.clone_from(&self.compaction);
         plan.format = Some(self.format.erased());
         Call::from_plan(plan, self.format.clone())
     }
@@ -162,8 +166,8 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Answers in `format`.
     pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
-        let Self { profile, max_steps, max_tokens, deps, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, checks: Vec::new(), deps }
+        let Self { profile, max_steps, max_tokens, compaction, deps, .. } = self;
+        Agent { profile, format, max_steps, max_tokens, checks: Vec::new(), compaction, deps }
     }
 
     /// See [`Call::check_answer`]. Set the format first.
@@ -188,6 +192,11 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         Self { max_tokens: Some(tokens), ..self }
     }
 
+    /// How its runs are kept within the model's window, through handoffs too.
+    pub fn compaction(self, compaction: Compaction) -> Self {
+        Self { compaction: Some(Arc::new(compaction)), ..self }
+    }
+
     /// The most tools that run at once. Default: 16.
     pub fn max_concurrent_tools(self, tools: usize) -> Self {
         self.edited(|profile| profile.max_concurrent_tools = Some(tools))
@@ -203,8 +212,8 @@ impl<F> Agent<(), F> {
     /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
     /// what has some.
     pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
-        let Self { profile, format, max_steps, max_tokens, checks, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, checks, deps: PhantomData }
+        let Self { profile, format, max_steps, max_tokens, checks, compaction, .. } = self;
+        Agent { profile, format, max_steps, max_tokens, checks, compaction, deps: PhantomData }
     }
 }
 
@@ -214,6 +223,7 @@ impl<D: ?Sized, F> Clone for Agent<D, F> {
             profile: self.profile.clone(),
             format: self.format.clone(),
             checks: self.checks.clone(),
+            compaction: self.compaction.clone(),
             ..*self
         }
     }

@@ -9,7 +9,7 @@ use crate::context::{Events, RunStatus};
 use crate::driver::{Conversation, Driver, Step};
 use crate::input::{Input, InputKind};
 use crate::journal::Outlet;
-use crate::machine::{Edit, Fact, RunState};
+use crate::machine::{Edit, Fact, RunState, leading_system};
 use crate::registry::Choice;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -176,6 +176,7 @@ impl Plan<'_> {
         }
         options.checks.append(&mut self.checks);
         options.cancel = self.cancel.take().or(options.cancel.take());
+        options.compaction = self.compaction.take().or(options.compaction.take());
         options.runs_tools |= self.runs_tools;
         options.max_steps = self.max_steps.or(options.max_steps);
         options.max_tokens = self.max_tokens.or(options.max_tokens);
@@ -208,7 +209,7 @@ fn combine(
         && (given.is_some() || is_turn_of_session)
     {
         let request = Request::new("", std::mem::take(messages));
-        *messages = request.conversation().cloned().collect();
+        *messages = without_system(&request.history);
         let is_plain_call = conversation.registry.first.agent.is_none();
         let system = request.system_prompt();
         // A history that this prompt began has its system messages already.
@@ -220,7 +221,7 @@ fn combine(
         if let Some(Input(InputKind::Messages(given))) = &mut given
             && opens_with_it(given)
         {
-            let rest: History = Request::new("", given.clone()).conversation().cloned().collect();
+            let rest = without_system(given);
             let results = given.open_results();
             *given =
                 if results.is_empty() { rest } else { rest.with_open_results(Arc::new(results)) };
@@ -234,6 +235,15 @@ fn combine(
         }
     }
     given.map_or(prompted, |given| given.0)
+}
+
+/// `history` and its view, without the system messages that open them.
+fn without_system(history: &History) -> History {
+    let rest: History = history.iter().skip(leading_system(history)).cloned().collect();
+    match history.view() {
+        Some(view) => rest.with_view(&without_system(&view)),
+        None => rest,
+    }
 }
 
 fn misplaced_saved_run() -> Error {

@@ -1,12 +1,14 @@
 //! What can be set on a [`Call`]. A setting lasts through `resume`.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use haversack_wire::Params;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Call, Plan};
+use crate::compaction::Compaction;
 use crate::context::{Context, ToolError, Toolkit};
 use crate::driver::AnswerCheck;
 use crate::format::Format;
@@ -91,6 +93,12 @@ impl<'a, F, C> Call<'a, F, C> {
     /// tokens. Reaching it is [`Outcome::TokenLimit`](crate::Outcome::TokenLimit).
     pub fn max_total_tokens(self, tokens: u64) -> Self {
         self.planned(|plan| plan.max_tokens = Some(tokens))
+    }
+
+    /// How the conversation is kept within the model's window. Without it, that is done for agents,
+    /// for [`run_tools`](Self::run_tools) and in a stored session.
+    pub fn compaction(self, compaction: Compaction) -> Self {
+        self.planned(|plan| plan.compaction = Some(Arc::new(compaction)))
     }
 
     /// The most tools that run at once. Default: 16.

@@ -6,6 +6,7 @@ use haversack_wire::{BoxFuture, History, Limits, Message, Params, Request, Resul
 use tracing::{Instrument, Span};
 
 use super::opening::{Opened, Purpose};
+use crate::compaction::Compaction;
 use crate::context::{AnyContext, Events, Scope};
 use crate::driver::{AnswerCheck, Driver, Step};
 use crate::event::Event;
@@ -42,6 +43,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) max_tokens: Option<u64>,
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) checks: Vec<AnswerCheck>,
+    pub(crate) compaction: Option<Arc<Compaction>>,
 }
 
 impl<'a> Plan<'a> {
@@ -60,6 +62,7 @@ impl<'a> Plan<'a> {
             max_tokens: None,
             cancel: None,
             checks: Vec::new(),
+            compaction: None,
         }
     }
 
@@ -135,7 +138,8 @@ impl<'a> Plan<'a> {
         let Driver { mut conversation, input, .. } =
             self.open(Events::default(), Purpose::Look).await?.driver;
         if let (None, InputKind::Messages(given)) = (conversation.outlet.cursor(), input) {
-            conversation.seed(given)?;
+            conversation.seed(given.clone())?;
+            conversation.carry_view(&given);
         }
         Ok(Arc::new(Step::restored(conversation)))
     }

@@ -99,6 +99,7 @@ pub(crate) struct Tools(Option<Arc<List>>);
 struct List {
     tools: Vec<AnyTool>,
     specs: OnceLock<Result<Arc<[ToolSpec]>>>,
+    specs_with_reader: OnceLock<Arc<[ToolSpec]>>,
 }
 
 impl Tools {
@@ -113,6 +114,7 @@ impl Tools {
     pub(crate) fn edit(&mut self) -> &mut Vec<AnyTool> {
         let list = Arc::make_mut(self.0.get_or_insert_default());
         list.specs.take();
+        list.specs_with_reader.take();
         &mut list.tools
     }
 
@@ -122,6 +124,17 @@ impl Tools {
         } else if more.0.is_some() {
             self.edit().extend(more.iter().cloned());
         }
+    }
+
+    /// [`specs`](Self::specs), and then compaction's `reader` unless a tool has its name.
+    pub(crate) fn specs_with(&self, reader: Option<&AnyTool>) -> Result<Arc<[ToolSpec]>> {
+        let specs = self.specs()?;
+        let (Some(list), Some(reader)) = (&self.0, reader) else { return Ok(specs) };
+        let collect = || match self.get(reader.name()) {
+            Some(_) => specs,
+            None => specs.iter().chain([reader.definition().spec()]).cloned().collect(),
+        };
+        Ok(list.specs_with_reader.get_or_init(collect).clone())
     }
 
     /// What the model is told, checked and collected once.

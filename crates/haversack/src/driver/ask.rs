@@ -8,6 +8,7 @@ use haversack_wire::{
 };
 use tokio::sync::mpsc;
 
+use super::compact::Fitting;
 use super::merge::Steering;
 use super::salvage::Draft;
 use super::work::Driver;
@@ -78,18 +79,48 @@ impl Driver {
             Box::pin(self.control.events.until_read()).await;
         }
         self.compute_instructions().await?;
-        let mut request = Box::new(self.request()?);
-        let mut supplied = None;
-        let hooks = self.conversation.registry.hooks::<BeforeModel>();
-        if !hooks.is_empty() {
-            let event = Box::pin(self.before_model(&hooks, *request)).await?;
-            request = Box::new(event.request);
-            supplied = event.reply;
+        let mut fitting = Fitting::default();
+        loop {
+            let mut request = Box::new(self.request()?);
+            let mut supplied = None;
+            let hooks = self.conversation.registry.hooks::<BeforeModel>();
+            if !hooks.is_empty() {
+                let event = Box::pin(self.before_model(&hooks, *request)).await?;
+                request = Box::new(event.request);
+                supplied = event.reply;
+            }
+            if self.is_diverted() {
+                return Ok(None);
+            }
+            let source = self.source_for(&request, supplied)?;
+            let model = source.model();
+            if let Some(model) = model
+                && let Some(pressure) = self.pressure_on(&request, model, &fitting)
+                && Box::pin(self.compact(&request, model, pressure, &mut fitting)).await?
+            {
+                continue;
+            }
+            let error = match self.send(&source, &mut request).await {
+                Ok(reply) => {
+                    model.inspect(|model| self.remember_window(model, &fitting));
+                    return Ok(Some((reply, request)));
+                }
+                Err(error) => error,
+            };
+            let Some(model) = model else { return Err(error) };
+            if !Box::pin(self.compact_after(&error, &request, model, &mut fitting)).await? {
+                return Err(error);
+            }
         }
+    }
+
+    /// Whether the run has been steered elsewhere, or told to end.
+    pub(super) fn is_diverted(&self) -> bool {
         let state = self.conversation.state();
-        if self.signal().is_some() || state.ending().is_some() || state.transfer().is_some() {
-            return Ok(None);
-        }
+        self.signal().is_some() || state.ending().is_some() || state.transfer().is_some()
+    }
+
+    fn source_for(&self, request: &Request, supplied: Option<Message>) -> Result<ReplySource> {
         request.history.validate()?;
         if request.conversation().next().is_none() {
             let message = match self.conversation.outlet.cursor() {
@@ -101,7 +132,7 @@ impl Driver {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
 
-        let source = match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
+        Ok(match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
             (Some(message), _) => ReplySource::Supplied(message),
             (None, Some(model)) => ReplySource::Model(
                 model.clone(),
@@ -112,29 +143,42 @@ impl Driver {
                 let message = "no model was chosen: name one on the call or agent, or use `Context::with_model`";
                 return Err(Error::new(ErrorKind::Config, message));
             }
-        };
+        })
+    }
+
+    /// Begins a draft, in which what `request` costs is kept however it ends.
+    pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Mutex<Draft>> {
+        let draft = self.salvage.draft.insert(Arc::default()).clone();
+        let metered = draft.clone();
+        request.set_meter(move |attempt| {
+            let mut draft = lock(&metered);
+            draft.usage += attempt.usage;
+            draft.size = attempt.usage.total_tokens();
+        });
+        draft
+    }
+
+    async fn send(&mut self, source: &ReplySource, request: &mut Request) -> Result<Reply> {
         // Followers are to have the events in the order in which the journal has them.
         if self.control.events.followed().is_some() && self.conversation.has_news_to_show() {
             self.publish()?;
             self.flush().await?;
         }
-        let draft = self.salvage.draft.insert(Arc::default()).clone();
-        let metered = draft.clone();
-        request.set_meter(move |attempt| lock(&metered).usage += attempt.usage);
+        let draft = self.meter(request);
         let events = self.control.events.clone();
         events.followed().inspect(|cursor| cursor.begin_draft());
         let mut reply = if !events.are_wanted() {
-            source.reply(&request, None).await?
+            source.reply(request, None).await?
         } else if self.conversation.registry.has_hooks::<StreamChunk>() {
-            Box::pin(self.stream_through(&source, &request, &draft)).await?
+            Box::pin(self.stream_through(source, request, &draft)).await?
         } else {
             let shown = draft.clone();
             let sink = sink_of(move |event| show(event, &shown, &events));
-            source.reply(&request, Some(sink)).await?
+            source.reply(request, Some(sink)).await?
         };
         // With the attempts of a model that failed before its fallback answered.
         reply.usage = lock(&draft).usage;
-        Ok(Some((reply, request)))
+        Ok(reply)
     }
 
     fn request(&self) -> Result<Request> {
@@ -142,7 +186,7 @@ impl Driver {
         let format = &self.conversation.options.format;
         let mut request = Request::new(Arc::default(), snapshot.state.history().clone());
         request.instructions = snapshot.instructions();
-        request.tools = snapshot.setup.tools.specs()?;
+        request.tools = snapshot.setup.tools.specs_with(self.conversation.reader())?;
         request.output.clone_from(&format.spec);
         request.is_parsed = format.spec.is_some() || format.instructions.is_some();
         request.params = snapshot.setup.params(env);
@@ -222,16 +266,18 @@ impl Driver {
     async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<()> {
         let usage = reply.usage;
         self.spend(usage);
+        let size = self.salvage.draft.as_ref().map(|draft| lock(draft).size);
         let offered = request.tools.clone();
         drop(request);
         if self.conversation.registry.has_hooks::<AfterModel>() {
             // If a hook fails, the reply is withheld, and its cost is not.
-            self.salvage.draft = Some(Arc::new(Mutex::new(Draft { text: String::new(), usage })));
+            self.salvage.draft = Some(Arc::new(Mutex::new(Draft { usage, ..Draft::default() })));
             reply = Box::pin(self.after_model(reply)).await?;
         }
         self.salvage.draft = None;
 
         let mut reply = Replied { usage, ..Replied::new(reply) };
+        reply.size = size.filter(|&size| size > 0 && size != usage.total_tokens());
         let called = reply.message.tool_calls().map(|call| call.name());
         let withheld = called.filter(|&name| offered.iter().all(|spec| spec.name() != name));
         reply.withheld = withheld.map(Into::into).collect();
@@ -278,7 +324,7 @@ impl Driver {
     }
 
     /// Tells the runs around this one, which are at work too, of a cost that no fact has yet.
-    fn spend(&self, usage: Usage) {
+    pub(super) fn spend(&self, usage: Usage) {
         self.control.budgets().for_each(|budget| budget.spend(usage.total_tokens()));
         self.control.ancestors().for_each(|scope| scope.add_nested_usage(usage));
     }
@@ -315,6 +361,10 @@ enum ReplySource {
 }
 
 impl ReplySource {
+    fn model(&self) -> Option<&Model> {
+        if let Self::Model(model, ..) = self { Some(model) } else { None }
+    }
+
     async fn reply(&self, request: &Request, sink: Option<ChunkSink>) -> Result<Reply> {
         match self {
             Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,

@@ -6,6 +6,7 @@ use haversack_wire::{Error, ErrorKind, Limits, Result, ToolSpec};
 
 use super::answer::AnswerCheck;
 use super::batch::Batch;
+use crate::compaction::Compaction;
 use crate::context::{AnyContext, Budget, Control, Events, Snapshot};
 use crate::format::AnyFormat;
 use crate::hook::AfterStep;
@@ -44,6 +45,7 @@ pub(crate) struct Options {
     pub(crate) max_tokens: Option<u64>,
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) checks: Vec<AnswerCheck>,
+    pub(crate) compaction: Option<Arc<Compaction>>,
     /// For one run only: [`Sessions::stop`](crate::Sessions::stop) cancels it.
     pub(super) stop: Option<CancelToken>,
     /// For one run only: when it is cancelled, the run is left to another process.

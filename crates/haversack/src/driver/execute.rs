@@ -284,7 +284,9 @@ impl Executor<'_> {
     }
 
     pub(super) fn tool(&self, index: usize) -> Option<&AnyTool> {
-        let tool = self.conversation.snapshot.setup.tools.get(self.batch.calls[index].name())?;
+        let name = self.batch.calls[index].name();
+        let reader = || self.conversation.reader().filter(|reader| reader.name() == name);
+        let tool = self.conversation.snapshot.setup.tools.get(name).or_else(reader)?;
         let open = self.conversation.state().open()?;
         (!open.calls()[index].is_withheld).then_some(tool)
     }

@@ -43,6 +43,7 @@ impl Driver {
         if is_open && state.is_sent_again(&messages, self.is_orphaned) {
             return Ok(None);
         }
+        let given = messages.clone();
         // Open calls must not be given up for a message that the hooks make into the same one.
         let is_screened_first = is_open && self.is_orphaned && state.waiting_outcome().is_none();
         if is_screened_first {
@@ -68,6 +69,7 @@ impl Driver {
             let is_stored = self.conversation.outlet.cursor().is_some();
             let messages = if is_stored { with_ids(&messages)? } else { messages };
             self.conversation.note(Fact::Messages(messages));
+            self.conversation.carry_view(&given);
         }
         self.begin().map(|()| None)
     }

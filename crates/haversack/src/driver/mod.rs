@@ -9,6 +9,7 @@
 //! | the loop itself | `work` |
 //! | taking the input, and what is sent meanwhile | `intake`, `decide`, `mail` |
 //! | asking the model | `ask`, `merge` |
+//! | making its view fit | `compact` |
 //! | running calls | `execute`, `invoke`, `batch`, `claim`, `by_hand` |
 //! | settling them, and showing the step to hooks | `settle` |
 //! | handing off | `handoff` |
@@ -21,6 +22,7 @@ mod ask;
 mod batch;
 mod by_hand;
 mod claim;
+mod compact;
 mod conversation;
 mod decide;
 mod execute;

@@ -20,6 +20,8 @@ pub(super) struct Draft {
     /// As it was shown.
     pub(super) text: String,
     pub(super) usage: Usage,
+    /// The tokens of the newest attempt alone.
+    pub(super) size: u64,
 }
 
 pub(super) struct Salvage {
@@ -80,6 +82,10 @@ impl Salvage {
         self.unpublished = Tally::default();
     }
 
+    pub(super) fn has_shown_text(&self) -> bool {
+        self.draft.as_ref().is_some_and(|draft| !lock(draft).text.is_empty())
+    }
+
     /// The fact of the reply that was being written, if anything had come of it.
     pub(super) fn take_cut(
         &mut self,
@@ -87,7 +93,7 @@ impl Salvage {
         is_stored: bool,
         events: &Events,
     ) -> Option<Fact> {
-        let Draft { text, usage } = std::mem::take(&mut *lock(&*self.draft.take()?));
+        let Draft { text, usage, .. } = std::mem::take(&mut *lock(&*self.draft.take()?));
         if text.is_empty() {
             return Some(Tally { usage, steps: 0 }).filter(|it| !it.is_nothing()).map(Fact::Spent);
         }

@@ -15,7 +15,9 @@ pub(crate) struct Step {
     /// Present if it stands on a reply, and filled when that is asked for.
     reply: Option<OnceLock<Reply>>,
     pub(crate) text: Str,
-    pub(crate) messages: History,
+    view: History,
+    /// Filled when it is asked for, if it differs from the view.
+    whole: OnceLock<History>,
     pub(crate) pending_results: Vec<ToolCall>,
     /// Whether it was read from a history or a session, and not reached by a run.
     pub(crate) is_restored: bool,
@@ -44,7 +46,7 @@ impl Step {
             (_, Some(_)) => state.text(),
             (_, None) => Str::default(),
         };
-        let messages = match &conversation.batch {
+        let view = match &conversation.batch {
             Some(batch) => state.history().clone().with_open_results(batch.tail.clone()),
             None => state.history().clone(),
         };
@@ -55,7 +57,8 @@ impl Step {
                 .map(|open| open.waiting_for(Awaited::Result))
                 .unwrap_or_default(),
             text,
-            messages,
+            view,
+            whole: OnceLock::new(),
             outcome,
             is_restored: false,
             sequel: Mutex::default(),
@@ -68,6 +71,17 @@ impl Step {
         let outcome = conversation.state().outcome();
         let has_reply = conversation.state().last_reply().is_some();
         Self { is_restored: true, ..Self::new(conversation, outcome, has_reply) }
+    }
+
+    pub(crate) fn messages(&self) -> &History {
+        let Conversation { snapshot, batch, .. } = &self.conversation;
+        if !snapshot.state.is_compacted() {
+            return &self.view;
+        }
+        self.whole.get_or_init(|| match (snapshot.state.whole(&self.view), batch) {
+            (whole, Some(batch)) => whole.with_open_results(batch.tail.clone()),
+            (whole, None) => whole,
+        })
     }
 
     pub(crate) fn reply(&self) -> Option<&Reply> {

@@ -16,6 +16,7 @@ use crate::hook::RunEnd;
 use crate::input::InputKind;
 use crate::journal::{Lease, Outlet};
 use crate::machine::{Effect, Fact, OpenCall, Tally};
+use crate::model::Model;
 use crate::outcome::Outcome;
 use crate::sync::CancelToken;
 use crate::tool::ToolOutput;
@@ -57,6 +58,8 @@ pub(crate) struct Driver {
     pub(super) written: Vec<String>,
     /// The span of the agent that was handed to last, within that of the run.
     pub(super) handed_to: AgentSpan,
+    /// The model whose window was looked up last, and what is known of that.
+    pub(super) window: Option<Box<(Model, Option<u64>)>>,
 }
 
 impl Driver {
@@ -87,6 +90,7 @@ impl Driver {
             outputs: Vec::new(),
             written: Vec::new(),
             handed_to: AgentSpan::default(),
+            window: None,
         }
     }
 
@@ -127,7 +131,8 @@ impl Driver {
             true => open.closing_result(),
             false => ToolOutput::unfinished(open).result().clone(),
         };
-        Err(error.with_history(self.conversation.state().valid_history(unfinished)))
+        let state = self.conversation.state();
+        Err(error.with_history(state.whole(&state.valid_history(unfinished))))
     }
 
     async fn drive(&mut self) -> Result<Option<Outcome>> {

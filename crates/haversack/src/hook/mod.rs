@@ -18,12 +18,15 @@
 //! ```
 
 mod closure;
+mod compaction;
 mod events;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use closure::{FnHook, on, on_async};
+pub(crate) use compaction::Strategy;
+pub use compaction::{AfterCompaction, BeforeCompaction};
 pub use events::{
     AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, RunEnd, StreamChunk,
     UserMessage,
@@ -145,6 +148,10 @@ points! {
     before_handoff(BeforeHandoff);
     /// Runs once a reply and its results are in the history.
     after_step(AfterStep);
+    /// May say what is to stand for older messages, in place of the library's summary.
+    before_compaction(BeforeCompaction);
+    /// Runs once the model's view has been made smaller.
+    after_compaction(AfterCompaction);
     /// Runs when the run ends with an outcome.
     run_end(RunEnd);
 }

@@ -109,7 +109,8 @@ impl Cursor {
         self.check(&outbox)?;
         outbox.generation += moves;
         outbox.entries.extend(entries);
-        outbox.shrinks |= facts.iter().any(Fact::rewrites_history);
+        outbox.shrinks |=
+            facts.iter().any(|it| it.rewrites_history() || matches!(it, Fact::Compacted(_)));
         outbox.keys.extend_from_slice(keys);
         outbox.marks.extend_from_slice(marks);
         Ok(())

@@ -3,15 +3,17 @@
 use haversack_wire::{History, Result};
 
 use super::reading::Loaded;
+use crate::machine::RunState;
 use crate::store::{SessionId, Sessions};
 
 impl Sessions {
-    /// The messages of a session; none if it does not exist. The last may be a reply whose calls
-    /// are still open.
+    /// The messages of a session, whatever has been [compacted](crate::Compaction); none if it does
+    /// not exist. The last may be a reply whose calls are still open.
     ///
     /// # Errors
     /// If the store fails, or the session was written by a newer haversack.
     pub async fn history(&self, session: &SessionId) -> Result<History> {
-        Ok(Loaded::fold(&self.store().load(session).await?.entries)?.state.messages())
+        let loaded = Loaded::fold(&self.store().load(session).await?.entries)?;
+        Ok(RunState::record_of(&loaded.facts))
     }
 }

@@ -12,6 +12,7 @@ use super::import::Import;
 use super::splice::Splice;
 use super::state::RunState;
 use super::steering::Edit;
+use super::view::Compacted;
 use crate::event::Event;
 use crate::outcome::{Outcome, ToolStatus};
 
@@ -76,6 +77,12 @@ pub(crate) enum Fact {
     Steered(Vec<Edit>),
     /// Calls that are nested in a prompt or a hook cost this, or a request that gave no reply.
     Spent(Tally),
+    Compacted(Arc<Compacted>),
+    /// The model refused a request for its size, and takes about so many tokens.
+    Outgrew {
+        model: Arc<str>,
+        tokens: u64,
+    },
     HandedOff(Arc<str>),
     /// The handoff that was due will not be made.
     HandoffDropped,
@@ -139,6 +146,9 @@ pub(crate) struct Replied {
     pub(crate) id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) model: Option<String>,
+    /// The tokens of its request and itself, if `usage` has those of other attempts too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) size: Option<u64>,
     /// The provider goes on with it if it is sent back.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) is_paused: bool,
@@ -253,6 +263,23 @@ impl Fact {
         many.into_iter().flat_map(History::iter).chain(one)
     }
 
+    /// The results that it brings, those that a program has written into the history included.
+    pub(crate) fn results(&self) -> Vec<&ToolResult> {
+        let (own, splices): (&[ToolResult], Vec<&Splice>) = match self {
+            Self::Call { fact: CallFact::Finished(finished), .. } => {
+                (std::slice::from_ref(&finished.result), Vec::new())
+            }
+            Self::Settled { history, corrections } => (corrections, history.iter().collect()),
+            Self::Imported(import) => (&[], import.earlier.iter().collect()),
+            Self::Prepared(edits) | Self::Steered(edits) => {
+                (&[], edits.iter().filter_map(Edit::as_splice).collect())
+            }
+            _ => (&[], Vec::new()),
+        };
+        let written = splices.into_iter().flat_map(Splice::new_messages);
+        own.iter().chain(written.chain(self.messages()).flat_map(Message::results)).collect()
+    }
+
     pub(crate) fn brings(&self, message_id: &str) -> bool {
         self.messages().any(|message| message.id() == Some(message_id))
     }
@@ -283,7 +310,16 @@ impl Fact {
 impl Replied {
     pub(crate) fn new(reply: Reply) -> Self {
         let Reply { message, finish_reason, usage, id, model, .. } = reply;
-        Self { message, finish_reason, usage, id, model, is_paused: false, withheld: Vec::new() }
+        Self {
+            message,
+            finish_reason,
+            usage,
+            id,
+            model,
+            size: None,
+            is_paused: false,
+            withheld: Vec::new(),
+        }
     }
 
     pub(crate) fn to_reply(&self) -> Reply {

@@ -12,6 +12,7 @@
 //! | `calls` | the calls of the newest reply, and the runs nested in them |
 //! | `settle` | how their results join the history |
 //! | `steering`, `splice` | what prompts, tools and hooks can change |
+//! | `view` | what compaction has taken out of the history |
 //! | `record`, `shown` | the facts so far, and the events that they show as |
 //! | `import` | a step of a journal in format 1 |
 
@@ -28,6 +29,7 @@ mod state;
 mod steering;
 #[cfg(test)]
 mod tests;
+mod view;
 
 pub(crate) use calls::{Answered, OpenCall, OpenCalls, Stage, Waiting};
 pub(crate) use fact::{Asked, Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
@@ -37,3 +39,6 @@ pub(crate) use record::{Record, point_before, standing};
 pub(crate) use splice::Splice;
 pub(crate) use state::{Progress, RunState, Spent, without_open_reply};
 pub(crate) use steering::{Edit, Steering};
+pub(crate) use view::{
+    Compacted, Replaced, Shelved, StandIns, Summary, leading_system, summary_end, summary_text,
+};

@@ -15,11 +15,12 @@ impl RunState {
         &self.history
     }
 
-    /// The history, with the results that its open calls have.
-    pub(crate) fn messages(&self) -> History {
+    /// The whole history, with the results that its open calls have.
+    pub(super) fn messages(&self) -> History {
+        let whole = self.whole(&self.history);
         match self.open() {
-            Some(open) => self.history.clone().with_open_results(Arc::new(open.results_so_far())),
-            None => self.history.clone(),
+            Some(open) => whole.with_open_results(Arc::new(open.results_so_far())),
+            None => whole,
         }
     }
 

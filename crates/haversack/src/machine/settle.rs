@@ -54,6 +54,7 @@ impl RunState {
         self.count(open.tally());
         if let Some(splice) = history {
             self.history = splice.applied_to(&self.history);
+            self.forget_what_left();
         }
         let results = Message::tool_results(open.calls().iter().map(|call| {
             let own = call.finished().map(|finished| &finished.result);

@@ -42,6 +42,7 @@ impl RunState {
                 }]
             }
             Fact::Emitted(event) => vec![Event::clone(event)],
+            Fact::Compacted(compacted) => self.compaction_shown(compacted).into_iter().collect(),
             Fact::HandedOff(to) => vec![self.handoff_to(to)],
             Fact::Ended(outcome) => vec![Event::Outcome { outcome: outcome.clone() }],
             Fact::Failed { kind, .. } => vec![Event::Failed { kind: kind.clone() }],
@@ -94,7 +95,7 @@ impl RunState {
     fn messages_shown(&self, messages: &History) -> Vec<Event> {
         let mut events = Vec::new();
         let mut before = self.history.last();
-        for message in messages.iter() {
+        for message in messages.iter().filter(|message| !message.is_summary()) {
             match message.role() {
                 Role::User if !message.is_nudge() => events.push(Event::user_message(message)),
                 Role::Assistant => events.extend(said(message)),
@@ -108,7 +109,7 @@ impl RunState {
     }
 
     fn all_shown(&self) -> Vec<Event> {
-        let mut events = Self::default().messages_shown(&self.history);
+        let mut events = Self::default().messages_shown(&self.whole(&self.history));
         for open in self.open().into_iter().flat_map(|open| open.calls()) {
             events.extend(open.finished().map(|end| Event::tool_end(&open.call, &end.result)));
         }

@@ -21,7 +21,7 @@ impl Splice {
     pub(crate) fn between(old: &History, new: &History) -> Option<Self> {
         let identity = |message: &Message| {
             let id = message.id().map(str::as_ptr);
-            (message.parts().as_ptr(), id, message.role(), message.is_nudge())
+            (message.parts().as_ptr(), id, message.role(), message.is_nudge(), message.is_summary())
         };
         let is_same = |(a, b): (&Message, &Message)| identity(a) == identity(b);
         if old.len() == new.len() && old.iter().zip(new.iter()).all(is_same) {
@@ -42,6 +42,15 @@ impl Splice {
     /// The splice that changes nothing of `history`.
     pub(crate) fn keeping(history: &History) -> Self {
         Self(vec![Piece::Kept(0, history.len())])
+    }
+
+    /// The splice that makes `new` of `old`, changed or not.
+    pub(crate) fn to(old: &History, new: &History) -> Self {
+        Self::between(old, new).unwrap_or_else(|| Self::keeping(old))
+    }
+
+    pub(super) fn new_messages(&self) -> impl Iterator<Item = &Message> {
+        self.0.iter().filter_map(|piece| if let Piece::New(new) = piece { Some(new) } else { None })
     }
 
     pub(crate) fn applied_to(&self, old: &History) -> History {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::calls::OpenCalls;
 use super::fact::{Cut, Fact, Replied, Tally};
 use super::steering::Steering;
+use super::view::{Counted, Shelf};
 use crate::outcome::Outcome;
 
 /// For how many messages an id is remembered, so that one which is sent again is known.
@@ -18,7 +19,11 @@ const REMEMBERED_IDS: usize = 1000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RunState {
+    /// As the model is sent it.
     pub(super) history: History,
+    /// Present once that has been compacted.
+    pub(super) shelf: Option<Arc<Shelf>>,
+    pub(super) counted: Option<Counted>,
     pub(super) last: Last,
     /// The newest reply.
     pub(super) reply: Option<Arc<Replied>>,
@@ -155,6 +160,8 @@ impl RunState {
                 edits.iter().for_each(|edit| self.steer(edit, None))
             }
             Fact::Spent(tally) => self.count(*tally),
+            Fact::Compacted(compacted) => self.compact(compacted, !compacted.is_stored),
+            Fact::Outgrew { model, tokens } => self.remember_window(model, *tokens),
             Fact::HandedOff(agent) => {
                 self.steering_mut().activate(Some(agent.clone()));
                 self.transfer = None;
@@ -246,6 +253,10 @@ impl RunState {
 
     fn take_reply(&mut self, reply: &Arc<Replied>) {
         self.add_piece(reply.clone());
+        if reply.usage.input_tokens > 0 {
+            let tokens = reply.size.unwrap_or(reply.usage.total_tokens());
+            self.counted = Some(Counted { tokens, messages: self.history.len() });
+        }
         self.steps = self.steps.saturating_add(1);
         self.is_choice_spent = true;
         self.open = OpenCalls::at_end_of(&self.history, &reply.withheld);

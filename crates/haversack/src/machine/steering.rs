@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use haversack_wire::{History, Params, Role, Str, ToolResult, Trim};
+use haversack_wire::{History, Message, Params, Role, Str, ToolResult, Trim};
 use serde::{Deserialize, Serialize};
 
 use super::splice::Splice;
@@ -96,6 +96,10 @@ impl Edit {
         matches!(self, Self::SetHistory(_) | Self::TrimHistory(_) | Self::Splice(_))
     }
 
+    pub(super) fn as_splice(&self) -> Option<&Splice> {
+        if let Self::Splice(splice) = self { Some(splice) } else { None }
+    }
+
     /// This edit, without reference to the history `base`.
     pub(crate) fn spelled_out(&self, base: Option<&History>) -> Self {
         match (self, base) {
@@ -172,7 +176,14 @@ impl RunState {
             }
             _ => history,
         };
-        let questions = self.history.iter().rev().take_while(|said| said.role() == Role::User);
+        self.forget_what_left();
+        self.recount_unanswered();
+    }
+
+    /// Once the history has been made anew, only the user's messages at its end count as unanswered.
+    pub(super) fn recount_unanswered(&mut self) {
+        let is_question = |said: &&Message| said.role() == Role::User && !said.is_summary();
+        let questions = self.history.iter().rev().take_while(is_question);
         self.unanswered = self.unanswered.min(questions.count());
     }
 }

@@ -12,6 +12,15 @@ use super::Model;
 use crate::trace::Site;
 
 impl Model {
+    pub(crate) fn has_fallbacks(&self) -> bool {
+        !self.0.fallbacks.is_empty()
+    }
+
+    /// A hook may have put a key on the request.
+    pub(crate) fn with_connection_of(&self, request: &Request) -> Self {
+        self.clone().edited(|model| model.connection = request.connection.clone())
+    }
+
     pub(super) async fn send_with_fallbacks(
         &self,
         request: &Request,
@@ -40,9 +49,7 @@ impl Model {
             tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");
             failures.push(format!("`{tried}` had failed ({error})"));
             tried = next;
-            // A hook may have put a key on the request.
-            let first = self.clone().edited(|model| model.connection = request.connection.clone());
-            let next = next.clone().after(Some(&first));
+            let next = next.clone().after(Some(&self.with_connection_of(request)));
             let mut inherited = request.params.clone();
             let mut request = request.clone();
             next.address(&mut request);

@@ -16,9 +16,12 @@ impl Model {
         self.edited(|model| model.window = Some(tokens))
     }
 
+    pub(crate) fn has_own_window(&self) -> bool {
+        self.0.window.is_some()
+    }
+
     /// The user's figure, else the provider's, else the price table's. It searches the table, so it
     /// is not for every step of a short conversation.
-    #[allow(dead_code, reason = "compaction is about to use it")]
     pub(crate) fn window(&self, providers: &Providers) -> Option<u64> {
         self.0.window.or_else(|| self.provider(providers).ok()?.context_window(&self.0.name))
     }

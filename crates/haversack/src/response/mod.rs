@@ -107,9 +107,11 @@ impl<F, C> Response<F, C> {
         UNIX_EPOCH.checked_add(Duration::from_millis(first))
     }
 
-    /// The conversation as the model has it, this reply included.
+    /// The conversation, this reply included. Without a session it is whole, whatever has been
+    /// [compacted](crate::Compaction). In a stored session it is what the model is sent, and
+    /// [`Sessions::history`](crate::Sessions::history) has the whole.
     pub fn messages(&self) -> &History {
-        &self.step.messages
+        self.step.messages()
     }
 
     /// All that has happened as events, so that a page can draw it with the code that draws a

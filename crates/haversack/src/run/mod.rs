@@ -29,7 +29,8 @@ pub struct Run<'a, D: ?Sized = ()> {
 }
 
 impl<D: ?Sized> Run<'_, D> {
-    /// The messages so far. In a tool, the last is the reply that called it.
+    /// The messages so far, as the model has them after any [compaction](crate::Compaction). In a tool,
+    /// the last is the reply that called it.
     pub fn messages(&self) -> History {
         self.read(|run| run.state.history().clone())
     }

@@ -71,7 +71,16 @@ impl Memories<'_> {
         // Before the history is read, or an erasure in between would bring it back.
         let store = fenced_store(self.env, self.scope).await?;
         let history = match (self.scope, self.env.stored_session()) {
-            (Some(scope), _) => scope.view(|run| run.state.history().clone()),
+            (Some(scope), session) => {
+                let (state, is_stored) =
+                    scope.view(|run| (run.state.clone(), run.pending_state.is_some()));
+                let mut history = match session.filter(|_| is_stored && state.is_compacted()) {
+                    Some((sessions, id)) => sessions.history(id).await?,
+                    None => History::new(),
+                };
+                history.extend(state.whole(state.history()).iter().cloned());
+                history
+            }
             (None, Some((sessions, id))) => sessions.history(id).await?,
             (None, None) => {
                 let message = "this context keeps no history; pass `response.messages()` to \
@@ -167,7 +176,7 @@ impl Memories<'_> {
 
 fn said_in(history: &History) -> Vec<Memory> {
     let mut memories = Vec::new();
-    for message in history.iter().filter(|message| !message.is_nudge()) {
+    for message in history.iter().filter(|message| !message.is_nudge() && !message.is_summary()) {
         let speaker = match message.role() {
             Role::User => "user",
             Role::Assistant => "assistant",

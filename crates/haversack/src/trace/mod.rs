@@ -28,6 +28,7 @@ macro_rules! open {
 
 mod agent;
 mod chat;
+mod compaction;
 mod content;
 mod thread;
 mod tool;
@@ -39,6 +40,7 @@ use tracing::Span;
 
 pub(crate) use self::agent::AgentSpan;
 pub(crate) use self::chat::ChatSpan;
+pub(crate) use self::compaction::CompactionSpan;
 pub(crate) use self::thread::in_current_trace;
 pub(crate) use self::tool::ToolSpan;
 use crate::store::SessionId;

@@ -1,18 +1,24 @@
-//! The ids of evidence and proposals, which reach a model and differ in every run.
+//! The ids of evidence and proposals, which reach a model and differ in every run, and so do those of
+//! stored results that quote them.
 
 use serde_json::Value;
 
-const PREFIXES: [&str; 2] = ["ev_", "prop_"];
-const DIGITS: usize = 32;
+use crate::compaction::{HANDLE_DIGITS, HANDLE_PREFIX};
+
+/// Each prefix, and how many digits follow it.
+const FORMS: [(&str, usize); 3] = [("ev_", 32), ("prop_", 32), (HANDLE_PREFIX, HANDLE_DIGITS)];
 
 /// The distinct ids in a request, in order of appearance.
 pub(super) fn ids_in(request: &Value) -> Vec<String> {
     let text = request.to_string();
-    let mut found: Vec<_> = PREFIXES.iter().flat_map(|prefix| text.match_indices(prefix)).collect();
+    let places = |(prefix, digits): (&'static str, usize)| {
+        text.match_indices(prefix).map(move |(start, _)| (start, prefix, digits))
+    };
+    let mut found: Vec<_> = FORMS.into_iter().flat_map(places).collect();
     found.sort_unstable();
     let mut ids = Vec::new();
-    for (start, prefix) in found {
-        if let Some(id) = text.get(start..start + prefix.len() + DIGITS)
+    for (start, prefix, digits) in found {
+        if let Some(id) = text.get(start..start + prefix.len() + digits)
             && id[prefix.len()..].bytes().all(|byte| byte.is_ascii_hexdigit())
             && !ids.iter().any(|known| known == id)
         {

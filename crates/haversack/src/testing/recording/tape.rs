@@ -6,13 +6,14 @@ use std::{fs, io};
 
 use haversack_wire::{
     Error, ErrorKind, FinishReason, Message, Part, PartKind, Provider, Reply, Request, Result,
-    ToolCall, ToolResult, Usage, unique_id,
+    ToolCall, ToolResult, ToolSpec, Usage, unique_id,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::difference::{differences, report};
 use super::ids::{ids_in, renamed};
+use crate::compaction::reader;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -167,7 +168,12 @@ fn describe(provider: &dyn Provider, request: &Request) -> Value {
     let before = std::iter::once(None).chain(request.history.iter().map(Some));
     let messages =
         request.history.iter().zip(before).map(|(now, before)| with_lasting_ids(now, before));
-    let tools = request.tools.iter().map(|tool| {
+    // The library's own may come or change with a release, which is not to outdate a recording.
+    let reader = reader().definition();
+    let is_own = |tool: &&ToolSpec| {
+        (tool.name(), tool.description()) == (reader.name(), reader.description())
+    };
+    let tools = request.tools.iter().filter(|tool| !is_own(tool)).map(|tool| {
         let schema = tool.schema().as_value();
         json!({"name": tool.name(), "description": tool.description(), "schema": schema, "strict": tool.strict()})
     });

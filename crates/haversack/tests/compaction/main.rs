@@ -1,0 +1,11 @@
+//! Conversations that outgrow the model's window.
+
+mod hooks;
+mod large;
+mod properties;
+mod providers;
+mod reader;
+mod record;
+mod refusals;
+mod shrinking;
+mod stored;

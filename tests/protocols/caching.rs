@@ -118,3 +118,30 @@ async fn a_router_is_asked_to_cache_for_claude_under_an_alias_too() {
         assert_eq!(vendor.last().json().get("cache_control").is_some(), is_asked, "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_lifetime_becomes_the_shortest_of_the_models_that_is_long_enough() {
+    let cases = [
+        ("anthropic/claude-haiku-4-5", 5, vec![]),
+        ("anthropic/claude-haiku-4-5", 6, vec![r#""ttl":"1h""#; 3]),
+        ("anthropic/claude-haiku-4-5", 600, vec![r#""ttl":"1h""#; 3]),
+        ("openrouter/anthropic/claude-haiku-4.5", 60, vec![r#""ttl":"1h""#]),
+        ("openai/gpt-6-luna", 30, vec![]),
+        ("openai/gpt-6-luna", 60, vec![r#""ttl":"12h""#]),
+        ("openai/gpt-6-luna:completions", 60, vec![]),
+        ("openai/gpt-5.2", 60, vec![r#"retention":"24h""#]),
+        ("groq/openai/gpt-oss-120b", 60, vec![]),
+        ("google/gemini-3-flash", 60, vec![]),
+    ];
+    for (id, minutes, expected) in cases {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        let params = Params::new().cache_ttl(std::time::Duration::from_secs(minutes * 60));
+        let prompt = [Message::system("Be brief."), Message::user("When?")];
+        let call = vendor.model().call(prompt.to_vec()).tools(tools![tide]);
+        vendor.send(call.params(params)).await;
+        let sent = vendor.last().body;
+        let lifetimes = sent.matches("\"ttl\"").chain(sent.matches("retention")).count();
+        assert_eq!(lifetimes, expected.len(), "{id}, {minutes}");
+        assert!(expected.iter().all(|field| sent.contains(field)), "{id}, {minutes}");
+    }
+}

@@ -1,11 +1,12 @@
 //! A loaded language model, and the loop that writes a reply with it.
 
 use crate::chat::reader::Reader;
-use crate::chat::{Event, Format, Piece, Task, grammar};
+use crate::chat::{Event, Format, Task, grammar};
 use crate::error::{cancelled, setup, unsupported, unusable};
 use crate::llama::Llama;
 use crate::llama::checkpoint::Checkpoint;
 use crate::sampler::Sampler;
+use crate::tokens;
 use crate::vocabulary::Vocabulary;
 use crate::worker::Wanted;
 use haversack_wire::{Error, ErrorKind, FinishReason, Result, Usage};
@@ -120,37 +121,17 @@ impl Engine {
 
     /// The task as tokens, with room left for at least one more token.
     fn prompt(&self, task: &Task) -> Result<Vec<u32>> {
-        let vocabulary = &self.vocabulary;
         let limit = self.model.context_length();
-        let too_long = |size: String| {
-            let advice = "shorten it, trim the history, or offer fewer tools";
-            let message = format!(
-                "the prompt has {size}, and the model's context is {limit} tokens; {advice}"
-            );
-            Error::new(ErrorKind::ContextLength, message)
-        };
-        let pieces = self.format.render(task)?;
-        // Tokenising takes far more memory than the text, so a hopeless one is refused first.
-        let length = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 0 };
-        let bytes = pieces.iter().map(length).sum::<usize>();
-        if bytes > vocabulary.most_bytes(limit) {
-            return Err(too_long(format!("{bytes} bytes")));
+        let prompt = tokens::prompt(&self.name, &self.vocabulary, &self.format, task, limit)?;
+        if prompt.len() >= limit {
+            return Err(tokens::too_long(&format!("{} tokens", prompt.len()), limit));
         }
-        let encode = |text: &str| vocabulary.encode(text).map_err(|e| unusable(&self.name, &e));
-        let mut tokens = Vec::from_iter(vocabulary.opening);
-        for piece in &pieces {
-            match piece {
-                Piece::Token(token) => tokens.push(*token),
-                Piece::Text(text) => tokens.extend(encode(text)?),
-            }
-        }
-        if tokens.is_empty() {
-            Err(unsupported("the model's chat template gives an empty prompt for this request"))
-        } else if tokens.len() < limit {
-            Ok(tokens)
-        } else {
-            Err(too_long(format!("{} tokens", tokens.len())))
-        }
+        Ok(prompt)
+    }
+
+    pub(crate) fn count(&self, task: &Task) -> Result<usize> {
+        let limit = self.model.context_length();
+        Ok(tokens::prompt(&self.name, &self.vocabulary, &self.format, task, limit)?.len())
     }
 
     fn matcher(&self, task: &Task) -> Result<Matcher> {

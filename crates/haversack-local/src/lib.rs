@@ -17,6 +17,7 @@ mod llama;
 mod provider;
 mod sampler;
 mod source;
+mod tokens;
 mod vocabulary;
 mod weights;
 mod worker;

@@ -103,6 +103,18 @@ impl Local {
         move |wanted| source::language_model(&name, &hub, quantization, need, wanted)
     }
 
+    async fn count(&self, request: &Request) -> Result<u64> {
+        let task = Task::new(request)?;
+        let name = full_name(&request.model);
+        let owned = name.to_owned();
+        let find = self.finder(name, Need::Loadable);
+        let counted = self.workers.run(name, move |slot, wanted| match slot {
+            Some(engine) => engine.count(&task),
+            None => crate::tokens::count_at(&owned, &find(wanted)?, &task),
+        });
+        Ok(counted.await? as u64)
+    }
+
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
         let task = Task::new(request)?;
         let name = full_name(&request.model);
@@ -169,6 +181,10 @@ impl Provider for Local {
         capabilities.json_mode = true;
         capabilities.forced_tool_choice = true;
         capabilities
+    }
+
+    fn count_tokens<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<u64>> {
+        Box::pin(self.count(request))
     }
 
     /// Known once the model is loaded.

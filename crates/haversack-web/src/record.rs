@@ -93,7 +93,10 @@ impl Turn {
             match earlier.event {
                 _ if earlier.path != path => continue,
                 Event::Custom { .. } => continue,
-                Event::Text { .. } | Event::Thought { .. } | Event::Source { .. } => {}
+                Event::Text { .. }
+                | Event::Thought { .. }
+                | Event::Source { .. }
+                | Event::Citation { .. } => {}
                 Event::ReplyEnd { .. } if has_end => has_end = false,
                 _ => break,
             }

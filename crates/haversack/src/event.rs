@@ -1,5 +1,5 @@
 use haversack_wire::{
-    Chunk, FinishReason, Media, Message, PartKind, Source, ToolCall, ToolResult, Usage,
+    Chunk, Citation, FinishReason, Media, Message, PartKind, Source, ToolCall, ToolResult, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -74,6 +74,12 @@ pub enum Event {
     Source {
         /// The page.
         source: Source,
+    },
+    /// What a stretch of the reply's text rests on. It comes after that text.
+    #[non_exhaustive]
+    Citation {
+        /// Its span counts from the start of this reply's text.
+        citation: Box<Citation>,
     },
     /// A reply is complete. Text after this belongs to another reply.
     #[non_exhaustive]
@@ -254,6 +260,7 @@ impl Event {
             }
             Chunk::ToolCall(call) => Self::ToolCall { call },
             Chunk::Source(source) => Self::Source { source },
+            Chunk::Citation(citation) => Self::Citation { citation },
             _ => return None,
         })
     }

@@ -63,18 +63,22 @@ pub(crate) fn fetch(folder: &Path) -> Result<PathBuf> {
 
 /// Questions at even steps through a set, from its first.
 pub(crate) fn sample(data: &Path, set: &str) -> Result<Vec<Question>> {
-    let file = format!("BFCL_v4_{set}.json");
-    let all: Vec<Question> = read_lines(&data.join(&file))?;
+    let all = all(data, set)?;
     let step = all.len() / PER_SET;
-    let mut sample: Vec<_> = all.into_iter().step_by(step).take(PER_SET).collect();
+    Ok(all.into_iter().step_by(step).take(PER_SET).collect())
+}
+
+pub(crate) fn all(data: &Path, set: &str) -> Result<Vec<Question>> {
+    let file = format!("BFCL_v4_{set}.json");
+    let mut questions: Vec<Question> = read_lines(&data.join(&file))?;
     if set != "irrelevance" {
         let answers: Vec<Answer> = read_lines(&data.join("possible_answer").join(&file))?;
-        for question in &mut sample {
+        for question in &mut questions {
             let answer = answers.iter().find(|answer| answer.id == question.id);
             question.expected = Some(answer.ok_or("an answer is missing")?.ground_truth.clone());
         }
     }
-    Ok(sample)
+    Ok(questions)
 }
 
 fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {

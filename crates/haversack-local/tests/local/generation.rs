@@ -27,6 +27,17 @@ async fn text_streams_in_whole_characters() {
 }
 
 #[tokio::test]
+async fn a_count_is_what_a_reply_reads_whether_or_not_the_model_is_loaded() {
+    let tiny = Tiny::scripted(&[b"Hello"]);
+    let request = tiny.request("Hi");
+    let retry = haversack_wire::Retry::none();
+    let unloaded = request.count_tokens(&tiny.local, &retry).await.unwrap();
+    let (reply, _) = stream(&tiny.local, &request).await;
+    let loaded = request.count_tokens(&tiny.local, &retry).await.unwrap();
+    assert_eq!([unloaded, loaded], [reply.usage.input_tokens; 2]);
+}
+
+#[tokio::test]
 async fn a_stop_text_ends_the_reply_even_across_tokens() {
     let tiny = Tiny::scripted(&[b"one E", b"gg EN", b"D two", b" three"]);
     let mut request = tiny.request("Hi");

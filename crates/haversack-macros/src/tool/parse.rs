@@ -14,7 +14,7 @@ use crate::syntax::options::{Grammar, Options, literal, setter};
 const GRAMMAR: Grammar<'static> = Grammar {
     attribute: "tool",
     values: &["name", "description", "timeout", "deadline"],
-    flags: &["strict", "sequential", "idempotent", "approval"],
+    flags: &["strict", "sequential", "idempotent", "deferred", "approval"],
     leading: None,
 };
 
@@ -109,7 +109,7 @@ fn check_plain(signature: &Signature, errors: &mut Errors) -> bool {
 }
 
 fn settings(options: &Options, errors: &mut Errors) -> Vec<TokenStream> {
-    let flags = ["strict", "sequential", "idempotent"].into_iter();
+    let flags = ["strict", "sequential", "idempotent", "deferred"].into_iter();
     let mut settings: Vec<_> = flags
         .filter_map(|flag| Some(setter(&format!("with_{flag}"), options.get(flag)?)))
         .collect();

@@ -1,5 +1,6 @@
 //! Asking a model: the one builder behind `#[call]`, `#[prompt]`, `Model::call`, agents and `resume`.
 
+mod count;
 mod entry;
 mod finding;
 mod later_turns;

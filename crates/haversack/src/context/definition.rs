@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use haversack_wire::{Schema, ToolSpec};
+use haversack_wire::{Schema, ToolSpec, Visibility};
 
 /// What the model is told about a tool, and how the tool is to be run. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -71,6 +71,17 @@ impl ToolDefinition {
         Self { idempotent, ..self }
     }
 
+    /// Keeps the tool from the model until it searches for it; see
+    /// [`Toolkit::deferred`](crate::Toolkit::deferred).
+    #[must_use]
+    pub fn with_deferred(self, deferred: bool) -> Self {
+        self.with_visibility(if deferred { Visibility::Deferred } else { Visibility::Shown })
+    }
+
+    pub(super) fn with_visibility(self, visibility: Visibility) -> Self {
+        Self { spec: self.spec.with_visibility(visibility), ..self }
+    }
+
     /// The tool's name.
     pub fn name(&self) -> &str {
         self.spec.name()
@@ -99,6 +110,11 @@ impl ToolDefinition {
     /// How long a call may wait for approval, or for its result from outside.
     pub fn deadline(&self) -> Option<Duration> {
         self.deadline
+    }
+
+    /// Whether the model must search for the tool.
+    pub fn is_deferred(&self) -> bool {
+        self.spec.visibility() == Visibility::Deferred
     }
 
     /// Whether the tool runs alone.

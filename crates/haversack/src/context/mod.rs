@@ -7,6 +7,7 @@ mod deps;
 mod env;
 mod events;
 mod scope;
+mod search;
 mod setup;
 mod snapshot;
 mod tool;

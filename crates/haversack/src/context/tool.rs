@@ -156,6 +156,10 @@ impl AnyTool {
         self.read_call(&self.definition.schema().with_value(call, arguments), limits)
     }
 
+    pub(super) fn deferred(self) -> Self {
+        Self { definition: self.definition.with_deferred(true), ..self }
+    }
+
     pub(super) fn behind(self, lens: &Lens) -> Self {
         Self { lens: lens.then(&self.lens), ..self }
     }

@@ -9,6 +9,7 @@ use haversack_wire::{Error, ErrorKind, Result, ToolSpec};
 
 use super::definition::ToolDefinition;
 use super::deps::{Lens, Provides};
+use super::search::SearchTool;
 use super::tool::{AnyTool, Tool};
 
 /// Tools that can all run with a `Context<D>`. Cheap to clone. `tools![…]` makes one.
@@ -27,6 +28,32 @@ impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
     #[must_use]
     pub fn with(mut self, tool: impl Tool<D>) -> Self {
         self.tools.edit().push(AnyTool::new(tool));
+        self
+    }
+
+    /// The same tools, kept from the model until it searches for them.
+    ///
+    /// The model is told their names, and gets the tool `search_tools`. A search ranks them by the
+    /// words of their names, descriptions and parameters, and loads the best five. What it has found
+    /// stays loaded, through a reload and a compaction; of more than 64 tools, the least recently
+    /// used must be found again.
+    ///
+    /// Deferring saves tokens, and guards nothing: a model that calls such a tool by name gets it.
+    ///
+    /// ```
+    /// use haversack::{tool, tools, Toolkit};
+    ///
+    /// /// Convert money between currencies.
+    /// #[tool]
+    /// fn convert(amount: f64, from: &str, to: &str) -> String { format!("{amount} {from} in {to}") }
+    ///
+    /// let rarely_needed: Toolkit = tools![convert].deferred();
+    /// assert!(rarely_needed.definitions().all(|tool| tool.is_deferred()));
+    /// ```
+    #[must_use]
+    pub fn deferred(mut self) -> Self {
+        let tools = self.tools.edit();
+        *tools = tools.drain(..).map(AnyTool::deferred).collect();
         self
     }
 
@@ -99,6 +126,8 @@ pub(crate) struct Tools(Option<Arc<List>>);
 struct List {
     tools: Vec<AnyTool>,
     specs: OnceLock<Result<Arc<[ToolSpec]>>>,
+    /// Present if any tool is deferred.
+    search: OnceLock<Option<Box<(SearchTool, AnyTool)>>>,
     specs_with_reader: OnceLock<Arc<[ToolSpec]>>,
 }
 
@@ -108,12 +137,37 @@ impl Tools {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&AnyTool> {
-        self.iter().find(|tool| tool.name() == name)
+        let search = || self.search().map(|(_, tool)| tool).filter(|tool| tool.name() == name);
+        self.iter().find(|tool| tool.name() == name).or_else(search)
+    }
+
+    fn search(&self) -> Option<&(SearchTool, AnyTool)> {
+        let list = self.0.as_ref()?;
+        let make =
+            || SearchTool::over(&list.tools).map(|it| Box::new((it.clone(), AnyTool::new(it))));
+        list.search.get_or_init(make).as_deref()
+    }
+
+    /// If `tool` is the search, one that finds only what was `offered`.
+    pub(crate) fn narrowed(
+        &self,
+        tool: &AnyTool,
+        offered: &Arc<[ToolSpec]>,
+    ) -> Option<Box<AnyTool>> {
+        let (search, _) = self.search().filter(|(_, search)| search == tool)?;
+        Some(Box::new(AnyTool::new(search.among(offered.clone()))))
+    }
+
+    /// The names that a model can be expected to know: those that are not deferred, and the search.
+    pub(crate) fn shown_names(&self) -> impl Iterator<Item = &str> {
+        let shown = self.iter().filter(|tool| !tool.definition().is_deferred());
+        shown.chain(self.search().map(|(_, tool)| tool)).map(AnyTool::name)
     }
 
     pub(crate) fn edit(&mut self) -> &mut Vec<AnyTool> {
         let list = Arc::make_mut(self.0.get_or_insert_default());
         list.specs.take();
+        list.search.take();
         list.specs_with_reader.take();
         &mut list.tools
     }
@@ -147,7 +201,7 @@ impl Tools {
                 let spec = tool.definition().spec();
                 spec.validate().map(|()| spec.clone())
             };
-            list.tools.iter().map(spec).collect()
+            list.tools.iter().chain(self.search().map(|(_, tool)| tool)).map(spec).collect()
         };
         list.specs.get_or_init(collect).clone()
     }

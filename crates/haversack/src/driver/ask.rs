@@ -181,12 +181,13 @@ impl Driver {
         Ok(reply)
     }
 
-    fn request(&self) -> Result<Request> {
+    pub(super) fn request(&self) -> Result<Request> {
         let (snapshot, env) = (&self.conversation.snapshot, &self.ctx.env);
         let format = &self.conversation.options.format;
         let mut request = Request::new(Arc::default(), snapshot.state.history().clone());
         request.instructions = snapshot.instructions();
         request.tools = snapshot.setup.tools.specs_with(self.conversation.reader())?;
+        snapshot.state.found_tools().inspect(|found| request.found_tools.clone_from(found));
         request.output.clone_from(&format.spec);
         request.is_parsed = format.spec.is_some() || format.instructions.is_some();
         request.params = snapshot.setup.params(env);

@@ -53,7 +53,8 @@ impl Conversation {
     /// The library's tool, if it is on offer. It is so from the start, or it would spoil the cache.
     pub(super) fn reader(&self) -> Option<&'static AnyTool> {
         let mut tools = self.snapshot.setup.tools.iter();
-        let has_room = tools.len() != MOST_TOOLS;
+        let has_room =
+            tools.len() != MOST_TOOLS || tools.clone().any(|it| it.definition().is_deferred());
         (self.compacts() && has_room && tools.any(|tool| !tool.is_handoff)).then(reader)
     }
 

@@ -133,7 +133,12 @@ impl Executor<'_> {
                 actions.into_iter().for_each(|action| _ = invoker.scope.act(action));
                 Prepared::Answer(ToolOutput::stored(call, result.clone(), None))
             }
-            (_, Some(tool)) => invoker.prepare(tool, &open).await,
+            (_, Some(tool)) => {
+                let tools = &conversation.snapshot.setup.tools;
+                let search =
+                    batch.offered.as_ref().and_then(|offered| tools.narrowed(tool, offered));
+                invoker.prepare(search.as_deref().unwrap_or(tool), &open).await
+            }
             (_, None) => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
         };
         claim.invocation = Some(match prepared {
@@ -296,7 +301,7 @@ impl Executor<'_> {
             Some(offered) => offered.iter().any(|spec| spec.name() == *name),
             None => *name != call.name(),
         };
-        let tools = self.conversation.snapshot.setup.tools.iter().map(AnyTool::name);
+        let tools = self.conversation.snapshot.setup.tools.shown_names();
         let name: String = call.name().chars().take(100).collect();
         match tools.filter(was_offered).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => format!("Unknown tool `{name}`. There are no tools."),

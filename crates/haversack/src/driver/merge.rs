@@ -107,8 +107,9 @@ impl<'a> Offer<'a> {
 
 impl PartialEq for Offer<'_> {
     fn eq(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self.0, other.0]
-            .map(|spec| (spec.description(), spec.schema().as_value(), spec.strict()));
+        let [ours, theirs] = [self.0, other.0].map(|spec| {
+            (spec.description(), spec.schema().as_value(), spec.strict(), spec.visibility())
+        });
         ours == theirs
     }
 }

@@ -24,6 +24,7 @@ mod by_hand;
 mod claim;
 mod compact;
 mod conversation;
+mod count;
 mod decide;
 mod execute;
 mod handoff;

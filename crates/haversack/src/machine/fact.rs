@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Not};
 use std::sync::Arc;
 
-use haversack_wire::{FinishReason, History, Message, Reply, Str, ToolResult, Usage};
+use haversack_wire::{FinishReason, History, Message, RawReply, Reply, Str, ToolResult, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -155,6 +155,9 @@ pub(crate) struct Replied {
     /// Tools that it calls and its request did not offer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) withheld: Vec<String>,
+    /// For the caller alone: it decides nothing, and is not stored.
+    #[serde(skip)]
+    pub(crate) raw: Option<RawReply>,
 }
 
 /// A reply that did not come to its end.
@@ -309,7 +312,7 @@ impl Fact {
 
 impl Replied {
     pub(crate) fn new(reply: Reply) -> Self {
-        let Reply { message, finish_reason, usage, id, model, .. } = reply;
+        let Reply { message, finish_reason, usage, id, model, raw, .. } = reply;
         Self {
             message,
             finish_reason,
@@ -317,6 +320,7 @@ impl Replied {
             id,
             model,
             size: None,
+            raw,
             is_paused: false,
             withheld: Vec::new(),
         }
@@ -328,6 +332,7 @@ impl Replied {
         reply.usage = self.usage;
         reply.id.clone_from(&self.id);
         reply.model.clone_from(&self.model);
+        reply.raw.clone_from(&self.raw);
         reply
     }
 }

@@ -18,6 +18,7 @@
 
 mod calls;
 mod fact;
+mod found;
 mod import;
 mod next;
 mod reading;
@@ -33,6 +34,7 @@ mod view;
 
 pub(crate) use calls::{Answered, OpenCall, OpenCalls, Stage, Waiting};
 pub(crate) use fact::{Asked, Awaited, CallFact, Cut, Fact, Finished, Replied, Tally, Wait};
+pub(crate) use found::SEARCH_TOOLS;
 pub(crate) use import::Import;
 pub(crate) use next::{Effect, Rules};
 pub(crate) use record::{Record, point_before, standing};

@@ -173,6 +173,7 @@ fn said(reply: &Message) -> impl Iterator<Item = Event> {
             Some(Event::Thought { text: text.to_string() })
         }
         PartKind::ToolCall(call) => Some(Event::ToolCall { call: call.clone() }),
+        PartKind::Citation(citation) => Some(Event::Citation { citation: citation.clone() }),
         PartKind::Source(source) => Some(Event::Source { source: source.clone() }),
         _ => None,
     })

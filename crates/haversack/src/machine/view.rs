@@ -7,6 +7,7 @@ use haversack_wire::{History, Message, Role, Str, ToolResult};
 use serde::{Deserialize, Serialize};
 
 use super::fact::Fact;
+use super::found::outliving;
 use super::record::standing;
 use super::splice::Splice;
 use super::state::RunState;
@@ -55,6 +56,8 @@ pub(super) struct Shelf {
     page_bytes: Option<usize>,
     /// By a model's id, about how many tokens it was found to take.
     windows: Vec<(Arc<str>, u64)>,
+    /// The deferred tools whose searches have left the view.
+    found_tools: Arc<[String]>,
 }
 
 /// A result that the model can fetch.
@@ -104,6 +107,10 @@ impl RunState {
 
     pub(crate) fn page_bytes(&self) -> Option<usize> {
         self.shelf.as_ref()?.page_bytes
+    }
+
+    pub(crate) fn found_tools(&self) -> Option<&Arc<[String]>> {
+        Some(&self.shelf.as_ref()?.found_tools)
     }
 
     pub(crate) fn found_window(&self, model: &str) -> Option<u64> {
@@ -164,6 +171,7 @@ impl RunState {
             first_changed = Some(0);
         }
         self.counted.take_if(|counted| first_changed.is_some_and(|at| at < counted.messages));
+        shelf.found_tools = outliving(&shelf.found_tools, &self.history, &view);
         self.history = view.into();
         self.shelf = Some(Arc::new(shelf));
         if compacted.summary.is_some() {

@@ -1,5 +1,6 @@
 //! Choosing a model and reaching it.
 
+mod count;
 mod fallback;
 mod keys;
 mod send;

@@ -81,6 +81,19 @@ impl Model {
         self.connected(|connection| connection.extra_body(name, value))
     }
 
+    /// A tool that the provider runs itself, in the provider's own JSON; see
+    /// [`Connection::provider_tool`]. A fallback, or any other model, has only its own.
+    ///
+    /// ```
+    /// use haversack::{Model, serde_json::json};
+    ///
+    /// let model = Model::new("google/gemini-flash-latest").provider_tool(json!({"codeExecution": {}}));
+    /// ```
+    #[must_use]
+    pub fn provider_tool(self, definition: impl Into<Value>) -> Self {
+        self.connected(|connection| connection.provider_tool(definition))
+    }
+
     /// Sends with a client of your own, and so with its pool, proxy, TLS and connect timeout.
     #[must_use]
     pub fn http_client(self, client: impl HttpClient) -> Self {

@@ -15,7 +15,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use carrier::Carrier;
 use haversack_wire::{
-    Error, ErrorKind, FinishReason, History, Message, Reply, Result, Source, Str, ToolCall, Usage,
+    Citation, Error, ErrorKind, FinishReason, History, Message, RawReply, Reply, Result, Source,
+    Str, ToolCall, Usage,
 };
 pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
@@ -69,6 +70,26 @@ impl<F, C> Response<F, C> {
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         let mut seen = HashSet::new();
         self.pieces().flat_map(Message::sources).filter(move |&source| seen.insert(&source.url))
+    }
+
+    /// What the answer rests on, with spans in [`text`](Self::text).
+    pub fn citations(&self) -> Vec<Citation> {
+        let mut citations = Vec::new();
+        let mut before = 0;
+        for piece in self.pieces() {
+            citations.extend(piece.citations().map(|citation| citation.shifted(before)));
+            before += piece.text().len();
+        }
+        // The text is not the reply's if a tool gave the answer, or there is none.
+        let is_answer = !matches!(self.outcome(), Some(Outcome::Answered { .. }));
+        citations.retain(|citation| is_answer && self.text().get(citation.span.clone()).is_some());
+        citations
+    }
+
+    /// The headers and the body of the newest reply, if
+    /// [`Params::keep_raw`](crate::Params::keep_raw) was set and this process got it.
+    pub fn raw(&self) -> Option<&RawReply> {
+        self.reply()?.raw.as_ref()
     }
 
     /// The newest reply, whole. `None` if the run ended without asking the model.

@@ -129,6 +129,16 @@ impl Provider for Recorder {
         self.inner.capabilities(request)
     }
 
+    fn count_tokens<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<u64>> {
+        Box::pin(async move {
+            if self.recording.tape().is_replaying() {
+                return self.recording.tape().play_count(&*self.inner, request);
+            }
+            let tokens = self.inner.count_tokens(request).await?;
+            self.recording.tape().add_count(&*self.inner, request, tokens).map(|()| tokens)
+        })
+    }
+
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         self.inner.server(request)
     }
@@ -148,6 +158,7 @@ fn write(reply: &Reply, out: &mut ReplyBuilder) -> Result<()> {
     }
     out.set_finish_reason(reply.finish_reason.clone());
     *out.usage_mut() = reply.usage;
+    reply.raw.iter().for_each(|raw| out.set_raw(raw.clone()));
     reply.id.as_deref().inspect(|id| out.set_id(id));
     reply.model.as_deref().inspect(|model| out.set_model(model));
     Ok(())

@@ -82,15 +82,23 @@ impl Tape {
     }
 
     /// Finds the reply by its request and not by its place, since concurrent calls have no order.
-    pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
-        let asked = describe(provider, request);
+    fn take(&mut self, asked: Value) -> Result<Value> {
         let ids = ids_in(&asked);
         let is_asked = |known: &Exchange| known.request_with(&ids) == asked;
         let Some(place) = self.exchanges.iter().position(is_asked) else {
             return Err(self.mismatch(&asked, &ids));
         };
         let known = self.exchanges.remove(place);
-        let saved = renamed(&known.reply, &ids_in(&known.request), &ids);
+        Ok(renamed(&known.reply, &ids_in(&known.request), &ids))
+    }
+
+    pub(super) fn play_count(&mut self, provider: &dyn Provider, request: &Request) -> Result<u64> {
+        let saved = self.take(describe_count(provider, request))?;
+        serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))
+    }
+
+    pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
+        let saved = self.take(describe(provider, request))?;
         if let Some(why) = saved["rejected"].as_str() {
             return Err(Error::new(ErrorKind::BadRequest, why).with_models_fault());
         }
@@ -118,7 +126,20 @@ impl Tape {
             Err(_) => return Ok(()),
         };
         redact(&mut reply, &|text| provider.redact(request, text));
-        self.exchanges.push(Exchange { request: describe(provider, request), reply });
+        self.push(Exchange { request: describe(provider, request), reply })
+    }
+
+    pub(super) fn add_count(
+        &mut self,
+        provider: &dyn Provider,
+        request: &Request,
+        tokens: u64,
+    ) -> Result<()> {
+        self.push(Exchange { request: describe_count(provider, request), reply: tokens.into() })
+    }
+
+    fn push(&mut self, exchange: Exchange) -> Result<()> {
+        self.exchanges.push(exchange);
         self.save().map_err(|error| {
             let message = format!("cannot write the recording `{}`: {error}", self.path.display());
             Error::new(ErrorKind::Store, message)
@@ -191,6 +212,12 @@ fn describe(provider: &dyn Provider, request: &Request) -> Value {
     });
     drop_nulls(&mut described);
     redact(&mut described, &|text| provider.redact(request, text));
+    described
+}
+
+fn describe_count(provider: &dyn Provider, request: &Request) -> Value {
+    let mut described = describe(provider, request);
+    described["count"] = true.into();
     described
 }
 

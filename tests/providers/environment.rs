@@ -55,6 +55,9 @@ fn each_vendor_reads_its_own_variables() {
         ("cerebras", Chat, "CEREBRAS_BASE_URL", "CEREBRAS_API_KEY", bearer, "/v1/chat/completions"),
         ("azure", Chat, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "api-key", "/openai/v1/chat/completions"),
         ("azure", Chat, "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_AD_TOKEN", bearer, "/openai/v1/chat/completions"),
+        ("foundry", Anthropic, "ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_API_KEY", "x-api-key", "/anthropic/v1/messages"),
+        ("vertex", Gemini, "GOOGLE_VERTEX_BASE_URL", "GOOGLE_VERTEX_API_KEY", "x-goog-api-key", "/v1beta1/publishers/google/models/m:generateContent"),
+        ("bedrock", Chat, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_BEARER_TOKEN_BEDROCK", bearer, "/openai/v1/chat/completions"),
         ("ollama", Protocol::Ollama, "OLLAMA_BASE_URL", "OLLAMA_API_KEY", bearer, "/api/chat"),
         ("vllm", Chat, "VLLM_BASE_URL", "VLLM_API_KEY", bearer, "/v1/chat/completions"),
         ("llamacpp", Chat, "LLAMACPP_BASE_URL", "LLAMACPP_API_KEY", bearer, "/v1/chat/completions"),
@@ -66,7 +69,10 @@ fn each_vendor_reads_its_own_variables() {
         let server = greeter(protocol);
         // As they come out of a file.
         let (url, key) = (format!("{}/\r\n", server.url()), format!("{KEY}\n"));
-        let said = child.run(&format!("{prefix}/m"), &[(url_variable, &url), (key_variable, &key)]);
+        // Converse needs a feature, and the key is the same.
+        let name = if prefix == "bedrock" { "m:completions" } else { "m" };
+        let said =
+            child.run(&format!("{prefix}/{name}"), &[(url_variable, &url), (key_variable, &key)]);
         assert_eq!(said, "Hello", "{key_variable}");
         let request = &server.requests()[0];
         assert_eq!(request.path, path);

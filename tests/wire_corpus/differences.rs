@@ -45,6 +45,9 @@ pub(crate) fn wanted(protocol: Protocol, exchange: &Exchange, events: &[Value]) 
     if wanted["finish"] == "other" && is_broken_off(protocol, &reasons) {
         return Wanted::Failure(&[ErrorKind::Server], "the provider broke it off");
     }
+    if protocol == Protocol::Bedrock && only_thinks(&wanted) {
+        return Wanted::Failure(&[ErrorKind::Server], "it has a thought and no answer");
+    }
     withhold_unfinished_calls(&mut wanted);
     complete_calls(&mut wanted);
     Wanted::Reply(wanted)
@@ -196,6 +199,11 @@ fn is_broken_off(protocol: Protocol, reasons: &[String]) -> bool {
     })
 }
 
+/// botocore hands over a reply that ends after its thought, as Qwen's may. It is asked for again.
+fn only_thinks(wanted: &Value) -> bool {
+    wanted["finish"] == "stop" && wanted["has_reasoning"] == true && wanted["text"] == ""
+}
+
 /// A call never runs if a limit or a filter may have cut it.
 fn withhold_unfinished_calls(wanted: &mut Value) {
     if matches!(text(&wanted["finish"]), "max_tokens" | "refusal") {
@@ -261,6 +269,7 @@ fn reasons(protocol: Protocol, events: &[Value]) -> Vec<String> {
             .flat_map(|event| [event, &event["message"], &event["delta"]])
             .map(|holder| text(&holder["stop_reason"]))
             .collect(),
+        Protocol::Bedrock => events.iter().map(|event| text(&event["stopReason"])).collect(),
         _ => first_choices(events, "candidates")
             .map(|candidate| text(&candidate["finishReason"]))
             .filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED")

@@ -11,7 +11,8 @@ use crate::recording::{Exchange, leaves};
 /// The fields that only the provider understands, or that it checks on their return. Names are
 /// without case and underscores, since Gemini takes both spellings.
 const OPAQUE: &str = "id callid tooluseid toolid signature thoughtsignature encryptedcontent \
-    encryptedindex data phase namespace format thinking reasoning reasoningcontent reasoningopaque";
+    encryptedindex data phase namespace format thinking reasoning reasoningcontent reasoningopaque \
+    redactedcontent";
 
 pub(crate) fn check(exchange: &Exchange, next: &Exchange, sent: &Received) -> Verdict {
     let events = exchange.events();

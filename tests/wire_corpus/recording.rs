@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use haversack::Protocol;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -33,6 +35,8 @@ pub(crate) struct Recorded {
     pub(crate) status: u16,
     pub(crate) headers: Option<Map<String, Value>>,
     body: Value,
+    /// In place of `body`, for a stream of binary frames.
+    body_base64: Option<String>,
 }
 
 /// The JSON files under `folder`, in the order of their names.
@@ -58,8 +62,10 @@ impl Conversation {
     }
 
     pub(crate) fn protocol(&self) -> Option<Protocol> {
-        use Protocol::{Anthropic, Gemini, OpenAiChat, OpenAiResponses};
-        [OpenAiChat, OpenAiResponses, Anthropic, Gemini].into_iter().find(|p| p.name() == self.api)
+        use Protocol::{Anthropic, Bedrock, Gemini, OpenAiChat, OpenAiResponses};
+        [OpenAiChat, OpenAiResponses, Anthropic, Gemini, Bedrock]
+            .into_iter()
+            .find(|p| p.name() == self.api)
     }
 
     /// The vendor, by its prefix in model ids if it has one.
@@ -82,10 +88,15 @@ impl Exchange {
         self.request["path"].as_str().unwrap_or_default()
     }
 
-    pub(crate) fn model(&self) -> &str {
+    pub(crate) fn model(&self) -> String {
+        if let Some(id) =
+            self.path().strip_prefix("/model/").and_then(|rest| rest.split('/').next())
+        {
+            return id.replace("%3A", ":").replace("%2F", "/");
+        }
         let in_path = || self.path().rsplit('/').next()?.split_once(':').map(|(model, _)| model);
         let named = self.request["body"]["model"].as_str().or_else(in_path);
-        named.filter(|name| !name.trim().is_empty()).unwrap_or("unnamed")
+        named.filter(|name| !name.trim().is_empty()).unwrap_or("unnamed").to_owned()
     }
 
     pub(crate) fn expected_calls(&self) -> &[Value] {
@@ -100,8 +111,15 @@ impl Exchange {
         }
     }
 
+    pub(crate) fn frames(&self) -> Option<Vec<u8>> {
+        Some(STANDARD.decode(self.response.body_base64.as_ref()?).expect("it is base64"))
+    }
+
     /// The body's JSON: the whole of it, or each event's data. `[DONE]` is a string.
     pub(crate) fn events(&self) -> Vec<Value> {
+        if let Some(frames) = self.frames() {
+            return payloads(&frames);
+        }
         let body = self.body();
         match serde_json::from_str(&body) {
             Ok(Value::Array(events)) => return events,
@@ -115,6 +133,17 @@ impl Exchange {
     pub(crate) fn is_event_stream(&self) -> bool {
         !self.body().trim_start().starts_with(['{', '['])
     }
+}
+
+/// A frame has its length, that of its headers, a checksum, the headers, a payload and a checksum.
+fn payloads(mut frames: &[u8]) -> Vec<Value> {
+    let mut found = Vec::new();
+    while let [whole, headers, ..] = frames.as_chunks().0 {
+        let [whole, headers] = [whole, headers].map(|len| u32::from_be_bytes(*len) as usize);
+        found.push(serde_json::from_slice(&frames[12 + headers..whole - 4]).unwrap_or_default());
+        frames = &frames[whole..];
+    }
+    found
 }
 
 /// The items of an array; anything else has none.

@@ -47,8 +47,8 @@ impl Replayer {
         conversation: &Conversation,
         exchange: &Exchange,
     ) -> Result<Response> {
-        self.serve(recorded(exchange, exchange.body()));
-        let model = self.model(protocol, conversation.vendor(), exchange.model());
+        self.serve(recorded(exchange, exchange.frames().unwrap_or_else(|| exchange.body().into())));
+        let model = self.model(protocol, conversation.vendor(), &exchange.model());
         // One step, since a paused reply would be followed by a request for its rest.
         let call = model.call("Go on.").tools(tools(exchange)).max_steps(1);
         Wire { protocol, stream: exchange.stream }.send(call).await
@@ -60,7 +60,13 @@ impl Replayer {
         protocol: Protocol,
         response: &Response,
     ) -> Verdict<Received> {
-        self.serve(Wire { protocol, stream: false }.text("Done."));
+        self.serve(match protocol {
+            Protocol::Bedrock => {
+                let message = json!({"content": [{"text": "Done."}]});
+                Answer::json(json!({"output": {"message": message}, "stopReason": "end_turn"}))
+            }
+            _ => Wire { protocol, stream: false }.text("Done."),
+        });
         let outputs = response.tool_calls().iter().map(|call| ToolOutput::new(call, "42"));
         let resumed = response.resume(outputs.collect::<Vec<_>>()).max_steps(2).await;
         resumed.map_err(|error| format!("cannot resume: {error}"))?;
@@ -80,7 +86,7 @@ impl Replayer {
             }
             _ => exchange.body(),
         };
-        self.serve(recorded(exchange, body));
+        self.serve(recorded(exchange, body.into()));
         let vendor = if conversation.api.starts_with("gemini") { "google" } else { "openai" };
         let model = EmbeddingModel::new(format!("{vendor}/{}", exchange.model()));
         let texts = vec!["text"; items(&exchange.expect["embeddings"]).len().max(1)];
@@ -104,8 +110,8 @@ impl Replayer {
             Protocol::Anthropic => ":messages",
             _ => "",
         };
-        let row =
-            HttpProvider::built_in(vendor).filter(|_| !suffix.is_empty() || vendor == "google");
+        let row = HttpProvider::built_in(vendor)
+            .filter(|_| !suffix.is_empty() || matches!(vendor, "google" | "bedrock"));
         let provider =
             row.unwrap_or_else(|| HttpProvider::new("other", protocol, self.server.url()));
         Model::from_provider(provider.connection(self.connection()), &format!("{name}{suffix}"))
@@ -114,7 +120,7 @@ impl Replayer {
 }
 
 /// The recorded status and headers, with `body` cut at places that depend only on its length.
-fn recorded(exchange: &Exchange, body: String) -> Answer {
+fn recorded(exchange: &Exchange, body: Vec<u8>) -> Answer {
     let size = 16 + Random::new(body.len() as u64).below(2_000);
     let headers = exchange.response.headers.iter().flatten();
     let headers = headers.filter(|(name, _)| !FRAMING.contains(&&*name.to_lowercase()));

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use crate::credentials::CredentialSource;
 use crate::http_client::{AnyClient, HttpClient};
 
 /// Settings that overrule a provider's defaults and its environment variables. Cheap to clone.
@@ -15,6 +16,10 @@ pub struct Connection(Option<Arc<Settings>>);
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub(crate) api_key: Option<String>,
+    /// Never beside an `api_key`.
+    pub(crate) credentials: Option<CredentialSource>,
+    pub(crate) region: Option<String>,
+    pub(crate) project: Option<String>,
     pub(crate) env_key: Option<EnvKey>,
     pub(crate) base_url: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
@@ -60,7 +65,37 @@ impl Connection {
     /// environment holds.
     #[must_use]
     pub fn api_key(self, key: impl Into<String>) -> Self {
-        self.edited(|settings| settings.api_key = Some(key.into()))
+        self.edited(|settings| {
+            settings.api_key = Some(key.into());
+            settings.credentials = None;
+        })
+    }
+
+    /// A [`Credential`](crate::Credential), or a source of those that expire. It takes the place of
+    /// an [`api_key`](Connection::api_key), and counts as one in all rules about keys.
+    #[must_use]
+    pub fn credentials(self, source: impl Into<CredentialSource>) -> Self {
+        self.edited(|settings| {
+            settings.credentials = Some(source.into());
+            settings.api_key = None;
+        })
+    }
+
+    /// The region on Bedrock, or the location on Vertex.
+    ///
+    /// Bedrock's default is `AWS_REGION`, `AWS_DEFAULT_REGION` or the profile's; an ARN has its own,
+    /// whatever is set. Vertex's is `GOOGLE_CLOUD_LOCATION`, `CLOUD_ML_REGION` or `global`.
+    #[must_use]
+    pub fn region(self, region: impl AsRef<str>) -> Self {
+        self.edited(|settings| settings.region = Some(region.as_ref().trim().to_owned()))
+    }
+
+    /// The project on Vertex. The default is that of a service account that was given, else
+    /// `GOOGLE_CLOUD_PROJECT` or `ANTHROPIC_VERTEX_PROJECT_ID`, else that of the ambient credentials.
+    /// An express key needs none.
+    #[must_use]
+    pub fn project(self, project: impl AsRef<str>) -> Self {
+        self.edited(|settings| settings.project = Some(project.as_ref().trim().to_owned()))
     }
 
     /// The address of the API, such as `http://localhost:8080/v1`. A key that was meant for another
@@ -149,7 +184,8 @@ impl Connection {
         self.0.is_none()
     }
 
-    /// Allows the vendor's key from the environment where it would be kept back: beside a key in a
+    /// Allows the vendor's key from the environment, or a cloud's ambient credentials, where they would
+    /// be kept back: beside a key in a
     /// [`header`](Connection::header), such as a gateway's login, or after a model with a key of its own.
     #[must_use]
     pub fn key_from_env(self) -> Self {
@@ -159,7 +195,8 @@ impl Connection {
     /// Whether a key was given, even an empty one or as a header.
     #[doc(hidden)]
     pub fn has_key(&self) -> bool {
-        self.settings().api_key.is_some() || self.settings().has_key_header()
+        let settings = self.settings();
+        settings.api_key.is_some() || settings.credentials.is_some() || settings.has_key_header()
     }
 
     /// What takes the place of these settings after others that had keys of their own. `alike` are
@@ -174,6 +211,9 @@ impl Connection {
         Some(self.clone().edited(|ours| match lender.map(Self::settings) {
             Some(theirs) => {
                 ours.api_key.clone_from(&theirs.api_key);
+                ours.credentials.clone_from(&theirs.credentials);
+                ours.region = ours.region.take().or(theirs.region.clone());
+                ours.project = ours.project.take().or(theirs.project.clone());
                 ours.env_key = theirs.env_key;
                 ours.base_url.clone_from(&theirs.base_url);
                 // The address may be out of reach without them, and they may name the key's account.
@@ -193,10 +233,13 @@ impl Connection {
     pub fn is_same_as(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.settings(), other.settings());
         let timeouts = |it: &Settings| [it.connect_timeout, it.total_timeout, it.idle_timeout];
+        let source = |it: &Settings| it.credentials.as_ref().map(CredentialSource::identity);
         std::ptr::eq(ours, theirs)
             || (ours.client.is_none()
                 && theirs.client.is_none()
                 && (&ours.api_key, &ours.base_url) == (&theirs.api_key, &theirs.base_url)
+                && source(ours) == source(theirs)
+                && (&ours.region, &ours.project) == (&theirs.region, &theirs.project)
                 && ours.env_key == theirs.env_key
                 && (&ours.headers, &ours.extra_body) == (&theirs.headers, &theirs.extra_body)
                 && ours.provider_tools == theirs.provider_tools
@@ -220,7 +263,12 @@ impl Connection {
         kept.edited(|ours| {
             let theirs = theirs.clone();
             ours.env_key = theirs.env_key.or(ours.env_key);
-            ours.api_key = theirs.api_key.or(ours.api_key.take());
+            if theirs.api_key.is_some() || theirs.credentials.is_some() {
+                ours.api_key = theirs.api_key;
+                ours.credentials = theirs.credentials;
+            }
+            ours.region = theirs.region.or(ours.region.take());
+            ours.project = theirs.project.or(ours.project.take());
             ours.base_url = theirs.base_url.or(ours.base_url.take());
             ours.headers.extend(theirs.headers);
             ours.extra_body.extend(theirs.extra_body);
@@ -235,6 +283,7 @@ impl Connection {
     pub(crate) fn without_keys(&self) -> Self {
         self.clone().edited(|settings| {
             settings.api_key = None;
+            settings.credentials = None;
             settings.headers.retain(|(name, _)| !is_secret_name(name));
         })
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use futures_util::future::join_all;
+
 use crate::codec::{JsonWriter, Protocol};
 use crate::connection::Connection;
 use crate::embedder::Embedder;
@@ -10,13 +12,17 @@ use crate::future::BoxFuture;
 use crate::http::{Endpoint, Exchange, HttpProvider, Pace, whole_body};
 use crate::limits::Limits;
 use crate::money::{Bill, Cost, Price, Tariff};
+use crate::providers::cloud_embeddings::Form;
 use crate::providers::embeddings::{self, Batch};
 use crate::providers::vendors::VENDORS;
 use crate::reply::Usage;
 use crate::retry::Retry;
 use crate::telemetry::traced_embedding;
 
-/// An [`Embedder`] on an OpenAI-compatible server, on Gemini or on Ollama.
+/// The requests under way for a model that takes one text in each.
+const SIDE_BY_SIDE: usize = 8;
+
+/// An [`Embedder`] on an OpenAI-compatible server, Gemini, Vertex, Bedrock or Ollama.
 ///
 /// It takes any number of texts, and sends them in batches that the vendor accepts. A batch that is
 /// refused as too long is halved; a single text that is, gives [`ErrorKind::ContextLength`].
@@ -138,7 +144,7 @@ impl EmbeddingModel {
 
     async fn run(&self, texts: &[&str], is_query: bool) -> Result<Embeddings> {
         let provider = self.provider.as_ref().map_err(Error::clone)?;
-        let connection = provider.overruled_by(&self.connection);
+        let connection = provider.connection_of(&self.name, &self.connection);
         let endpoint = provider.endpoint_for(provider.endpoint().protocol, connection.settings());
         if endpoint.protocol == Protocol::Anthropic || endpoint.vendor.embedding_batch == 0 {
             let message =
@@ -149,7 +155,7 @@ impl EmbeddingModel {
             let message = format!("text {index} is empty, and so has no embedding; leave it out");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        let server = || provider.server_for(&self.connection);
+        let server = || provider.server_for(&connection);
         let batches = self.in_batches(endpoint, texts, is_query);
         traced_embedding(endpoint.provider, &self.name, server, batches).await
     }
@@ -160,26 +166,33 @@ impl EmbeddingModel {
         mut texts: &[&str],
         is_query: bool,
     ) -> Result<Embeddings> {
+        let cloud = Form::of(endpoint.vendor, endpoint.protocol, &self.name)?;
+        let most = cloud.map_or(endpoint.vendor.embedding_batch, Form::batch);
+        let form = Batch {
+            vendor: endpoint.vendor,
+            protocol: endpoint.protocol,
+            cloud,
+            model: &self.name,
+            texts,
+            dimensions: self.dimensions,
+            is_query,
+        };
+        if most == 1 {
+            return self.one_by_one(endpoint, form).await;
+        }
         let mut all = Embeddings::default();
         let mut most_bytes = endpoint.vendor.embedding_bytes;
         while !texts.is_empty() {
-            let len = batch_len(texts, endpoint.vendor.embedding_batch, most_bytes);
+            let len = batch_len(texts, most, most_bytes);
             let (now, later) = texts.split_at(len);
-            let batch = Batch {
-                vendor: endpoint.vendor,
-                protocol: endpoint.protocol,
-                model: &self.name,
-                texts: now,
-                dimensions: self.dimensions,
-                is_query,
-            };
-            let (vectors, usage) = match self.send(endpoint, &batch, &mut all.cost).await {
-                Err(error) if error.kind() == ErrorKind::ContextLength && len > 1 => {
-                    most_bytes = now.iter().map(|text| text.len()).sum::<usize>() / 2;
-                    continue;
-                }
-                answer => answer?,
-            };
+            let (vectors, usage) =
+                match self.send(endpoint, Batch { texts: now, ..form }, &mut all.cost).await {
+                    Err(error) if error.kind() == ErrorKind::ContextLength && len > 1 => {
+                        most_bytes = now.iter().map(|text| text.len()).sum::<usize>() / 2;
+                        continue;
+                    }
+                    answer => answer?,
+                };
             all.vectors.extend(vectors);
             all.usage += usage;
             texts = later;
@@ -187,17 +200,36 @@ impl EmbeddingModel {
         Ok(all)
     }
 
+    async fn one_by_one(&self, endpoint: Endpoint<'_>, whole: Batch<'_>) -> Result<Embeddings> {
+        let mut all = Embeddings::default();
+        for group in whole.texts.chunks(SIDE_BY_SIDE) {
+            let mut costs = vec![Cost::default(); group.len()];
+            let mut requests = Vec::new();
+            for (texts, cost) in group.chunks(1).zip(&mut costs) {
+                requests.push(self.send(endpoint, Batch { texts, ..whole }, cost));
+            }
+            // None is dropped when another fails, so that all are booked.
+            for (answer, cost) in join_all(requests).await.into_iter().zip(&costs) {
+                let (vectors, usage) = answer?;
+                all.cost += cost;
+                all.vectors.extend(vectors);
+                all.usage += usage;
+            }
+        }
+        Ok(all)
+    }
+
     async fn send(
         &self,
         endpoint: Endpoint<'_>,
-        batch: &Batch<'_>,
+        batch: Batch<'_>,
         cost: &mut Cost,
     ) -> Result<(Vec<Vec<f32>>, Usage)> {
         let mut retries = 0;
         loop {
             let tariff = Tariff::new(endpoint.provider, &self.name, None, self.price.as_ref());
             let bill = Bill::open(tariff, batch.texts).await?;
-            let outcome = self.attempt(endpoint, batch).await;
+            let outcome = self.attempt(endpoint, &batch).await;
             *cost += &bill.close(outcome.as_ref().map(|(_, usage)| *usage)).await;
             match outcome {
                 Err(error) => self.retry.pause(retries, error).await?,
@@ -221,7 +253,13 @@ impl EmbeddingModel {
         let mut exchange = Exchange::open(endpoint, Pace::Plain, encode).await?;
         let outcome =
             whole_body(&mut exchange, &self.limits, |body| embeddings::decode(batch, body)).await;
-        outcome.map_err(|error| exchange.blame(error))
+        let (vectors, mut usage) = outcome.map_err(|error| exchange.blame(error))?;
+        if let Some(Ok(tokens)) =
+            exchange.header("x-amzn-bedrock-input-token-count").map(str::parse)
+        {
+            usage.input_tokens = tokens;
+        }
+        Ok((vectors, usage))
     }
 }
 

@@ -6,6 +6,7 @@
 mod citation;
 mod codec;
 mod connection;
+mod credentials;
 mod dispatch;
 mod embedder;
 mod embedding_model;
@@ -35,6 +36,7 @@ mod text;
 pub use citation::Citation;
 pub use codec::Protocol;
 pub use connection::Connection;
+pub use credentials::{Credential, CredentialSource};
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};

@@ -108,8 +108,14 @@ pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
 /// Some servers put a title first and the cause beside it, as OpenRouter does with the words of the
 /// provider behind it.
 fn message(root: &Value, error: &Value) -> Option<String> {
-    let places =
-        [&error["message"], error, &root["message"], &root["detail"], &error["metadata"]["raw"]];
+    let places = [
+        &error["message"],
+        error,
+        &root["message"],
+        &root["Message"],
+        &root["detail"],
+        &error["metadata"]["raw"],
+    ];
     let texts = places.into_iter().filter_map(Value::as_str).filter(|text| !text.is_empty());
     let join =
         |all: String, more: String| if all.contains(&more) { all } else { all + ": " + &more };

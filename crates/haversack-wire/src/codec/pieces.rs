@@ -39,7 +39,7 @@ impl Section {
 
 /// A finished body, which gives its bytes in pieces. It holds no copy of the conversation's longer
 /// texts, so a request that waits for a connection takes little memory.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Body {
     sections: VecDeque<Arc<Section>>,
     /// How much of the first section's JSON, and how many of its texts, have been given.

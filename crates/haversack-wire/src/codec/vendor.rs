@@ -17,6 +17,8 @@ pub enum Protocol {
     Gemini,
     /// Ollama's own `/api/chat` and `/api/embed`.
     Ollama,
+    /// Amazon Bedrock's Converse, which needs the feature `bedrock`.
+    Bedrock,
 }
 
 impl Protocol {
@@ -28,6 +30,7 @@ impl Protocol {
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
             Self::Ollama => "ollama",
+            Self::Bedrock => "bedrock",
         }
     }
 }
@@ -37,6 +40,14 @@ impl Protocol {
 pub(crate) enum Auth {
     Bearer,
     Header(&'static str),
+}
+
+/// A cloud, which has credentials of its own beside API keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cloud {
+    Aws,
+    Google,
+    Azure,
 }
 
 /// All that sets one vendor apart from the others on its protocol.
@@ -56,8 +67,7 @@ pub(crate) struct Vendor {
     pub(crate) keys: &'static [(&'static str, Auth)],
     /// Variables that are sent as headers, and those headers.
     pub(crate) header_variables: &'static [(&'static str, &'static str)],
-    /// Whether it is Azure, where a model is reached by the name of a deployment.
-    pub(crate) has_deployments: bool,
+    pub(crate) cloud: Option<Cloud>,
     /// The model to use when only the key is known.
     pub(crate) default_model: Option<&'static str>,
     /// The most texts in one request for embeddings; 0 if it makes none.
@@ -70,14 +80,20 @@ pub(crate) struct Vendor {
 }
 
 impl Vendor {
-    /// The host that the vendor itself runs. Azure and the local servers have none.
+    /// Whether it is Azure, where a model is reached by the name of a deployment.
+    pub(crate) fn has_deployments(&self) -> bool {
+        self.cloud == Some(Cloud::Azure)
+    }
+
+    /// The host that the vendor itself runs. The clouds and the local servers have no single one.
     pub(crate) fn host(&self) -> Option<&'static str> {
         self.base_url.strip_prefix("https://")?.split('/').next()
     }
 
-    /// The model in `name`, and the deployment if that follows it after an `@`.
+    /// The model in `name`, and the deployment or the ARN if that follows it after an `@`.
     pub(crate) fn model_and_deployment<'n>(&self, name: &'n str) -> (&'n str, Option<&'n str>) {
-        match name.split_once('@').filter(|_| self.has_deployments) {
+        match name.split_once('@').filter(|_| matches!(self.cloud, Some(Cloud::Azure | Cloud::Aws)))
+        {
             Some((model, deployment)) => (model, Some(deployment)),
             None => (name, None),
         }
@@ -85,7 +101,8 @@ impl Vendor {
 
     /// The protocol that `model` needs, if the vendor's usual one may not do.
     pub(crate) fn protocol_for(&self, model: &str) -> Option<Protocol> {
-        if self.has_deployments && model.starts_with("claude-") {
+        if matches!(self.cloud, Some(Cloud::Azure | Cloud::Google)) && model.starts_with("claude-")
+        {
             return Some(Protocol::Anthropic);
         }
         self.needs_responses(model).then_some(Protocol::OpenAiResponses)

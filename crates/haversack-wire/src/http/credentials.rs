@@ -6,10 +6,11 @@ use std::borrow::Cow;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use url::Url;
 
-use super::azure;
-use super::endpoint::{Endpoint, header_value, variable};
-use crate::codec::{Auth, Protocol, Route};
+use super::endpoint::{Endpoint, config, header_value, variable};
+use super::{azure, clouds};
+use crate::codec::{Auth, Body, Cloud, Protocol, Route};
 use crate::connection::{EnvKey, is_secret_name};
+use crate::credentials::{CredentialSource, Secret};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) struct Key<'a> {
@@ -29,10 +30,40 @@ impl Auth {
 }
 
 impl<'a> Endpoint<'a> {
+    /// Where the request's credentials come from, unless it has a key or goes without. A cloud's
+    /// ambient ones come last, and under the rules of a key from the environment.
+    pub(super) fn source(&self) -> Result<Option<&'a CredentialSource>> {
+        if let Some(source) = &self.settings.credentials {
+            return Ok(Some(source));
+        }
+        let Some(ambient) = self.vendor.cloud.and_then(clouds::ambient) else { return Ok(None) };
+        if self.settings.api_key.is_some()
+            || self.key_in_env().is_some()
+            || self.replaces(Auth::Bearer)
+            || !self.is_home()
+        {
+            return Ok(None);
+        }
+        match self.settings.env_key {
+            Some(EnvKey::Barred) => Err(barred("the process's own identity in this cloud")),
+            _ => Ok(Some(ambient)),
+        }
+    }
+
+    /// Signs a request that is otherwise complete, if its credential is one that signs.
+    pub(super) fn sign(&self, url: &Url, headers: &mut HeaderMap, body: &Body) -> Result<()> {
+        let Some(Secret::Aws(keys)) = self.credential.map(|it| &it.secret) else { return Ok(()) };
+        if self.vendor.cloud != Some(Cloud::Aws) && self.protocol != Protocol::Bedrock {
+            return Err(config("AWS's keys sign only requests to Bedrock".to_owned()));
+        }
+        clouds::sign(keys, &self.signing_region(url)?, url, headers, &body.clone().into_vec())
+    }
+
     /// Adds the key for a request to `url`, or fails if it has to have one and has none.
     pub(super) fn authorize(&self, url: &Url, headers: &mut HeaderMap) -> Result<()> {
         let Some(key) = self.key() else {
-            return if self.needs_key(url) { Err(self.missing_key()) } else { Ok(()) };
+            let is_missing = self.credential.is_none() && self.needs_key(url);
+            return if is_missing { Err(self.missing_key()) } else { Ok(()) };
         };
         if let Some(name) = key.variable {
             if self.settings.env_key == Some(EnvKey::Barred) {
@@ -51,7 +82,7 @@ impl<'a> Endpoint<'a> {
         };
         let value = header_value(value, key.variable.unwrap_or("the API key"), true)?;
         // Claude on Azure reads Anthropic's header, and a gateway before it reads Azure's.
-        if self.vendor.has_deployments
+        if self.vendor.has_deployments()
             && self.protocol == Protocol::Anthropic
             && key.auth != Auth::Bearer
         {
@@ -62,7 +93,15 @@ impl<'a> Endpoint<'a> {
     }
 
     pub(super) fn key(&self) -> Option<Key<'a>> {
-        match self.settings.api_key.as_deref().map(str::trim) {
+        let given = match self.credential.map(|it| &it.secret) {
+            Some(Secret::Bearer(token)) => {
+                return Some(Key { value: token.into(), auth: Auth::Bearer, variable: None });
+            }
+            Some(Secret::Aws(_)) => return None,
+            Some(Secret::ApiKey(key)) => Some(key.as_str()),
+            None => self.settings.api_key.as_deref().map(str::trim),
+        };
+        match given {
             // A tenant's empty key must not be made up for with the process's own.
             Some("") => None,
             Some(key) => {
@@ -104,7 +143,10 @@ impl<'a> Endpoint<'a> {
 
     /// Whether a key that is meant for this endpoint may go to `url`. It may if there is no other address.
     pub(super) fn is_at(&self, url: &str) -> bool {
-        let Ok(own) = self.base_url() else { return true };
+        let Ok(own) = self.base_url() else {
+            // Only its region is unknown.
+            return !self.has_regions() || Url::parse(url).is_ok_and(|url| self.is_vendors(&url));
+        };
         Url::parse(url).is_ok_and(|url| {
             (self.is_vendors(&own) && self.is_vendors(&url)) || self.is_same_api(own, url)
         })
@@ -114,17 +156,23 @@ impl<'a> Endpoint<'a> {
     fn is_home(&self) -> bool {
         let named = self.url_in_env();
         let Some(given) = &self.settings.base_url else {
-            return named.is_some() || self.vendor.host().is_some();
+            return named.is_some() || self.vendor.host().is_some() || self.has_regions();
         };
         let Ok(given) = Url::parse(given.trim()) else { return false };
         let named = named.and_then(|(_, url)| Url::parse(&url).ok());
         self.is_vendors(&given) || named.is_some_and(|named| self.is_same_api(given, named))
     }
 
+    fn has_regions(&self) -> bool {
+        matches!(self.vendor.cloud, Some(Cloud::Aws | Cloud::Google))
+    }
+
     /// Regional hosts, such as `eu.api.openai.com`, count.
     fn is_vendors(&self, url: &Url) -> bool {
         let region = self.vendor.host().and_then(|host| url.host_str()?.strip_suffix(host));
-        region.is_some_and(|region| region.is_empty() || region.ends_with('.'))
+        let of_cloud = self.vendor.cloud.zip(url.host_str());
+        (region.is_some_and(|region| region.is_empty() || region.ends_with('.'))
+            || of_cloud.is_some_and(|(cloud, host)| clouds::is_clouds_host(cloud, host)))
             && url.scheme() == "https"
             && url.port().is_none()
     }
@@ -132,14 +180,14 @@ impl<'a> Endpoint<'a> {
     /// An origin is not enough: gateways tell their customers apart by the path.
     fn is_same_api(&self, one: Url, other: Url) -> bool {
         let [one, other] = [one, other].map(|url| self.join(url, &Route::new("")));
-        let path = if self.vendor.has_deployments { azure::resource } else { Url::path };
+        let path = if self.vendor.has_deployments() { azure::resource } else { Url::path };
         one.origin() == other.origin() && path(&one) == path(&other)
     }
 
     /// Whether `url` is sure to refuse a request without a key, and no header can stand for one.
     fn needs_key(&self, url: &Url) -> bool {
         let is_azures = || url.host_str().is_some_and(|host| host.ends_with(".azure.com"));
-        (self.is_vendors(url) || (self.vendor.has_deployments && is_azures()))
+        (self.is_vendors(url) || (self.vendor.has_deployments() && is_azures()))
             && !self.settings.headers.iter().any(|(name, _)| is_secret_name(name))
     }
 
@@ -160,6 +208,15 @@ impl<'a> Endpoint<'a> {
                 format!("no API key: set {}, or give the model an `api_key`", names.join(" or "))
             }
         };
+        let ambient = match self.vendor.cloud.filter(|_| self.settings.api_key.is_none()) {
+            Some(_) if !self.is_home() => {
+                "; the cloud's ambient credentials go only to its own address, or the one in its variable"
+            }
+            Some(Cloud::Google) => "; Google's own credentials need haversack's feature `vertex`",
+            Some(Cloud::Azure) => "; Entra's credentials need haversack's feature `entra`",
+            Some(Cloud::Aws) | None => "",
+        };
+        let message = message + ambient;
         Error::new(ErrorKind::Auth, message)
     }
 }
@@ -193,7 +250,13 @@ mod tests {
 
     fn has_key(vendor: &'static Vendor, connection: &Connection) -> Result<bool> {
         let settings = connection.settings();
-        let endpoint = Endpoint { provider: "acme", vendor, protocol: vendor.protocol, settings };
+        let endpoint = Endpoint {
+            provider: "acme",
+            vendor,
+            protocol: vendor.protocol,
+            settings,
+            credential: None,
+        };
         let route = Route::new("responses");
         Ok(endpoint.headers(&endpoint.address(&route)?, &route)?.contains_key(AUTHORIZATION))
     }

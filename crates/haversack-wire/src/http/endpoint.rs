@@ -8,8 +8,9 @@ use url::Url;
 
 use super::address::Address;
 use super::azure;
-use crate::codec::{Protocol, Route, Vendor};
+use crate::codec::{Cloud, Protocol, Route, Vendor};
 use crate::connection::{Settings, is_secret_name};
+use crate::credentials::Credential;
 use crate::error::{Error, ErrorKind, Result};
 
 const OLLAMA_ENDS: [&str; 6] =
@@ -28,12 +29,20 @@ pub(crate) struct Endpoint<'a> {
     pub(crate) vendor: &'static Vendor,
     pub(crate) protocol: Protocol,
     pub(crate) settings: &'a Settings,
+    /// What a source has given for this request.
+    pub(crate) credential: Option<&'a Credential>,
 }
 
 impl<'a> Endpoint<'a> {
     /// The variable that holds the address, and its value.
     pub(super) fn url_in_env(&self) -> Option<(&'static str, String)> {
-        self.vendor.url_variables.iter().find_map(|name| Some((*name, variable(name)?)))
+        let mut names = self.vendor.url_variables.iter();
+        let (name, value) = names.find_map(|name| Some((*name, variable(name)?)))?;
+        let is_resource = name.ends_with("_RESOURCE") && !value.contains("://");
+        Some((
+            name,
+            if is_resource { format!("https://{value}.services.ai.azure.com") } else { value },
+        ))
     }
 
     /// Where the base URL comes from, and its text.
@@ -44,10 +53,15 @@ impl<'a> Endpoint<'a> {
     }
 
     pub(super) fn base_url(&self) -> Result<Url> {
-        let (source, url) = self.base();
+        let (source, mut url) = self.base();
         if source.is_empty() && url.is_empty() {
-            let names = self.vendor.url_variables.join(" or ");
-            return Err(config(format!("no address: set {names}, or give the model a `base_url`")));
+            url = self
+                .clouds_url()
+                .ok_or_else(|| {
+                    let names = self.vendor.url_variables.join(" or ");
+                    config(format!("no address: set {names}, or give the model a `base_url`"))
+                })??
+                .into();
         }
         // The value is not quoted, since it may hold a key.
         let why = match parsed(url.trim()) {
@@ -60,12 +74,16 @@ impl<'a> Endpoint<'a> {
 
     /// The address of `route`. A query in the base URL is kept.
     pub(super) fn address(&self, route: &Route) -> Result<Address> {
-        Ok(Address::new(self.join(self.base_url()?, route)))
+        let base = self.base_url()?;
+        Ok(Address::new(match self.vendor.cloud {
+            Some(Cloud::Google) => self.on_vertex(base, route)?,
+            _ => self.join(base, route),
+        }))
     }
 
     pub(super) fn join(&self, mut url: Url, route: &Route) -> Url {
         let (path, query) = route.path.split_once('?').unwrap_or((&route.path, ""));
-        if self.vendor.has_deployments {
+        if self.vendor.has_deployments() {
             azure::complete(&mut url, self.protocol);
         }
         let base = url.path().trim_end_matches('/');
@@ -79,11 +97,10 @@ impl<'a> Endpoint<'a> {
         // People paste the whole address from a vendor's example.
         let whole = base.strip_suffix(path).and_then(|base| base.strip_suffix('/'));
         let base = whole.unwrap_or(base);
-        let last = base.rsplit('/').next().unwrap_or_default();
-        let has_version = matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..]);
         let root = match self.protocol {
             Protocol::Ollama => "/api",
-            _ if has_version || whole.is_some() => "",
+            Protocol::Bedrock => "",
+            _ if ends_in_version(base) || whole.is_some() => "",
             Protocol::Anthropic => "/v1",
             Protocol::Gemini => "/v1beta",
             _ if base.is_empty() => self.vendor.root,
@@ -127,6 +144,11 @@ impl<'a> Endpoint<'a> {
     }
 }
 
+pub(super) fn ends_in_version(path: &str) -> bool {
+    let last = path.rsplit('/').next().unwrap_or_default();
+    matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..])
+}
+
 /// Most requests go where the last one went, and copying a URL costs far less than parsing it.
 fn parsed(text: &str) -> Result<Url, url::ParseError> {
     thread_local!(static LAST: Cell<Option<(String, Url)>> = const { Cell::new(None) });
@@ -147,6 +169,6 @@ pub(super) fn header_value(value: String, source: &str, is_secret: bool) -> Resu
     Ok(value)
 }
 
-fn config(message: String) -> Error {
+pub(super) fn config(message: String) -> Error {
     Error::new(ErrorKind::Config, message)
 }

@@ -1,6 +1,7 @@
 //! One request and its response, as bytes.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -13,8 +14,9 @@ use super::clock::{Clock, Pace, connect_timeout};
 use super::download::Download;
 use super::endpoint::Endpoint;
 use super::failure::{broken_body, no_response, unsendable};
-use super::{pool, secrets};
+use super::{clouds, pool, renewal};
 use crate::codec::{Body, Protocol, Route, classify, seconds};
+use crate::credentials::Credential;
 use crate::error::{Error, ErrorKind, Result};
 use crate::reply::RawReply;
 
@@ -28,12 +30,13 @@ const MAX_MESSAGE_BYTES: usize = 8 * 1024;
 const LINGER: Duration = Duration::from_millis(25);
 const SNIFFED_BYTES: usize = 64;
 const GZIP_MAGIC: &[u8] = b"\x1F\x8B";
-const REQUEST_IDS: [&str; 4] =
-    ["x-request-id", "request-id", "apim-request-id", "mistral-correlation-id"];
+const REQUEST_IDS: [&str; 5] =
+    ["x-request-id", "x-amzn-requestid", "request-id", "apim-request-id", "mistral-correlation-id"];
 
 /// A response whose body is still to be read.
 pub(crate) struct Exchange<'a> {
     endpoint: Endpoint<'a>,
+    credential: Option<Arc<Credential>>,
     response: Response,
     clock: Clock,
     /// The body so far, if it is to be kept.
@@ -48,9 +51,26 @@ impl<'a> Exchange<'a> {
         pace: Pace,
         encode: impl Fn() -> Result<(Route, Body)>,
     ) -> Result<Self> {
-        let (response, clock) =
-            post(&endpoint, pace, encode).await.map_err(|error| label(&endpoint, error))?;
-        let mut exchange = Self { endpoint, response, clock, kept: None };
+        if endpoint.protocol == Protocol::Bedrock && !cfg!(feature = "bedrock") {
+            return Err(endpoint.label(clouds::no_bedrock()));
+        }
+        match endpoint.source().map_err(|error| endpoint.label(error))? {
+            Some(source) => Box::pin(renewal::open(endpoint, source, pace, encode)).await,
+            None => Self::send(endpoint, None, pace, encode).await,
+        }
+    }
+
+    pub(super) async fn send(
+        endpoint: Endpoint<'a>,
+        credential: Option<Arc<Credential>>,
+        pace: Pace,
+        encode: impl Fn() -> Result<(Route, Body)>,
+    ) -> Result<Self> {
+        let (response, clock) = {
+            let endpoint = Endpoint { credential: credential.as_deref(), ..endpoint };
+            post(&endpoint, pace, encode).await.map_err(|error| endpoint.label(error))?
+        };
+        let mut exchange = Self { endpoint, credential, response, clock, kept: None };
         if exchange.response.status().is_success() {
             return Ok(exchange);
         }
@@ -58,11 +78,19 @@ impl<'a> Exchange<'a> {
         Err(exchange.blame(error))
     }
 
+    pub(super) fn endpoint(&self) -> Endpoint<'_> {
+        Endpoint { credential: self.credential.as_deref(), ..self.endpoint }
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        header(self.response.headers(), name)
+    }
+
     /// The next piece of the body.
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let body = self.response.body_mut();
         let chunk = self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?;
-        let chunk = chunk.map_err(|error| broken_body(&self.endpoint, error))?;
+        let chunk = chunk.map_err(|error| broken_body(&self.endpoint(), error))?;
         if let (Some(kept), Some(chunk)) = (&mut self.kept, &chunk) {
             kept.extend_from_slice(chunk);
         }
@@ -124,7 +152,7 @@ impl<'a> Exchange<'a> {
         {
             error = error.with_retryable(retry);
         }
-        label(&self.endpoint, error.with_status(self.response.status().as_u16()))
+        self.endpoint().label(error.with_status(self.response.status().as_u16()))
     }
 
     async fn failure(&mut self) -> Error {
@@ -154,8 +182,16 @@ impl<'a> Exchange<'a> {
             Ok(()) => classify(Some(status.as_u16()), &String::from_utf8_lossy(&body)),
             Err(unread) => classify(Some(status.as_u16()), unread.message()),
         };
+        let has_no_key = || self.credential.is_none() && self.endpoint.key().is_none();
+        let aws_type = self.header("x-amzn-errortype").unwrap_or_default();
         match status.as_u16() {
-            401 if self.endpoint.key().is_none() => error.with_source(self.endpoint.missing_key()),
+            _ if aws_type.starts_with("ServiceQuotaExceeded") => {
+                Error::new(ErrorKind::Quota, error.message())
+            }
+            401 if has_no_key() => error.with_source(self.endpoint.missing_key()),
+            403 if self.endpoint.protocol == Protocol::Bedrock && has_no_key() => {
+                error.with_source(self.endpoint.missing_key())
+            }
             404 | 405 => error.with_source(
                 "check the model's name, and that the base URL ends before the endpoint's own path",
             ),
@@ -184,7 +220,8 @@ async fn post(
     loop {
         let (route, body) = encode()?;
         let address = target.take().map_or_else(|| endpoint.address(&route), Ok)?;
-        let headers = endpoint.headers(&address, &route)?;
+        let mut headers = endpoint.headers(&address, &route)?;
+        endpoint.sign(&address.url, &mut headers, &body)?;
         drop(route);
         let response = match &endpoint.settings.client {
             Some(client) => {
@@ -235,11 +272,13 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         .or_else(|| date()?.duration_since(SystemTime::now()).ok())
 }
 
-fn label(endpoint: &Endpoint<'_>, error: Error) -> Error {
-    let url = endpoint.base_url().ok();
-    error.with_provider(endpoint.provider).map_texts(|text| {
-        let mut text = secrets::redact(text, url.as_ref(), endpoint.settings);
-        text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
-        text
-    })
+impl Endpoint<'_> {
+    /// `error` under the provider's name, and without any key.
+    pub(super) fn label(&self, error: Error) -> Error {
+        error.with_provider(self.provider).map_texts(|text| {
+            let mut text = self.redact(text);
+            text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
+            text
+        })
+    }
 }

@@ -4,7 +4,7 @@ use std::error::Error as StdError;
 use std::io;
 
 use super::endpoint::Endpoint;
-use super::{proxy, secrets};
+use super::proxy;
 use crate::codec::cut_stream;
 use crate::error::{BoxError, Error, ErrorKind};
 
@@ -85,7 +85,7 @@ fn is_undecodable(error: &Cause) -> bool {
 /// `error`, or only its words if a client of the user's own has put a key among them.
 fn redacted(endpoint: &Endpoint<'_>, error: BoxError) -> BoxError {
     let words = Vec::from_iter(causes(&*error).map(ToString::to_string)).join(": ");
-    let clean = secrets::redact(&words, endpoint.base_url().ok().as_ref(), endpoint.settings);
+    let clean = endpoint.redact(&words);
     if clean == words { error } else { clean.into() }
 }
 

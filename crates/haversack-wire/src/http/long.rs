@@ -37,7 +37,11 @@ fn is_long(call: &Call<'_>) -> bool {
 /// Whether the server would not stream, as OpenAI will not for an organisation that is not verified.
 pub(super) fn is_stream_refused(error: &Error) -> bool {
     let mut words = error.message().split(|c: char| !c.is_ascii_alphabetic());
-    error.kind() == ErrorKind::BadRequest
-        && error.status().is_some_and(|status| status >= 400)
-        && words.any(|word| word.to_ascii_lowercase().starts_with("stream"))
+    // On AWS, streaming is a permission of its own.
+    let is_not_permitted =
+        error.status() == Some(403) && error.message().contains("InvokeModelWithResponseStream");
+    is_not_permitted
+        || error.kind() == ErrorKind::BadRequest
+            && error.status().is_some_and(|status| status >= 400)
+            && words.any(|word| word.to_ascii_lowercase().starts_with("stream"))
 }

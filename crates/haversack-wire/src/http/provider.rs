@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::endpoint::Endpoint;
 use super::exchange::Exchange;
-use super::{Pace, azure, count, long, read, secrets};
+use super::{Pace, azure, clouds, count, long, read};
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Quirks, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
@@ -89,7 +89,7 @@ impl HttpProvider {
         protocol: Protocol,
         settings: &'a Settings,
     ) -> Endpoint<'a> {
-        Endpoint { provider: &self.name, vendor: self.vendor, protocol, settings }
+        Endpoint { provider: &self.name, vendor: self.vendor, protocol, settings, credential: None }
     }
 
     fn call<'a>(&'a self, request: &'a Request) -> Call<'a> {
@@ -112,7 +112,7 @@ impl HttpProvider {
     }
 
     /// The provider's settings, overruled by those of one of its models.
-    pub(crate) fn overruled_by(&self, model: &Connection) -> Connection {
+    fn overruled_by(&self, model: &Connection) -> Connection {
         let is_elsewhere = |url| !self.endpoint().is_at(url);
         if !self.connection.is_default() && model.get_base_url().is_some_and(is_elsewhere) {
             return self.connection.without_keys().overruled_by(model);
@@ -121,16 +121,25 @@ impl HttpProvider {
     }
 
     /// The host and the port that a model with these settings is reached at.
-    pub(crate) fn server_for(&self, model: &Connection) -> Option<(String, u16)> {
-        let connection = self.connection.overruled_by(model);
+    pub(crate) fn server_for(&self, connection: &Connection) -> Option<(String, u16)> {
         let url = self.endpoint_for(self.protocol, connection.settings()).base_url().ok()?;
         Some((url.host_str()?.to_owned(), url.port_or_known_default()?))
     }
 
+    /// As [`HttpProvider::overruled_by`], for the model `name`, which may say where it is.
+    pub(crate) fn connection_of(&self, name: &str, model: &Connection) -> Connection {
+        let connection = self.overruled_by(model);
+        match (self.protocol == Protocol::Bedrock).then(|| clouds::region_of_arn(name)).flatten() {
+            Some(region) => connection.region(region),
+            None => connection,
+        }
+    }
+
     /// The settings for `call`. On Azure they name the deployment where the codec names the model.
     fn connection_for(&self, call: &Call<'_>) -> Connection {
-        let connection = self.overruled_by(&call.request.connection);
-        if !self.vendor.has_deployments || connection.settings().extra_body.contains_key("model") {
+        let connection = self.connection_of(&call.request.model, &call.request.connection);
+        if !self.vendor.has_deployments() || connection.settings().extra_body.contains_key("model")
+        {
             return connection;
         }
         let url = self.endpoint_for(call.protocol, connection.settings()).base_url().ok();
@@ -226,13 +235,11 @@ impl Provider for HttpProvider {
     }
 
     fn server(&self, request: &Request) -> Option<(String, u16)> {
-        self.server_for(&request.connection)
+        self.server_for(&self.connection_of(&request.model, &request.connection))
     }
 
     fn redact(&self, request: &Request, text: &str) -> String {
-        let text = request.connection.redact(text);
-        let own = self.endpoint();
-        secrets::redact(&text, own.base_url().ok().as_ref(), own.settings)
+        self.endpoint().redact(&request.connection.redact(text))
     }
 }
 

@@ -15,6 +15,19 @@ use crate::reply::ReplyBuilder;
 const FRAMING: usize = 8;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
+/// A way of cutting a stream into events.
+pub(super) trait Framing {
+    /// Passes each event that `bytes` completes to `handle`, until that says it is done.
+    fn feed(
+        &mut self,
+        bytes: &[u8],
+        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    ) -> Result<Flow>;
+
+    /// Deals with what is left at the end of the stream.
+    fn finish(&mut self, handle: &mut impl FnMut(Event<'_>) -> Result<Flow>) -> Result<Flow>;
+}
+
 /// Reads the body as JSON or as events, whichever it is; content types are often wrong or missing.
 /// With `in_lines`, JSON is a stream too, of one event a line.
 pub(super) async fn reply(
@@ -31,16 +44,23 @@ pub(super) async fn reply(
         let body = text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?;
         return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
-    let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
-    if !is_json && !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start))
-    {
-        return Err(unreadable(&"it is neither JSON nor events", &String::from_utf8_lossy(&start)));
-    }
     let mut handle = |event: Event<'_>| {
         check_values(event.data, limits)?;
         let flow = decoder.event(event, reply)?;
         if decoder.held() > limits.reply_bytes { Err(too_large(limits)) } else { Ok(flow) }
     };
+    // A frame begins with its length.
+    #[cfg(feature = "bedrock")]
+    if start[0] < 8 && exchange.endpoint().protocol == crate::codec::Protocol::Bedrock {
+        let frames = super::frames::Frames::new(limits.event_bytes);
+        Box::pin(events(exchange, start, frames, &mut handle, limits)).await?;
+        return decoder.finish(reply);
+    }
+    let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
+    if !is_json && !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start))
+    {
+        return Err(unreadable(&"it is neither JSON nor events", &String::from_utf8_lossy(&start)));
+    }
     let framer = Framer::new(limits.event_bytes, in_lines);
     events(exchange, start, framer, &mut handle, limits).await?;
     decoder.finish(reply)
@@ -110,7 +130,7 @@ async fn rest(exchange: &mut Exchange<'_>, start: Bytes, limits: &Limits) -> Res
 async fn events(
     exchange: &mut Exchange<'_>,
     start: Bytes,
-    mut framer: Framer,
+    mut framer: impl Framing,
     handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
     limits: &Limits,
 ) -> Result<()> {

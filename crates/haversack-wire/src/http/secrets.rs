@@ -5,8 +5,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::address::login;
-use super::endpoint::variable;
+use super::clouds;
+use super::endpoint::{Endpoint, variable};
+use crate::codec::Cloud;
 use crate::connection::{Connection, Settings, is_secret_name};
+use crate::credentials::{Credential, CredentialSource};
 use crate::providers::vendors::VENDORS;
 
 /// Anything shorter is a placeholder such as `ollama`, and would match ordinary words.
@@ -17,12 +20,22 @@ impl Connection {
     pub fn redact(&self, text: &str) -> String {
         let settings = self.settings();
         let url = settings.base_url.as_deref().and_then(|url| Url::parse(url.trim()).ok());
-        redact(text, url.as_ref(), settings)
+        redact(text, url.as_ref(), settings, None)
     }
 }
 
-/// As [`Connection::redact`], for a base URL that may have come from the environment.
-pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> String {
+impl Endpoint<'_> {
+    /// As [`Connection::redact`], for a base URL that may have come from the environment.
+    pub(super) fn redact(&self, text: &str) -> String {
+        redact(text, self.base_url().ok().as_ref(), self.settings, self.credential)
+    }
+}
+
+/// A source may have replaced the credential that was `sent`.
+fn redact(text: &str, url: Option<&Url>, settings: &Settings, sent: Option<&Credential>) -> String {
+    let ambient = [Cloud::Aws, Cloud::Google, Cloud::Azure].into_iter().filter_map(clouds::ambient);
+    let sources = settings.credentials.iter().chain(ambient.map(|source| source as _));
+    let held = Vec::from_iter(sources.flat_map(CredentialSource::held));
     let names = VENDORS.iter().flat_map(|vendor| vendor.keys);
     let from_env: Vec<String> = names.filter_map(|(name, _)| variable(name)).collect();
     let headers = settings.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
@@ -43,6 +56,7 @@ pub(super) fn redact(text: &str, url: Option<&Url>, settings: &Settings) -> Stri
         .filter_map(|(_, value)| value.split_whitespace().next_back())
         .chain(settings.api_key.as_deref().map(str::trim))
         .chain(from_env.iter().map(String::as_str))
+        .chain(held.iter().map(|it| &**it).chain(sent).flat_map(Credential::secrets))
         .chain(parts)
         .chain(typed.iter().map(|it| &**it))
         .chain(basic.as_ref().and_then(|value| value.to_str().ok()?.strip_prefix("Basic ")))

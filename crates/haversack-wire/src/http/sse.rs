@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memchr2;
 
+use super::read::Framing;
 use crate::codec::{Event, Flow};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -36,49 +37,6 @@ impl Framer {
             after_cr: false,
             is_bare: false,
         }
-    }
-
-    /// Passes each event that `bytes` completes to `handle`, until that says it is done.
-    pub(super) fn feed(
-        &mut self,
-        mut bytes: &[u8],
-        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
-    ) -> Result<Flow> {
-        if !bytes.is_empty() && std::mem::take(&mut self.after_cr) {
-            bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);
-        }
-        while let Some(end) = memchr2(b'\n', b'\r', bytes) {
-            self.check(end)?;
-            let line = &bytes[..end];
-            bytes = self.past_line_end(&bytes[end..]);
-            let flow = if !self.line.is_empty() {
-                let mut whole = std::mem::take(&mut self.line);
-                whole.extend_from_slice(line);
-                self.read_line(&whole, handle)?
-            } else if let (Some(data), [], [b'\n' | b'\r', ..]) =
-                (field(line, b"data:"), &self.data[..], bytes)
-            {
-                bytes = self.past_line_end(bytes);
-                dispatch(&mut self.name, data, self.limit, handle)?
-            } else {
-                self.read_line(line, handle)?
-            };
-            if flow == Flow::Done {
-                return Ok(flow);
-            }
-        }
-        self.check(bytes.len())?;
-        self.line.extend_from_slice(bytes);
-        Ok(Flow::More)
-    }
-
-    /// Passes on the last event, which some servers do not end with a blank line.
-    pub(super) fn finish(
-        &mut self,
-        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
-    ) -> Result<Flow> {
-        self.after_cr = false;
-        self.feed(b"\n\n", handle)
     }
 
     fn past_line_end<'b>(&mut self, bytes: &'b [u8]) -> &'b [u8] {
@@ -122,6 +80,47 @@ impl Framer {
     }
 }
 
+impl Framing for Framer {
+    fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        handle: &mut impl FnMut(Event<'_>) -> Result<Flow>,
+    ) -> Result<Flow> {
+        if !bytes.is_empty() && std::mem::take(&mut self.after_cr) {
+            bytes = bytes.strip_prefix(b"\n").unwrap_or(bytes);
+        }
+        while let Some(end) = memchr2(b'\n', b'\r', bytes) {
+            self.check(end)?;
+            let line = &bytes[..end];
+            bytes = self.past_line_end(&bytes[end..]);
+            let flow = if !self.line.is_empty() {
+                let mut whole = std::mem::take(&mut self.line);
+                whole.extend_from_slice(line);
+                self.read_line(&whole, handle)?
+            } else if let (Some(data), [], [b'\n' | b'\r', ..]) =
+                (field(line, b"data:"), &self.data[..], bytes)
+            {
+                bytes = self.past_line_end(bytes);
+                dispatch(&mut self.name, data, self.limit, handle)?
+            } else {
+                self.read_line(line, handle)?
+            };
+            if flow == Flow::Done {
+                return Ok(flow);
+            }
+        }
+        self.check(bytes.len())?;
+        self.line.extend_from_slice(bytes);
+        Ok(Flow::More)
+    }
+
+    /// Passes on the last event, which some servers do not end with a blank line.
+    fn finish(&mut self, handle: &mut impl FnMut(Event<'_>) -> Result<Flow>) -> Result<Flow> {
+        self.after_cr = false;
+        self.feed(b"\n\n", handle)
+    }
+}
+
 fn field<'l>(line: &'l [u8], name: &[u8]) -> Option<&'l [u8]> {
     line.strip_prefix(name).map(|value| value.strip_prefix(b" ").unwrap_or(value))
 }
@@ -141,7 +140,7 @@ fn dispatch(
     flow
 }
 
-fn too_large(limit: usize) -> Error {
+pub(super) fn too_large(limit: usize) -> Error {
     Limits::exceeded("the size of one event", "event_bytes", limit)
 }
 

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::cloud_embeddings::Form;
 use crate::codec::{
     Count, JsonWriter, List, Protocol, Route, Text, Vendor, classify, parse, parse_array,
 };
@@ -12,9 +13,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::reply::Usage;
 
 /// The texts of one request.
+#[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {
     pub(crate) vendor: &'static Vendor,
     pub(crate) protocol: Protocol,
+    pub(crate) cloud: Option<Form>,
     pub(crate) model: &'a str,
     pub(crate) texts: &'a [&'a str],
     pub(crate) dimensions: Option<u32>,
@@ -28,7 +31,7 @@ pub(crate) fn takes_task_in_text(model: &str) -> bool {
 }
 
 impl Batch<'_> {
-    fn write_text(&self, text: &str, body: &mut JsonWriter<'_>) {
+    pub(super) fn write_text(&self, text: &str, body: &mut JsonWriter<'_>) {
         let task = match self.is_query {
             _ if !takes_task_in_text(self.model) => "",
             true => "task: search result | query: ",
@@ -39,6 +42,9 @@ impl Batch<'_> {
 }
 
 pub(crate) fn encode(batch: &Batch<'_>, body: &mut JsonWriter<'_>) -> Route {
+    if let Some(form) = batch.cloud {
+        return form.encode(batch, body);
+    }
     if batch.protocol != Protocol::Gemini {
         body.key("model").string(batch.model).key("input").begin_array();
         batch.texts.iter().for_each(|text| batch.write_text(text, body));
@@ -77,16 +83,17 @@ struct Answer<'a> {
     error: Option<&'a RawValue>,
 }
 
+/// Vectors alone and in order, as Ollama gives them.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct OllamaAnswer<'a> {
+struct BareAnswer<'a> {
     embeddings: List<&'a RawValue>,
     prompt_eval_count: Count,
     error: Option<&'a RawValue>,
 }
 
-impl<'a> From<OllamaAnswer<'a>> for Answer<'a> {
-    fn from(answer: OllamaAnswer<'a>) -> Self {
+impl<'a> From<BareAnswer<'a>> for Answer<'a> {
+    fn from(answer: BareAnswer<'a>) -> Self {
         let item = |&embedding| Item { index: Count(None), embedding };
         Self {
             data: List(answer.embeddings.iter().map(item).collect()),
@@ -113,8 +120,13 @@ struct Counts {
 }
 
 pub(crate) fn decode(batch: &Batch<'_>, body: &str) -> Result<(Vec<Vec<f32>>, Usage)> {
-    let Answer { data: List(mut items), usage, error } = match batch.protocol {
-        Protocol::Ollama => parse::<OllamaAnswer<'_>>(body)?.into(),
+    let Answer { data: List(mut items), usage, error } = match (batch.cloud, batch.protocol) {
+        (Some(form), _) => {
+            let (vectors, tokens) = form.decode(body)?;
+            let prompt_eval_count = Count(Some(tokens));
+            BareAnswer { embeddings: List(vectors), prompt_eval_count, error: None }.into()
+        }
+        (_, Protocol::Ollama) => parse::<BareAnswer<'_>>(body)?.into(),
         _ => parse(body)?,
     };
     if error.is_some() {

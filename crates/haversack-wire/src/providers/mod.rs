@@ -1,6 +1,8 @@
 //! The protocols, and the vendors that speak them.
 
 mod anthropic;
+mod bedrock;
+pub(crate) mod cloud_embeddings;
 pub(crate) mod embeddings;
 mod gemini;
 mod ollama;
@@ -23,10 +25,13 @@ pub(crate) fn codec(protocol: Protocol) -> &'static dyn Codec {
         Protocol::Anthropic => &anthropic::Anthropic,
         Protocol::Gemini => &gemini::Gemini,
         Protocol::Ollama => &ollama::Ollama,
+        Protocol::Bedrock => &bedrock::Bedrock,
     }
 }
 
-/// The `max_tokens` that is sent when none is set, on a protocol that demands one.
+/// The `max_tokens` that is sent when none is set, on a protocol that demands one. Bedrock's own
+/// default leaves Claude no room to think.
 pub(crate) fn default_max_tokens(call: &Call<'_>) -> Option<u32> {
-    (call.protocol == Protocol::Anthropic).then(|| anthropic::default_max_tokens(call))
+    let is_claude = call.protocol == Protocol::Bedrock && bedrock::is_claude(call);
+    (call.protocol == Protocol::Anthropic || is_claude).then(|| anthropic::default_max_tokens(call))
 }

@@ -1,7 +1,7 @@
 //! The table of vendors.
 
 use super::quirks;
-use crate::codec::{Auth, Protocol, Vendor};
+use crate::codec::{Auth, Cloud, Protocol, Vendor};
 
 const BLANK: Vendor = Vendor {
     name: "",
@@ -11,7 +11,7 @@ const BLANK: Vendor = Vendor {
     root: "/v1",
     keys: &[],
     header_variables: &[],
-    has_deployments: false,
+    cloud: None,
     default_model: None,
     embedding_batch: 0,
     // OpenAI takes this many tokens, and no token is shorter than a byte.
@@ -24,7 +24,7 @@ const BLANK: Vendor = Vendor {
 pub(crate) static CUSTOM: Vendor = Vendor { root: "", embedding_batch: 64, ..BLANK };
 
 /// In the order in which their keys are looked for.
-pub(crate) static VENDORS: [Vendor; 15] = [
+pub(crate) static VENDORS: [Vendor; 18] = [
     Vendor {
         name: "openai",
         protocol: Protocol::OpenAiResponses,
@@ -159,8 +159,39 @@ pub(crate) static VENDORS: [Vendor; 15] = [
             ("AZURE_OPENAI_AD_TOKEN", Auth::Bearer),
         ],
         embedding_batch: 2048,
-        has_deployments: true,
+        cloud: Some(Cloud::Azure),
         chat: quirks::AZURE,
+        ..BLANK
+    },
+    Vendor {
+        name: "foundry",
+        protocol: Protocol::Anthropic,
+        url_variables: &["ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE"],
+        keys: &[("ANTHROPIC_FOUNDRY_API_KEY", Auth::Header("x-api-key"))],
+        cloud: Some(Cloud::Azure),
+        chat: quirks::CHAT.tool_search(true),
+        ..BLANK
+    },
+    Vendor {
+        name: "bedrock",
+        protocol: Protocol::Bedrock,
+        url_variables: &["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"],
+        root: "/openai/v1",
+        keys: &[("AWS_BEARER_TOKEN_BEDROCK", Auth::Bearer)],
+        cloud: Some(Cloud::Aws),
+        embedding_batch: 96,
+        ..BLANK
+    },
+    Vendor {
+        name: "vertex",
+        protocol: Protocol::Gemini,
+        url_variables: &["GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+        keys: &[("GOOGLE_VERTEX_API_KEY", Auth::Header("x-goog-api-key"))],
+        cloud: Some(Cloud::Google),
+        embedding_batch: 250,
+        // About 20,000 tokens. A batch that is still too large is halved.
+        embedding_bytes: 40_000,
+        chat: quirks::CHAT.tool_search(true),
         ..BLANK
     },
     Vendor {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack_wire::{Connection, HttpClient, Limits, Params, Retry, Thinking};
+use haversack_wire::{Connection, CredentialSource, HttpClient, Limits, Params, Retry, Thinking};
 use serde_json::Value;
 
 use super::Model;
@@ -46,7 +46,37 @@ impl Model {
         self.connected(|connection| connection.api_key(key))
     }
 
-    /// Lets this model spend the key in its provider's variable, even when it follows a model that
+    /// A [`Credential`](crate::Credential), or a source of those that expire, in place of a key.
+    ///
+    /// The rules of [`Model::api_key`] hold for it, and a cloud's ambient credentials count as a key
+    /// from the environment. A model that inherits it also takes the region and project that it lacks.
+    ///
+    /// ```
+    /// # use haversack::{Credential, Model};
+    /// # let [id, secret] = ["AKIA", "secret"];
+    /// let tenants = Model::new("bedrock/eu.anthropic.claude-sonnet-4-6")
+    ///     .credentials(Credential::aws(id, secret, None))
+    ///     .region("eu-west-1");
+    /// ```
+    #[must_use]
+    pub fn credentials(self, source: impl Into<CredentialSource>) -> Self {
+        self.connected(|connection| connection.credentials(source))
+    }
+
+    /// The region on Bedrock, or the location on Vertex; see [`Connection::region`].
+    #[must_use]
+    pub fn region(self, region: impl AsRef<str>) -> Self {
+        self.connected(|connection| connection.region(region))
+    }
+
+    /// The project on Vertex; see [`Connection::project`].
+    #[must_use]
+    pub fn project(self, project: impl AsRef<str>) -> Self {
+        self.connected(|connection| connection.project(project))
+    }
+
+    /// Lets this model spend the key in its provider's variable, or its cloud's ambient credentials,
+    /// even when it follows a model that
     /// has an [`api_key`](Model::api_key) of its own, or sends a gateway's login in a header.
     ///
     /// ```

@@ -2,7 +2,7 @@
 
 use super::history::{self, Rules};
 use super::model::{self, Mode};
-use super::{container, default_max_tokens};
+use super::{clouds, container, default_max_tokens};
 use crate::codec::{Call, Fields, JsonWriter, Param, Route, is_blank};
 use crate::error::Result;
 use crate::request::{OutputMode, Slot, ToolChoice, ToolSpec, Visibility};
@@ -10,7 +10,7 @@ use crate::schema::{Dialect, Rendered};
 
 /// Later versions drop the sampling parameters.
 const API_VERSION: &str = "2023-06-01";
-const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+pub(super) const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
     let request = call.request;
@@ -26,7 +26,12 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     // The top-level mark moves with the conversation. Those on the tools and the system prompt let
     // other conversations share them.
     let cache = params.cache != Some(false);
-    body.key("model").string(call.model);
+    let route = if clouds::is_vertex(call) {
+        clouds::on_vertex(call, body)
+    } else {
+        body.key("model").string(call.model);
+        Route::new("messages").header("anthropic-version", API_VERSION)
+    };
     tools(call, cache, body)?;
     if let Some(system) = request.system_prompt().filter(|text| !is_blank(text)) {
         body.key("system").begin_array().begin_object().raw(r#""type":"text""#);
@@ -57,7 +62,6 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
     if request.stream {
         body.key("stream").raw("true");
     }
-    let route = Route::new("messages").header("anthropic-version", API_VERSION);
     Ok(if drop_stale { route.header("anthropic-beta", BINDING_BETA) } else { route })
 }
 
@@ -93,7 +97,7 @@ fn definition(tool: &ToolSpec, schema: &Rendered) -> String {
     if schema.is_strict() { fields.json("strict", "true") } else { fields }.as_str().to_owned()
 }
 
-fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
+pub(super) fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     let params = &call.request.params;
     let serial = params.parallel_tool_calls.filter(|_| call.offers_tools()).map(|many| !many);
     let (kind, name) = match call.tool_choice()? {
@@ -113,7 +117,7 @@ fn tool_choice(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
 
 /// Only the server can tell whether replayed thinking still fits what stands before it, so it is
 /// always asked to drop what does not. The history is sent unchanged.
-fn thinking(mode: Mode, drop_stale: bool, body: &mut JsonWriter<'_>) {
+pub(super) fn thinking(mode: Mode, drop_stale: bool, body: &mut JsonWriter<'_>) {
     if mode == Mode::Unset && !drop_stale {
         return;
     }

@@ -1,6 +1,7 @@
 //! Anthropic's Messages API.
 
 mod blocks;
+mod clouds;
 mod container;
 mod decode;
 mod encode;
@@ -9,6 +10,7 @@ mod model;
 mod reply;
 mod usage;
 
+pub(super) use clouds::beside_converse;
 pub(crate) use container::is_container;
 pub(super) use model::default_max_tokens;
 use serde_json::{Map, Value};
@@ -46,11 +48,12 @@ impl Codec for Anthropic {
 
     fn counting(
         &self,
-        _: &Call<'_>,
+        call: &Call<'_>,
         route: Route,
         mut body: Map<String, Value>,
     ) -> Option<(Route, Map<String, Value>)> {
-        const TAKEN: [&str; 9] = [
+        const TAKEN: [&str; 10] = [
+            "anthropic_version",
             "model",
             "system",
             "messages",
@@ -62,6 +65,10 @@ impl Codec for Anthropic {
             "context_management",
         ];
         body.retain(|name, _| TAKEN.contains(&name.as_str()));
-        Some((Route { path: "messages/count_tokens".into(), ..route }, body))
+        let path = match clouds::is_vertex(call) {
+            true => clouds::counting_on_vertex(call, &mut body),
+            false => "messages/count_tokens",
+        };
+        Some((Route { path: path.into(), ..route }, body))
     }
 }

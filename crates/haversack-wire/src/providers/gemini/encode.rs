@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::history;
-use crate::codec::{Call, Fields, JsonWriter, Param, Route, Think, is_blank};
+use crate::codec::{Call, Fields, JsonWriter, Param, Route, Think, is_blank, path_segment};
 use crate::error::Result;
 use crate::request::{OutputMode, Params, Slot, ToolChoice, ToolSpec};
 use crate::schema::{Dialect, Rendered};
@@ -38,17 +38,11 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Rout
 /// The model's name in the API, with room for a method after it.
 pub(super) fn resource(model: &str) -> String {
     let (collection, name) = match model.split_once('/') {
-        Some(named @ ("models" | "tunedModels", _)) => named,
+        Some(named @ ("models" | "tunedModels" | "endpoints", _)) => named,
         _ => ("models", model),
     };
-    let mut path = String::with_capacity(model.len() + 40) + collection + "/";
-    for byte in name.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._@".contains(&byte) {
-            path.push(byte.into());
-        } else {
-            let _ = write!(path, "%{byte:02X}");
-        }
-    }
+    let mut path = String::with_capacity(model.len() + 40);
+    let _ = write!(path, "{collection}/{}", path_segment(name));
     path
 }
 

@@ -8,7 +8,7 @@ mod reply;
 
 use serde_json::{Map, Value};
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
+use crate::codec::{Call, Cloud, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 use crate::schema::Dialect;
@@ -45,9 +45,13 @@ impl Codec for Gemini {
         route: Route,
         mut body: Map<String, Value>,
     ) -> Option<(Route, Map<String, Value>)> {
-        // Only a whole request may have tools and a system prompt.
         let model = encode::resource(call.model);
         let path = format!("{model}:countTokens").into();
+        if call.vendor.cloud == Some(Cloud::Google) {
+            body.retain(|name, _| matches!(&**name, "contents" | "systemInstruction" | "tools"));
+            return Some((Route { path, ..route }, body));
+        }
+        // Only a whole request may have tools and a system prompt.
         body.insert("model".into(), model.into());
         let body = Map::from_iter([("generateContentRequest".to_owned(), body.into())]);
         Some((Route { path, ..route }, body))

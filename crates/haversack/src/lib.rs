@@ -114,7 +114,7 @@ pub use crate::journal::Rewound;
 pub use crate::model::Model;
 pub use crate::outcome::{Outcome, ToolStatus};
 pub use crate::remote::{
-    EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,
+    Advanced, EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,
 };
 pub use crate::response::{
     Carrier, ContextResponse, ContextStreamResponse, Partial, Response, StreamResponse,

@@ -3,6 +3,7 @@
 mod as_tool;
 mod handoff;
 mod pipeline;
+mod scheduled;
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -1,5 +1,6 @@
 //! Asking a model: the one builder behind `#[call]`, `#[prompt]`, `Model::call`, agents and `resume`.
 
+mod advance;
 mod count;
 mod entry;
 mod finding;
@@ -8,6 +9,8 @@ mod opening;
 mod options;
 mod plan;
 mod spawn;
+mod submit;
+mod waiting;
 
 use std::fmt;
 use std::marker::PhantomData;

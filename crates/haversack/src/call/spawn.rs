@@ -22,7 +22,8 @@ use crate::response::Response;
 
 type Ending = Result<Arc<Step>>;
 
-/// A [spawned](Call::spawn) run. Await it for the response, or drop it: the run goes on.
+/// A run that was [spawned](Call::spawn) or [submitted](crate::Agent::submit). Await it for the
+/// response, or drop it: the run goes on.
 pub struct RunHandle<F = Text, C = ()> {
     ending: BoxFuture<'static, Ending>,
     cursor: EventCursor,
@@ -61,7 +62,7 @@ impl<F, C> Call<'_, F, C> {
         let ctx = plan.ctx.clone();
         plan.runs_tools = true;
         let (ending, cursor) = plan.spawn().await?;
-        Ok(RunHandle { ending, cursor, ctx, format, carrier: PhantomData })
+        Ok(RunHandle::new(ending, cursor, ctx, format))
     }
 }
 
@@ -114,6 +115,15 @@ impl Plan<'_> {
 }
 
 impl<F, C> RunHandle<F, C> {
+    pub(super) fn new(
+        ending: BoxFuture<'static, Ending>,
+        cursor: EventCursor,
+        ctx: AnyContext,
+        format: Format<F>,
+    ) -> Self {
+        Self { ending, cursor, ctx, format, carrier: PhantomData }
+    }
+
     /// The place in the session before this run's first event.
     pub fn cursor(&self) -> &EventCursor {
         &self.cursor

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use haversack_wire::{Error, ErrorKind, Result, Schema, ToolResult};
+use haversack_wire::{Error, ErrorKind, Limits, Result, Schema, ToolResult};
 use serde_json::{Value, json};
 
 use super::work::Driver;
 use crate::input::Decision;
-use crate::machine::{Awaited, CallFact, Fact, Finished, Stage, Waiting};
+use crate::machine::{Awaited, CallFact, Fact, Finished, OpenCalls, RunState, Stage, Waiting};
 use crate::tool::{ToolOutput, tool_content};
 
 /// The time `after` now, as a journal holds it.
@@ -38,7 +38,7 @@ impl Driver {
                     is_as_read.then_some((index, gate)).ok_or_else(|| not_pending(decision))?,
                 );
             }
-            facts.push(call.addressed(self.decided(&call, decision)?));
+            facts.push(call.addressed(self.judge(&call).decided(&call, decision)?));
             withdrawals
                 .push(call.addressed(CallFact::Withdrawn(Stage::Waiting(call.wait.clone()))));
         }
@@ -59,6 +59,49 @@ impl Driver {
         Ok(())
     }
 
+    fn judge(&self, call: &Waiting<'_>) -> Judge<'_> {
+        let tools = &self.conversation.snapshot.setup.tools;
+        let own = tools.get(call.open.call.name()).filter(|_| !call.is_nested());
+        let schema = own.map(|tool| tool.definition().schema());
+        Judge { schema, limits: self.conversation.limits(&self.ctx) }
+    }
+
+    /// Ends the wait of each call whose deadline has passed.
+    pub(super) fn fail_overdue_calls(&mut self) -> Result<()> {
+        let Some(batch) = &self.conversation.batch else { return Ok(()) };
+        let facts: Vec<Fact> = batch.tail.read(|open| {
+            open.waiting().into_iter().filter(is_overdue).map(|call| overdue(&call)).collect()
+        });
+        if !facts.is_empty() {
+            let shown = facts.iter().flat_map(|fact| self.conversation.state().shown(fact));
+            shown.for_each(|event| self.control.events.emit(|| event));
+            batch.tail.note(facts, &[], &self.conversation.outlet)?;
+        }
+        Ok(())
+    }
+}
+
+/// The facts of `decisions`, for a process that has not got the agent.
+pub(crate) fn decisions_as_facts(state: &RunState, decisions: &[Decision]) -> Result<Vec<Fact>> {
+    let mut waiting = state.open().map(OpenCalls::waiting).unwrap_or_default();
+    waiting.retain(|call| !is_overdue(call));
+    let fact = |decision: &Decision| {
+        let at = waiting.iter().position(|call| call.shown().id() == decision.call_id());
+        let call = waiting.swap_remove(at.ok_or_else(|| not_pending(decision))?);
+        Ok(call.addressed(Judge::default().decided(&call, decision)?))
+    };
+    decisions.iter().map(fact).collect()
+}
+
+/// What a decision is held against.
+#[derive(Default)]
+struct Judge<'a> {
+    /// That of the call's tool, as this process has it.
+    schema: Option<&'a Schema>,
+    limits: Limits,
+}
+
+impl Judge<'_> {
     fn decided(&self, call: &Waiting<'_>, decision: &Decision) -> Result<CallFact> {
         let written = &call.open.call;
         let misplaced = |what: &str, how: &str| {
@@ -95,18 +138,15 @@ impl Driver {
     /// `value`, if it fits the schema that `call` waits with.
     fn read(&self, call: &Waiting<'_>, value: &Value, what: &str) -> Result<Value> {
         let name = call.open.call.name();
-        let own = self.conversation.snapshot.setup.tools.get(name).filter(|_| !call.is_nested());
-        let schema = match (&call.wait.schema, own) {
-            (_, Some(tool)) if call.wait.awaited == Awaited::Decision => {
-                tool.definition().schema().clone()
-            }
+        let schema = match (&call.wait.schema, self.schema) {
+            (_, Some(own)) if call.wait.awaited == Awaited::Decision => own.clone(),
             (Some(schema), _) => Schema::new(schema.clone())?,
             // The tool has gone, so the call will fail whatever it is given.
             (None, _) => return Ok(value.clone()),
         };
         let is_bare = schema.is_wrapped() && call.wait.awaited == Awaited::Result;
         let json = if is_bare { json!({ "value": value }).to_string() } else { value.to_string() };
-        let mut limits = self.conversation.limits(&self.ctx);
+        let mut limits = self.limits;
         if call.wait.awaited == Awaited::Result {
             limits.argument_bytes = limits.tool_result_bytes;
         }
@@ -115,23 +155,10 @@ impl Driver {
             Error::new(ErrorKind::InvalidInput, message)
         })
     }
+}
 
-    /// Ends the wait of each call whose deadline has passed.
-    pub(super) fn fail_overdue_calls(&mut self) -> Result<()> {
-        let Some(batch) = &self.conversation.batch else { return Ok(()) };
-        let facts: Vec<Fact> = batch.tail.read(|open| {
-            let is_overdue = |call: &Waiting<'_>| {
-                call.wait.deadline.is_some_and(|at| at <= millis_from_now(Duration::ZERO))
-            };
-            open.waiting().into_iter().filter(is_overdue).map(|call| overdue(&call)).collect()
-        });
-        if !facts.is_empty() {
-            let shown = facts.iter().flat_map(|fact| self.conversation.state().shown(fact));
-            shown.for_each(|event| self.control.events.emit(|| event));
-            batch.tail.note(facts, &[], &self.conversation.outlet)?;
-        }
-        Ok(())
-    }
+fn is_overdue(call: &Waiting<'_>) -> bool {
+    call.wait.deadline.is_some_and(|at| at <= millis_from_now(Duration::ZERO))
 }
 
 fn overdue(call: &Waiting<'_>) -> Fact {

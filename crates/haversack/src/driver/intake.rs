@@ -233,7 +233,7 @@ fn with_ids(messages: &History) -> Result<History> {
     Ok(messages.iter().map(named).collect())
 }
 
-fn refuse_waiting(open: &OpenCalls) -> Result<()> {
+pub(crate) fn refuse_waiting(open: &OpenCalls) -> Result<()> {
     let waiting = open.waiting();
     let Some(first) = waiting.first() else { return Ok(()) };
     let alike = waiting.iter().filter(|call| call.wait.awaited == first.wait.awaited);

@@ -100,10 +100,10 @@ impl Invoker<'_> {
 
     fn pause(&self, tool: &AnyTool, call: &ToolCall) -> Prepared {
         let definition = tool.definition();
-        // The root takes the decision, and has not got a child's tools.
-        let is_child = matches!(self.conversation.outlet, Outlet::Child(_));
+        // Whoever takes the decision may not have the tool: the root of a child, or another process.
+        let is_far = matches!(self.conversation.outlet, Outlet::Child(_) | Outlet::Session(_));
         Prepared::Pause(Wait {
-            schema: is_child.then(|| definition.schema().as_value().clone()),
+            schema: is_far.then(|| definition.schema().as_value().clone()),
             deadline: definition.deadline().map(millis_from_now),
             ..Wait::new(Awaited::Decision, call.arguments().clone())
         })

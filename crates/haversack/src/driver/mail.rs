@@ -11,7 +11,7 @@ use crate::event::Event;
 use crate::input::InputKind;
 use crate::journal::{Lease, keys};
 use crate::machine::{Effect, Fact};
-use crate::sync::CancelToken;
+use crate::sync::{CancelToken, lock};
 
 impl Driver {
     /// Makes it a run that others follow, and that leaves off when its process shuts down. If it ends
@@ -21,6 +21,24 @@ impl Driver {
         let (sender, kept) = oneshot::channel();
         self.next_turn = Some(sender);
         kept
+    }
+
+    /// Makes it a run that others follow, and that leaves off for its scheduler.
+    pub(crate) fn set_advanced(&mut self, requests: u32, leave: CancelToken) {
+        self.be_followed();
+        self.conversation.options.leave = Some(leave);
+        self.requests_left = Some(requests);
+        self.takes_lease_first = true;
+        self.salvage.will_be_retried = true;
+    }
+
+    /// Counts a request that is about to be made. False if it is to be left to the next worker.
+    pub(super) fn may_ask(&mut self) -> bool {
+        let Some(left) = &mut self.requests_left else { return true };
+        // No other worker would have the turn's `temp:` keys.
+        let may = *left > 0 || !lock(&self.conversation.snapshot.temp).is_empty();
+        *left = left.saturating_sub(1);
+        may
     }
 
     /// Points a spawned run at the session as it has been read anew.
@@ -48,7 +66,8 @@ impl Driver {
         let ended = self.conversation.state().runs_ended();
         let stop = CancelToken::new();
         let is_open = self.conversation.state().outcome().is_none_or(|it| it.is_waiting());
-        let is_same_turn = is_open && !matches!(self.input, InputKind::Messages(_));
+        let was_queued = self.requests_left.is_some() && !self.inbox.is_empty();
+        let is_same_turn = (is_open || was_queued) && !matches!(self.input, InputKind::Messages(_));
         match signals.stop {
             // It was meant for a worker that died. A new message overrules it.
             Some(meant) if meant == ended && is_same_turn => stop.cancel(),

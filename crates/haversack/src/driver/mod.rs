@@ -44,5 +44,7 @@ pub(crate) use answer::AnswerCheck;
 pub(crate) use batch::Batch;
 pub(crate) use by_hand::execute_alone;
 pub(crate) use conversation::Conversation;
+pub(crate) use decide::decisions_as_facts;
+pub(crate) use intake::refuse_waiting;
 pub(crate) use step::Step;
 pub(crate) use work::Driver;

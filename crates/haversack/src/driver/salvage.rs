@@ -37,6 +37,8 @@ pub(super) struct Salvage {
     pub(super) unpublished: Tally,
     /// Whether a request for messages that have had no reply is being made.
     pub(super) is_asking: bool,
+    /// Whether an error that is retryable leaves the turn open.
+    pub(super) will_be_retried: bool,
     phase: Phase,
 }
 
@@ -56,6 +58,7 @@ impl Salvage {
             scope: None,
             unpublished: Tally::default(),
             is_asking: false,
+            will_be_retried: false,
             phase: Phase::Intake,
         }
     }
@@ -106,14 +109,14 @@ impl Salvage {
     }
 
     pub(super) fn keep_failure(&mut self, error: &Error, events: &Events) {
+        if self.will_be_retried && error.is_retryable() {
+            return self.keep(std::iter::empty(), events);
+        }
         let asked =
             self.published.as_ref().filter(|_| self.is_asking && error.kind() != ErrorKind::Config);
         let refused = asked.and_then(|asked| asked.state().refusal(is_refusal(error)));
         let can_be_stored = !matches!(error.kind(), ErrorKind::Store | ErrorKind::Conflict);
-        let failed = (self.phase == Phase::Work && can_be_stored).then(|| Fact::Failed {
-            kind: format!("{:?}", error.kind()),
-            message: error.provider().map(|_| error.message().to_owned()),
-        });
+        let failed = (self.phase == Phase::Work && can_be_stored).then(|| Fact::failure(error));
         self.keep(refused.into_iter().chain(failed), events);
     }
 

@@ -46,6 +46,8 @@ pub(crate) struct Driver {
     /// The open calls are to be run, even in a loop that the caller writes.
     pub(super) runs_open_calls: bool,
     pub(super) has_reply: bool,
+    /// Present if a scheduler advances the run, and tries again when it fails.
+    pub(super) requests_left: Option<u32>,
     /// An earlier run was asked to end, and did not get to.
     pub(super) was_ending: bool,
     /// Whether hooks are now preparing a message or a reply, rather than looking back on one.
@@ -86,6 +88,7 @@ impl Driver {
             next_turn: None,
             runs_open_calls: false,
             has_reply: false,
+            requests_left: None,
             arrived: Tally::default(),
             outputs: Vec::new(),
             written: Vec::new(),
@@ -173,6 +176,7 @@ impl Driver {
                 Effect::Ask | Effect::RunCalls if self.conversation.options.is_leaving() => {
                     return Ok(None);
                 }
+                Effect::Ask if !self.may_ask() => return Ok(None),
                 Effect::Ask => {
                     let span = self.handed_to.span();
                     self.ask().instrument(span).await?;

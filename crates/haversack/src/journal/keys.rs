@@ -1,6 +1,11 @@
 //! The state keys through which processes reach a run. No program can store a `temp:` key.
 
 pub(crate) const PREFIX: &str = "temp:";
+/// What a scheduler's worker needs to know to take the session's turns.
+pub(crate) const ASSIGNMENT: &str = "temp:assignment";
+/// Present while a scheduler is to take the session further. It is `true`, or the key of the unread
+/// message that is getting its last try.
+pub(crate) const SUBMITTED: &str = "temp:due";
 /// Then an id that sorts by time. Each holds a message that no run has taken yet.
 pub(crate) const INBOX: &str = "temp:inbox/";
 /// Present from the beginning of a turn whose tools the library runs, to its end.

@@ -24,6 +24,7 @@ pub(crate) struct Signals {
     /// How many runs had ended when the stop was asked for.
     pub(crate) stop: Option<u64>,
     pub(crate) is_open: bool,
+    pub(crate) submitted: Option<String>,
     /// The batches of a reply that was never stored.
     pub(super) drafts: Vec<String>,
 }
@@ -37,6 +38,8 @@ impl Signals {
         for (key, json) in stored {
             match &*key {
                 keys::OPEN => signals.is_open = true,
+                keys::ASSIGNMENT => {}
+                keys::SUBMITTED => signals.submitted = Some(json),
                 keys::STOP => signals.stop = json.parse().ok(),
                 _ if key.starts_with(keys::DRAFT) => signals.drafts.push(key),
                 // One that a newer release has left is for that to take.

@@ -242,6 +242,11 @@ impl Fact {
         Self::Call { id: id.into(), fact }
     }
 
+    pub(crate) fn failure(error: &haversack_wire::Error) -> Self {
+        let message = error.provider().map(|_| error.message().to_owned());
+        Self::Failed { kind: format!("{:?}", error.kind()), message }
+    }
+
     /// What it adds to the cost of its run, and of every run around that.
     pub(crate) fn tally(&self) -> Tally {
         match self {

@@ -138,6 +138,11 @@ impl RunState {
         self.known_ids.iter().flat_map(|known| known.iter()).any(|known| &**known == id)
     }
 
+    /// The id of the message that began the newest turn.
+    pub(crate) fn turn_id(&self) -> Option<&str> {
+        self.input.as_ref()?.last()?.id()
+    }
+
     /// Whether the newest turn began with the message `id`.
     pub(crate) fn is_turn_of(&self, id: &str) -> bool {
         self.input.iter().flat_map(History::iter).any(|message| message.id() == Some(id))

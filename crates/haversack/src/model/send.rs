@@ -24,6 +24,14 @@ impl Model {
         })
     }
 
+    /// The model and its fallbacks, without retries.
+    pub(crate) fn sent_once(&self) -> Self {
+        self.clone().edited(|model| {
+            model.retry = haversack_wire::Retry::none();
+            model.fallbacks = model.fallbacks.iter().map(Self::sent_once).collect();
+        })
+    }
+
     /// The model and its fallbacks, with `wrapper` around their providers.
     pub(crate) fn wrapped(&self, wrapper: &Wrapper) -> Self {
         self.clone().edited(|model| {

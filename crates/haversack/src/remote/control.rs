@@ -35,15 +35,13 @@ impl Sessions {
         }
         History::from(vec![message.clone()]).validate()?;
         let fenced = self.store().fence(session).await?;
-        if Signals::read(self, session, keys::DRAFT).await?.inbox.len() >= INBOX_LIMIT {
-            let message = format!("{INBOX_LIMIT} messages wait for this session's run already");
-            return Err(Error::new(ErrorKind::LimitExceeded, message));
-        }
+        let waiting = Signals::read(self, session, keys::DRAFT).await?.inbox.len();
         let message =
             if message.id().is_some() { message } else { message.with_id(unique_id("msg_")) };
-        let json = serde_json::to_string(&message).expect("messages have only string keys");
         let store = fenced.as_deref().unwrap_or(self.store());
-        store.set_state(Owner::Session(session), &inbox_key(), Some(&json)).await?;
+        for (key, json) in as_mail(vec![message], waiting)? {
+            store.set_state(Owner::Session(session), &key, json.as_deref()).await?;
+        }
         self.hub().channel(session).signalled.send_replace(());
         self.status(session).await
     }
@@ -58,7 +56,9 @@ impl Sessions {
         wait_for_dropped_runs(session, self.lease()).await;
         // A fence would leave a trace of a session that is not there, or has been erased.
         let journal = self.store().load_part(session, usize::MAX, usize::MAX).await?;
-        if journal.entries.is_empty() && journal.writer.is_none() {
+        let signals = Signals::read(self, session, keys::DRAFT).await?;
+        let is_queued = signals.submitted.is_some() && !signals.inbox.is_empty();
+        if journal.entries.is_empty() && journal.writer.is_none() && !is_queued {
             return Ok(false);
         }
         let fenced = self.store().fence(session).await?;
@@ -67,7 +67,9 @@ impl Sessions {
         loop {
             let Loaded { state, revision, is_held, end, .. } =
                 Loaded::newest(store, session).await?;
-            if is_held {
+            let is_over = state.outcome().is_some_and(|outcome| !outcome.is_waiting());
+            // A worker that is yet to come ends the turn as soon as it has stored the message.
+            if is_held || (is_queued && is_over) {
                 if has_asked {
                     return Ok(true);
                 }
@@ -78,7 +80,7 @@ impl Sessions {
                 has_asked = true;
                 continue;
             }
-            if state.outcome().is_some_and(|outcome| !outcome.is_waiting()) {
+            if is_over {
                 return Ok(has_asked);
             }
             let mut commit = Commit::new(revision, unique_id("writer_"));
@@ -107,6 +109,19 @@ impl Sessions {
         self.hub().shutdown.cancel();
         let _ = self.hub().spawned.subscribe().wait_for(|count| *count == 0).await;
     }
+}
+
+/// The keys that leave `messages` behind so many that are `waiting`.
+pub(crate) fn as_mail(
+    messages: Vec<Message>,
+    waiting: usize,
+) -> Result<Vec<(String, Option<String>)>> {
+    if !messages.is_empty() && waiting + messages.len() > INBOX_LIMIT {
+        let message = format!("{INBOX_LIMIT} messages wait for this session's run already");
+        return Err(Error::new(ErrorKind::LimitExceeded, message));
+    }
+    let json = |message| serde_json::to_string(message).expect("messages have only string keys");
+    Ok(messages.iter().map(|message| (inbox_key(), Some(json(message)))).collect())
 }
 
 /// The facts that end the turn at `state`, on which nobody is working.

@@ -144,6 +144,9 @@ impl Reader {
             first_line = shown.first_line + shown.lines.len();
             false
         });
+        // First, since a worker stores its last facts before it takes the mark off.
+        let submitted =
+            self.sessions.store().get_state(Owner::Session(&self.id), keys::SUBMITTED).await?;
         let journal = self.load_after(first_line).await?;
         let store = self.sessions.store();
         let has_moved = journal.revision != self.revision;
@@ -184,7 +187,7 @@ impl Reader {
             }
             shown.lines.extend(lines);
             shown.draft.extend(pieces);
-            shown.is_running = journal.writer.is_some();
+            shown.is_running = journal.writer.is_some() || submitted.is_some();
             shown.reads_ended = number;
         });
         Ok(())

@@ -3,6 +3,7 @@
 //! The store is all that the processes share. What a run has done is in its journal, and all else
 //! is in a few [state keys](crate::journal::keys).
 
+mod assignment;
 mod control;
 mod cursor;
 mod feed;
@@ -10,6 +11,9 @@ mod follower;
 mod status;
 mod transcript;
 
+pub use assignment::Advanced;
+pub(crate) use assignment::Standing;
+pub(crate) use control::as_mail;
 pub use cursor::EventCursor;
 pub use follower::{Followed, Follower};
 pub use status::SessionStatus;

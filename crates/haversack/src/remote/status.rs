@@ -16,7 +16,8 @@ use crate::store::{SessionId, Sessions};
 pub enum SessionStatus {
     /// Its last turn is over, or it has had none.
     Idle,
-    /// A run has it. One whose process has died counts until its lease runs out.
+    /// A run has it, or a [scheduler](crate::Agent::submit) is to see to that. A run whose process
+    /// has died counts until its lease runs out.
     Running,
     /// Calls wait for [`Decision`](crate::Decision)s.
     #[non_exhaustive]
@@ -75,11 +76,25 @@ impl Sessions {
         if loaded.is_held {
             return Ok(SessionStatus::Running);
         }
-        Ok(at_rest(&loaded.state, &Signals::read(self, session, keys::DRAFT).await?))
+        let signals = Signals::read(self, session, keys::DRAFT).await?;
+        Ok(match at_rest(&loaded.state, &signals) {
+            status if status.is_due() && signals.submitted.is_some() => SessionStatus::Running,
+            status => status,
+        })
     }
 }
 
-fn at_rest(state: &RunState, signals: &Signals) -> SessionStatus {
+impl SessionStatus {
+    /// Whether a run would have work to do.
+    pub(crate) fn is_due(&self) -> bool {
+        match self {
+            Self::Waiting { deadline, .. } => deadline.is_some_and(|at| at <= SystemTime::now()),
+            status => *status == Self::Interrupted,
+        }
+    }
+}
+
+pub(super) fn at_rest(state: &RunState, signals: &Signals) -> SessionStatus {
     // A worker that died with other calls running has left more than those that wait.
     let waits = state.open().filter(|_| state.waiting_outcome().is_some() && !signals.is_open);
     match (state.progress(), waits) {

@@ -90,12 +90,12 @@ pub mod __private;
 pub use haversack_local as local;
 pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
 pub use haversack_wire::{
-    BoxError, BoxFuture, Capabilities, Citation, Connection, Content, Echo, Embedder,
-    EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason, History, HttpClient, HttpProvider,
-    Limits, Media, MediaSource, Message, Origin, OutputMode, OutputSpec, Params, Part, PartId,
-    PartKind, Protocol, Provider, Providers, RawReply, Reply, ReplyBuilder, Request, Result, Retry,
-    Role, Schema, SchemaError, Source, Str, Thinking, ToolCall, ToolChoice, ToolResult, ToolSpec,
-    Trim, Usage, Visibility, quirks,
+    BoxError, BoxFuture, Capabilities, Citation, Connection, Content, Credential, CredentialSource,
+    Echo, Embedder, EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason, History,
+    HttpClient, HttpProvider, Limits, Media, MediaSource, Message, Origin, OutputMode, OutputSpec,
+    Params, Part, PartId, PartKind, Protocol, Provider, Providers, RawReply, Reply, ReplyBuilder,
+    Request, Result, Retry, Role, Schema, SchemaError, Source, Str, Thinking, ToolCall, ToolChoice,
+    ToolResult, ToolSpec, Trim, Usage, Visibility, quirks,
 };
 pub use {bytes, http, http_body, schemars, serde, serde_json};
 

@@ -7,8 +7,9 @@
 use futures_util::TryStreamExt;
 use haversack::local::{Local, LocalEmbedder};
 use haversack::{
-    Content, Context, Embedder, ErrorKind, Format, History, Message, Model, OutputMode, Params,
-    Request, Retry, Schema, Shared, ToolCall, ToolChoice, ToolResult, ToolSpec, call, tool, tools,
+    Agent, Content, Context, Embedder, ErrorKind, Event, Format, History, Message, Model,
+    OutputMode, Params, Request, Retry, Schema, Sessions, Shared, ToolCall, ToolChoice, ToolResult,
+    ToolSpec, call, tool, tools,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -186,6 +187,52 @@ async fn special_tokens_stay_text_and_a_long_prompt_is_refused() {
         error.kind() == ErrorKind::ContextLength && error.message().contains("32768"),
         "{error}"
     );
+}
+
+/// Read a day of the ship's log.
+#[tool]
+fn read_log(day: u32) -> String {
+    format!("Day {day}. {}", "The wind held from the west, and nothing was sighted. ".repeat(400))
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn a_run_goes_on_past_the_window() {
+    let (model, _turn) = default_model().await;
+    let step = |day: u32, text: String| {
+        let call = ToolCall::new(format!("call_{day}"), "read_log", format!(r#"{{"day":{day}}}"#));
+        [Message::assistant(call.clone()), Message::tool_results([ToolResult::new(&call, text)])]
+    };
+    let mut history =
+        History::from(vec![Message::user("Read the log. In which port did we land?")]);
+    history.extend((1..=8).flat_map(|day| step(day, read_log(day))));
+    history.extend(step(9, "Day 9. We landed in the port of Falmouth. The log ends here.".into()));
+    let model = model.max_tokens(60);
+    assert_eq!(model.call(&history).await.unwrap_err().kind(), ErrorKind::ContextLength);
+
+    let mate = Agent::new("mate").model(model).tools(tools![read_log]).max_steps(4);
+    let run = mate.run(&Context::new(()), &history).await.unwrap();
+    assert!(run.text().contains("Falmouth"), "{run:?}");
+    assert!(history.iter().eq(run.messages().iter().take(history.len())));
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs a real model"]
+async fn a_session_goes_on_with_the_models_own_summaries() {
+    const WINDOW: u64 = 1_500;
+    let (model, _turn) = default_model().await;
+    let clerk = Agent::new("clerk").model(model.context_window(WINDOW).max_tokens(16));
+    let sessions = Sessions::in_memory();
+    let ctx = Context::new(()).with_session(&sessions, "app", "ann", "log");
+    for day in 1..=12 {
+        let weather = "The wind held from the west, and nothing was sighted. ".repeat(20);
+        let run = clerk.run(&ctx, format!("Note this for day {day}: {weather}")).await.unwrap();
+        assert!(run.usage().total_tokens() <= WINDOW && !run.text().is_empty(), "{run:?}");
+    }
+    let events = sessions.transcript(ctx.session()).await.unwrap().events;
+    let is_summary = |event: &Event| matches!(event, Event::Compacted { summary: Some(text), .. } if text.contains("wind"));
+    assert!(events.iter().any(is_summary), "{events:?}");
+    assert_eq!(sessions.history(ctx.session()).await.unwrap().len(), 24);
 }
 
 #[tokio::test]

@@ -44,7 +44,8 @@ async fn remote_tools_run_beside_local_ones() {
 
         assert_eq!(response.text(), "Done.");
         let last = script.requests().pop().unwrap();
-        let offered: Vec<_> = last.tools.iter().map(|t| (t.name(), t.description())).collect();
+        let own = last.tools.iter().filter(|tool| tool.name() != "read_stored_result");
+        let offered: Vec<_> = own.map(|t| (t.name(), t.description())).collect();
         assert_eq!(
             offered,
             [("city", "Where we are."), ("shop_who_am_i", "Say who is signed in.")]

@@ -48,7 +48,12 @@ impl Actor {
         let mut said = request.history.by_role(Role::User).rev();
         let script = said.find_map(|message| serde_json::from_str::<Script>(&message.text()).ok());
         let Some(script) = script else { return vec![Act::Text("No script.".into())] };
-        let tools: Vec<&str> = request.tools.iter().map(|tool| tool.name()).collect();
+        let tools: Vec<&str> = request
+            .tools
+            .iter()
+            .map(|tool| tool.name())
+            .filter(|&it| it != "read_stored_result")
+            .collect();
         let mut requests = self.requests.lock().unwrap();
         let earlier = requests.entry(script.id).or_default();
         earlier.push(json!({"history": request.history, "tools": tools}));

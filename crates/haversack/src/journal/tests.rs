@@ -7,11 +7,14 @@ use haversack_wire::{Content, Error, ErrorKind, Request, Schema, Trim};
 use serde_json::{Value, json};
 
 use super::reading::Loaded;
+use crate::compaction::tokens_of;
 use crate::hook::{self, AfterStep};
 use crate::machine::RunState;
 use crate::store::Commit;
 use crate::testing::{ScriptedModel, ScriptedReply};
-use crate::{Agent, Context, Decision, FnTool, Input, Later, Sessions, ToolDefinition, Toolkit};
+use crate::{
+    Agent, Context, Decision, FnTool, Input, Later, Model, Sessions, ToolDefinition, Toolkit,
+};
 
 thread_local! {
     /// The states that stored conversations have had, in order.
@@ -39,13 +42,25 @@ fn pick(seed: u64, salt: usize, bound: usize) -> usize {
     (crate::digest::stable(format!("{seed} {salt} {seed}").as_bytes()) >> 80) as usize % bound
 }
 
-fn model(seed: u64) -> ScriptedModel {
+/// From this seed on, replies are long and the window is small.
+const CROWDED_FROM: u64 = 12;
+const WINDOW: u64 = 700;
+
+fn model(seed: u64, is_crowded: bool) -> Model {
     let asked = Mutex::new(0);
-    ScriptedModel::from_fn(move |request: &Request| {
+    let script = ScriptedModel::from_fn(move |request: &Request| {
         request.history.validate().unwrap();
+        let tokens = tokens_of(request.history.iter());
+        if is_crowded && request.tools.is_empty() {
+            return ScriptedReply::new().text("A summary.").usage(tokens, 1);
+        }
+        if is_crowded && tokens > WINDOW {
+            return ScriptedReply::new().error(Error::new(ErrorKind::ContextLength, "too long"));
+        }
         let mut asked = asked.lock().unwrap();
         *asked += 10;
-        let reply = ScriptedReply::new().text("Some words").usage(3, 1);
+        let reply = ScriptedReply::new().text("Some words".repeat(if is_crowded { 30 } else { 1 }));
+        let reply = reply.usage(tokens, 1);
         match pick(seed, *asked, 9) {
             0 => reply.error(Error::new(ErrorKind::Server, "down")),
             1..=3 => reply,
@@ -54,7 +69,12 @@ fn model(seed: u64) -> ScriptedModel {
                 reply.call(tool, if tool == "helper" { json!({"task": "Go"}) } else { json!({}) })
             }),
         }
-    })
+    });
+    if is_crowded && seed.is_multiple_of(2) {
+        script.model().context_window(WINDOW)
+    } else {
+        script.model()
+    }
 }
 
 fn agent(name: &str, depth: usize) -> Agent<Ran> {
@@ -72,7 +92,7 @@ fn agent(name: &str, depth: usize) -> Agent<Ran> {
                     "stop" => ctx.run().stop(),
                     _ => ctx.state().set("last", name).await?,
                 }
-                Ok(Content::from("Done."))
+                Ok(Content::from("Done. ".repeat(if name == "alone" { 50 } else { 1 })))
             });
         tool.with_approval(move |_, _| name == "guarded")
     };
@@ -116,8 +136,8 @@ async fn converse(ctx: &Context<Ran>, seed: u64, runs: usize) {
     }
 }
 
-fn context(seed: u64, sessions: &Sessions, ran: Vec<String>) -> Context<Ran> {
-    Context::new(Mutex::new(ran)).with_model(model(seed)).with_session(sessions, "app", "ann", "s")
+fn context(model: Model, sessions: &Sessions, ran: Vec<String>) -> Context<Ran> {
+    Context::new(Mutex::new(ran)).with_model(model).with_session(sessions, "app", "ann", "s")
 }
 
 /// Ids and all, which equality leaves out.
@@ -128,14 +148,17 @@ fn whole(state: &RunState) -> Value {
 #[tokio::test]
 async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_again() {
     let mut crashes = 0;
-    for seed in 0..12 {
+    let mut summaries = 0;
+    for seed in 0..CROWDED_FROM + 6 {
+        let is_crowded = seed >= CROWDED_FROM;
         LIVE.take();
         let sessions = Sessions::in_memory();
-        let ctx = context(seed, &sessions, Vec::new());
+        let ctx = context(model(seed, is_crowded), &sessions, Vec::new());
         converse(&ctx, seed, 6).await;
         let live: Vec<_> = LIVE.take().iter().map(whole).collect();
         let entries = sessions.store().load(ctx.session()).await.unwrap().entries;
 
+        summaries += entries.iter().filter(|line| line.contains(r#""summary":{"#)).count();
         let mut unseen = &live[..];
         for length in 1..=entries.len() {
             let loaded = Loaded::fold(&entries[..length]).unwrap();
@@ -159,7 +182,7 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
             let mut commit = Commit::new(0, "crashed");
             commit.entries = entries[..length].to_vec();
             survivor.store().commit(ctx.session(), commit).await.unwrap();
-            let ctx = context(seed + 100, &survivor, ran);
+            let ctx = context(model(seed + 100, is_crowded), &survivor, ran);
             converse(&ctx, seed, 1).await;
             let mut ran = ctx.deps.lock().unwrap().clone();
             ran.sort();
@@ -167,5 +190,5 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
             crashes += 1;
         }
     }
-    assert!(crashes > 500, "{crashes}");
+    assert!(crashes > 500 && summaries > 5, "{crashes}, {summaries}");
 }

@@ -48,8 +48,9 @@ pub(crate) fn schema(tool: impl Tool) -> Value {
     tool.definition().schema().as_value().clone()
 }
 
+/// The program's own tools.
 pub(crate) fn offered(request: &Request) -> Vec<&str> {
-    request.tools.iter().map(haversack::ToolSpec::name).collect()
+    request.tools.iter().map(|tool| tool.name()).filter(|&it| it != "read_stored_result").collect()
 }
 
 /// A model that answers every request in the same words.

@@ -116,8 +116,9 @@ pub(crate) fn texts(history: &History) -> Vec<String> {
     history.iter().map(|message| message.text().to_string()).collect()
 }
 
+/// The program's own tools.
 pub(crate) fn offered(request: &Request) -> Vec<&str> {
-    request.tools.iter().map(|tool| tool.name()).collect()
+    request.tools.iter().map(|tool| tool.name()).filter(|&it| it != "read_stored_result").collect()
 }
 
 pub(crate) fn system_prompts(model: &ScriptedModel) -> Vec<String> {

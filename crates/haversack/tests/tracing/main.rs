@@ -1,6 +1,7 @@
 //! Spans, as the OpenTelemetry SDK exports them.
 
 mod attributes;
+mod compaction;
 mod content;
 mod nesting;
 mod recorder;

@@ -88,8 +88,8 @@ pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Builds a `Toolkit`, and checks that its tools agree on their deps and differ in name.
 ///
-/// A bare path names a `#[tool]` function. `..expr` splices in a value: a toolkit, a tool, a
-/// toolbox, or a collection of those. Any other expression is one tool. So a variable is
+/// A bare path names a `#[tool]` or `#[agent]` function. `..expr` splices in a value: a toolkit, a
+/// tool, an agent, a toolbox, or a collection of those. Any other expression is one tool. So a variable is
 /// written `..variable`; without the dots the compiler looks for a type of that name.
 ///
 /// ```
@@ -123,7 +123,7 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// | `spare_tools = […]` | tools that are not offered until the run adds them |
 /// | `spare_models = […]` | models that the run may switch to, and a stored session finds again |
 /// | `max_steps`, `max_total_tokens`, `max_concurrent_tools`, `compaction` | as the builder's methods |
-/// | `hooks = […]`, `handoffs = […]` | hooks, and agents that the model may hand over to |
+/// | `hooks = […]`, `handoffs = […]` | hooks, with `..list` for several, and agents that the model may hand over to |
 /// | `format = Type` | the type of the answer |
 /// | `format_with = …` | with `format`: a `Format<Type>` of your own |
 /// | `temperature = 0.2` and so on | any field of `Params`; `params = …` gives them all |
@@ -131,7 +131,9 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// | `schema` | adds `function::schema()`, the JSON schema of the arguments |
 /// | `crate = path` | where haversack is, if it is not a direct dependency |
 ///
-/// The options may use the function's parameters.
+/// The options may use the function's parameters, the context too, and are evaluated when it is
+/// called. If one has an `.await` or a `?`, they are evaluated when the call is sent, and an error
+/// fails the call as one of the body does.
 ///
 /// ```
 /// use haversack::{call, testing::ScriptedModel};
@@ -174,7 +176,12 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The body runs again before every step. It takes a `Context<Deps>` or nothing, in which case the
 /// agent fits any deps. The doc comment is the description that other agents see.
 ///
-/// It has the options of [`macro@call`] except `schema`, and also `description`.
+/// It has the options of [`macro@call`] except `schema`, and also `description`. Those that read the
+/// context, await or have a `?` are evaluated for each run, as `Agent::options_fn` describes.
+///
+/// The function's name can stand in `tools = […]`, where agents nest up to 8 deep. For that a hidden
+/// type has the same name. `tool = false` leaves it out, where a module has that name or in an
+/// `impl` block; such an agent, like a generic one, is listed as `name()`.
 ///
 /// ```
 /// use haversack::{Context, agent, testing::ScriptedModel};

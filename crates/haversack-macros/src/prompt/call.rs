@@ -5,18 +5,18 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, GenericParam, Generics, Ident, ItemFn, Lifetime, Lit, Pat, PatType, Receiver,
+    Attribute, GenericParam, Generics, Ident, ItemFn, Lifetime, Pat, PatType, Receiver,
     ReceiverKind, Type, parse_quote,
 };
 
 use super::settings::Settings;
 use super::version::version;
-use super::{body, function, types};
+use super::{body, function, timing, types};
 use crate::errors::Errors;
 use crate::parameters;
 use crate::syntax::context::{self, ContextParameter};
 use crate::syntax::docs::Docs;
-use crate::syntax::options::{literal, setter};
+use crate::syntax::options::setter;
 use crate::syntax::tokens::{bare, is_named, local, mentions, respan};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,18 +39,13 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
     let name = options.string("name", &mut errors);
     let name = name.map_or_else(|| sig.ident.unraw().to_string(), |name| name.value());
     let (context, others) = context::split(sig, &mut errors);
-    let schema = options.get("schema").and_then(|wanted| match literal(wanted) {
-        Some(Lit::Bool(wanted)) if !wanted.value => None,
-        Some(Lit::Bool(_)) => schema(&function, &others, haversack, &mut errors),
-        _ => {
-            errors.at(wanted, "expected `schema`, `schema = true` or `schema = false`");
-            None
-        }
-    });
+    let schema = match options.flag("schema", &mut errors) {
+        Some(true) => schema(&function, &others, haversack, &mut errors),
+        _ => None,
+    };
 
     let deps = context.as_ref().and_then(|context| context.deps(haversack)).unwrap_or(quote!(()));
-    let mut values =
-        Vec::from_iter(settings.format_with(&mut errors).map(|it| ("format_with", it)));
+    let mut values = Vec::new();
     match (kind, options.get("model")) {
         (Kind::Call, Some(model)) => values.push(("default_model", settings.model(model))),
         (Kind::Prompt, Some(model)) => errors.at(
@@ -61,17 +56,31 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
     }
     values.extend(settings.params().map(|params| ("default_params", params)));
     values.extend(settings.equipment(&deps, &mut errors));
-    // The options may read the arguments, so they are evaluated before the body takes those.
-    let variables: Vec<_> = (0..values.len()).map(|at| local(&format!("option{at}"))).collect();
-    let setters = values.iter().zip(&variables).map(|((method, value), variable)| {
-        setter(method, respan(&quote!(#variable), value.span()))
+    let mut format_setter = settings.format_setter();
+    let format_with = settings.format_with(&mut errors).map(|format| {
+        if timing::waits_or_fails(&format) {
+            errors.at(&format, "`format_with` is needed at once, so it cannot have `.await` or `?`");
+            return quote!(#haversack::Format::parser("", |_: &str| ::core::result::Result::Err("")));
+        }
+        format
     });
-    let setters: Vec<_> = settings.format_setter().into_iter().chain(setters).collect();
-    let values = values.iter().map(|(_, value)| value);
+    let format_with = format_with.map(|format| {
+        let variable = respan(&local("format").into_token_stream(), format.span());
+        format_setter =
+            Some(setter("format_with", quote!(::core::clone::Clone::clone(&#variable))));
+        let ty = settings.format();
+        quote!(let #variable: #haversack::Format<#ty> = #format;)
+    });
+    let is_deferred = values.iter().any(|(_, value)| timing::waits_or_fails(value));
 
     let lifetime = Lifetime::new("'call", Span::call_site());
-    let Inputs { declared, construction } =
+    let Inputs { declared, context_name, construction } =
         inputs(&function, context.as_ref(), &others, &lifetime, haversack);
+    let mut call =
+        with_options(&quote!(#construction.named(#name, #version) #format_setter), &values);
+    if is_deferred {
+        call = deferred(&call, context_name.as_ref(), format_setter.as_ref(), haversack);
+    }
     let generics = outliving(&sig.generics, &lifetime);
     let (ident, format, where_clause) = (&sig.ident, settings.format(), &generics.where_clause);
     let aliases = context.is_none().then(|| refuse_aliases(&others, haversack));
@@ -88,16 +97,53 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
         #where_clause
         {
             #aliases
-            #(let #variables = #values;)*
-            #construction.named(#name, #version) #(#setters)* #finish
+            #format_with
+            #call #finish
         }
         #schema
+    }
+}
+
+/// Statements that evaluate the options, and then `call` with them. They may read the arguments, so
+/// they come before the body takes those.
+fn with_options(call: &TokenStream, options: &[(&str, TokenStream)]) -> TokenStream {
+    let variables: Vec<_> = (0..options.len()).map(|at| local(&format!("option{at}"))).collect();
+    let setters = options.iter().zip(&variables).map(|((method, value), variable)| {
+        setter(method, respan(&quote!(#variable), value.span()))
+    });
+    let values = options.iter().map(|(_, value)| value);
+    quote!(#(let #variables = #values;)* #call #(#setters)*)
+}
+
+/// The same call, made only when it is sent, where its options can wait and fail.
+fn deferred(
+    call: &TokenStream,
+    context: Option<&Ident>,
+    format_setter: Option<&TokenStream>,
+    haversack: &TokenStream,
+) -> TokenStream {
+    let nothing = quote!(#haversack::Input::none());
+    let blank = match context {
+        Some(context) => quote!(#haversack::Call::with_context(#context, #nothing)),
+        None => quote!(#haversack::Call::new(#nothing)),
+    };
+    let context = Vec::from_iter(context);
+    quote! {
+        #haversack::__private::made_by(#blank #format_setter, {
+            #(let #context = ::core::clone::Clone::clone(#context);)*
+            async move {
+                #(let #context = &#context;)*
+                ::core::result::Result::<_, #haversack::BoxError>::Ok({ #call })
+            }
+        })
     }
 }
 
 struct Inputs {
     /// The parameters of the function that returns the builder.
     declared: Vec<TokenStream>,
+    /// Which of those is the context.
+    context_name: Option<Ident>,
     /// The builder, holding the body and its arguments.
     construction: TokenStream,
 }
@@ -133,7 +179,7 @@ fn inputs(
         declared.push(quote!(#(#lints)* #name: #ty));
     }
     let future = body::future(function, &bindings, "input", haversack);
-    let construction = match outer.zip(context) {
+    let construction = match outer.as_ref().zip(context) {
         Some((outer, context)) if is_named(&context.ty, "Context") => {
             quote!(#haversack::Call::from_context_fn(#outer, move |#inner| #future))
         }
@@ -142,7 +188,7 @@ fn inputs(
         }
         None => quote!(#haversack::Call::from_fn(move || #future)),
     };
-    Inputs { declared, construction }
+    Inputs { declared, context_name: outer, construction }
 }
 
 /// A context that passed for an argument would leave the call without its model and session.

@@ -3,11 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, ExprUnary, Lit, LitFloat, UnOp};
+use syn::{Expr, ExprRange, ExprUnary, Lit, LitFloat, UnOp};
 
 use crate::errors::Errors;
 use crate::syntax::names::check_model_id;
-use crate::syntax::options::{Grammar, Options, literal, setter};
+use crate::syntax::options::{Grammar, Options, literal, setter, ungrouped};
 use crate::syntax::tokens::respan;
 use crate::tool::list::ToolList;
 
@@ -126,10 +126,14 @@ impl Settings {
             }
             equipment.push((name, toolkit));
         }
-        for (option, method) in [("hooks", "hook"), ("handoffs", "handoff")] {
-            let items = options.list(option, errors);
-            equipment.extend(items.into_iter().map(|item| (method, item.into_token_stream())));
-        }
+        equipment.extend(options.list("hooks", errors).iter().map(|item| match ungrouped(item) {
+            Expr::Range(ExprRange { start: None, end: Some(list), .. }) => {
+                ("hooks", list.to_token_stream())
+            }
+            hook => ("hook", hook.to_token_stream()),
+        }));
+        let handoffs = options.list("handoffs", errors);
+        equipment.extend(handoffs.iter().map(|target| ("handoff", target.to_token_stream())));
         let spare_models = options.list("spare_models", errors);
         equipment.extend(spare_models.iter().map(|model| ("spare_model", self.model(model))));
         let limit = |name| Some((name, options.get(name)?.to_token_stream()));

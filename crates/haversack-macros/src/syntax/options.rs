@@ -93,6 +93,16 @@ impl Options {
         Some(literal.clone())
     }
 
+    /// An option that must be `name`, `name = true` or `name = false`.
+    pub(crate) fn flag(&self, name: &str, errors: &mut Errors) -> Option<bool> {
+        let value = self.get(name)?;
+        let Some(Lit::Bool(flag)) = literal(value) else {
+            errors.at(value, format!("expected `{name}`, `{name} = true` or `{name} = false`"));
+            return None;
+        };
+        Some(flag.value)
+    }
+
     /// The items of `name = [a, b]`.
     pub(crate) fn list(&self, name: &str, errors: &mut Errors) -> Vec<Expr> {
         match self.get(name) {

@@ -1,4 +1,4 @@
-//! Searches and rewrites on tokens, which spare every build syn's visitors.
+//! Searches and rewrites on tokens.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};

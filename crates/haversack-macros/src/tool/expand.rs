@@ -41,7 +41,7 @@ pub(super) fn this() -> Ident {
 
 /// The generics of a `Tool<__Deps>` or a `Toolbox<__Deps>`, given each context that is taken and
 /// who takes it.
-pub(super) fn with_deps(
+pub(crate) fn with_deps(
     generics: &Generics,
     needs: impl IntoIterator<Item = (TokenStream, TokenStream)>,
     haversack: &TokenStream,

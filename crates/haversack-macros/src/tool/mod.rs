@@ -1,13 +1,13 @@
 //! `#[tool]`, `#[toolbox]` and `tools![]`.
 
-mod expand;
+pub(crate) mod expand;
 pub(crate) mod list;
 mod parse;
 pub(crate) mod toolbox;
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{ForeignItemFn, ItemFn, ReturnType, parse_quote};
+use quote::{ToTokens, quote};
+use syn::{ForeignItemFn, Ident, ItemFn, ReturnType, Visibility, parse_quote};
 
 use crate::errors::Errors;
 use crate::parameters;
@@ -45,7 +45,13 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
     prepare(attrs, sig);
     let (ident, name) = (&sig.ident, &tool.name);
     let implementation = expand::implementation(&tool, &Host::function(ident));
-    let marker = quote! {
+    let marker = marker(vis, ident, name);
+    quote!(#errors #function #marker #implementation)
+}
+
+/// The type that has a function's name, and that a list of tools takes the name for.
+pub(crate) fn marker(vis: &Visibility, ident: &Ident, name: impl ToTokens) -> TokenStream {
+    quote! {
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
         #vis struct #ident {}
@@ -54,8 +60,7 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
             #[allow(dead_code)]
             pub const __TOOL_NAME: &'static str = #name;
         }
-    };
-    quote!(#errors #function #marker #implementation)
+    }
 }
 
 /// A tool that was declared without a body, as one that leaves its result for later.

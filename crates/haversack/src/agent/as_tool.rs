@@ -26,19 +26,59 @@ struct Assignment {
 }
 
 impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
-    /// This agent as a tool, named and described as it is.
+    /// This agent as a tool whose definition can be changed. An agent is a [`Tool`] as it is, with
+    /// its own name and description.
     ///
     /// Each call runs it with a fresh history and the same context. Its steps and tokens count toward
     /// the limits that were set for the run that called it, and if it escalates, that run does. If a
     /// call of its own waits, that run waits too, and takes the decision. After a crash it goes on
     /// from where it was.
     pub fn into_tool(self) -> AgentTool<D, F> {
-        let definition = ToolDefinition::new(
-            tool_name_of("", self.name()),
-            &*self.profile.description,
-            Schema::of::<Assignment>(),
-        );
-        AgentTool { agent: self, definition }
+        AgentTool { definition: Tool::<D>::definition(&self), agent: self }
+    }
+
+    pub(crate) async fn serve(
+        &self,
+        ctx: Context<D>,
+        arguments: Arguments,
+    ) -> Result<Content, ToolError> {
+        let Assignment { task } = arguments.parse()?;
+        let mut run = self.run(&ctx, task);
+        run.plan.complete().await?;
+        if let Some(model) = ctx.run().model() {
+            run.plan.fall_back_on(model);
+        }
+        let run = run.await.map_err(|error| match error.kind() {
+            ErrorKind::Tool | ErrorKind::Hook => ToolError::fatal(error),
+            ErrorKind::NoAnswer => ToolError::new(format!("The agent gave no answer: {error}")),
+            _ => error.into(),
+        })?;
+        if let Some(Outcome::Escalated { reason }) = run.outcome() {
+            ctx.run().escalate(reason);
+        }
+        run.parse()
+            .map_err(|error| ToolError::new(format!("The agent gave no answer: {error}")))?;
+        Ok(run.text().into())
+    }
+}
+
+impl<Whole, D, F> Tool<Whole> for Agent<D, F>
+where
+    Whole: ?Sized + Provides<D, Self>,
+    D: ?Sized + Send + Sync + 'static,
+    F: 'static,
+{
+    fn definition(&self) -> ToolDefinition {
+        let name = tool_name_of("", self.name());
+        ToolDefinition::new(name, &*self.profile.description, Schema::of::<Assignment>())
+    }
+
+    async fn call(&self, ctx: Context<Whole>, arguments: Arguments) -> Result<Content, ToolError> {
+        self.serve(ctx.part_for::<D, Self>(), arguments).await
+    }
+
+    fn is_child_run(&self) -> bool {
+        true
     }
 }
 
@@ -61,22 +101,7 @@ where
     }
 
     async fn call(&self, ctx: Context<Whole>, arguments: Arguments) -> Result<Content, ToolError> {
-        let (ctx, Assignment { task }) = (ctx.part_for::<D, Self>(), arguments.parse()?);
-        let mut run = self.agent.run(&ctx, task);
-        if let (None, Some(model)) = (&self.agent.profile.model, ctx.run().model()) {
-            run = run.default_model(model);
-        }
-        let run = run.await.map_err(|error| match error.kind() {
-            ErrorKind::Tool | ErrorKind::Hook => ToolError::fatal(error),
-            ErrorKind::NoAnswer => ToolError::new(format!("The agent gave no answer: {error}")),
-            _ => error.into(),
-        })?;
-        if let Some(Outcome::Escalated { reason }) = run.outcome() {
-            ctx.run().escalate(reason);
-        }
-        run.parse()
-            .map_err(|error| ToolError::new(format!("The agent gave no answer: {error}")))?;
-        Ok(run.text().into())
+        self.agent.serve(ctx.part_for::<D, Self>(), arguments).await
     }
 
     fn is_child_run(&self) -> bool {

@@ -91,14 +91,14 @@ where
     Made: same::Same<Agent<D, F>>,
 {
     fn into_handoff(self) -> Handoff<D, F> {
-        Handoff { target: Target::new(move || self().same().profile), types: PhantomData }
+        Handoff { target: Target::new(move || self().same().into_profile()), types: PhantomData }
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<D: ?Sized, F> IntoHandoff<D, F, ()> for Agent<D, F> {
     fn into_handoff(self) -> Handoff<D, F> {
-        let profile = self.profile;
+        let profile = self.into_profile();
         Handoff { target: Target::new(move || profile.clone()), types: PhantomData }
     }
 }

@@ -2,6 +2,7 @@
 
 mod as_tool;
 mod handoff;
+mod options;
 mod pipeline;
 mod scheduled;
 
@@ -17,7 +18,7 @@ pub use pipeline::{FedBy, Pipeline};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::call::{Call, Plan, Source};
+use crate::call::{Call, Computed, OptionsFn, Plan, Source};
 use crate::compaction::Compaction;
 use crate::context::{Context, ToolError, Toolkit};
 use crate::driver::AnswerCheck;
@@ -51,6 +52,7 @@ pub struct Agent<D: ?Sized = (), F = Text> {
     max_tokens: Option<u64>,
     checks: Vec<AnswerCheck>,
     compaction: Option<Arc<Compaction>>,
+    options: Option<OptionsFn>,
     deps: PhantomData<fn(&D)>,
 }
 
@@ -65,6 +67,7 @@ impl<D: ?Sized + Send + Sync + 'static> Agent<D> {
             max_tokens: None,
             checks: Vec::new(),
             compaction: None,
+            options: None,
             deps: PhantomData,
         }
     }
@@ -84,6 +87,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         plan.max_tokens = self.max_tokens;
         plan.checks.clone_from(&self.checks);
         plan.compaction.clone_from(&self.compaction);
+        plan.computed = self.options.clone().map(Computed::Agent);
         plan.format = Some(self.format.erased());
         Call::from_plan(plan, self.format.clone())
     }
@@ -160,6 +164,11 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         self.edited(|profile| profile.hooks.push(AnyHook::new(hook)))
     }
 
+    /// See [`Call::hooks`].
+    pub fn hooks(self, hooks: impl IntoIterator<Item: Hook<D>>) -> Self {
+        hooks.into_iter().fold(self, Self::hook)
+    }
+
     /// Answers with a `T`, which [`Response::parse`](crate::Response::parse) then gives.
     pub fn format<T: DeserializeOwned + JsonSchema + 'static>(self) -> Agent<D, T> {
         self.format_with(Format::new())
@@ -167,8 +176,17 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Answers in `format`.
     pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
-        let Self { profile, max_steps, max_tokens, compaction, deps, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, checks: Vec::new(), compaction, deps }
+        let Self { profile, max_steps, max_tokens, compaction, options, deps, .. } = self;
+        Agent {
+            profile,
+            format,
+            max_steps,
+            max_tokens,
+            checks: Vec::new(),
+            compaction,
+            options,
+            deps,
+        }
     }
 
     /// See [`Call::check_answer`]. Set the format first.
@@ -213,8 +231,17 @@ impl<F> Agent<(), F> {
     /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
     /// what has some.
     pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
-        let Self { profile, format, max_steps, max_tokens, checks, compaction, .. } = self;
-        Agent { profile, format, max_steps, max_tokens, checks, compaction, deps: PhantomData }
+        let Self { profile, format, max_steps, max_tokens, checks, compaction, options, .. } = self;
+        Agent {
+            profile,
+            format,
+            max_steps,
+            max_tokens,
+            checks,
+            compaction,
+            options,
+            deps: PhantomData,
+        }
     }
 }
 
@@ -225,6 +252,7 @@ impl<D: ?Sized, F> Clone for Agent<D, F> {
             format: self.format.clone(),
             checks: self.checks.clone(),
             compaction: self.compaction.clone(),
+            options: self.options.clone(),
             ..*self
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use haversack_wire::{History, Result};
+use haversack_wire::{BoxFuture, History, Result};
 
 use crate::context::AnyContext;
 use crate::driver::{Conversation, Driver};
@@ -11,7 +11,6 @@ use crate::input::InputKind;
 use crate::journal::{Cursor, Loaded, Outlet};
 use crate::machine::{CallFact, Fact, Finished, RunState, standing, without_open_reply};
 use crate::outcome::ToolStatus;
-use crate::saved::SavedRun;
 use crate::sync::CancelToken;
 
 /// How often to look whether the turn that another worker is taking has ended.
@@ -24,11 +23,22 @@ impl Conversation {
         let (cursor, loaded) = Cursor::open(sessions, id).await?;
         self.snapshot.pending_state = Some(cursor.pending_state().clone());
         self.outlet = Outlet::Session(cursor);
-        self.take_up(loaded.state, loaded.facts).map(|()| loaded.is_held)
+        self.take_up_in(ctx, loaded.state, loaded.facts).await.map(|()| loaded.is_held)
     }
 
-    pub(super) fn take_up_saved(&mut self, saved: &SavedRun) -> Result<()> {
-        self.take_up(RunState::fold(saved.facts()), saved.facts().to_vec())
+    /// [`Self::take_up`], for a run that may have been handed to agents that compute their options.
+    pub(super) fn take_up_in<'a>(
+        &'a mut self,
+        ctx: &'a AnyContext,
+        state: RunState,
+        facts: Vec<Fact>,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            if state.steering().agent != self.registry.first.agent {
+                self.registry.complete_visited(state.steering(), ctx).await?;
+            }
+            self.take_up(state, facts)
+        })
     }
 
     /// Takes `history` for the whole conversation, with the results that it has kept.
@@ -49,7 +59,7 @@ impl Conversation {
 impl Driver {
     /// Makes a run that is nested in a tool a child of its call. If the tool has run before, the
     /// child goes on from where it was.
-    pub(super) fn join_family(&mut self, messages: &History) -> Result<()> {
+    pub(super) async fn join_family(&mut self, messages: &History) -> Result<()> {
         let Some(family) = self.ctx.scope.as_ref().and_then(|scope| scope.family()) else {
             return Ok(());
         };
@@ -59,7 +69,7 @@ impl Driver {
             Some(state) => {
                 conversation.outlet = outlet;
                 let facts = vec![Fact::Restored(Arc::new(state.clone()))];
-                conversation.take_up(state, facts)?;
+                conversation.take_up_in(&self.ctx, state, facts).await?;
                 conversation.follow_earlier_models(&self.ctx, true);
                 self.input = InputKind::Again;
             }
@@ -109,7 +119,7 @@ impl Driver {
         let length =
             facts[began..].iter().take_while(|it| !matches!(it, Fact::Messages(_))).count();
         facts.truncate(began + length);
-        conversation.take_up(RunState::fold(&facts), facts)?;
+        conversation.take_up_in(&self.ctx, RunState::fold(&facts), facts).await?;
         if let Outlet::Session(cursor) = &mut conversation.outlet {
             cursor.fall_behind();
         }

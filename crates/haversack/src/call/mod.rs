@@ -1,6 +1,7 @@
 //! Asking a model: the one builder behind `#[call]`, `#[prompt]`, `Model::call`, agents and `resume`.
 
 mod advance;
+mod computed;
 mod count;
 mod entry;
 mod finding;
@@ -17,6 +18,7 @@ use std::marker::PhantomData;
 
 use haversack_wire::{BoxFuture, History, Result};
 
+pub(crate) use computed::{Computed, OptionsFn, prompt_error};
 pub(crate) use plan::{Plan, Source};
 pub use spawn::RunHandle;
 

@@ -28,6 +28,9 @@ pub(super) struct Opened {
 impl Plan<'_> {
     pub(super) async fn open(mut self, events: Events, purpose: Purpose) -> Result<Opened> {
         self.ctx.env.check_stray_action()?;
+        if self.computed.is_some() {
+            Box::pin(self.complete()).await?;
+        }
         let is_fresh = self.from.is_none();
         let renews_choice = self.params.as_ref().is_some_and(|it| it.tool_choice.is_some());
         let mut is_orphaned = self.from.as_ref().is_none_or(|step| step.is_restored);
@@ -59,7 +62,7 @@ impl Plan<'_> {
         if let (Purpose::Run, InputKind::Messages(messages), true) =
             (purpose, &driver.input, is_fresh)
         {
-            driver.join_family(&messages.clone())?;
+            driver.join_family(&messages.clone()).await?;
         }
         let conversation = &mut driver.conversation;
         let is_new_turn = matches!(driver.input, InputKind::Messages(_));
@@ -94,7 +97,10 @@ impl Plan<'_> {
         }
         match (saved, is_stored) {
             (Some(_), true) => return Err(misplaced_saved_run()),
-            (Some(saved), false) => conversation.take_up_saved(saved)?,
+            (Some(saved), false) => {
+                let facts = saved.facts().to_vec();
+                conversation.take_up_in(&self.ctx, RunState::fold(&facts), facts).await?;
+            }
             (None, true) => *is_held = Box::pin(conversation.load(&self.ctx)).await?,
             (None, false) => conversation.take_up(RunState::default(), Vec::new())?,
         }

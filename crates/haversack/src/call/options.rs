@@ -142,6 +142,11 @@ impl<F, C: Carrier> Call<'_, F, C> {
     pub fn hook(self, hook: impl Hook<C::Deps>) -> Self {
         self.planned(|plan| plan.profile_mut().hooks.push(AnyHook::new(hook)))
     }
+
+    /// Adds each of these hooks. [`hook::boxed`](crate::hook::boxed()) gives any hook the same type.
+    pub fn hooks(self, hooks: impl IntoIterator<Item: Hook<C::Deps>>) -> Self {
+        hooks.into_iter().fold(self, Self::hook)
+    }
 }
 
 impl<F: 'static, C: Carrier> Call<'_, F, C> {

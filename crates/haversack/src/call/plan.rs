@@ -5,6 +5,7 @@ use std::sync::Arc;
 use haversack_wire::{BoxFuture, History, Limits, Message, Params, Request, Result};
 use tracing::{Instrument, Span};
 
+use super::computed::Computed;
 use super::opening::{Opened, Purpose};
 use crate::compaction::Compaction;
 use crate::context::{AnyContext, Events, Scope};
@@ -35,6 +36,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) from: Option<Arc<Step>>,
     /// The profile, or when resuming, the active one with the caller's changes.
     pub(super) profile: Option<Arc<Profile>>,
+    /// Options that are still to be computed, and that yield to those here.
+    pub(crate) computed: Option<Computed<'a>>,
     pub(crate) format: Option<AnyFormat>,
     pub(crate) model: Option<Model>,
     pub(crate) params: Option<Box<Params>>,
@@ -54,6 +57,7 @@ impl<'a> Plan<'a> {
             input: None,
             from: None,
             profile,
+            computed: None,
             format: None,
             model: None,
             params: None,

@@ -37,6 +37,7 @@ impl Driver {
         };
 
         let is_handed_back = profile.agent == registry.first.agent;
+        let profile = self.conversation.registry.complete(profile, &self.ctx).await?;
         let unfiltered = self.history().clone();
         let filtered = self.filter_history(target.map(AsRef::as_ref), agent).await;
         let earlier = self.conversation.snapshot.setup.model(&self.ctx.env).cloned();

@@ -14,10 +14,22 @@ type Body<D, E> = dyn for<'a> Fn(Context<D>, &'a mut E) -> BoxFuture<'a, HookRes
 /// `D`.
 pub struct FnHook<D: ?Sized, E>(Arc<Body<D, E>>);
 
+/// What [`on`] takes: a closure or a function that is not async.
+#[diagnostic::on_unimplemented(
+    message = "`hook::on` takes a closure that is not async, and returns a `HookResult`",
+    label = "not a `Fn(&Context<Deps>, &mut Event) -> HookResult`",
+    note = "async code goes to `hook::on_async`, which takes both by value and gives the event back: \
+            `hook::on_async(|ctx: Context<Deps>, event: BeforeTool| async move {{ …; Ok(event) }})`"
+)]
+pub trait HookFn<D: ?Sized, E>: Fn(&Context<D>, &mut E) -> HookResult {}
+
+#[diagnostic::do_not_recommend]
+impl<D: ?Sized, E, F: Fn(&Context<D>, &mut E) -> HookResult> HookFn<D, E> for F {}
+
 /// A hook that runs `body` at the point that the type of its second parameter names. It runs on the
 /// executor, so it should not block. One that needs no deps can take a `&Context<_>`.
 pub fn on<D: ?Sized + 'static, E: HookEvent>(
-    body: impl Fn(&Context<D>, &mut E) -> HookResult + Send + Sync + 'static,
+    body: impl HookFn<D, E> + Send + Sync + 'static,
 ) -> FnHook<D, E> {
     FnHook(Arc::new(move |ctx, event| Box::pin(std::future::ready(body(&ctx, event)))))
 }
@@ -52,6 +64,8 @@ where
     Need: ?Sized + Send + Sync + 'static,
     E: HookEvent,
 {
+    methods_through_dispatch!(D);
+
     fn handles(&self, point: &str) -> bool {
         point == E::NAME
     }

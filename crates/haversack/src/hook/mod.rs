@@ -17,14 +17,14 @@
 //! }));
 //! ```
 
-mod closure;
 mod compaction;
 mod events;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use closure::{FnHook, on, on_async};
+pub use boxed::{BoxHook, boxed};
+pub use closure::{FnHook, HookFn, on, on_async};
 pub(crate) use compaction::Strategy;
 pub use compaction::{AfterCompaction, BeforeCompaction};
 pub use events::{
@@ -105,6 +105,15 @@ macro_rules! points {
             }
         }
 
+        /// For a hook that implements `dispatch`, so that another can wrap it and call its methods.
+        macro_rules! methods_through_dispatch {
+            ($deps:ty) => {$(
+                async fn $method(&self, ctx: &Context<$deps>, event: &mut $crate::hook::$event) -> HookResult {
+                    self.dispatch(ctx.clone(), Point::$event(event)).await
+                }
+            )*};
+        }
+
         #[doc(hidden)]
         #[derive(Debug)]
         #[non_exhaustive]
@@ -155,6 +164,10 @@ points! {
     /// Runs when the run ends with an outcome.
     run_end(RunEnd);
 }
+
+// After `points!`, which defines a macro that they use.
+mod boxed;
+mod closure;
 
 /// A hook with its deps' type erased.
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! What the macros' expansions and haversack's other crates call. None of it is public API.
 
+mod agent;
 mod context;
 mod echo;
 mod names;
@@ -7,6 +8,7 @@ mod parameter;
 mod returned;
 mod toolkit;
 
+pub use agent::{agent_definition, call_agent};
 pub use context::{AnyArgument, Argument, ContextAlias, FromContext, require_context};
 pub use echo::{AnyEcho, Echo, SerializeEcho};
 pub use names::{Names, Unnamed};
@@ -20,11 +22,22 @@ pub use {schemars, serde};
 
 pub use crate::store::ranking::{query_terms, rarity, weighted_terms};
 
+use haversack_wire::BoxError;
+
+use crate::call::Call;
 use crate::context::ToolError;
 
 /// Runs a function's body, which may give away what it has captured.
 pub fn once<T>(body: impl FnOnce() -> T) -> T {
     body()
+}
+
+/// The call that `making` gives once it is sent, with whatever is set on `blank` until then.
+pub fn made_by<'a, F, C>(
+    blank: Call<'a, F, C>,
+    making: impl Future<Output = Result<Call<'a, F, C>, BoxError>> + Send + 'a,
+) -> Call<'a, F, C> {
+    blank.made_by(making)
 }
 
 /// The verdict of an approval predicate. If its arguments cannot be read, the call must wait.

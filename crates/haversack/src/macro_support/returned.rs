@@ -7,10 +7,11 @@
 
 use std::convert::Infallible;
 
-use haversack_wire::{BoxError, Content, Error, ErrorKind, Media, Part, Str};
+use haversack_wire::{BoxError, Content, Error, Media, Part, Str};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::call::prompt_error;
 use crate::context::ToolError;
 use crate::input::Input;
 use crate::tool::{Later, tool_content};
@@ -148,11 +149,4 @@ pub fn instructions<T: InstructionsValue, E: PromptFailure>(
 ) -> Result<Str, Error> {
     let failed = |error: E| prompt_error("the agent's instructions failed", error.into());
     result.map(Into::into).map_err(failed)
-}
-
-fn prompt_error(what: &str, error: BoxError) -> Error {
-    match error.downcast::<Error>() {
-        Ok(ours) => *ours,
-        Err(other) => Error::new(ErrorKind::Prompt, format!("{what}: {other}")).with_source(other),
-    }
 }

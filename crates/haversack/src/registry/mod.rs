@@ -2,6 +2,7 @@
 
 mod names;
 mod profile;
+mod reachable;
 
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ pub(crate) struct Registry {
     pub(crate) first: Arc<Profile>,
     pub(crate) active: Arc<Profile>,
     choices: Vec<Arc<Choice>>,
+    /// The handoffs' targets that have computed their options.
+    completed: Vec<Arc<Profile>>,
 }
 
 /// The model and parameters that the caller chose: for the first agent, or on a `resume` for the
@@ -31,7 +34,7 @@ pub(crate) struct Choice {
 
 impl Registry {
     pub(crate) fn new(first: Arc<Profile>) -> Self {
-        Self { active: first.clone(), first, choices: Vec::new() }
+        Self { active: first.clone(), first, choices: Vec::new(), completed: Vec::new() }
     }
 
     pub(crate) fn choose(&mut self, choice: Choice) {
@@ -45,7 +48,7 @@ impl Registry {
 
     /// The agent of this name, among those that the first can reach.
     pub(crate) fn agent(&self, name: &str) -> Result<Arc<Profile>> {
-        let reachable = self.first.reachable();
+        let reachable = self.reachable();
         let found = reachable.iter().find(|profile| profile.agent.as_deref() == Some(name));
         found.cloned().ok_or_else(|| {
             let known: Vec<&str> = reachable.iter().filter_map(|it| it.agent.as_deref()).collect();

@@ -30,7 +30,7 @@ impl Registry {
         }
         Ok(Some(match edit {
             Edit::AddTool(name) => {
-                let reachable = self.first.reachable();
+                let reachable = self.reachable();
                 let mut profiles = std::iter::once(owner).chain(reachable.iter().map(Arc::as_ref));
                 let found =
                     profiles.find_map(|it| it.spare_tools.get(&name).or(it.tools.get(&name)));
@@ -68,7 +68,7 @@ impl Registry {
 
     /// Only the id is stored, so a guess could send the conversation to another address or key.
     fn spare_model(&self, id: &str) -> Result<Model> {
-        let reachable = self.first.reachable();
+        let reachable = self.reachable();
         let spares = reachable.iter().flat_map(|profile| &profile.spare_models);
         let mut listed = spares.filter(|model| model.id() == id && !model.is_plain());
         let advice = match listed.next() {

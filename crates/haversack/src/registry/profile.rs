@@ -13,6 +13,8 @@ use crate::model::Model;
 type InstructionsFn =
     dyn Fn(&AnyContext, &Arc<Scope>) -> BoxFuture<'static, Result<Str>> + Send + Sync;
 
+type CompleteFn = dyn Fn(&AnyContext) -> BoxFuture<'static, Result<Arc<Profile>>> + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(crate) enum Instructions {
     #[default]
@@ -40,6 +42,8 @@ pub(crate) struct Profile {
     pub(crate) max_concurrent_tools: Option<usize>,
     /// In place of the model's, for a call that no model made.
     pub(crate) limits: Option<Limits>,
+    /// Gives a handoff's target with the options that it computes from the context.
+    pub(crate) complete: Option<Arc<CompleteFn>>,
 }
 
 impl Profile {
@@ -52,19 +56,43 @@ impl Profile {
         tools
     }
 
-    /// This profile and every one that its handoffs lead to, nearest first.
-    pub(crate) fn reachable(self: &Arc<Self>) -> Vec<Arc<Self>> {
-        let mut found = vec![self.clone()];
-        let mut next = 0;
-        while let Some(profile) = found.get(next).cloned() {
-            for target in &profile.handoffs {
-                if !found.iter().any(|known| known.agent.as_deref() == Some(target.agent())) {
-                    found.push(target.profile());
-                }
-            }
-            next += 1;
+    /// Takes from `under` what is not set here, and puts its lists first.
+    pub(crate) fn lay_over(&mut self, under: Self) {
+        // Without `..`, so that a new option cannot be forgotten here.
+        let Self {
+            prompt_name,
+            prompt_version,
+            instructions,
+            model,
+            params,
+            mut tools,
+            mut spare_tools,
+            spare_models,
+            handoffs,
+            hooks,
+            max_concurrent_tools,
+            // Other agents know these before there is a context.
+            agent: _,
+            description: _,
+            // No builder sets these.
+            limits: _,
+            complete: _,
+        } = under;
+        self.prompt_name = self.prompt_name.or(prompt_name);
+        self.prompt_version = self.prompt_version.or(prompt_version);
+        if matches!(self.instructions, Instructions::None) {
+            self.instructions = instructions;
         }
-        found
+        self.model = self.model.take().or(model);
+        self.params = params.merged(&self.params);
+        tools.append(&self.tools);
+        self.tools = tools;
+        spare_tools.append(&self.spare_tools);
+        self.spare_tools = spare_tools;
+        self.spare_models.splice(..0, spare_models);
+        self.handoffs.splice(..0, handoffs);
+        self.hooks.splice(..0, hooks);
+        self.max_concurrent_tools = self.max_concurrent_tools.or(max_concurrent_tools);
     }
 }
 

@@ -1,7 +1,7 @@
 //! `ctx.run()`: steering a conversation from inside it.
 
 use haversack_wire::{Error, ErrorKind, History, Params, Result, Str, Trim};
-use serde_json::Value;
+use serde::Serialize;
 
 use super::Run;
 use crate::context::{Action, AnyTool, Scope, Tool, Toolkit, stray_action};
@@ -121,10 +121,17 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
 
     /// Sends an [`Event::Custom`] to whoever streams this run or one around it. A spawned run stores
     /// it for its followers. Otherwise a tool's events are kept on its [`ToolOutput`](crate::ToolOutput).
-    pub fn emit(&self, name: impl Into<String>, data: impl Into<Value>) {
+    ///
+    /// `data` that cannot be JSON, such as a map whose keys are lists, sends nothing and logs a warning.
+    pub fn emit(&self, name: impl Into<String>, data: impl Serialize) {
         let Some(scope) = self.open_scope("emit") else { return };
+        let name = name.into();
+        let Ok(data) = serde_json::to_value(data) else {
+            tracing::warn!(name, "`ctx.run().emit` had no effect: its data cannot be JSON");
+            return;
+        };
         let call_id = self.ctx.call_id().map(str::to_owned);
-        let event = Event::Custom { call_id, name: name.into(), data: data.into() };
+        let event = Event::Custom { call_id, name, data };
         let around = || std::iter::once(scope).chain(scope.control.ancestors());
         if let Some(streamed) = around().find(|scope| scope.control.events.has_reader()) {
             return streamed.control.events.send_to_reader(event);

@@ -10,6 +10,7 @@
 //! # Ok::<(), haversack::Error>(())
 //! ```
 
+pub mod event;
 mod recording;
 mod scripted;
 

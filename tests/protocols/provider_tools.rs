@@ -127,3 +127,18 @@ async fn a_model_that_cannot_have_one_says_so() {
         assert_eq!((error.kind(), server.requests().len()), (ErrorKind::Unsupported, 0), "{id}");
     }
 }
+
+#[tokio::test]
+async fn none_is_offered_to_write_a_summary() {
+    for id in [CLAUDE, GPT, GEMINI] {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        let model = vendor.model().provider_tool(runner(id)).context_window(8_000);
+        let turn = [Message::user("Go on."), Message::assistant("Water. ".repeat(400))];
+        let history: History = turn.into_iter().cycle().take(41).collect();
+        model.call(history).run_tools().await.unwrap();
+        let requests = vendor.requests();
+        let offers: Vec<_> =
+            requests.iter().map(|sent| sent.json().get("tools").is_some()).collect();
+        assert!(matches!(offers[..], [false, .., true]), "{id}: {offers:?}");
+    }
+}

@@ -30,10 +30,36 @@ pub(crate) fn reply(protocol: Protocol, exchange: &Exchange, got: &Result<Respon
             let thinks =
                 reply.message.parts().iter().any(|p| matches!(p.kind(), PartKind::Thought(_)));
             same("has_reasoning", wanted["has_reasoning"] == true, thinks)?;
+            citations(&events, response)?;
             calls(items(&wanted["tool_calls"]), response.tool_calls())?;
             usage(&wanted["usage"], response.usage(), &events)
         }
     }
+}
+
+/// A reply that cites has citations, and each span is what its provider meant: a segment of Gemini's,
+/// a block of Claude's, or one of OpenAI's links.
+fn citations(events: &[Value], response: &Response) -> Verdict {
+    let leaves = leaves(events);
+    let cites = leaves.iter().any(|(name, leaf)| {
+        ["url_citation", "web_search_result_location"].iter().any(|kind| *leaf == kind)
+            || *name == "groundingChunkIndices"
+    });
+    let citations = response.citations();
+    if cites && citations.is_empty() {
+        return Err("its citations were lost".into());
+    }
+    for citation in citations.iter().filter(|citation| citation.file_id.is_none()) {
+        let span = &response.text()[citation.span.clone()];
+        let is_link = span.starts_with("([") && span.ends_with("))");
+        let is_piece = |(name, leaf): &(&str, &Value)| {
+            *name == "text" && leaf.as_str().is_some_and(|it| !it.is_empty() && span.ends_with(it))
+        };
+        if !is_link && !leaves.iter().any(is_piece) {
+            return Err(format!("a citation spans {span:?}"));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn embeddings(exchange: &Exchange, got: &Result<Embeddings>) -> Verdict {

@@ -9,7 +9,7 @@ use crate::sampler::Sampler;
 use crate::tokens;
 use crate::vocabulary::Vocabulary;
 use crate::worker::Wanted;
-use haversack_wire::{Error, ErrorKind, FinishReason, Result, Usage};
+use haversack_wire::{Error, FinishReason, Result, Usage};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};

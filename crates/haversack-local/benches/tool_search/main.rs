@@ -23,9 +23,7 @@ use std::process::ExitCode;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Each with the share of hits that it must reach. The last has functions that differ in little but
-/// their names, and questions in many languages, so it is only shown.
-const SETS: [(&str, f64); 3] = [("simple_python", 0.9), ("multiple", 0.9), ("live_multiple", 0.0)];
+const SETS: [&str; 3] = ["simple_python", "multiple", "live_multiple"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
@@ -34,7 +32,7 @@ async fn main() -> Result<ExitCode> {
     let mut has_missed = false;
     println!("| set | tools | tokens with all | deferred | among the first five |");
     println!("|---|---|---|---|---|");
-    for (set, goal) in SETS {
+    for set in SETS {
         let questions = questions::all(&data, set)?;
         let tools = toolkit(&questions)?;
         let deferred = tools.clone().deferred();
@@ -53,7 +51,7 @@ async fn main() -> Result<ExitCode> {
             questions.len(),
             100.0 * share
         );
-        has_missed |= share < goal || with_search * 10 > with_all || tools.len() < 300;
+        has_missed |= share < 0.9 || with_search * 10 > with_all || tools.len() < 300;
     }
     Ok(if has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -33,6 +33,23 @@ fn context(shop: Vec<RemoteTool>, script: &ScriptedModel) -> Context<Assistant> 
 }
 
 #[tokio::test]
+async fn a_deferred_remote_tool_is_found_and_run() {
+    let client = clients().await.into_iter().next().unwrap();
+    let remote = client.tools().await.unwrap();
+    let script = ScriptedModel::new()
+        .call("search_tools", json!({"query": "say something back"}))
+        .call("echo", json!({"text": "marco"}))
+        .text("Done.");
+    let call = script.model().call("Echo.").tools(tools![..remote].deferred());
+    let response = call.run_tools().await.unwrap();
+
+    let offers_echo =
+        |request: &haversack::Request| request.tools.iter().any(|it| it.name() == "echo");
+    assert_eq!(Vec::from_iter(script.requests().iter().map(offers_echo)), [false, true, true]);
+    assert_eq!(response.messages().get(4).unwrap().results().next().unwrap().text(), "marco");
+}
+
+#[tokio::test]
 async fn remote_tools_run_beside_local_ones() {
     for client in clients().await {
         assert_eq!(client.instructions(), Some("Be brief."));

@@ -9,7 +9,7 @@ use super::vendor::{Protocol, Vendor};
 use crate::connection::Connection;
 use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Message, Origin, ToolCall, ToolResult};
-use crate::request::{Request, Thinking};
+use crate::request::{Request, Thinking, ToolChoice};
 
 /// A request with the vendor and protocol that it goes to.
 #[derive(Clone, Copy)]
@@ -36,8 +36,13 @@ impl<'a> Call<'a> {
 
     /// The tools that the provider is to run itself, apart from its search.
     pub(crate) fn provider_tools(&self) -> impl Iterator<Item = &'a Value> + use<'a> {
-        let connections = [self.connection, &self.request.connection];
-        connections.into_iter().flat_map(|connection| &connection.settings().provider_tools)
+        // Gemini's choice is among functions alone, so only leaving them out bans them.
+        let is_banned = self.request.params.tool_choice == Some(ToolChoice::None)
+            && (self.request.tools.is_empty() || self.protocol == Protocol::Gemini);
+        let connections = [self.connection, &self.request.connection].into_iter();
+        connections
+            .filter(move |_| !is_banned)
+            .flat_map(|connection| &connection.settings().provider_tools)
     }
 
     /// Whether the model is DeepSeek's and thinks, as all but one do unless told not to.

@@ -91,7 +91,7 @@ impl Request {
             _ => Some(tool.clone().with_visibility(Visibility::Shown)),
         });
         let mut lowered = Box::new(Self { tools: tools.collect(), ..self.clone() });
-        if search.is_some() {
+        if search.is_some_and(|search| !search.deferred.is_empty()) {
             lowered.instruct(&self.catalogue());
         }
         Some(lowered)

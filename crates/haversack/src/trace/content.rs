@@ -84,6 +84,9 @@ fn media(media: &Media) -> Value {
         MediaSource::Url(url) => {
             json!({"type": "uri", "modality": modality, "mime_type": mime_type, "uri": url})
         }
+        MediaSource::Uploaded { id, .. } => {
+            json!({"type": "file", "modality": modality, "mime_type": mime_type, "file_id": id})
+        }
         _ => json!({"type": "blob", "modality": modality, "mime_type": mime_type, "content": ""}),
     }
 }

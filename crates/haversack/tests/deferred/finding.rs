@@ -101,3 +101,14 @@ async fn the_names_that_a_model_is_told_are_bounded_and_spread() {
     assert_eq!(told.matches("job_").count(), 200);
     assert!(told.contains("2000 more tools") && told.contains("job_1990"), "{told}");
 }
+
+#[tokio::test]
+async fn a_hook_can_do_the_search() {
+    let model = searching("zebra").text("Found.");
+    let own = hook::on(|_: &Context<Harbour>, event: &mut hook::BeforeTool| {
+        event.respond_with(json!({"loaded": ["pilot", "no_such_tool"]}).to_string());
+        Ok(())
+    });
+    master(&harbour(&model)).hook(own).run_tools().await.unwrap();
+    assert_eq!(offered(&model)[1], ["tide", "pilot", "search_tools"]);
+}

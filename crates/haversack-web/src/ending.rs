@@ -112,7 +112,7 @@ impl Progress {
             _ if outcome.is_waiting() => return None,
             Outcome::Finished => self.of_reply.clone(),
             Outcome::Cancelled | Outcome::Aborted => Ending::Stopped,
-            Outcome::StepLimit | Outcome::TokenLimit => Ending::Limit,
+            Outcome::StepLimit | Outcome::TokenLimit | Outcome::CostLimit { .. } => Ending::Limit,
             Outcome::Escalated { .. } | Outcome::Transferred { .. } => Ending::Escalated,
             _ => Ending::Finished,
         })

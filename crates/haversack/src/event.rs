@@ -1,9 +1,11 @@
 use haversack_wire::{
-    Chunk, Citation, FinishReason, Media, Message, PartKind, Source, ToolCall, ToolResult, Usage,
+    Chunk, Citation, Cost, FinishReason, Media, Message, PartKind, Source, ToolCall, ToolResult,
+    Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::machine::Replied;
 use crate::outcome::{DENIED, Outcome};
 
 /// Something that happened in a streamed call or run.
@@ -86,8 +88,11 @@ pub enum Event {
     ReplyEnd {
         /// Why the model stopped.
         finish_reason: FinishReason,
-        /// What the reply cost.
+        /// The reply's tokens.
         usage: Usage,
+        /// What they cost.
+        #[serde(default, skip_serializing_if = "Cost::is_empty")]
+        cost: Cost,
         /// The [`Message::id`], which a stored session gives to every message.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message_id: Option<String>,
@@ -215,9 +220,13 @@ impl Event {
         Self::UserMessage { text, media: media.collect(), message_id }
     }
 
-    pub(crate) fn reply_end(message: &Message, finish_reason: &FinishReason, usage: Usage) -> Self {
-        let message_id = message.id().map(str::to_owned);
-        Self::ReplyEnd { finish_reason: finish_reason.clone(), usage, message_id }
+    pub(crate) fn reply_end(reply: &Replied) -> Self {
+        Self::ReplyEnd {
+            finish_reason: reply.finish_reason.clone(),
+            usage: reply.usage,
+            cost: reply.cost.clone(),
+            message_id: reply.message.id().map(Into::into),
+        }
     }
 
     pub(crate) fn reply_cut(message: &Message, is_kept: bool) -> Self {

@@ -42,6 +42,7 @@
 //! | let the library run the loop | [`macro@agent`], [`Agent`], [`Handoff`], [`Pipeline`] |
 //! | run past the model's window | [`Compaction`] |
 //! | keep data and history | [`State`], [`Memories`], [`Artifacts`], [`ready`], [`Context::with_session`], [`Decision`], [`store`] |
+//! | know and cap what it costs | [`Cost`], [`Call::max_cost`], [`Budget`], [`Price`] |
 //! | test without a network | [`testing`] |
 //!
 //! # Features
@@ -50,6 +51,7 @@
 //! |---|---|
 //! | `local` | models that run in process, as `local/…` |
 //! | `conformance` | the checks that a [`store::Store`] of your own must pass |
+//! | `tracing-opentelemetry-0-34` | a link from the trace of a run that goes on to its earlier one |
 //! | `reqwest-0-13` | `reqwest::Client` as an [`HttpClient`] |
 
 mod agent;
@@ -66,6 +68,7 @@ mod input;
 mod journal;
 mod machine;
 mod model;
+mod money;
 mod outcome;
 mod registry;
 mod remote;
@@ -90,12 +93,12 @@ pub mod __private;
 pub use haversack_local as local;
 pub use haversack_macros::{Deps, agent, call, prompt, tool, toolbox, tools};
 pub use haversack_wire::{
-    BoxError, BoxFuture, Capabilities, Citation, Connection, Content, Credential, CredentialSource,
-    Echo, Embedder, EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason, History,
-    HttpClient, HttpProvider, Limits, Media, MediaSource, Message, Origin, OutputMode, OutputSpec,
-    Params, Part, PartId, PartKind, Protocol, Provider, Providers, RawReply, Reply, ReplyBuilder,
-    Request, Result, Retry, Role, Schema, SchemaError, Source, Str, Thinking, ToolCall, ToolChoice,
-    ToolResult, ToolSpec, Trim, Usage, Visibility, quirks,
+    BoxError, BoxFuture, Capabilities, Charge, Citation, Connection, Content, Cost, Credential,
+    CredentialSource, Echo, Embedder, EmbeddingModel, Embeddings, Error, ErrorKind, FinishReason,
+    History, HttpClient, HttpProvider, Limits, Media, MediaSource, Message, Origin, OutputMode,
+    OutputSpec, Params, Part, PartId, PartKind, Price, Protocol, Provider, Providers, RawReply,
+    Reply, ReplyBuilder, Request, Result, Retry, Role, Schema, SchemaError, Source, Str, Thinking,
+    ToolCall, ToolChoice, ToolResult, ToolSpec, Trim, Usage, Usd, Visibility, quirks,
 };
 pub use {bytes, http, http_body, schemars, serde, serde_json};
 
@@ -112,6 +115,7 @@ pub use crate::hook::Hook;
 pub use crate::input::{Decision, Input};
 pub use crate::journal::Rewound;
 pub use crate::model::Model;
+pub use crate::money::{Balance, Budget};
 pub use crate::outcome::{Outcome, ToolStatus};
 pub use crate::remote::{
     Advanced, EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use haversack_wire::{ToolCall, ToolResult};
+use haversack_wire::{ToolCall, ToolResult, Usd};
 use serde::{Deserialize, Serialize};
 
 /// How the result of a call that was denied begins, also in a history that keeps no status.
@@ -63,6 +63,15 @@ pub enum Outcome {
     StepLimit,
     /// The run has spent as many tokens as it may.
     TokenLimit,
+    /// The run's [`max_cost`](crate::Call::max_cost) or a [`Budget`](crate::Budget) has too little
+    /// left for the next request, or for the rest of the last reply.
+    #[non_exhaustive]
+    CostLimit {
+        /// The budget's name; `None` for `max_cost`.
+        budget: Option<String>,
+        /// What the request had to reserve, with the shortest reply that is of use.
+        needed: Usd,
+    },
 }
 
 impl Outcome {
@@ -72,7 +81,7 @@ impl Outcome {
     }
 
     pub(crate) fn is_limit(&self) -> bool {
-        matches!(self, Self::StepLimit | Self::TokenLimit)
+        matches!(self, Self::StepLimit | Self::TokenLimit | Self::CostLimit { .. })
     }
 }
 
@@ -95,6 +104,8 @@ impl fmt::Display for Outcome {
             Self::Rejected { reason } => write!(f, "message rejected: {reason}"),
             Self::StepLimit => f.write_str("step limit reached"),
             Self::TokenLimit => f.write_str("token limit reached"),
+            // A model may be shown this, and is not to learn a budget's name.
+            Self::CostLimit { .. } => f.write_str("cost limit reached"),
         }
     }
 }

@@ -7,7 +7,7 @@ use self::encoder::Encoder;
 use crate::hub::Hub;
 use crate::hub::pins::pinned_commit;
 use crate::worker::{Workers, loaded};
-use haversack_wire::{BoxFuture, Embedder, Result};
+use haversack_wire::{BoxFuture, Embedder, Embeddings, Result, traced_embedding};
 use std::fmt;
 use std::sync::Arc;
 
@@ -68,8 +68,8 @@ impl Embedder for LocalEmbedder {
     }
 
     fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
-        Box::pin(async move {
-            let mut vectors = Vec::with_capacity(texts.len());
+        let work = async move {
+            let mut all = Embeddings::default();
             // A job for each text, so a dropped call stops, and a long one lets queries in between.
             for text in texts {
                 let (model, hub) = (self.model.clone(), self.hub.clone());
@@ -77,10 +77,11 @@ impl Embedder for LocalEmbedder {
                 let vector = self.workers.run(&self.model, move |slot, wanted| {
                     loaded(slot, || Encoder::load(&model, &hub, wanted))?.embed(&text)
                 });
-                vectors.push(vector.await.map_err(|error| error.with_provider("local"))?);
+                all.vectors.push(vector.await.map_err(|error| error.with_provider("local"))?);
             }
-            Ok(vectors)
-        })
+            Ok(all)
+        };
+        Box::pin(async { Ok(traced_embedding("local", &self.model, || None, work).await?.vectors) })
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use haversack_wire::{Error, ErrorKind, Providers, Result};
 
 use crate::model::Model;
+use crate::money::{Budget, OnCharge};
 use crate::store::{SessionId, Sessions, Store};
 use crate::sync::lock;
 
@@ -15,6 +16,8 @@ pub(crate) struct Env {
     pub(crate) outer_model: Option<Model>,
     pub(crate) providers: Option<Providers>,
     pub(crate) trace_content: Option<bool>,
+    pub(crate) budgets: Vec<Budget>,
+    pub(crate) on_charge: Vec<OnCharge>,
     /// The calls of a pipeline's stage share the session's data, and not its history.
     pub(crate) is_in_stage: bool,
     /// The store behind the fence of the pipeline that is running.

@@ -1,7 +1,7 @@
 //! The context, and what cannot be defined without it: tools and actions.
 
 mod action;
-mod budget;
+mod allowance;
 mod definition;
 mod deps;
 mod env;
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use haversack_wire::{Providers, ToolCall};
 
 pub use action::Action;
-pub(crate) use budget::Budget;
+pub(crate) use allowance::Allowance;
 pub use definition::ToolDefinition;
 use deps::{AnyDeps, Lens};
 pub use deps::{DepsRef, Provides};
@@ -88,8 +88,8 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         self.with_env(|env| env.providers = Some(providers))
     }
 
-    /// This context, with messages, tools' arguments and results, the words of errors and the
-    /// session's id recorded in spans, or kept out of them, whatever the model says. It reaches
+    /// This context, with messages, tools' arguments and results, and the words of errors
+    /// recorded in spans, or kept out of them, whatever the model says. It reaches
     /// every handoff and nested agent. Deps are never recorded.
     #[must_use]
     pub fn with_trace_content(&self, record: bool) -> Self {

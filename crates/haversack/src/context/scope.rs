@@ -3,15 +3,17 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use haversack_wire::{History, ToolCall, Usage};
+use haversack_wire::{Cost, History, ToolCall};
 
 use super::action::Action;
-use super::budget::Budget;
+use super::allowance::Allowance;
+use super::env::Env;
 use super::events::Events;
 use super::snapshot::Snapshot;
 use crate::event::Event;
 use crate::journal::{Family, Nest, Owed};
 use crate::machine::{Answered, Edit, Splice, Tally};
+use crate::money::Purse;
 use crate::sync::{CancelToken, lock};
 
 /// What a conversation is doing.
@@ -37,7 +39,8 @@ pub enum RunStatus {
 pub(crate) struct Control {
     pub(crate) abort: CancelToken,
     pub(crate) events: Events,
-    pub(crate) budget: Option<Arc<Budget>>,
+    pub(crate) env: Arc<Env>,
+    pub(crate) allowance: Option<Arc<Allowance>>,
     /// The tool or hook that the conversation is nested in.
     pub(crate) parent: Option<Arc<Scope>>,
 }
@@ -48,10 +51,14 @@ impl Control {
         std::iter::successors(self.parent.as_deref(), |scope| scope.control.parent.as_deref())
     }
 
-    /// This run's budget, and those of the runs around it.
-    pub(crate) fn budgets(&self) -> impl Iterator<Item = &Budget> {
+    /// This run's allowance, and those of the runs around it.
+    pub(crate) fn allowances(&self) -> impl Iterator<Item = &Allowance> {
         let outer = self.ancestors().map(|scope| &scope.control);
-        std::iter::once(self).chain(outer).filter_map(|control| control.budget.as_deref())
+        std::iter::once(self).chain(outer).filter_map(|control| control.allowance.as_deref())
+    }
+
+    pub(crate) fn purses(&self) -> impl Iterator<Item = &Arc<Purse>> {
+        self.allowances().filter_map(|allowance| allowance.purse.as_ref())
     }
 }
 
@@ -77,7 +84,7 @@ struct Inner {
     owed: Option<Owed>,
     answered: Option<Answered>,
     /// What its nested calls have cost so far, at any depth.
-    nested_usage: Usage,
+    nested: Option<Box<Tally>>,
 }
 
 /// What a prompt, tool or hook left behind.
@@ -120,7 +127,7 @@ impl Scope {
             family: None,
             owed: None,
             answered: None,
-            nested_usage: Usage::default(),
+            nested: None,
         });
         Arc::new(Self {
             call,
@@ -154,7 +161,7 @@ impl Scope {
         self.end_family();
         let mut inner = lock(&self.inner);
         inner.closed = true;
-        let tally = inner.owed.take().map(|owed| *lock(&owed)).unwrap_or_default();
+        let tally = inner.owed.take().map(|owed| lock(&owed).clone()).unwrap_or_default();
         Recorded { tally, ..std::mem::take(&mut inner.recorded) }
     }
 
@@ -187,12 +194,19 @@ impl Scope {
         lock(&self.inner).owed.get_or_insert_default().clone()
     }
 
-    pub(crate) fn nested_usage(&self) -> Usage {
-        lock(&self.inner).nested_usage
+    pub(crate) fn nested(&self) -> Tally {
+        lock(&self.inner).nested.as_deref().cloned().unwrap_or_default()
     }
 
-    pub(crate) fn add_nested_usage(&self, usage: Usage) {
-        lock(&self.inner).nested_usage += usage;
+    pub(crate) fn add_nested(&self, tally: &Tally) {
+        **lock(&self.inner).nested.get_or_insert_default() += tally.clone();
+    }
+
+    /// Counts a request that was made here and is no run's, as one for embeddings.
+    pub(crate) fn count_charge(&self, cost: &Cost) {
+        let tally = Tally { cost: cost.clone(), ..Tally::default() };
+        self.control.ancestors().chain([self]).for_each(|scope| scope.add_nested(&tally));
+        *lock(&self.owed()) += tally;
     }
 
     pub(crate) fn set_answered(&self, answered: Answered) {

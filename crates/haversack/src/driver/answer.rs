@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Error, ErrorKind, Limits, Result};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Limits, Result, paid_by};
 
 use super::work::Driver;
 use crate::context::{AnyContext, Context, RunStatus, Scope, ToolError};
@@ -46,6 +46,7 @@ impl Driver {
             }
             let scope = self.enter(RunStatus::Preparing);
             let verdict = contain_async(async { judge(&self.ctx, &scope, &text, &limits).await });
+            let verdict = paid_by(scope.clone(), verdict);
             let failed = |why| Error::new(ErrorKind::Hook, format!("a check of the answer {why}"));
             objection = match verdict.await.map_err(|why| failed(format!("panicked: {why}")))? {
                 Ok(()) => None,

@@ -1,22 +1,23 @@
 //! One request to the model, and the hooks around it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, History, Message, Providers, Reply, ReplyBuilder, Request, Result,
-    Role, ToolChoice, ToolResult, Usage, unique_id,
+    ChunkSink, Error, ErrorKind, FinishReason, History, Message, Providers, Reply, ReplyBuilder,
+    Request, Result, Role, ToolChoice, ToolResult, paid_by, unique_id,
 };
 use tokio::sync::mpsc;
 
 use super::compact::Fitting;
 use super::merge::Steering;
-use super::salvage::Draft;
+use super::meter::Meter;
 use super::work::Driver;
-use crate::context::{Budget, Events, RunStatus};
+use crate::context::{Allowance, Events, RunStatus};
 use crate::event::Event;
 use crate::hook::{AfterModel, AnyHook, BeforeModel, BeforeTool, StreamChunk};
 use crate::machine::{Fact, Replied, Tally};
 use crate::model::Model;
+use crate::money::outcome_of;
 use crate::outcome::Outcome;
 use crate::registry::Instructions;
 use crate::sync::lock;
@@ -27,7 +28,7 @@ impl Driver {
     /// Gets a reply, unless the run is steered elsewhere or ended first.
     pub(super) async fn ask(&mut self) -> Result<()> {
         // The machine has checked the run's own limits, but not those that it shares with others.
-        if let Err(limit) = self.control.budgets().try_for_each(Budget::take_step) {
+        if let Err(limit) = self.control.allowances().try_for_each(Allowance::take_step) {
             self.conversation.note(Fact::Ending(Some(limit)));
             return Ok(());
         }
@@ -45,8 +46,12 @@ impl Driver {
         match asked {
             Ok(Some((reply, request))) => self.take_reply(reply, request).await?,
             Ok(None) => self.take_no_reply(),
+            Err(error) if let Some(limit) = outcome_of(&error) => {
+                self.take_no_reply();
+                self.conversation.note(Fact::Ending(Some(limit)));
+            }
             Err(error) => {
-                self.control.budgets().for_each(Budget::return_step);
+                self.control.allowances().for_each(Allowance::return_step);
                 return Err(error);
             }
         }
@@ -62,7 +67,8 @@ impl Driver {
             return Ok(());
         };
         let scope = self.enter(RunStatus::Preparing);
-        let computed = contain_async(async { compute(&self.ctx, &scope).await }).await;
+        let computed = contain_async(async { compute(&self.ctx, &scope).await });
+        let computed = paid_by(scope.clone(), computed).await;
         let text = computed.map_err(|message| {
             Error::new(ErrorKind::Prompt, format!("the instructions panicked: {message}"))
         })??;
@@ -147,15 +153,10 @@ impl Driver {
     }
 
     /// Begins a draft, in which what `request` costs is kept however it ends.
-    pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Mutex<Draft>> {
-        let draft = self.salvage.draft.insert(Arc::default()).clone();
-        let metered = draft.clone();
-        request.set_meter(move |attempt| {
-            let mut draft = lock(&metered);
-            draft.usage += attempt.usage;
-            draft.size = attempt.usage.total_tokens();
-        });
-        draft
+    pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Meter> {
+        let meter = Arc::new(Meter::new(&self.control, self.conversation.state().token_count()));
+        request.set_payer(meter.clone());
+        self.salvage.meter.insert(meter).clone()
     }
 
     async fn send(&mut self, source: &ReplySource, request: &mut Request) -> Result<Reply> {
@@ -164,20 +165,21 @@ impl Driver {
             self.publish()?;
             self.flush().await?;
         }
-        let draft = self.meter(request);
+        let meter = self.meter(request);
         let events = self.control.events.clone();
         events.followed().inspect(|cursor| cursor.begin_draft());
         let mut reply = if !events.are_wanted() {
             source.reply(request, None).await?
         } else if self.conversation.registry.has_hooks::<StreamChunk>() {
-            Box::pin(self.stream_through(source, request, &draft)).await?
+            Box::pin(self.stream_through(source, request, &meter)).await?
         } else {
-            let shown = draft.clone();
+            let shown = meter.clone();
             let sink = sink_of(move |event| show(event, &shown, &events));
             source.reply(request, Some(sink)).await?
         };
         // With the attempts of a model that failed before its fallback answered.
-        reply.usage = lock(&draft).usage;
+        reply.cost = lock(&meter.draft).cost.clone();
+        reply.usage = reply.cost.usage();
         Ok(reply)
     }
 
@@ -227,7 +229,7 @@ impl Driver {
         &mut self,
         source: &ReplySource,
         request: &Request,
-        draft: &Mutex<Draft>,
+        meter: &Meter,
     ) -> Result<Reply> {
         let hooks = self.conversation.registry.hooks::<StreamChunk>();
         let (sender, mut events) = mpsc::unbounded_channel();
@@ -245,7 +247,7 @@ impl Driver {
                     // The caller of this future has seen the signal too, and drops it.
                     std::future::pending::<()>().await;
                 }
-                show(chunk.event, draft, &self.control.events);
+                show(chunk.event, meter, &self.control.events);
             }
             Ok(())
         };
@@ -257,7 +259,7 @@ impl Driver {
         )?;
         let mut reply = reply?;
         // A provider's last word may differ from its pieces, and stands if no hook changed them.
-        let shown = &lock(draft).text;
+        let shown = &lock(&meter.draft).text;
         if *shown != received {
             reply.message = reply.message.with_text(shown.as_str());
         }
@@ -265,20 +267,22 @@ impl Driver {
     }
 
     async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<()> {
-        let usage = reply.usage;
-        self.spend(usage);
-        let size = self.salvage.draft.as_ref().map(|draft| lock(draft).size);
+        let paid = Tally { usage: reply.usage, cost: reply.cost.clone(), steps: 1 };
+        self.spend(&paid);
         let offered = request.tools.clone();
         drop(request);
         if self.conversation.registry.has_hooks::<AfterModel>() {
             // If a hook fails, the reply is withheld, and its cost is not.
-            self.salvage.draft = Some(Arc::new(Mutex::new(Draft { usage, ..Draft::default() })));
+            self.salvage.meter.iter().for_each(|meter| lock(&meter.draft).text.clear());
+            self.arrived = Some(Box::new(paid.clone()));
             reply = Box::pin(self.after_model(reply)).await?;
         }
-        self.salvage.draft = None;
+        let draft = self.salvage.take_draft().unwrap_or_default();
 
-        let mut reply = Replied { usage, ..Replied::new(reply) };
-        reply.size = size.filter(|&size| size > 0 && size != usage.total_tokens());
+        let mut reply = Replied { usage: paid.usage, cost: paid.cost, ..Replied::new(reply) };
+        reply.size = Some(draft.size).filter(|&size| size > 0 && size != paid.usage.total_tokens());
+        reply.token_count = draft.token_count;
+        let cut_by = draft.lowered_by.filter(|_| reply.finish_reason == FinishReason::MaxTokens);
         let called = reply.message.tool_calls().map(|call| call.name());
         let withheld = called.filter(|&name| offered.iter().all(|spec| spec.name() != name));
         reply.withheld = withheld.map(Into::into).collect();
@@ -287,8 +291,11 @@ impl Driver {
         if self.conversation.outlet.cursor().is_some() {
             reply.message = reply.message.with_id(unique_id("msg_"));
         }
-        self.control.events.emit(|| Event::reply_end(&reply.message, &reply.finish_reason, usage));
+        self.control.events.emit(|| Event::reply_end(&reply));
         self.conversation.note(Fact::Replied(Arc::new(reply)));
+        if let Some(limit) = cut_by.filter(|_| self.conversation.state().ending().is_none()) {
+            self.conversation.note(Fact::Ending(Some(*limit)));
+        }
         self.conversation.open_batch(Some(offered), self.control.abort.clone());
         self.has_reply = true;
         self.is_orphaned = false;
@@ -302,9 +309,8 @@ impl Driver {
     }
 
     async fn after_model(&mut self, reply: Reply) -> Result<Reply> {
-        self.arrived = Tally { usage: reply.usage, steps: 1 };
         let event = self.notify(RunStatus::Generating, || AfterModel { reply }).await;
-        self.arrived = Tally::default();
+        self.arrived = None;
         let reply = event?.expect("it has such hooks").reply;
         check_rewritten(&reply.message).map(|()| reply)
     }
@@ -318,16 +324,16 @@ impl Driver {
         let stays = self.signal() == Some(Outcome::Cancelled);
         let is_stored = self.conversation.outlet.cursor().is_some();
         if let Some(cut) = self.salvage.take_cut(stays, is_stored, &self.control.events) {
-            self.spend(cut.tally().usage);
+            self.spend(&cut.tally());
             self.has_reply |= matches!(&cut, Fact::CutShort(cut) if cut.stays);
             self.conversation.note(cut);
         }
     }
 
     /// Tells the runs around this one, which are at work too, of a cost that no fact has yet.
-    pub(super) fn spend(&self, usage: Usage) {
-        self.control.budgets().for_each(|budget| budget.spend(usage.total_tokens()));
-        self.control.ancestors().for_each(|scope| scope.add_nested_usage(usage));
+    pub(super) fn spend(&self, paid: &Tally) {
+        self.control.allowances().for_each(|allowance| allowance.spend(paid.usage.total_tokens()));
+        self.control.ancestors().for_each(|scope| scope.add_nested(paid));
     }
 }
 
@@ -335,9 +341,9 @@ fn sink_of(take: impl Fn(Event) + Send + Sync + 'static) -> ChunkSink {
     Arc::new(move |chunk| Event::from_chunk(chunk).into_iter().for_each(&take))
 }
 
-fn show(event: Event, draft: &Mutex<Draft>, events: &Events) {
+fn show(event: Event, meter: &Meter, events: &Events) {
     if let Event::Text { text } = &event {
-        lock(draft).text.push_str(text);
+        lock(&meter.draft).text.push_str(text);
     }
     events.send(event);
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use haversack_wire::{Error, ErrorKind, Result, ToolCall, ToolResult, ToolSpec};
 
 use super::invoke::Invocation;
-use crate::context::{Action, Budget, Control};
+use crate::context::{Action, Allowance, Control};
 use crate::event::Event;
 use crate::journal::Tail;
 use crate::machine::OpenCalls;
@@ -22,7 +22,7 @@ pub(crate) struct Batch {
     pub(super) offered: Option<Arc<[ToolSpec]>>,
     pub(super) abort: CancelToken,
     /// What all the calls that are run by hand draw on.
-    pub(super) budget: OnceLock<Option<Arc<Budget>>>,
+    pub(super) allowance: OnceLock<Option<Arc<Allowance>>>,
     /// Why `execute_tools` could not run calls, until `resume` has reported it.
     pub(super) failure: Mutex<Option<Error>>,
 }
@@ -63,7 +63,7 @@ impl Batch {
             slots: slots.collect(),
             offered,
             abort,
-            budget: OnceLock::new(),
+            allowance: OnceLock::new(),
             failure: Mutex::default(),
         })
     }

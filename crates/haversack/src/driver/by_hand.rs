@@ -69,7 +69,7 @@ impl Conversation {
     ) -> Vec<ToolOutput> {
         let outlet = self.outlet_in(ctx);
         let control = Control {
-            budget: batch.budget.get_or_init(|| self.budget()).clone(),
+            allowance: batch.allowance.get_or_init(|| self.allowance()).clone(),
             ..self.control(ctx, events, batch.abort.clone())
         };
         let executor =

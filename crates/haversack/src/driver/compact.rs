@@ -311,7 +311,7 @@ impl Driver {
     /// Counts what was paid for a request whose reply is no step of the run.
     fn note_unanswered_cost(&mut self) {
         if let Some(spent) = self.salvage.take_cut(false, false, &self.control.events) {
-            self.spend(spent.tally().usage);
+            self.spend(&spent.tally());
             self.salvage.unpublished += spent.tally();
             self.conversation.note(spent);
         }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Limits, Result, ToolSpec};
+use haversack_wire::{Error, ErrorKind, Limits, Result, ToolSpec, Usd};
 
 use super::answer::AnswerCheck;
 use super::batch::Batch;
 use crate::compaction::Compaction;
-use crate::context::{AnyContext, Budget, Control, Events, Snapshot};
+use crate::context::{Allowance, AnyContext, Control, Events, Snapshot};
 use crate::format::AnyFormat;
 use crate::hook::AfterStep;
 use crate::journal::{Outlet, keys};
@@ -43,6 +43,7 @@ pub(crate) struct Options {
     pub(crate) runs_tools: bool,
     pub(crate) max_steps: Option<u32>,
     pub(crate) max_tokens: Option<u64>,
+    pub(crate) max_cost: Option<Usd>,
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) checks: Vec<AnswerCheck>,
     pub(crate) compaction: Option<Arc<Compaction>>,
@@ -229,6 +230,7 @@ impl Conversation {
     pub(super) fn is_limited(&self) -> bool {
         self.options.max_steps.or(self.default_limit()).is_some()
             || self.options.max_tokens.is_some()
+            || self.options.max_cost.is_some()
     }
 
     pub(super) fn is_sequential(&self, tool: &str) -> bool {
@@ -236,11 +238,18 @@ impl Conversation {
     }
 
     /// A new one each time, so that each branch of a response spends what was left on its own.
-    pub(super) fn budget(&self) -> Option<Arc<Budget>> {
-        let Options { max_steps, max_tokens, .. } = self.options;
+    pub(super) fn allowance(&self) -> Option<Arc<Allowance>> {
+        let Options { max_steps, max_tokens, max_cost, .. } = self.options;
         let spent = self.state().spent().unwrap_or_default();
-        (max_steps.is_some() || max_tokens.is_some())
-            .then(|| Arc::new(Budget::new(max_steps, max_tokens, spent)))
+        (max_steps.is_some() || max_tokens.is_some() || max_cost.is_some())
+            .then(|| Arc::new(Allowance::new(max_steps, max_tokens, max_cost, spent)))
+    }
+
+    /// For what prompts and hooks spend before it is known whether a new turn begins.
+    pub(super) fn early_allowance(&self) -> Option<Arc<Allowance>> {
+        let limit = self.options.max_cost?;
+        let spent = self.state().spent().unwrap_or_default();
+        Some(Arc::new(Allowance::new(None, None, Some(limit), spent)))
     }
 
     pub(crate) fn control(
@@ -254,7 +263,7 @@ impl Conversation {
             let agent = self.registry.first.agent.clone();
             events = events.nested_in(&scope.control.events, call.id(), agent);
         }
-        Control { abort, events, budget: None, parent: ctx.scope.clone() }
+        Control { abort, events, env: ctx.env.clone(), allowance: None, parent: ctx.scope.clone() }
     }
 
     /// The outlet for going on in `ctx`, which may be nested elsewhere than the last one was.

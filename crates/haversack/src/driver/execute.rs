@@ -207,7 +207,8 @@ impl Executor<'_> {
     fn note_facts(&self, index: usize, fact: Fact, recorded: &Recorded) {
         let emitted = recorded.events.iter().filter(|_| self.control.events.followed().is_some());
         let emitted = emitted.map(|event| CallFact::Emitted(Box::new(event.clone())));
-        let spent = Some(recorded.tally).filter(|tally| !tally.is_nothing()).map(CallFact::Spent);
+        let spent =
+            Some(recorded.tally.clone()).filter(|tally| !tally.is_nothing()).map(CallFact::Spent);
         let before = emitted.chain(spent).map(|it| Fact::of_call(self.batch.calls[index].id(), it));
         // If the outlet is behind, whoever goes on from here is told.
         let _ = self.batch.tail.note(before.chain([fact]), &recorded.state_keys, self.outlet);

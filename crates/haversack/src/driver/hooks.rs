@@ -41,7 +41,7 @@ impl Driver {
     /// The scope for a prompt, instructions or a hook.
     pub(crate) fn enter(&mut self, status: RunStatus) -> Arc<Scope> {
         let mut snapshot = self.conversation.snapshot.clone();
-        snapshot.state.anticipate(self.arrived);
+        self.arrived.iter().for_each(|reply| snapshot.state.anticipate(reply));
         self.salvage.scope.insert(Scope::new(snapshot, status, None, self.control.clone())).clone()
     }
 
@@ -85,7 +85,7 @@ impl Driver {
             emitted.for_each(|fact| self.conversation.note(fact));
         }
         if !recorded.tally.is_nothing() {
-            self.salvage.unpublished += recorded.tally;
+            self.salvage.unpublished += recorded.tally.clone();
             self.conversation.note(Fact::Spent(recorded.tally));
         }
         recorded.actions

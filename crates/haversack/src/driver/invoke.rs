@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Content, Error, Limits, ToolCall};
+use haversack_wire::{BoxFuture, Content, Error, Limits, ToolCall, paid_by};
 use tracing::Instrument;
 
 use super::conversation::Conversation;
@@ -177,6 +177,7 @@ async fn call_tool(
     arguments: Arguments,
 ) -> Result<Content, ToolError> {
     let running = contain_async(async { tool.call(ctx, scope, arguments).await });
+    let running = paid_by(scope.clone(), running);
     let finished = match tool.definition().timeout() {
         None => running.await,
         Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {

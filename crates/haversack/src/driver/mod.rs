@@ -34,6 +34,7 @@ mod invoke;
 mod keys;
 mod mail;
 mod merge;
+mod meter;
 mod salvage;
 mod settle;
 mod spans;

@@ -3,26 +3,17 @@
 //! The run falls back to where it last published, so that hooks whose work was not stored run
 //! again, and a caller can go on with other outputs. What was seen and what was paid is added to that.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Message, Usage, unique_id};
+use haversack_wire::{Error, ErrorKind, Message, unique_id};
 
 use super::conversation::Conversation;
+use super::meter::{Draft, Meter};
 use super::step::Step;
 use crate::context::{Events, Scope};
 use crate::event::Event;
 use crate::machine::{Cut, Fact, Tally};
 use crate::sync::lock;
-
-/// What has come so far of the reply that is being written.
-#[derive(Default)]
-pub(super) struct Draft {
-    /// As it was shown.
-    pub(super) text: String,
-    pub(super) usage: Usage,
-    /// The tokens of the newest attempt alone.
-    pub(super) size: u64,
-}
 
 pub(super) struct Salvage {
     /// The conversation as it was last published; `None` if it has no outlet.
@@ -30,7 +21,7 @@ pub(super) struct Salvage {
     /// The response that is being resumed.
     resumed: Option<Arc<Step>>,
     /// Present while the model is being asked.
-    pub(super) draft: Option<Arc<Mutex<Draft>>>,
+    pub(super) meter: Option<Arc<Meter>>,
     /// That of the prompt or hook that is running.
     pub(super) scope: Option<Arc<Scope>>,
     /// What prompts and hooks have spent since.
@@ -54,7 +45,7 @@ impl Salvage {
         Self {
             published: None,
             resumed,
-            draft: None,
+            meter: None,
             scope: None,
             unpublished: Tally::default(),
             is_asking: false,
@@ -86,7 +77,11 @@ impl Salvage {
     }
 
     pub(super) fn has_shown_text(&self) -> bool {
-        self.draft.as_ref().is_some_and(|draft| !lock(draft).text.is_empty())
+        self.meter.as_ref().is_some_and(|meter| !lock(&meter.draft).text.is_empty())
+    }
+
+    pub(super) fn take_draft(&mut self) -> Option<Draft> {
+        self.meter.take().map(|meter| std::mem::take(&mut *lock(&meter.draft)))
     }
 
     /// The fact of the reply that was being written, if anything had come of it.
@@ -96,16 +91,19 @@ impl Salvage {
         is_stored: bool,
         events: &Events,
     ) -> Option<Fact> {
-        let Draft { text, usage, .. } = std::mem::take(&mut *lock(&*self.draft.take()?));
+        let Draft { text, cost, .. } = self.take_draft()?;
+        let usage = cost.usage();
         if text.is_empty() {
-            return Some(Tally { usage, steps: 0 }).filter(|it| !it.is_nothing()).map(Fact::Spent);
+            return Some(Tally { usage, cost, steps: 0 })
+                .filter(|it| !it.is_nothing())
+                .map(Fact::Spent);
         }
         // Providers refuse a reply that is blank.
         let stays = stays && !text.trim().is_empty();
         let message = Message::assistant(text);
         let message = if is_stored { message.with_id(unique_id("msg_")) } else { message };
         events.emit(|| Event::reply_cut(&message, stays));
-        Some(Fact::CutShort(Arc::new(Cut { message, usage, stays })))
+        Some(Fact::CutShort(Arc::new(Cut { message, usage, cost, stays })))
     }
 
     pub(super) fn keep_failure(&mut self, error: &Error, events: &Events) {
@@ -125,7 +123,8 @@ impl Salvage {
         let cut = self.take_cut(false, is_stored, events);
         let Some(mut conversation) = self.published.take() else { return };
         self.unpublished += self.scope.take().map(|scope| scope.close().tally).unwrap_or_default();
-        let spent = Some(self.unpublished).filter(|tally| !tally.is_nothing()).map(Fact::Spent);
+        let spent =
+            Some(self.unpublished.clone()).filter(|tally| !tally.is_nothing()).map(Fact::Spent);
         conversation.catch_up();
         spent.into_iter().chain(cut).chain(ending).for_each(|fact| conversation.note(fact));
         if let (Ok(()), Some(resumed), true) = (conversation.publish(&[]), &self.resumed, is_stored)

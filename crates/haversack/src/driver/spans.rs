@@ -27,12 +27,12 @@ impl Driver {
             return AgentSpan::default();
         }
         let model = conversation.snapshot.setup.model(env).map(Model::id);
-        AgentSpan::start(&conversation.site(env), model, conversation.state().total_usage())
+        AgentSpan::start(&conversation.site(env), model, conversation.state())
     }
 
     /// Ends the span of the agent that was handed to before, and opens one for the active agent.
     pub(super) fn trace_handoff(&mut self) {
-        self.handed_to.end(self.conversation.state().total_usage(), None);
+        self.handed_to.end(self.conversation.state(), None);
         self.handed_to = self.agent_span();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Message, Result};
+use haversack_wire::{Cost, Error, ErrorKind, Message, Result};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
@@ -15,12 +15,12 @@ use crate::event::Event;
 use crate::hook::RunEnd;
 use crate::input::InputKind;
 use crate::journal::{Lease, Outlet};
-use crate::machine::{Effect, Fact, OpenCall, Tally};
+use crate::machine::{Effect, Fact, OpenCall, Progress, Tally};
 use crate::model::Model;
 use crate::outcome::Outcome;
 use crate::sync::CancelToken;
 use crate::tool::ToolOutput;
-use crate::trace::AgentSpan;
+use crate::trace::{self, AgentSpan};
 
 /// A conversation while it is being worked on.
 pub(crate) struct Driver {
@@ -53,7 +53,9 @@ pub(crate) struct Driver {
     /// Whether hooks are now preparing a message or a reply, rather than looking back on one.
     pub(crate) is_preparing: bool,
     /// The cost of a reply that is with its hooks, which are to see it counted.
-    pub(super) arrived: Tally,
+    pub(super) arrived: Option<Box<Tally>>,
+    /// What the conversation had cost when this work began.
+    cost_at_start: Cost,
     /// The outputs that the caller gave, and once the calls are settled those of all of them.
     pub(super) outputs: Vec<ToolOutput>,
     /// The state keys that its prompt and hooks have written since it last published.
@@ -72,7 +74,11 @@ impl Driver {
         resumed: Option<Arc<Step>>,
     ) -> Self {
         Self {
-            control: conversation.control(&ctx, events, CancelToken::new()),
+            control: Control {
+                allowance: conversation.early_allowance(),
+                ..conversation.control(&ctx, events, CancelToken::new())
+            },
+            cost_at_start: conversation.state().total_cost(),
             was_ending: conversation.state().ending().is_some(),
             is_preparing: false,
             ctx,
@@ -89,7 +95,7 @@ impl Driver {
             runs_open_calls: false,
             has_reply: false,
             requests_left: None,
-            arrived: Tally::default(),
+            arrived: None,
             outputs: Vec::new(),
             written: Vec::new(),
             handed_to: AgentSpan::default(),
@@ -104,7 +110,7 @@ impl Driver {
         let mut whole = self.agent_span();
         let outcome = self.drive().instrument(whole.span()).await;
         for span in [&mut self.handed_to, &mut whole] {
-            span.end(self.conversation.state().total_usage(), outcome.as_ref().err());
+            span.end(self.conversation.state(), outcome.as_ref().err());
         }
         let error = match outcome {
             Ok(Some(outcome)) if outcome.is_limit() && self.ctx.scope.is_some() => {
@@ -225,12 +231,19 @@ impl Driver {
         let state = self.conversation.state();
         let is_limited = self.conversation.is_limited();
         let is_empty = state.history().is_empty();
+        let goes_on = *state.progress() != Progress::NotBegun;
         // Followers learn from it that what a dead worker had written of a reply is void.
         let takes_over = self.is_orphaned && !self.salvage.has_begun();
         if !state.is_under_way() || takes_over || (is_limited && state.spent().is_none()) {
             self.conversation.note(Fact::Began { is_limited });
         }
-        self.control.budget = self.conversation.budget();
+        if let Some(cost) = self.conversation.state().cost_before_turn_since(&self.cost_at_start) {
+            self.conversation.note(Fact::Prepaid(cost));
+        }
+        if let Some(here) = trace::follow(self.conversation.state().trace(), goes_on) {
+            self.conversation.note(Fact::Traced(here.into()));
+        }
+        self.control.allowance = self.conversation.allowance();
         self.salvage.begin();
         // A request without messages is an error, which is not to make a session.
         if is_empty { Ok(()) } else { self.publish() }

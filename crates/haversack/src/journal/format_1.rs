@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{History, Message, Role, ToolCall, ToolResult, Usage};
+use haversack_wire::{Cost, History, Message, Role, ToolCall, ToolResult, Usage};
 use serde::Deserialize;
 
 use crate::machine::{
@@ -73,7 +73,11 @@ impl Entry {
                 let is_handoff = open.is_some_and(|it| it.call.name().starts_with("transfer_to_"));
                 // A result that took another's place repeats its cost.
                 let is_first = open.is_some_and(|open| open.finished().is_none());
-                let spent = is_first.then_some(CallFact::Spent(Tally { usage, steps: 0 }));
+                let spent = is_first.then_some(CallFact::Spent(Tally {
+                    usage,
+                    cost: Cost::unknown(usage),
+                    steps: 0,
+                }));
                 let finished = Finished { result, status, edits: actions, is_handoff };
                 let facts = spent.into_iter().chain([CallFact::Finished(Arc::new(finished))]);
                 facts.map(|fact| Fact::of_call(&id, fact)).collect()

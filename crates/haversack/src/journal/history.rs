@@ -1,6 +1,6 @@
 //! A session's messages.
 
-use haversack_wire::{History, Result};
+use haversack_wire::{Cost, History, Result};
 
 use super::reading::Loaded;
 use crate::machine::RunState;
@@ -15,5 +15,14 @@ impl Sessions {
     pub async fn history(&self, session: &SessionId) -> Result<History> {
         let loaded = Loaded::fold(&self.store().load(session).await?.entries)?;
         Ok(RunState::record_of(&loaded.facts))
+    }
+
+    /// What a session has cost, with all that was nested in it, failed or rewound. It is empty if the
+    /// session does not exist, and a fork begins with the cost of what it copies.
+    ///
+    /// # Errors
+    /// As for [`history`](Self::history).
+    pub async fn cost(&self, session: &SessionId) -> Result<Cost> {
+        Ok(Loaded::newest(self.store(), session).await?.state.total_cost())
     }
 }

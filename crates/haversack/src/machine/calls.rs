@@ -117,7 +117,7 @@ impl OpenCalls {
 
     pub(super) fn tally(&self) -> Tally {
         let mut sum = Tally::default();
-        self.calls.iter().for_each(|open| sum += open.tally);
+        self.calls.iter().for_each(|open| sum += open.tally.clone());
         sum
     }
 

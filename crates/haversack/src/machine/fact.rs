@@ -3,7 +3,9 @@
 use std::ops::{AddAssign, Not};
 use std::sync::Arc;
 
-use haversack_wire::{FinishReason, History, Message, RawReply, Reply, Str, ToolResult, Usage};
+use haversack_wire::{
+    Cost, FinishReason, History, Message, RawReply, Reply, Str, TokenCount, ToolResult, Usage,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -83,6 +85,10 @@ pub(crate) enum Fact {
         model: Arc<str>,
         tokens: u64,
     },
+    /// What its prompt and hooks spent before the turn's messages is the turn's cost too.
+    Prepaid(Cost),
+    /// The run is at work in another trace, under the span with this W3C `traceparent`.
+    Traced(Arc<str>),
     HandedOff(Arc<str>),
     /// The handoff that was due will not be made.
     HandoffDropped,
@@ -142,6 +148,8 @@ pub(crate) struct Replied {
     pub(crate) message: Message,
     pub(crate) finish_reason: FinishReason,
     pub(crate) usage: Usage,
+    #[serde(default, skip_serializing_if = "Cost::is_empty")]
+    pub(crate) cost: Cost,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -149,6 +157,9 @@ pub(crate) struct Replied {
     /// The tokens of its request and itself, if `usage` has those of other attempts too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) size: Option<u64>,
+    /// What the next request need reserve for this one's part of it. Only under a budget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) token_count: Option<Box<TokenCount>>,
     /// The provider goes on with it if it is sent back.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) is_paused: bool,
@@ -166,6 +177,8 @@ pub(crate) struct Cut {
     /// The text that was shown.
     pub(crate) message: Message,
     pub(crate) usage: Usage,
+    #[serde(default, skip_serializing_if = "Cost::is_empty")]
+    pub(crate) cost: Cost,
     /// The user stopped it, so it stays in the history. Otherwise it is asked for again.
     pub(crate) stays: bool,
 }
@@ -218,9 +231,11 @@ pub(crate) struct Finished {
 }
 
 /// What requests cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub(crate) usage: Usage,
+    #[serde(default, skip_serializing_if = "Cost::is_empty")]
+    pub(crate) cost: Cost,
     pub(crate) steps: u32,
 }
 
@@ -233,6 +248,7 @@ impl Tally {
 impl AddAssign for Tally {
     fn add_assign(&mut self, more: Self) {
         self.usage += more.usage;
+        self.cost += &more.cost;
         self.steps = self.steps.saturating_add(more.steps);
     }
 }
@@ -250,10 +266,12 @@ impl Fact {
     /// What it adds to the cost of its run, and of every run around that.
     pub(crate) fn tally(&self) -> Tally {
         match self {
-            Self::Replied(reply) => Tally { usage: reply.usage, steps: 1 },
-            Self::CutShort(cut) => Tally { usage: cut.usage, steps: 0 },
-            Self::Diverted => Tally { usage: Usage::default(), steps: 1 },
-            Self::Spent(tally) | Self::Call { fact: CallFact::Spent(tally), .. } => *tally,
+            Self::Replied(reply) => {
+                Tally { usage: reply.usage, cost: reply.cost.clone(), steps: 1 }
+            }
+            Self::CutShort(cut) => Tally { usage: cut.usage, cost: cut.cost.clone(), steps: 0 },
+            Self::Diverted => Tally { steps: 1, ..Tally::default() },
+            Self::Spent(tally) | Self::Call { fact: CallFact::Spent(tally), .. } => tally.clone(),
             Self::Call { fact: CallFact::Child { fact, .. }, .. } => fact.tally(),
             _ => Tally::default(),
         }
@@ -317,14 +335,16 @@ impl Fact {
 
 impl Replied {
     pub(crate) fn new(reply: Reply) -> Self {
-        let Reply { message, finish_reason, usage, id, model, raw, .. } = reply;
+        let Reply { message, finish_reason, usage, cost, id, model, raw, .. } = reply;
         Self {
             message,
             finish_reason,
             usage,
+            cost,
             id,
             model,
             size: None,
+            token_count: None,
             raw,
             is_paused: false,
             withheld: Vec::new(),
@@ -335,6 +355,7 @@ impl Replied {
         let mut reply = Reply::new(self.message.clone());
         reply.finish_reason = self.finish_reason.clone();
         reply.usage = self.usage;
+        reply.cost = self.cost.clone();
         reply.id.clone_from(&self.id);
         reply.model.clone_from(&self.model);
         reply.raw.clone_from(&self.raw);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{History, Message, Reply, Role, Usage};
+use haversack_wire::{Cost, History, Message, Reply, Role, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::calls::OpenCalls;
@@ -79,6 +79,7 @@ impl RunState {
             (None, None, None) => Progress::Ended(Outcome::Stopped),
         };
         self.usage = step.usage;
+        self.cost = Cost::unknown(step.usage);
         self.steps = step.steps;
         self.spent = step.spent.map(|spent| Spent { own_steps: spent.steps, ..spent });
     }

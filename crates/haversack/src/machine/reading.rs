@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{History, Message, Role, Str, ToolCall, Usage};
+use haversack_wire::{Cost, History, Message, Role, Str, TokenCount, ToolCall, Usage};
 
 use super::calls::OpenCalls;
 use super::fact::{Awaited, CallFact, Fact, Replied};
@@ -95,9 +95,32 @@ impl RunState {
         self.usage + self.open().map(|open| open.tally().usage).unwrap_or_default()
     }
 
+    pub(crate) fn total_cost(&self) -> Cost {
+        let mut cost = self.cost.clone();
+        self.open().inspect(|open| cost += &open.tally().cost);
+        cost
+    }
+
+    pub(crate) fn turn_cost(&self) -> Cost {
+        self.total_cost().since(&self.earlier_cost)
+    }
+
+    /// What was spent between `start` and the beginning of this turn, if anything.
+    pub(crate) fn cost_before_turn_since(&self, start: &Cost) -> Option<Cost> {
+        (self.earlier_cost.requests() > start.requests()).then(|| self.earlier_cost.since(start))
+    }
+
+    pub(crate) fn token_count(&self) -> Option<TokenCount> {
+        self.reply.as_ref()?.token_count.as_deref().copied()
+    }
+
+    pub(crate) fn trace(&self) -> Option<&str> {
+        self.trace.as_deref()
+    }
+
     pub(crate) fn spent(&self) -> Option<Spent> {
         let mut spent = self.spent?;
-        spent.add(self.open().map(OpenCalls::tally).unwrap_or_default());
+        spent.add(&self.open().map(OpenCalls::tally).unwrap_or_default());
         Some(spent)
     }
 

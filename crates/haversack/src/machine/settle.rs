@@ -51,7 +51,7 @@ impl RunState {
 
     pub(super) fn settle(&mut self, history: Option<&Splice>, corrections: &[ToolResult]) {
         let Some(open) = self.open.take() else { return };
-        self.count(open.tally());
+        self.count(&open.tally());
         if let Some(splice) = history {
             self.history = splice.applied_to(&self.history);
             self.forget_what_left();

@@ -19,7 +19,7 @@ impl RunState {
         match fact {
             Fact::Messages(given) | Fact::Seeded(given) => self.messages_shown(given),
             Fact::Replied(reply) => {
-                let end = Event::reply_end(&reply.message, &reply.finish_reason, reply.usage);
+                let end = Event::reply_end(reply);
                 said(&reply.message).chain([end]).collect()
             }
             Fact::CutShort(cut) if cut.message.text().is_empty() => Vec::new(),

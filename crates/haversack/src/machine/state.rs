@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use haversack_wire::{FinishReason, History, Message, Reply, Role, Usage};
+use haversack_wire::{Cost, FinishReason, History, Message, Reply, Role, Usage, Usd};
 use serde::{Deserialize, Serialize};
 
 use super::calls::OpenCalls;
@@ -55,6 +55,11 @@ pub(crate) struct RunState {
     pub(super) pauses: u32,
 
     pub(super) usage: Usage,
+    pub(super) cost: Cost,
+    /// The part of that which came before this turn.
+    pub(super) earlier_cost: Cost,
+    /// Where the run was last traced.
+    pub(super) trace: Option<Arc<str>>,
     pub(super) steps: u32,
     /// Present while the run counts against limits.
     pub(super) spent: Option<Spent>,
@@ -99,12 +104,14 @@ pub(crate) struct Spent {
     /// The requests of the run and of all that are nested in it.
     pub(crate) steps: u32,
     pub(crate) tokens: u64,
+    pub(crate) cost: Usd,
     /// Its own requests, handoffs included.
     pub(crate) own_steps: u32,
 }
 
 impl Spent {
-    pub(super) fn add(&mut self, tally: Tally) {
+    pub(super) fn add(&mut self, tally: &Tally) {
+        self.cost += tally.cost.budgeted();
         self.steps = self.steps.saturating_add(tally.steps);
         self.tokens = self.tokens.saturating_add(tally.usage.total_tokens());
     }
@@ -141,13 +148,13 @@ impl RunState {
                 self.history.push(nudge.clone());
                 self.last = Last::Prompt;
             }
-            Fact::Diverted => self.count_step(fact.tally()),
+            Fact::Diverted => self.count_step(&fact.tally()),
             Fact::Replied(reply) => {
-                self.count_step(fact.tally());
+                self.count_step(&fact.tally());
                 self.take_reply(reply);
             }
             Fact::CutShort(cut) => {
-                self.count(fact.tally());
+                self.count(&fact.tally());
                 self.take_cut(cut);
             }
             Fact::Call { .. } => self.open.iter_mut().for_each(|open| open.apply(fact)),
@@ -159,7 +166,12 @@ impl RunState {
             Fact::Prepared(edits) | Fact::Steered(edits) => {
                 edits.iter().for_each(|edit| self.steer(edit, None))
             }
-            Fact::Spent(tally) => self.count(*tally),
+            Fact::Spent(tally) => self.count(tally),
+            Fact::Prepaid(cost) => {
+                self.earlier_cost = self.earlier_cost.since(cost);
+                self.spent.iter_mut().for_each(|spent| spent.cost += cost.budgeted());
+            }
+            Fact::Traced(span) => self.trace = Some(span.clone()),
             Fact::Compacted(compacted) => self.compact(compacted, !compacted.is_stored),
             Fact::Outgrew { model, tokens } => self.remember_window(model, *tokens),
             Fact::HandedOff(agent) => {
@@ -180,6 +192,8 @@ impl RunState {
                 // What was paid stays paid.
                 *self = Self {
                     usage: self.total_usage(),
+                    cost: self.total_cost(),
+                    earlier_cost: self.total_cost(),
                     runs_ended: self.runs_ended + 1,
                     ..Self::clone(state)
                 };
@@ -209,6 +223,7 @@ impl RunState {
         self.progress = Progress::NotBegun;
         self.retries = 0;
         self.spent = None;
+        self.earlier_cost = self.cost.clone();
     }
 
     fn seed(&mut self, history: &History) {
@@ -270,6 +285,7 @@ impl RunState {
             let mut reply = Replied::new(Reply::new(cut.message.clone()));
             reply.finish_reason = FinishReason::Other("cancelled".into());
             reply.usage = cut.usage;
+            reply.cost = cut.cost.clone();
             self.add_piece(Arc::new(reply));
             self.last = Last::Stopped;
         }
@@ -308,20 +324,21 @@ impl RunState {
     }
 
     /// Counts, in a copy for hooks to read, a reply that is not yet a fact.
-    pub(crate) fn anticipate(&mut self, reply: Tally) {
+    pub(crate) fn anticipate(&mut self, reply: &Tally) {
         self.count(reply);
         self.steps = self.steps.saturating_add(reply.steps);
     }
 
-    fn count_step(&mut self, tally: Tally) {
+    fn count_step(&mut self, tally: &Tally) {
         self.count(tally);
         if let Some(spent) = &mut self.spent {
             spent.own_steps = spent.own_steps.saturating_add(1);
         }
     }
 
-    pub(super) fn count(&mut self, tally: Tally) {
+    pub(super) fn count(&mut self, tally: &Tally) {
         self.usage += tally.usage;
+        self.cost += &tally.cost;
         self.spent.iter_mut().for_each(|spent| spent.add(tally));
     }
 

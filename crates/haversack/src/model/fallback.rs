@@ -28,6 +28,10 @@ impl Model {
         site: &Site,
         sink: Option<ChunkSink>,
     ) -> Result<Reply> {
+        let is_budgeted = request.is_budgeted();
+        if is_budgeted {
+            self.check_fallback_prices(providers)?;
+        }
         let reached_caller = Arc::new(AtomicBool::new(false));
         let sink = sink.map(|sink| -> ChunkSink {
             let reached_caller = reached_caller.clone();
@@ -43,7 +47,9 @@ impl Model {
             let Err(error) = &result else { break };
             // A fallback would hide the program's own mistake for good.
             let is_mistake = matches!(error.kind(), ErrorKind::Config | ErrorKind::InvalidInput);
-            if is_mistake || reached_caller.load(Ordering::Relaxed) {
+            let is_budgets =
+                is_budgeted && matches!(error.kind(), ErrorKind::CostLimit | ErrorKind::Store);
+            if is_mistake || is_budgets || reached_caller.load(Ordering::Relaxed) {
                 break;
             }
             tracing::warn!(kind = ?error.kind(), fallback = next.id(), "the model failed; trying its fallback");

@@ -3,6 +3,7 @@
 mod count;
 mod fallback;
 mod keys;
+mod price;
 mod send;
 mod settings;
 mod window;
@@ -11,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use haversack_wire::{
-    Connection, Error, ErrorKind, Limits, Params, Provider, Providers, Result, Retry,
+    Connection, Error, ErrorKind, Limits, Params, Price, Provider, Providers, Result, Retry,
 };
 
 pub(crate) use self::send::embedded_provider;
@@ -48,6 +49,7 @@ struct Fields {
     limits: Limits,
     trace_content: bool,
     window: Option<u64>,
+    price: Option<Price>,
     fallbacks: Vec<Model>,
     /// The models with keys of their own that led to this one, nearest first.
     follows: Vec<Model>,
@@ -70,6 +72,7 @@ impl Model {
             limits: Limits::default(),
             trace_content: false,
             window: None,
+            price: None,
             fallbacks: Vec::new(),
             follows: Vec::new(),
         }))
@@ -119,6 +122,7 @@ impl Model {
             && model.limits == Limits::default()
             && !model.trace_content
             && model.window.is_none()
+            && model.price.is_none()
     }
 
     /// Whether the two are known to differ in nothing but their parameters.
@@ -134,6 +138,7 @@ impl Model {
             && is_shared(ours.wrapper.as_ref(), theirs.wrapper.as_ref())
             && ours.retry == theirs.retry
             && ours.window == theirs.window
+            && ours.price == theirs.price
             && (ours.limits, ours.trace_content) == (theirs.limits, theirs.trace_content)
             && ours.fallbacks.len() == theirs.fallbacks.len()
             && fallbacks.all(|(a, b)| a.has_settings_of(b) && a.own_params() == b.own_params())

@@ -65,12 +65,15 @@ impl Model {
         if let Some(wrap) = &self.0.wrapper {
             provider = wrap(provider);
         }
-        let keyed = self.inherited(&request.connection, providers).map(|connection| {
-            let mut request = Box::new(request.clone());
-            request.connection = connection;
-            request
-        });
-        let request = keyed.as_deref().unwrap_or(request);
+        let mut own: Option<Box<Request>> = None;
+        let copy = || Box::new(request.clone());
+        if let Some(connection) = self.inherited(&request.connection, providers) {
+            own.get_or_insert_with(copy).connection = connection;
+        }
+        if let Some(price) = &self.0.price {
+            own.get_or_insert_with(copy).set_price(price.clone());
+        }
+        let request = own.as_deref().unwrap_or(request);
         let chat = ChatSpan::start(site, &*provider, request);
         let sink = sink.map(|sink| chat.timed(sink));
         let result = haversack_wire::send(&*provider, request, &self.0.retry, sink)

@@ -1,6 +1,6 @@
 //! How much a model can read.
 
-use haversack_wire::Providers;
+use haversack_wire::{Providers, listed_window};
 
 use super::Model;
 
@@ -23,6 +23,11 @@ impl Model {
     /// The user's figure, else the provider's, else the price table's. It searches the table, so it
     /// is not for every step of a short conversation.
     pub(crate) fn window(&self, providers: &Providers) -> Option<u64> {
-        self.0.window.or_else(|| self.provider(providers).ok()?.context_window(&self.0.name))
+        self.0.window.or_else(|| {
+            let provider = self.provider(providers).ok()?;
+            provider
+                .context_window(&self.0.name)
+                .or_else(|| listed_window(provider.name(), &self.0.name))
+        })
     }
 }

@@ -15,8 +15,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use carrier::Carrier;
 use haversack_wire::{
-    Citation, Error, ErrorKind, FinishReason, History, Message, RawReply, Reply, Result, Source,
-    Str, ToolCall, Usage,
+    Citation, Cost, Error, ErrorKind, FinishReason, History, Message, RawReply, Reply, Result,
+    Source, Str, ToolCall, Usage,
 };
 pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
@@ -158,14 +158,41 @@ impl<F, C> Response<F, C> {
         self.step.conversation.state()
     }
 
-    /// What the newest reply cost. For a run of several, see [`total_usage`](Self::total_usage).
+    /// The newest reply's tokens. For a run of several, see [`total_usage`](Self::total_usage).
     pub fn usage(&self) -> Usage {
         self.reply().map(|reply| reply.usage).unwrap_or_default()
     }
 
-    /// What the whole conversation has cost, nested calls included.
+    /// The whole conversation's tokens, nested calls included.
     pub fn total_usage(&self) -> Usage {
         self.state().total_usage()
+    }
+
+    /// What the newest reply cost, with its failed attempts.
+    pub fn cost(&self) -> Cost {
+        self.reply().map(|reply| reply.cost.clone()).unwrap_or_default()
+    }
+
+    /// What the run has cost since the user's newest message: its replies, and the nested runs,
+    /// summaries and embeddings that they led to.
+    ///
+    /// ```
+    /// use haversack::testing::{ScriptedModel, ScriptedReply};
+    /// use haversack::{Price, Usd};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let script = ScriptedModel::new().reply(ScriptedReply::new().text("Hi.").usage(10_000, 2_000));
+    /// let model = script.model().price(Price::per_million(Usd::dollars(1), Usd::dollars(5)));
+    /// assert_eq!(model.call("Hello?").await?.run_cost().total(), Some(Usd::cents(2)));
+    /// # Ok(()) }
+    /// ```
+    pub fn run_cost(&self) -> Cost {
+        self.state().turn_cost()
+    }
+
+    /// What the whole conversation has cost: each of its runs, with all that was nested in them.
+    pub fn total_cost(&self) -> Cost {
+        self.state().total_cost()
     }
 
     /// The number of replies in the conversation.

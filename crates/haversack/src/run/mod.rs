@@ -4,7 +4,7 @@ mod steer;
 
 use std::fmt;
 
-use haversack_wire::{History, Params, Str, Usage};
+use haversack_wire::{Cost, History, Params, Str, Usage};
 
 use crate::context::{Action, AnyTool, Context, RunStatus, Snapshot, ToolDefinition};
 use crate::model::Model;
@@ -54,8 +54,14 @@ impl<D: ?Sized> Run<'_, D> {
 
     /// The tokens spent so far, nested calls included.
     pub fn total_usage(&self) -> Usage {
-        let nested = self.ctx.scope.as_ref().map(|scope| scope.nested_usage());
+        let nested = self.ctx.scope.as_ref().map(|scope| scope.nested().usage);
         self.read(|run| run.state.total_usage()) + nested.unwrap_or_default()
+    }
+
+    /// What the conversation has cost so far, nested calls included.
+    pub fn total_cost(&self) -> Cost {
+        let nested = self.ctx.scope.as_ref().map(|scope| scope.nested().cost);
+        nested.into_iter().chain([self.read(|run| run.state.total_cost())]).sum()
     }
 
     /// The name of the active agent; `None` in a plain call.

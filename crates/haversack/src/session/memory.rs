@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Result, Role};
+use haversack_wire::{Error, ErrorKind, History, Result, Role, paid_by};
 
 use super::recall::{Recalled, embed, embed_query};
 use super::{fenced_store, writing_store};
 use crate::context::{Context, Env, Scope};
+use crate::money::Till;
 use crate::store::{Memory, MemoryQuery, Sessions, Store};
 
 /// How many texts are embedded and stored together, and so the most work that a failure loses.
@@ -17,7 +19,7 @@ impl<D: ?Sized> Context<D> {
     /// The user's long-term memory.
     pub fn memory(&self) -> Memories<'_> {
         let (sessions, id) = self.env.session();
-        let scope = self.scope.as_deref();
+        let scope = self.scope.as_ref();
         Memories { env: &self.env, scope, sessions, app: id.app(), user: id.user() }
     }
 }
@@ -28,8 +30,8 @@ impl<D: ?Sized> Context<D> {
 /// stored at once, and every method fails if the store or the embedder does.
 #[derive(Clone, Copy)]
 pub struct Memories<'a> {
-    env: &'a Env,
-    scope: Option<&'a Scope>,
+    env: &'a Arc<Env>,
+    scope: Option<&'a Arc<Scope>>,
     sessions: &'a Sessions,
     app: &'a str,
     user: &'a str,
@@ -46,20 +48,24 @@ impl Memories<'_> {
             return Err(Error::new(ErrorKind::InvalidInput, "a memory needs some text"));
         }
         let id = memory.id.clone();
-        let store = fenced_store(self.env, self.scope).await?;
+        let store = fenced_store(self.env, self.scope.map(Arc::as_ref)).await?;
         self.store(&*store, vec![memory]).await.map(|_| id)
     }
 
     /// Remembers each text that is not blank, and gives how many were new. Only those are embedded.
     pub async fn add_all(self, texts: impl IntoIterator<Item = impl Into<String>>) -> Result<u64> {
         let memories = texts.into_iter().map(Memory::new).collect();
-        self.store_new(&*fenced_store(self.env, self.scope).await?, memories).await
+        self.store_new(&*fenced_store(self.env, self.scope.map(Arc::as_ref)).await?, memories).await
     }
 
     /// Remembers what the user and the model said in `history`, a message each, as `user: …` and
     /// `assistant: …`. Gives how many were new.
     pub async fn add_history(self, history: &History) -> Result<u64> {
-        self.store_new(&*fenced_store(self.env, self.scope).await?, said_in(history)).await
+        self.store_new(
+            &*fenced_store(self.env, self.scope.map(Arc::as_ref)).await?,
+            said_in(history),
+        )
+        .await
     }
 
     /// [`add_history`](Self::add_history) with the conversation that this context is in, or else with
@@ -69,7 +75,7 @@ impl Memories<'_> {
     /// If the context is in no conversation and has no stored session.
     pub async fn add_session(self) -> Result<u64> {
         // Before the history is read, or an erasure in between would bring it back.
-        let store = fenced_store(self.env, self.scope).await?;
+        let store = fenced_store(self.env, self.scope.map(Arc::as_ref)).await?;
         let history = match (self.scope, self.env.stored_session()) {
             (Some(scope), session) => {
                 let (state, is_stored) =
@@ -98,7 +104,7 @@ impl Memories<'_> {
         }
         let mut query = MemoryQuery::new(query, limit);
         if let Some(embedder) = self.sessions.embedder() {
-            query.embedding = Some(embed_query(embedder, &query.text).await?);
+            query.embedding = Some(self.paying_for(embed_query(embedder, &query.text)).await?);
             // One that is fairly high in both rankings may beat one that leads a single ranking.
             query.limit = limit.saturating_mul(4);
         }
@@ -120,12 +126,16 @@ impl Memories<'_> {
 
     /// Removes the memory with this id, and says if there was one.
     pub async fn forget(self, id: &str) -> Result<bool> {
-        writing_store(self.env, self.scope).delete_memory(self.app, self.user, id).await
+        writing_store(self.env, self.scope.map(Arc::as_ref))
+            .delete_memory(self.app, self.user, id)
+            .await
     }
 
     /// Removes every memory, and gives how many there were.
     pub async fn forget_all(self) -> Result<u64> {
-        writing_store(self.env, self.scope).delete_memories(self.app, self.user).await
+        writing_store(self.env, self.scope.map(Arc::as_ref))
+            .delete_memories(self.app, self.user)
+            .await
     }
 
     /// Embeds the memories that have no vector, or one of another embedder, and gives how many.
@@ -138,18 +148,22 @@ impl Memories<'_> {
             Error::new(ErrorKind::Config, message)
         })?;
         // An embedder that has kept its id may still have changed its dimensions.
-        let sample = embed_query(embedder, "sample").await?;
+        let sample = self.paying_for(embed_query(embedder, "sample")).await?;
         let mut stale = self.list().await?;
         stale.retain(|memory| {
             memory.embedding.as_ref().and_then(|own| own.similarity(&sample)).is_none()
         });
         for batch in stale.chunks_mut(BATCH) {
-            embed(embedder, batch).await?;
-            writing_store(self.env, self.scope)
+            self.paying_for(embed(embedder, batch)).await?;
+            writing_store(self.env, self.scope.map(Arc::as_ref))
                 .set_embeddings(self.app, self.user, batch.to_vec())
                 .await?;
         }
         Ok(stale.len() as u64)
+    }
+
+    fn paying_for<W: Future>(self, work: W) -> impl Future<Output = W::Output> + use<W> {
+        paid_by(Arc::new(Till::of_context(self.env, self.scope)), work)
     }
 
     async fn store_new(self, store: &dyn Store, mut memories: Vec<Memory>) -> Result<u64> {
@@ -168,7 +182,7 @@ impl Memories<'_> {
 
     async fn store(self, store: &dyn Store, mut memories: Vec<Memory>) -> Result<u64> {
         if let Some(embedder) = self.sessions.embedder() {
-            embed(embedder, &mut memories).await?;
+            self.paying_for(embed(embedder, &mut memories)).await?;
         }
         store.add_memories(self.app, self.user, memories).await
     }

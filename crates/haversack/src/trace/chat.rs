@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use haversack_wire::{ChunkSink, Provider, Reply, Request, Result};
+use haversack_wire::{ChunkSink, Provider, Reply, Request, Result, conventional_name};
 use serde_json::json;
 use tracing::Span;
 
-use super::{Open, Site, content, provider_name};
+use super::{Open, Site, content};
 
 /// The span of one request to one model, with its retries.
 pub(crate) struct ChatSpan(Option<Box<(Open, Arc<OnceLock<Duration>>)>>);
@@ -40,6 +40,7 @@ impl ChatSpan {
                 "gen_ai.response.time_to_first_chunk",
                 "gen_ai.usage.input_tokens",
                 "gen_ai.usage.output_tokens",
+                "gen_ai.usage.cost",
                 "gen_ai.usage.reasoning.output_tokens",
                 "gen_ai.usage.cache_read.input_tokens",
                 "gen_ai.usage.cache_write.input_tokens",
@@ -85,7 +86,7 @@ impl ChatSpan {
 
 fn record_request(open: &Open, provider: &dyn Provider, request: &Request) {
     let params = &request.params;
-    open.set("gen_ai.provider.name", provider_name(provider.name()));
+    open.set("gen_ai.provider.name", conventional_name(provider.name()));
     open.set("gen_ai.request.model", &*request.model);
     open.set("gen_ai.request.stream", request.stream);
     open.set("gen_ai.request.max_tokens", params.max_tokens.map(i64::from));
@@ -116,6 +117,7 @@ fn record_reply(open: &Open, reply: &Reply) {
     open.set("gen_ai.response.finish_reasons", reasons.to_string());
     open.set_count("gen_ai.usage.input_tokens", usage.input_tokens);
     open.set_count("gen_ai.usage.output_tokens", usage.output_tokens);
+    open.set_cost(&reply.cost);
     for (field, count) in [
         ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens),
         ("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens),

@@ -30,17 +30,20 @@ mod agent;
 mod chat;
 mod compaction;
 mod content;
+mod link;
 mod thread;
 mod tool;
 
 use std::fmt;
 use std::sync::Arc;
 
+use haversack_wire::{Cost, Usd};
 use tracing::Span;
 
 pub(crate) use self::agent::AgentSpan;
 pub(crate) use self::chat::ChatSpan;
 pub(crate) use self::compaction::CompactionSpan;
+pub(crate) use self::link::follow;
 pub(crate) use self::thread::in_current_trace;
 pub(crate) use self::tool::ToolSpan;
 use crate::store::SessionId;
@@ -68,8 +71,7 @@ impl Open {
         if span.is_disabled() {
             return None;
         }
-        // The id is the context's, so it is shown only on request.
-        if let Some(session) = site.session.as_ref().filter(|_| site.has_content) {
+        if let Some(session) = &site.session {
             span.record("gen_ai.conversation.id", session.id());
         }
         Some(Self { span, has_content: site.has_content, has_ended: false })
@@ -88,6 +90,11 @@ impl Open {
     /// OpenTelemetry has no unsigned numbers, and its bridge would make a string of one.
     fn set_count(&self, field: &str, count: u64) {
         self.set(field, i64::try_from(count).unwrap_or(i64::MAX));
+    }
+
+    /// In dollars. A cost that is not known is left out, lest it be read as zero.
+    fn set_cost(&self, cost: &Cost) {
+        self.set("gen_ai.usage.cost", cost.total().map(Usd::to_f64));
     }
 
     fn succeed(&mut self) {
@@ -118,16 +125,5 @@ impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let gap = if self.1.is_empty() { "" } else { " " };
         write!(f, "{}{gap}{}", self.0, self.1)
-    }
-}
-
-/// The conventions' name for a provider.
-fn provider_name(ours: &str) -> &str {
-    match ours {
-        "google" => "gcp.gemini",
-        "azure" => "azure.ai.openai",
-        "mistral" => "mistral_ai",
-        "xai" => "x_ai",
-        same => same,
     }
 }

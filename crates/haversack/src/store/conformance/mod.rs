@@ -10,6 +10,7 @@
 //! ```
 
 mod artifacts;
+mod budgets;
 mod fences;
 mod fixture;
 mod following;
@@ -57,6 +58,7 @@ pub async fn check(store: &dyn Store) -> Result<()> {
         parts::lists_in_pages,
         state::reads_back_what_was_written,
         state::swaps_atomically,
+        budgets::grants_no_more_than_there_is,
         owners::keeps_any_text_unchanged,
         owners::keeps_owners_apart,
         owners::deletes_exactly_one_owner,

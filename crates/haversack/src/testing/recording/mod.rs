@@ -139,6 +139,14 @@ impl Provider for Recorder {
         })
     }
 
+    fn context_window(&self, model: &str) -> Option<u64> {
+        self.inner.context_window(model)
+    }
+
+    fn default_max_tokens(&self, request: &Request) -> Option<u32> {
+        self.inner.default_max_tokens(request)
+    }
+
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         self.inner.server(request)
     }

@@ -1,26 +1,37 @@
 //! Limits that runs which are under way at the same time draw on together.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use haversack_wire::Usd;
+
 use crate::machine::Spent;
+use crate::money::Purse;
 use crate::outcome::Outcome;
 
 /// The limits that the program has set for a run and all that are nested in it. A request takes its
 /// step before it is sent, so branches that run side by side cannot overdraw it.
-pub(crate) struct Budget {
+pub(crate) struct Allowance {
     most_steps: u32,
     most_tokens: u64,
     steps: AtomicU32,
     tokens: AtomicU64,
+    pub(super) purse: Option<Arc<Purse>>,
 }
 
-impl Budget {
-    pub(crate) fn new(steps: Option<u32>, tokens: Option<u64>, spent: Spent) -> Self {
+impl Allowance {
+    pub(crate) fn new(
+        steps: Option<u32>,
+        tokens: Option<u64>,
+        cost: Option<Usd>,
+        spent: Spent,
+    ) -> Self {
         Self {
             most_steps: steps.unwrap_or(u32::MAX),
             most_tokens: tokens.unwrap_or(u64::MAX),
             steps: spent.steps.into(),
             tokens: spent.tokens.into(),
+            purse: cost.map(|limit| Arc::new(Purse::new(limit, spent.cost))),
         }
     }
 
@@ -33,7 +44,7 @@ impl Budget {
         self.steps.fetch_update(Relaxed, Relaxed, take).map(drop).map_err(|_| Outcome::StepLimit)
     }
 
-    /// Undoes [`Budget::take_step`], for a request that failed.
+    /// Undoes [`Allowance::take_step`], for a request that failed.
     pub(crate) fn return_step(&self) {
         let _ = self.steps.fetch_update(Relaxed, Relaxed, |steps| steps.checked_sub(1));
     }

@@ -1,0 +1,71 @@
+//! What one run and all that are nested in it may cost.
+
+use std::sync::{Arc, Mutex};
+
+use haversack_wire::{BoxFuture, Quote, Reservation, Usd};
+use tokio::sync::Notify;
+
+use super::ledger::{Balance, Verdict};
+use crate::sync::lock;
+
+pub(crate) struct Purse {
+    limit: Usd,
+    balance: Mutex<Balance>,
+    settled: Notify,
+}
+
+/// A reservation in a purse.
+pub(super) struct Share {
+    purse: Arc<Purse>,
+    amount: Usd,
+}
+
+impl Purse {
+    pub(crate) fn new(limit: Usd, spent: Usd) -> Self {
+        Self {
+            limit,
+            balance: Mutex::new(Balance { spent, reserved: Usd::ZERO }),
+            settled: Notify::new(),
+        }
+    }
+
+    /// One that `waits` is never told that the purse is busy.
+    pub(super) async fn reserve(self: &Arc<Self>, quote: &Quote, waits: bool) -> (Verdict, Share) {
+        loop {
+            let settled = self.settled.notified();
+            match self.try_reserve(quote) {
+                (Verdict::Busy, _) if waits => settled.await,
+                (verdict, amount) => return (verdict, Share { purse: self.clone(), amount }),
+            }
+        }
+    }
+
+    fn try_reserve(&self, quote: &Quote) -> (Verdict, Usd) {
+        let mut balance = lock(&self.balance);
+        let verdict = balance.judge(quote, self.limit);
+        let amount = if let Verdict::Granted(quote) = &verdict { quote.most() } else { Usd::ZERO };
+        balance.reserved += amount;
+        (verdict, amount)
+    }
+}
+
+impl Reservation for Share {
+    fn settle(&mut self, cost: Usd) {
+        let mut balance = lock(&self.purse.balance);
+        balance.reserved = balance.reserved.saturating_sub(std::mem::take(&mut self.amount));
+        balance.spent += cost;
+        drop(balance);
+        self.purse.settled.notify_waiters();
+    }
+
+    fn stored(&mut self) -> BoxFuture<'_, ()> {
+        self.settle(Usd::ZERO);
+        Box::pin(async {})
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.settle(Usd::ZERO);
+    }
+}

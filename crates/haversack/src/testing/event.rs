@@ -64,7 +64,12 @@ pub fn tool_call(call: &ToolCall) -> Event {
 
 /// An [`Event::ReplyEnd`].
 pub fn reply_end(finish_reason: FinishReason, usage: Usage) -> Event {
-    Event::ReplyEnd { finish_reason, usage, message_id: None }
+    Event::ReplyEnd {
+        finish_reason,
+        usage,
+        cost: haversack_wire::Cost::default(),
+        message_id: None,
+    }
 }
 
 /// An [`Event::ToolStart`].

@@ -332,7 +332,8 @@ fn is_summary(reply: &Reply) -> bool {
 /// The model's own, but for those that are meant for its work.
 fn summary_params(own: &Params, most_tokens: u32, window: u64) -> Params {
     let mut params = own.clone().cache(false);
-    params.tool_choice = None;
+    // Nor may the provider run tools of its own on what is being summarized.
+    params.tool_choice = Some(ToolChoice::None);
     params.parallel_tool_calls = None;
     params.web_search = None;
     params.stop = None;

@@ -76,7 +76,10 @@ impl<F, C> Response<F, C> {
     pub fn citations(&self) -> Vec<Citation> {
         let mut citations = Vec::new();
         let mut before = 0;
-        for piece in self.pieces() {
+        // Text before a tool call is that of the last piece alone.
+        let unshown =
+            if self.tool_calls().is_empty() { 0 } else { self.state().earlier_pieces().len() };
+        for piece in self.pieces().skip(unshown) {
             citations.extend(piece.citations().map(|citation| citation.shifted(before)));
             before += piece.text().len();
         }

@@ -8,7 +8,7 @@ use haversack::{
     Call, CancelToken, Changes, Context, ContextResponse, EmbeddingModel, Pipeline, Prompt,
     Provides, Response, Sessions, StreamResponse, Toolkit,
 };
-use haversack_mcp::{Client, Server};
+use haversack_mcp::{Accounts, Client, LiveTools, PerUser, Server};
 use haversack_sql::contexts::{AgentContext, Capability, Catalog, ProposeCapability, ReadModel};
 use haversack_sql::{Database, SqlStore};
 
@@ -92,6 +92,21 @@ fn databases<T: ReadModel, D: Provides<T::Deps>>(ctx: &Context<D>, deps: &T::Dep
 fn mcp<D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>, server: &Server<D>) {
     send!(any::<&Client>().close(), server.serve_stdio(any::<Context<D>>));
     send!(server.respond(ctx, any::<http::Request<axum::body::Body>>()));
+    let client = any::<&Client>();
+    send!(
+        client.changes(),
+        any::<&mut haversack_mcp::Changes>().next(),
+        any::<&haversack_mcp::Config>().tools()
+    );
+    send!(client.resources(), client.resource_templates(), client.read(""));
+    send!(client.prompts(), client.prompt("", &[]));
+    let users = any::<&PerUser<D>>();
+    send!(users.client(ctx), users.tools().of(ctx), any::<&LiveTools<PerUser<D>>>().current(ctx));
+    let live = any::<&LiveTools>();
+    send!(live.current(), haversack::Hook::before_model(live, ctx, any()));
+    let accounts = any::<&Accounts>();
+    send!(accounts.client(""), accounts.begin_sign_in(""), accounts.finish_sign_in("", ""));
+    send!(accounts.sign_out(""));
 }
 
 fn front_ends<D: ?Sized + Send + Sync + 'static>(chat: &haversack_web::Chat<D>) {

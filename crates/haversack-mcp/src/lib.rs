@@ -1,24 +1,44 @@
 //! The Model Context Protocol for [haversack](https://docs.rs/haversack).
 //!
-//! A `Client` gives a server's tools, which join any toolkit. A `Server` offers any toolkit to other
+//! A `Client` gives a server's tools, resources and prompts. A `Server` offers any toolkit to other
 //! programs, and its context stays out of the schemas.
 //!
 //! | feature | adds |
 //! |---|---|
 //! | `client` | `Client::stdio`, for a server that runs as a child process |
 //! | `http-client` (default) | that, and `Client::http` |
+//! | `oauth` (default) | those, and `HttpConnector::oauth` |
+//! | `config` (default) | those, and `Config`, which reads an `mcpServers` file |
 //! | `reqwest-0-13` | those, and `HttpConnector::http_client`, which takes your own `reqwest::Client` |
 //! | `server` | `Server::serve_stdio` |
 //! | `http-server` (default) | that, and `Server::respond`, for axum or hyper |
 
 #[cfg(feature = "client")]
 mod client;
+#[cfg(any(feature = "client", feature = "server"))]
+mod lines;
+#[cfg(any(feature = "client", feature = "server"))]
+mod refusal;
 #[cfg(feature = "server")]
 mod server;
 
-#[cfg(feature = "http-client")]
-pub use client::HttpConnector;
+#[cfg(feature = "oauth")]
+pub use client::{Accounts, OAuth, TokenStore};
 #[cfg(feature = "client")]
-pub use client::{Client, Listing, RemoteTool, StdioConnector};
+pub use client::{
+    Changes, Client, Elicitation, List, Listing, LiveTools, Prompt, PromptArgument, RemoteTool,
+    Resource, StdioConnector,
+};
+#[cfg(feature = "config")]
+pub use client::{Config, Connector};
+#[cfg(feature = "http-client")]
+pub use client::{HttpConnector, PerUser};
 #[cfg(feature = "server")]
 pub use server::Server;
+
+/// The name of the [`Event::Custom`](haversack::Event::Custom) that tells how far a call has come.
+/// Its data is `{"progress": 3, "total": 10, "message": "…"}`, of which the last two may be null.
+///
+/// A server's tool emits these in the run that calls it: its first hundred, and then four a second
+/// at most. A tool that you serve [emits](haversack::Run::emit) them to tell its client.
+pub const PROGRESS: &str = "progress";

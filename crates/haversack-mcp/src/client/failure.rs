@@ -11,6 +11,7 @@ use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 
 use super::secrets::Secrets;
+use crate::refusal::{MALFORMED, OVER_LIMIT};
 
 /// A server may answer with a whole web page.
 const MAX_CHARS: usize = 1000;
@@ -32,16 +33,14 @@ impl Reporter {
         &self.server
     }
 
+    #[cfg(feature = "http-client")]
+    pub(super) fn secrets(&self) -> &Arc<Secrets> {
+        &self.secrets
+    }
+
     /// `problem` is a sentence whose subject is the server.
     pub(super) fn error(&self, kind: ErrorKind, problem: &str) -> Error {
-        let advice = match kind {
-            ErrorKind::LimitExceeded => "; raise `Limits::event_bytes` to allow it",
-            _ => "",
-        };
-        Error::new(
-            kind,
-            format!("the MCP server `{}` {}{advice}", self.server, self.clean(problem)),
-        )
+        Error::new(kind, format!("the MCP server `{}` {}", self.server, self.clean(problem)))
     }
 
     pub(super) fn silence(&self, timeout: Duration) -> Error {
@@ -58,6 +57,9 @@ impl Reporter {
             ClientInitializeError::ConnectionClosed(_) => {
                 self.error(ErrorKind::Connection, "closed the connection before it had answered")
             }
+            ClientInitializeError::JsonRpcError(error) if error.code == OVER_LIMIT => {
+                self.error(ErrorKind::LimitExceeded, &format!("{problem}: {}", error.message))
+            }
             other => self.error(ErrorKind::Protocol, &format!("{problem}: {other}")),
         }
     }
@@ -65,20 +67,17 @@ impl Reporter {
     pub(super) fn request(&self, problem: &str, error: &ServiceError) -> Error {
         let kind = match error {
             ServiceError::TransportSend(error) => return self.transport(problem, error),
-            // rmcp gives no reason for an event that it drops.
-            ServiceError::TransportClosed => {
-                let why = "the connection was lost, or an event was over `Limits::event_bytes`";
-                return self.error(ErrorKind::Connection, &format!("{problem}: {why}"));
-            }
-            ServiceError::Cancelled { .. } => ErrorKind::Connection,
-            ServiceError::McpError(error) if error.code == ErrorCode::INTERNAL_ERROR => {
-                ErrorKind::Server
-            }
-            ServiceError::McpError(_) => ErrorKind::BadRequest,
-            ServiceError::ResponseTooLarge { max_line_length } => {
-                let problem = format!("{problem}: its answer is over {max_line_length} bytes");
+            ServiceError::TransportClosed | ServiceError::Cancelled { .. } => ErrorKind::Connection,
+            ServiceError::McpError(error) if error.code == OVER_LIMIT => {
+                let problem = format!("{problem}: {}", error.message);
                 return self.error(ErrorKind::LimitExceeded, &problem);
             }
+            ServiceError::McpError(error) => match error.code {
+                MALFORMED => ErrorKind::Protocol,
+                ErrorCode::INTERNAL_ERROR => ErrorKind::Server,
+                ErrorCode::RESOURCE_NOT_FOUND => ErrorKind::NotFound,
+                _ => ErrorKind::BadRequest,
+            },
             _ => ErrorKind::Protocol,
         };
         self.error(kind, &format!("{problem}: {error}"))
@@ -88,19 +87,14 @@ impl Reporter {
     /// they may hold a stack trace or an address.
     pub(super) fn call(&self, error: &ServiceError) -> ToolError {
         let cause = self.request("failed a call", error);
-        let told = match (error, cause.kind()) {
-            (ServiceError::McpError(error), _) if error.code == ErrorCode::INVALID_PARAMS => {
-                format!("The tool's server refused the call: {}", self.clean(&error.message))
+        match error {
+            ServiceError::McpError(error) if error.code == ErrorCode::INVALID_PARAMS => {
+                let why = self.clean(&error.message);
+                ToolError::new(format!("The tool's server refused the call: {why}"))
+                    .with_source(cause)
             }
-            (_, ErrorKind::Auth | ErrorKind::RateLimit) => {
-                "The tool's server refused the call.".to_owned()
-            }
-            (_, ErrorKind::Connection) => {
-                format!("The connection to the tool's server failed. {MAY_HAVE_RUN}")
-            }
-            _ => format!("The tool's server gave no usable result. {MAY_HAVE_RUN}"),
-        };
-        ToolError::new(told).with_source(cause)
+            _ => for_model(cause),
+        }
     }
 
     fn transport(&self, problem: &str, error: &DynamicTransportError) -> Error {
@@ -117,8 +111,28 @@ impl Reporter {
     }
 }
 
+/// For a call that may have been sent.
+pub(super) fn for_model(cause: Error) -> ToolError {
+    let told = match cause.kind() {
+        ErrorKind::Auth | ErrorKind::RateLimit => "The tool's server refused the call.".to_owned(),
+        ErrorKind::Connection => {
+            format!("The connection to the tool's server failed. {MAY_HAVE_RUN}")
+        }
+        _ => format!("The tool's server gave no usable result. {MAY_HAVE_RUN}"),
+    };
+    ToolError::new(told).with_source(cause)
+}
+
+/// For one that has not.
+pub(super) fn unreached(cause: Error) -> ToolError {
+    match cause.kind() {
+        ErrorKind::Auth | ErrorKind::RateLimit => for_model(cause),
+        _ => ToolError::new("The tool's server cannot be reached.").with_source(cause),
+    }
+}
+
 /// As text, since the errors themselves would print what [`Reporter::clean`] removes.
-fn with_causes(error: &(dyn StdError + 'static)) -> String {
+pub(super) fn with_causes(error: &(dyn StdError + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
@@ -134,6 +148,11 @@ fn classify<'a>(
         Http::Client(error) => {
             return Some((ErrorKind::Connection, error.source().unwrap_or(error)));
         }
+        // No token could be had.
+        Http::Io(error) => {
+            let ours = error.get_ref()?.downcast_ref::<Error>()?;
+            return Some((ours.kind(), ours));
+        }
         Http::AuthRequired(_) | Http::InsufficientScope(_) => ErrorKind::Auth,
         // Without a challenge, rmcp keeps the status only as text.
         Http::UnexpectedServerResponse(text)
@@ -143,8 +162,6 @@ fn classify<'a>(
         }
         Http::HttpStatus(error) if error.status == 429 => ErrorKind::RateLimit,
         Http::HttpStatus(_) => ErrorKind::Server,
-        Http::ReservedHeaderConflict(_) => ErrorKind::Config,
-        Http::ResponseBodyTooLarge { .. } => ErrorKind::LimitExceeded,
         Http::UnexpectedServerResponse(_)
         | Http::UnexpectedContentType(_)
         | Http::Deserialize(_) => ErrorKind::Protocol,

@@ -1,32 +1,32 @@
-//! An open connection, whatever its transport.
+//! The connection to a server, whatever its transport, which is made again when it is lost.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use haversack::{Error, ErrorKind, Result};
-use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
-    ProtocolVersion, Tool,
-};
-use rmcp::service::{ClientCacheConfig, ClientInitializeError, RunningService};
-use rmcp::{RoleClient, ServiceError};
-use tokio::sync::RwLock;
+use haversack::{BoxFuture, CancelToken, Error, ErrorKind, Limits, Result};
+use rmcp::model::Tool;
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
 
+use super::changes::{Cached, Versions};
+use super::exchange::Held;
 use super::failure::Reporter;
-use super::secrets::Secrets;
+use super::session::{Session, Wiring};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Ends the walk through a list whose cursors go round in a circle.
-const MAX_PAGES: usize = 1000;
-const CALLS_END_WITHIN: Duration = Duration::from_secs(5);
+pub(super) const MAX_PAGES: usize = 1000;
 
-pub(super) type Service = RunningService<RoleClient, ClientConfig>;
+type Dial = dyn Fn(Wiring) -> BoxFuture<'static, Result<Session>> + Send + Sync;
 
 /// A connection to an MCP server. Cheap to clone.
 ///
 /// It is driven by the tokio runtime that opened it, and stays open while a clone or one of its
-/// tools is alive.
+/// tools is alive. When the server dies, the calls that are under way fail and are not sent again.
+/// The next request starts a child process anew, or opens a new session over HTTP.
 ///
 /// ```no_run
 /// use haversack::{Context, Model, tools};
@@ -42,67 +42,146 @@ pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Client(Arc<Link>);
+pub struct Client(pub(super) Arc<Link>);
 
-struct Link {
-    /// Only closing writes.
-    service: RwLock<Service>,
-    instructions: Option<String>,
-    reporter: Reporter,
-    timeout: Duration,
+pub(super) struct Link {
+    dial: Box<Dial>,
+    session: Mutex<Option<Arc<Session>>>,
+    closed: CancelToken,
+    instructions: OnceLock<Option<String>>,
+    pub(super) settings: Settings,
+    pub(super) runtime: Handle,
+    pub(super) reporter: Arc<Reporter>,
+    pub(super) versions: Versions,
+    pub(super) cached: Mutex<Option<Cached>>,
+}
+
+/// What every connector can be told.
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub(super) startup_timeout: Duration,
+    pub(super) limits: Limits,
+    pub(super) takes_questions: bool,
+    /// Shared by a connector's clients, since a user's token may change while a question waits.
+    pub(super) held: Arc<Held>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            startup_timeout: DEFAULT_TIMEOUT,
+            limits: Limits::default(),
+            takes_questions: false,
+            held: Arc::default(),
+        }
+    }
 }
 
 impl Client {
-    pub(super) async fn open(
-        name: &str,
-        secrets: Arc<Secrets>,
-        timeout: Duration,
-        handshake: impl Future<Output = Result<Service, Box<ClientInitializeError>>>,
-    ) -> Result<Self> {
-        let reporter = Reporter::new(name, secrets);
-        let service = tokio::time::timeout(timeout, handshake)
-            .await
-            .map_err(|_| reporter.silence(timeout))?
-            .map_err(|error| reporter.handshake(&error))?;
-        // The cache would answer for a server that has died.
-        service.set_response_cache_config(ClientCacheConfig::disabled()).await;
-        let instructions = service.peer_info().and_then(|info| info.instructions.clone());
-        Ok(Self(Arc::new(Link { service: service.into(), instructions, reporter, timeout })))
+    /// It connects at its first request.
+    pub(super) fn new(
+        settings: Settings,
+        runtime: Handle,
+        reporter: Arc<Reporter>,
+        dial: Box<Dial>,
+    ) -> Self {
+        Self(Arc::new(Link {
+            dial,
+            session: Mutex::default(),
+            closed: CancelToken::new(),
+            instructions: OnceLock::new(),
+            settings,
+            runtime,
+            reporter,
+            versions: Versions::default(),
+            cached: Mutex::default(),
+        }))
+    }
+
+    pub(super) async fn connected(self) -> Result<Self> {
+        self.session().await?;
+        Ok(self)
+    }
+
+    pub(super) async fn session(&self) -> Result<Arc<Session>> {
+        let Link { dial, settings, runtime, reporter, versions, .. } = &*self.0;
+        let mut current = self.0.session.lock().await;
+        let closed = || reporter.error(ErrorKind::Connection, "has been disconnected from");
+        if self.0.closed.is_cancelled() {
+            return Err(closed());
+        }
+        current.take_if(|session| session.is_lost());
+        if let Some(session) = &*current {
+            return Ok(session.clone());
+        }
+        let wiring =
+            Wiring { versions: versions.clone(), takes_questions: settings.takes_questions };
+        let dialling = dial(wiring);
+        let limit = settings.startup_timeout;
+        // Dropping the set stops the task.
+        let mut task = tokio::task::JoinSet::new();
+        task.spawn_on(async move { tokio::time::timeout(limit, dialling).await }, runtime);
+        let dialled = tokio::select! {
+            joined = task.join_next() => joined.and_then(Result::ok),
+            () = self.0.closed.cancelled() => None,
+        };
+        let dialled = dialled.ok_or_else(closed)?;
+        let session = dialled.map_err(|_| reporter.silence(limit))??;
+        let info = session.peer.peer_info();
+        self.0.instructions.get_or_init(|| info.and_then(|info| info.instructions.clone()));
+        Ok(current.insert(Arc::new(session)).clone())
     }
 
     /// What the server says about using its tools. No model sees it unless you put it in a prompt.
     pub fn instructions(&self) -> Option<&str> {
-        self.0.instructions.as_deref()
+        self.0.instructions.get()?.as_deref()
     }
 
     /// Closes the connection for every clone and tool, and waits until a child process has ended.
     /// Calls that are under way fail, as do later ones.
     pub async fn close(&self) {
-        self.0.service.read().await.cancellation_token().cancel();
-        // A call whose future is no longer polled keeps the lock. The service ends without us then.
-        let Ok(mut service) = tokio::time::timeout(CALLS_END_WITHIN, self.0.service.write()).await
-        else {
-            return;
-        };
-        if let Err(error) = service.close().await {
-            tracing::warn!(%error, "the connection to an MCP server did not close cleanly");
+        self.0.closed.cancel();
+        // A handshake whose future is no longer polled keeps the lock.
+        let locking = tokio::time::timeout(Duration::from_secs(5), self.0.session.lock());
+        let session = locking.await.ok().and_then(|session| session.clone());
+        if let Some(session) = session {
+            session.close().await;
         }
+        self.0.versions.bump(&super::List::ALL);
     }
 
     pub(super) async fn list(&self) -> Result<Vec<Tool>> {
-        let Link { service, reporter, timeout, .. } = &*self.0;
-        let pages = async { service.read().await.list_all_tools_with_max_pages(MAX_PAGES).await };
-        let listed = tokio::time::timeout(*timeout, pages).await;
-        let listed = listed.map_err(|_| reporter.silence(*timeout))?;
-        Ok(listed.map_err(|error| reporter.request("did not list its tools", &error))?.items)
+        let session = self.session().await?;
+        let pages = session.peer.list_all_tools_with_max_pages(MAX_PAGES);
+        let listed = self.in_time("did not list its tools", pages).await?;
+        session.has_listed.store(true, Ordering::Relaxed);
+        Ok(listed.items)
     }
 
-    /// Dropping the future tells the server to stop.
-    pub(super) async fn call(
+    /// Makes a request that is no call of a tool. `problem` says what it means if that fails.
+    pub(super) async fn request<T, Answer: Future<Output = Result<T, ServiceError>>>(
         &self,
-        request: CallToolRequestParams,
-    ) -> Result<CallToolResult, ServiceError> {
-        self.0.service.read().await.call_tool(request).await
+        problem: &str,
+        request: impl FnOnce(Peer<RoleClient>) -> Answer,
+    ) -> Result<T> {
+        let session = self.session().await?;
+        self.in_time(problem, request(session.peer.clone())).await
+    }
+
+    pub(super) async fn in_time<T>(
+        &self,
+        problem: &str,
+        answer: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T> {
+        let limit = self.0.settings.startup_timeout;
+        let answer = tokio::time::timeout(limit, answer).await;
+        let answer = answer.map_err(|_| self.reporter().silence(limit))?;
+        answer.map_err(|error| self.reporter().request(problem, &error))
+    }
+
+    #[cfg(feature = "http-client")]
+    pub(super) fn is_closed(&self) -> bool {
+        self.0.closed.is_cancelled()
     }
 
     pub(super) fn reporter(&self) -> &Reporter {
@@ -116,15 +195,7 @@ impl fmt::Debug for Client {
     }
 }
 
-/// How the client introduces itself: with no capabilities, so a server can ask it for nothing.
-pub(super) fn introduction() -> ClientConfig {
-    let identity = Implementation::new("haversack", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), identity)
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-}
-
-pub(super) fn check_runtime() -> Result<()> {
+pub(super) fn runtime() -> Result<Handle> {
     let message = "an MCP client needs a tokio runtime; connect from `#[tokio::main]`";
-    let runtime = tokio::runtime::Handle::try_current();
-    runtime.map(drop).map_err(|_| Error::new(ErrorKind::Config, message))
+    Handle::try_current().map_err(|_| Error::new(ErrorKind::Config, message))
 }

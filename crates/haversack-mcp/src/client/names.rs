@@ -23,7 +23,7 @@ pub(super) fn for_model(prefix: &str, remote: &[&str]) -> Vec<String> {
     plain.iter().zip(remote).map(unique).collect()
 }
 
-fn plain(prefix: &str, remote: &str) -> String {
+pub(super) fn plain(prefix: &str, remote: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let name: String = prefix.chars().chain(remote.chars()).map(allowed).collect();
     let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');

@@ -1,17 +1,32 @@
 //! What must not appear in an error or a log.
 
+use std::sync::Mutex;
+
 use haversack::Connection;
+
+use super::lock;
 
 pub(super) struct Secrets {
     /// Knows the credentials in headers and in a URL's login.
     connection: Connection,
     /// The parts of a URL that may be a key, longest first.
     of_url: Vec<String>,
+    /// The newest tokens, which were not known at first.
+    learned: Mutex<Vec<String>>,
 }
 
 impl Secrets {
     pub(super) fn new(connection: Connection) -> Self {
-        Self { connection, of_url: Vec::new() }
+        Self { connection, of_url: Vec::new(), learned: Mutex::default() }
+    }
+
+    #[cfg(feature = "oauth")]
+    pub(super) fn learn(&self, secret: &str) {
+        let mut learned = lock(&self.learned);
+        if !secret.is_empty() && !learned.iter().any(|known| known == secret) {
+            learned.insert(0, secret.to_owned());
+            learned.truncate(4);
+        }
     }
 
     /// Servers take keys in a segment of the path and under any name in the query, so all count.
@@ -41,6 +56,10 @@ impl Secrets {
 
     pub(super) fn redact(&self, text: &str) -> String {
         let text = self.connection.redact(text);
-        self.of_url.iter().fold(text, |text, part| text.replace(part, "[redacted]"))
+        let learned = lock(&self.learned);
+        self.of_url
+            .iter()
+            .chain(&*learned)
+            .fold(text, |text, part| text.replace(part, "[redacted]"))
     }
 }

@@ -3,16 +3,18 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use haversack::{BoxFuture, Connection, Error, ErrorKind, Limits, Result};
-use rmcp::ServiceExt;
 use rmcp::model::ProtocolVersion;
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
-use rmcp::transport::TokioChildProcess;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode};
 
-use super::link::{Client, DEFAULT_TIMEOUT, Service, check_runtime, introduction};
+use super::child::Child;
+use super::failure::Reporter;
+use super::link::{Client, Settings, runtime};
 use super::secrets::Secrets;
+use super::session::{Session, Wiring};
 
 /// What a program needs in order to run. The rest, with the providers' keys, is not its business.
 #[cfg(not(windows))]
@@ -34,8 +36,7 @@ impl Client {
             args: Vec::new(),
             env: INHERITED.split(' ').filter_map(inherit).collect(),
             current_dir: None,
-            startup_timeout: DEFAULT_TIMEOUT,
-            limits: Limits::default(),
+            settings: Settings::default(),
         }
     }
 }
@@ -48,8 +49,7 @@ pub struct StdioConnector {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     current_dir: Option<PathBuf>,
-    startup_timeout: Duration,
-    limits: Limits,
+    settings: Settings,
 }
 
 impl StdioConnector {
@@ -70,59 +70,65 @@ impl StdioConnector {
         Self { current_dir: Some(directory.into()), ..self }
     }
 
-    /// How long the server may take to start, and to list its tools. Default: a minute. Calls have
+    /// How long the server may take to start, and to give a list, a resource or a prompt.
+    /// Default: a minute. Calls have
     /// [`Listing::call_timeout`](crate::Listing::call_timeout).
-    pub fn startup_timeout(self, timeout: Duration) -> Self {
-        Self { startup_timeout: timeout, ..self }
+    pub fn startup_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.startup_timeout = timeout;
+        self
     }
 
-    /// Refuses a message from the server that is over [`Limits::event_bytes`]. The limits on
-    /// arguments and results stay those of the model in use.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+    /// Refuses a message from the server that is over [`Limits::event_bytes`], or has too many values
+    /// for [`Limits::reply_bytes`]. The limits on arguments and results stay those of the model in use.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Lets the server ask the user in the middle of a call; see [`Elicitation`](crate::Elicitation).
+    pub fn elicitation(mut self) -> Self {
+        self.settings.takes_questions = true;
+        self
     }
 
     async fn connect(self) -> Result<Client> {
-        check_runtime()?;
-        let name = self.program.to_string_lossy();
-        let child = self.spawn().map_err(|error| {
-            Error::new(ErrorKind::Config, format!("cannot start the MCP server `{name}`: {error}"))
-        })?;
-        Client::open(
-            &name,
-            Secrets::new(self.secrets()).into(),
-            self.startup_timeout,
-            self.handshake(child),
-        )
-        .await
+        let secrets = Secrets::new(self.secrets());
+        let reporter = Arc::new(Reporter::new(&self.program.to_string_lossy(), secrets.into()));
+        let settings = self.settings.clone();
+        let dialling = Arc::new((self, reporter.clone()));
+        let dial = move |wiring| -> BoxFuture<'static, _> {
+            let dialling = dialling.clone();
+            Box::pin(async move { dialling.0.start(&dialling.1, &wiring).await })
+        };
+        Client::new(settings, runtime()?, reporter, Box::new(dial)).connected().await
     }
 
     /// Tries the older handshake first, since many servers exit or fall silent at any other first
     /// message. One that refuses it is started again, for the newer.
-    async fn handshake(
-        &self,
-        child: TokioChildProcess,
-    ) -> Result<Service, Box<ClientInitializeError>> {
-        let refusal = match introduction().serve(child).await {
-            Err(refusal @ ClientInitializeError::JsonRpcError(_)) => Box::new(refusal),
-            other => return Ok(other?),
+    async fn start(&self, reporter: &Reporter, wiring: &Wiring) -> Result<Session> {
+        let open = |child: Child, lifecycle| {
+            let lost = child.lost();
+            Session::open(child, lost, lifecycle, wiring)
         };
-        let Ok(child) = self.spawn() else { return Err(refusal) };
+        let refusal = match open(self.spawn()?, ClientLifecycleMode::Initialize).await {
+            Err(refusal) if matches!(*refusal, ClientInitializeError::JsonRpcError(_)) => refusal,
+            other => return other.map_err(|error| reporter.handshake(&error)),
+        };
         let preferred_versions = vec![ProtocolVersion::LATEST];
-        let lifecycle = ClientLifecycleMode::Discover { preferred_versions };
-        introduction().serve_with_lifecycle(child, lifecycle).await.map_err(|_| refusal)
+        let newer = open(self.spawn()?, ClientLifecycleMode::Discover { preferred_versions });
+        newer.await.map_err(|_| reporter.handshake(&refusal))
     }
 
-    fn spawn(&self) -> std::io::Result<TokioChildProcess> {
+    fn spawn(&self) -> Result<Child> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.args).env_clear().envs(self.env.iter().cloned());
-        // A runtime that shuts down leaves no time for rmcp's gentler way.
-        command.kill_on_drop(true);
         if let Some(directory) = &self.current_dir {
             command.current_dir(directory);
         }
-        let builder = TokioChildProcess::builder(command);
-        Ok(builder.max_line_length(self.limits.event_bytes.max(1)).spawn()?.0)
+        Child::spawn(command, self.settings.limits).map_err(|error| {
+            let name = self.program.to_string_lossy();
+            Error::new(ErrorKind::Config, format!("cannot start the MCP server `{name}`: {error}"))
+        })
     }
 
     /// Variables are told apart from secrets by their names, as headers are.

@@ -1,17 +1,28 @@
 //! Answering a client's requests.
 
 use haversack::__private::execute_within;
-use haversack::{CancelToken, Context, ToolCall};
+use haversack::{CancelToken, Context, Event, ToolCall, ToolOutput, Toolkit};
 use haversack_wire::unique_id;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerConfig,
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
+    GetPromptResult, JsonObject, ListPromptsResult, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+    ProgressToken, PromptMessage, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, Role, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 use super::offer::Server;
 use super::result;
+
+/// A client that falls further behind misses some progress.
+const PROGRESS_QUEUE: usize = 256;
+
+type Request = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
 
 pub(super) struct Handler<D: ?Sized> {
     pub(super) server: Server<D>,
@@ -20,44 +31,152 @@ pub(super) struct Handler<D: ?Sized> {
     pub(super) cancel: CancelToken,
 }
 
+impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
+    async fn run(
+        &self,
+        tools: &Toolkit<D>,
+        name: &str,
+        arguments: Option<JsonObject>,
+        request: &Request,
+    ) -> Result<ToolOutput, ErrorData> {
+        let settings = &self.server.settings;
+        let arguments = Value::Object(arguments.unwrap_or_default()).to_string();
+        // Not the request's id, which clients choose and repeat: tools use this one as a key.
+        let call = ToolCall::new(unique_id("call_"), name, arguments);
+        let ctx = (self.context)();
+        let token = request.meta.get_progress_token();
+        let (queue, mut queued) = mpsc::channel(PROGRESS_QUEUE);
+        let running = execute_within(tools, &ctx, &call, settings.limits, move |event| {
+            if let Some(made) = token.as_ref().and_then(|token| progress(token, event)) {
+                let _ = queue.try_send(made);
+            }
+        });
+        let reporting = async {
+            while let Some(made) = queued.recv().await {
+                let _ = request.peer.notify_progress(made).await;
+            }
+        };
+        let cancelled = || ErrorData::internal_error("The call was cancelled.", None);
+        let (output, ()) = tokio::select! {
+            biased;
+            () = request.ct.cancelled() => return Err(cancelled()),
+            () = self.cancel.cancelled() => return Err(cancelled()),
+            ended = async { tokio::join!(running, reporting) } => ended,
+        };
+        (settings.inspector)(&output);
+        Ok(output)
+    }
+}
+
+fn progress(token: &ProgressToken, event: &Event) -> Option<ProgressNotificationParam> {
+    let Event::Custom { name, data, .. } = event else { return None };
+    let done = data["progress"].as_f64().filter(|_| name == crate::PROGRESS)?;
+    let mut made = ProgressNotificationParam::new(token.clone(), done);
+    made.total = data["total"].as_f64();
+    made.message = data["message"].as_str().map(str::to_owned);
+    Some(made)
+}
+
+fn first(page: Page) -> Result<(), ErrorData> {
+    match page.and_then(|page| page.cursor).filter(|cursor| !cursor.is_empty()) {
+        Some(_) => Err(ErrorData::invalid_params("Unknown cursor: the list has one page.", None)),
+        None => Ok(()),
+    }
+}
+
+fn unknown(what: &str, name: &str) -> ErrorData {
+    let name: String = name.chars().take(100).collect();
+    ErrorData::invalid_params(format!("Unknown {what} `{name}`."), None)
+}
+
+/// A prompt or a resource has no failed result. What is hidden from the client is not its fault.
+fn succeeded(output: ToolOutput) -> Result<ToolOutput, ErrorData> {
+    match output.error() {
+        None => Ok(output),
+        Some(error) if error.source().is_some() => {
+            Err(ErrorData::internal_error(output.text().to_string(), None))
+        }
+        Some(_) => Err(ErrorData::invalid_params(output.text().to_string(), None)),
+    }
+}
+
 impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
     fn get_info(&self) -> ServerConfig {
         self.server.settings.info.clone()
     }
 
-    async fn list_tools(
-        &self,
-        page: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        if page.is_some_and(|page| page.cursor.is_some_and(|cursor| !cursor.is_empty())) {
-            return Err(ErrorData::invalid_params("Unknown cursor: the list has one page.", None));
-        }
-        Ok(ListToolsResult::with_all_items(self.server.settings.listed.clone()))
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.server.settings.listed.iter().find(|tool| tool.name == name).cloned()
+    }
+
+    async fn list_tools(&self, page: Page, _: Request) -> Result<ListToolsResult, ErrorData> {
+        first(page).map(|()| ListToolsResult::with_all_items(self.server.settings.listed.clone()))
     }
 
     async fn call_tool(
         &self,
         params: CallToolRequestParams,
-        request: RequestContext<RoleServer>,
+        request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Server { tools, settings } = &self.server;
+        let Server { tools, settings, .. } = &self.server;
         if !settings.listed.iter().any(|tool| tool.name == params.name) {
-            let name: String = params.name.chars().take(100).collect();
-            return Err(ErrorData::invalid_params(format!("Unknown tool `{name}`."), None));
+            return Err(unknown("tool", &params.name));
         }
-        let arguments = Value::Object(params.arguments.unwrap_or_default()).to_string();
-        // Not the request's id, which clients choose and repeat: tools use this one as a key.
-        let call = ToolCall::new(unique_id("call_"), params.name, arguments);
-        let ctx = (self.context)();
-        let cancelled = || ErrorData::internal_error("The call was cancelled.", None);
-        let output = tokio::select! {
-            biased;
-            () = request.ct.cancelled() => return Err(cancelled()),
-            () = self.cancel.cancelled() => return Err(cancelled()),
-            output = execute_within(tools, &ctx, &call, settings.limits, |_| {}) => output,
+        let output = self.run(tools, &params.name, params.arguments, &request).await?;
+        Ok(result::write(&output, settings.outputs.get(&*params.name)).into())
+    }
+
+    async fn list_prompts(&self, page: Page, _: Request) -> Result<ListPromptsResult, ErrorData> {
+        first(page)
+            .map(|()| ListPromptsResult::with_all_items(self.server.catalog.listed_prompts()))
+    }
+
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        request: Request,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let prompts = &self.server.catalog.prompts;
+        if !prompts.definitions().any(|prompt| prompt.name() == params.name) {
+            return Err(unknown("prompt", &params.name));
+        }
+        let output = succeeded(self.run(prompts, &params.name, params.arguments, &request).await?)?;
+        let said = result::blocks(&output).into_iter().map(|it| PromptMessage::new(Role::User, it));
+        Ok(GetPromptResult::new(said.collect()).into())
+    }
+
+    async fn list_resources(
+        &self,
+        page: Page,
+        _: Request,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        first(page)?;
+        Ok(ListResourcesResult::with_all_items(self.server.catalog.listed_resources()))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        page: Page,
+        _: Request,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        first(page)?;
+        Ok(ListResourceTemplatesResult::with_all_items(self.server.catalog.listed_templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        request: Request,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let Some((read, variables)) = self.server.catalog.reader(&params.uri) else {
+            let uri: String = params.uri.chars().take(1000).collect();
+            return Err(ErrorData::resource_not_found(
+                "Unknown resource.",
+                Some(json!({"uri": uri})),
+            ));
         };
-        (settings.inspector)(&output);
-        Ok(result::write(&output).into())
+        let name = read.definitions().next().map_or("", |tool| tool.name());
+        let output = succeeded(self.run(read, name, Some(variables), &request).await?)?;
+        Ok(ReadResourceResult::new(result::contents(&output, &params.uri)).into())
     }
 }

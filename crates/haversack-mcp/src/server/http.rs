@@ -55,7 +55,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             Err(error) => return unread(&error, self.max_request_bytes()),
         };
         // rmcp parses the whole request before the limits on arguments see it.
-        if self.settings.limits.has_too_many_values(&String::from_utf8_lossy(&body)) {
+        if !self.settings.limits.has_room_for(&String::from_utf8_lossy(&body)) {
             return refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "The request has too many values for the server's `Limits::reply_bytes`.".into(),

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "http-server")]
 mod cancellation;
+mod catalog;
 mod handler;
 #[cfg(feature = "http-server")]
 mod http;

@@ -1,10 +1,15 @@
 //! What a server offers, whatever its transport.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use haversack::{Limits, Result, ToolDefinition, ToolOutput, Toolkit};
+use haversack::schemars::JsonSchema;
+use haversack::{Error, ErrorKind, Limits, Result, ToolDefinition, ToolOutput, Toolkit};
 use rmcp::model::{Implementation, ServerCapabilities, ServerConfig, Tool, ToolAnnotations};
+
+use super::catalog::Catalog;
+use super::result::Output;
 
 /// Room in a request for what surrounds the arguments.
 const ENVELOPE_BYTES: usize = 64 * 1024;
@@ -16,6 +21,14 @@ type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
 /// A client is treated as a model is. It never sees the context, its arguments are validated, errors
 /// that are hidden from a model are hidden from it, and a call that needs approval fails without
 /// running.
+///
+/// | | |
+/// |---|---|
+/// | schemas | the model's. Arguments that are no object go in `{"value": …}` |
+/// | bad arguments, timeouts, panics | a result with `isError` |
+/// | `ctx.state()`, `ctx.memory()`, `ctx.artifacts()` | those of the context that you give |
+/// | `ctx.run()`, `sequential` | without effect, since each call stands alone; but `abort()` ends the call, and `emit` tells [progress](crate::PROGRESS) |
+/// | a client's cancellation | stops an async tool. Before protocol version 2026-07-28 it is a request of its own, and has to reach the instance that runs the call |
 ///
 /// ```no_run
 /// use haversack::{Context, tool, tools};
@@ -37,6 +50,7 @@ type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
 /// ```
 pub struct Server<D: ?Sized = ()> {
     pub(super) tools: Toolkit<D>,
+    pub(super) catalog: Catalog<D>,
     pub(super) settings: Arc<Settings>,
 }
 
@@ -44,6 +58,7 @@ pub struct Server<D: ?Sized = ()> {
 pub(super) struct Settings {
     pub(super) info: ServerConfig,
     pub(super) listed: Vec<Tool>,
+    pub(super) outputs: HashMap<String, Output>,
     pub(super) inspector: Arc<Inspector>,
     pub(super) limits: Limits,
     #[cfg(feature = "http-server")]
@@ -67,6 +82,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             info: ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
                 .with_server_info(Implementation::new(name, version)),
             listed: tools.definitions().map(listed).collect(),
+            outputs: HashMap::new(),
             inspector: Arc::new(log_hidden_error),
             limits: Limits::default(),
             #[cfg(feature = "http-server")]
@@ -74,13 +90,44 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             #[cfg(feature = "http-server")]
             running: Arc::default(),
         };
-        Ok(Self { tools, settings: Arc::new(settings) })
+        Ok(Self { tools, catalog: Catalog::new(), settings: Arc::new(settings) })
     }
 
     /// Tells clients how the tools are meant to be used.
     #[must_use]
     pub fn instructions(self, instructions: impl Into<String>) -> Self {
         self.edited(|settings| settings.info.instructions = Some(instructions.into()))
+    }
+
+    /// Promises that the results of `tool` are `T`s. Clients are told the schema, and get each result
+    /// as structured content too; one that is no object is under `result`. A result that does not
+    /// fit is withheld, and logged as a warning.
+    ///
+    /// ```
+    /// use haversack::{tool, tools};
+    /// use haversack_mcp::Server;
+    ///
+    /// /// The sizes that are in stock.
+    /// #[tool]
+    /// fn sizes() -> Vec<u8> {
+    ///     vec![38, 42]
+    /// }
+    ///
+    /// let server = Server::<()>::new("shoes", "1.0.0", tools![sizes])?.output::<Vec<u8>>("sizes")?;
+    /// # Ok::<_, haversack::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such tool, or the schema cannot be enforced.
+    pub fn output<T: JsonSchema + ?Sized>(self, tool: &str) -> Result<Self> {
+        let index = self.settings.listed.iter().position(|listed| listed.name == tool);
+        let missing = || Error::new(ErrorKind::Config, format!("no tool is called `{tool}`"));
+        let index = index.ok_or_else(missing)?;
+        let output = Output::of::<T>()?;
+        Ok(self.edited(|settings| {
+            settings.listed[index].output_schema = Some(Arc::new(output.listed()));
+            settings.outputs.insert(tool.to_owned(), output);
+        }))
     }
 
     /// Shows `inspect` the output of every call that ends, with what is hidden from the client.
@@ -91,7 +138,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     }
 
     /// Holds calls to [`Limits::argument_bytes`], [`Limits::depth`] and
-    /// [`Limits::tool_result_bytes`]. An HTTP request may be 64 KiB more than its arguments, and
+    /// [`Limits::tool_result_bytes`]. A request may be 64 KiB more than its arguments, and
     /// [`Limits::reply_bytes`] bounds what they take once parsed.
     #[must_use]
     pub fn limits(self, limits: Limits) -> Self {
@@ -110,7 +157,11 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
 
 impl<D: ?Sized> Clone for Server<D> {
     fn clone(&self) -> Self {
-        Self { tools: self.tools.clone(), settings: self.settings.clone() }
+        Self {
+            tools: self.tools.clone(),
+            catalog: self.catalog.clone(),
+            settings: self.settings.clone(),
+        }
     }
 }
 

@@ -3,11 +3,11 @@
 use haversack::{BoxError, CancelToken, Context, Error, ErrorKind, Result};
 use rmcp::ServiceExt;
 use rmcp::service::{QuitReason, ServerInitializeError};
-use rmcp::transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH};
 use rmcp::transport::io::stdio_pipes;
 
 use super::handler::Handler;
 use super::offer::Server;
+use crate::lines::Lines;
 
 impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     /// Serves one client on standard input and output, until it closes them. `context` is asked for
@@ -27,10 +27,9 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             cancel: CancelToken::new(),
         };
         let (input, output) = stdio_pipes();
-        // rmcp refuses a longer line without saying why, and the limit on arguments says it.
-        let line_bytes = self.max_request_bytes().max(DEFAULT_MAX_LINE_LENGTH);
-        let transport =
-            AsyncRwTransport::new_server(input, output).with_max_line_length(line_bytes);
+        let mut limits = self.settings.limits;
+        limits.event_bytes = self.max_request_bytes();
+        let transport = Lines::<rmcp::RoleServer, _, _>::new(input, output, limits);
         let service = match handler.serve(transport).await {
             Ok(service) => service,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),

@@ -1,14 +1,12 @@
 //! The limits at their defaults, in processes with a cap on memory and time.
 
-use std::time::Duration;
-
 use axum::body::{Body, to_bytes};
 use haversack::{Context, Error, Toolkit, tools};
 use haversack_mcp::Client;
 use haversack_testkit::child::Child;
-use haversack_testkit::server::{Answer, Ending};
+use haversack_testkit::server::{Answer, Ending, Server};
 use http::Request;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::foreign::{result, serve, tool};
 use crate::shop::{self, Customer};
@@ -28,41 +26,65 @@ fn an_endless_message_over_http() {
     let capped = Child::capped(CAP_MIB, async |url| {
         cause_of_failure(&toolkit(&Client::http(url).await.unwrap()).await, "t").await
     });
-    for (start, kind, words) in [
-        (Answer::json("{\"result\":\""), "LimitExceeded", "33554432"),
-        // rmcp drops the stream at the limit, and keeps the reason to itself.
-        (Answer::sse("data: {\"result\":\""), "Connection", "`Limits::event_bytes`"),
-    ] {
-        let server = serve(move |request| match request["method"].as_str() {
-            Some("tools/list") => result(request, json!({"tools": [tool("t")]})),
-            _ => start.clone().then(Ending::Repeat(vec![b'x'; 65_536])),
-        });
+    for start in [Answer::json("{\"result\":\""), Answer::sse("data: {\"result\":\"")] {
+        let server = calling(move |_| start.clone().then(Ending::Repeat(vec![b'x'; 65_536])));
         let cause = capped.run(&server.url(), &[]);
-        assert!(cause.starts_with(kind) && cause.contains(words), "{cause}");
+        assert!(cause.starts_with("LimitExceeded") && cause.contains("33554432"), "{cause}");
     }
 }
 
-/// Why a call fails that a server on stdio answers in this role.
-fn cause_over_stdio(role: &str, seconds: u64) -> String {
-    let capped = Child::capped(CAP_MIB, async |_| {
-        let client = child().env(ROLE, role).await.unwrap();
-        let remote = client.tools().call_timeout(Duration::from_secs(seconds)).await.unwrap();
-        cause_of_failure(&tools![..remote], "modern").await
+fn calling(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Server {
+    serve(move |request| match request["method"].as_str() {
+        Some("tools/list") => result(request, json!({"tools": [tool("t")]})),
+        _ => answer(request),
+    })
+}
+
+/// 4 MB, which would take more than the cap once parsed.
+pub(crate) fn small_values(id: &Value) -> String {
+    let values = "0,".repeat(2_000_000);
+    format!(
+        r#"{{"result":{{"content":[],"structuredContent":[{values}0]}},"jsonrpc":"2.0","id":{id}}}"#
+    )
+}
+
+#[test]
+fn a_message_of_small_values_over_http() {
+    let capped = Child::capped(CAP_MIB, async |url| {
+        cause_of_failure(&toolkit(&Client::http(url).await.unwrap()).await, "t").await
     });
-    capped.run("", &[])
+    let answers: [fn(&Value) -> Answer; 2] = [
+        |request| Answer::json(small_values(&request["id"])),
+        |request| Answer::events([small_values(&request["id"])]),
+    ];
+    for answer in answers {
+        let server = calling(answer);
+        let cause = capped.run(&server.url(), &[]);
+        assert!(cause.starts_with("LimitExceeded") && cause.contains("reply_bytes"), "{cause}");
+    }
 }
 
-/// rmcp skips a line that is over the limit, and fails the call only where the line ends.
+/// The second call finds the server in step, or started again.
 #[test]
-fn an_endless_line_over_stdio() {
-    let cause = cause_over_stdio("endless", 4);
-    assert!(cause.starts_with("Timeout") && cause.contains("within 4s"), "{cause}");
+fn an_endless_or_enormous_line_over_stdio() {
+    let capped = Child::capped(CAP_MIB, async |role| {
+        let tools = toolkit(&child().env(ROLE, role).await.unwrap()).await;
+        let first = cause_of_failure(&tools, "modern").await;
+        assert_eq!(first, cause_of_failure(&tools, "modern").await);
+        first
+    });
+    for role in ["endless", "enormous"] {
+        let cause = capped.run(role, &[]);
+        assert!(cause.starts_with("LimitExceeded") && cause.contains("33554432"), "{cause}");
+    }
 }
 
-#[test]
-fn a_line_longer_than_the_cap_over_stdio() {
-    let cause = cause_over_stdio("enormous", 300);
-    assert!(cause.starts_with("LimitExceeded") && cause.contains("33554432"), "{cause}");
+#[tokio::test]
+async fn a_server_on_stdio_refuses_a_request_of_small_values() {
+    let tools = toolkit(&child().await.unwrap()).await;
+    let output = run(&tools, "total", json!({"value": vec![0; 600_000]})).await;
+    assert!(format!("{output:?}").contains("too many values"), "{output:?}");
+    assert_eq!(crate::text(&tools, "total", json!({"value": [1, 2]})).await, "3");
 }
 
 /// Gives a byte more than a result may have.

@@ -21,16 +21,19 @@ pub(crate) fn serve(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -
     Server::with(move |received, _| handshake(received, &answer))
 }
 
-/// How that server answers one request.
-pub(crate) fn handshake(received: &Received, answer: impl Fn(&Value) -> Answer) -> Answer {
-    let request = if received.method == "POST" { received.json() } else { Value::Null };
-    let info = json!({
+pub(crate) fn info() -> Value {
+    json!({
         "protocolVersion": "2025-06-18",
         "capabilities": {"tools": {}},
         "serverInfo": {"name": "foreign", "version": "1"},
-    });
+    })
+}
+
+/// How that server answers one request.
+pub(crate) fn handshake(received: &Received, answer: impl Fn(&Value) -> Answer) -> Answer {
+    let request = if received.method == "POST" { received.json() } else { Value::Null };
     match request["method"].as_str() {
-        Some("initialize") => result(&request, info).header("mcp-session-id", "s1"),
+        Some("initialize") => result(&request, info()).header("mcp-session-id", "s1"),
         Some("tools/list" | "tools/call") => answer(&request),
         Some("server/discover") => Answer::new(400, "Missing session ID"),
         Some(_) => Answer::new(202, ""),

@@ -45,9 +45,9 @@ async fn a_client_refuses_a_message_over_its_limit() {
 #[tokio::test]
 async fn a_server_holds_results_arguments_and_requests_to_its_limits() {
     let (http, stdio) = (http_shop(strict()).await, child().env(ROLE, "strict shop"));
-    for (client, outer) in [(http.await.unwrap(), "67536"), (stdio.await.unwrap(), "2000")] {
+    for client in [http.await.unwrap(), stdio.await.unwrap()] {
         let tools = toolkit(&client).await;
-        for (bytes, limit) in [(1500, "1000"), (3000, "2000"), (70_000, outer)] {
+        for (bytes, limit) in [(1500, "1000"), (3000, "2000"), (70_000, "67536")] {
             let why = refusal(&tools, bytes).await;
             assert!(why.contains(limit), "{bytes}: {why}");
         }

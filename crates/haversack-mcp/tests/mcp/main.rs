@@ -1,17 +1,23 @@
 //! MCP in both directions. The tests against the Python SDK are ignored; see `.ci/mcp-python`.
 
 mod capped;
+mod config;
 mod failures;
 mod foreign;
 mod http_server;
 mod limits;
 mod listing;
 mod logs;
+mod oauth;
+mod offers;
 mod python;
+mod questions;
+mod recovery;
 mod results;
 mod round_trip;
 mod shop;
 mod stdio;
+mod users;
 
 use std::time::Duration;
 
@@ -62,14 +68,14 @@ async fn check_cancellation(tools: &Toolkit) {
     until_waiting(tools, 0).await;
 }
 
-/// Makes the server's process exit under a call. That call and later ones fail.
+/// Makes the server's process exit under a call. Both fail.
 async fn check_death(tools: &Toolkit) {
     let exit = async {
         until_waiting(tools, 1).await;
         run(tools, "exit", json!({})).await
     };
     let (waiting, exiting) = tokio::join!(run(tools, "wait", json!({})), exit);
-    for output in [waiting, exiting, run(tools, "waiting", json!({})).await] {
+    for output in [waiting, exiting] {
         assert_eq!(
             output.text(),
             "The connection to the tool's server failed. The call may or may not have taken effect.",

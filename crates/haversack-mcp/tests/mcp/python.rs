@@ -3,12 +3,13 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use haversack::{Media, ToolStatus};
-use haversack_mcp::Client;
+use haversack::testing::ScriptedModel;
+use haversack::{Agent, Context, Event, Media, ToolStatus};
+use haversack_mcp::{Client, Elicitation, List};
 use serde_json::{Value, json};
 
 use crate::shop::{self, PNG};
-use crate::{check_cancellation, check_death, run, stdio, text, toolkit};
+use crate::{check_cancellation, check_death, run, soon, stdio, text, toolkit};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mcp/python/server.py");
 const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mcp/python/client.py");
@@ -39,6 +40,31 @@ async fn check_server(client: Client) {
     assert_eq!(failed.status(), ToolStatus::Failed);
     assert!(failed.text().as_str().contains("No warnings today."), "{failed:?}");
 
+    assert_eq!(
+        client.read("weather://stations/Oslo").await.unwrap().text(),
+        "The station of Oslo."
+    );
+    let prompt = client.prompt("pack", &[("city", "Oslo")]).await.unwrap();
+    assert_eq!(prompt[0].text(), "What should I pack for Oslo?");
+
+    let live = client.tools().live("w_");
+    let before = live.current().await.unwrap().len();
+    let mut changes = client.changes().await.unwrap();
+    let surveyed = run(&tools, "survey", json!({})).await;
+    let progress = json!({"progress": 1.0, "total": 2.0, "message": "Halfway"});
+    assert!(matches!(surveyed.events(), [Event::Custom { data, .. }] if *data == progress));
+    assert_eq!(soon(changes.next()).await.unwrap(), List::Tools);
+    assert_eq!(live.current().await.unwrap().len(), before + 1);
+
+    let model = ScriptedModel::new().call("here", json!({})).text("Sunny.");
+    let ctx = Context::new(()).with_model(&model);
+    let waiting =
+        soon(Agent::new("guide").tools(tools.clone()).run(&ctx, "Weather?")).await.unwrap();
+    let asked = Elicitation::of(&waiting.pending_results()[0]).unwrap();
+    assert_eq!(asked.message(), "Where are you?");
+    soon(waiting.resume(&ctx, asked.accept(json!({"city": "Oslo"})))).await.unwrap();
+    assert_eq!(crate::questions::result_given_to(&model), "Sun in Oslo.");
+
     check_cancellation(&tools).await;
     check_death(&tools).await;
 }
@@ -47,13 +73,14 @@ async fn check_http_server(era: &str) {
     let child = Command::new(python()).args([SERVER, era]).stdout(Stdio::piped()).spawn();
     let mut server = Running(child.unwrap());
     let url = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    check_server(Client::http(url).await.unwrap()).await;
+    check_server(Client::http(url).elicitation().await.unwrap()).await;
 }
 
 #[tokio::test]
 #[ignore = "needs the Python SDK"]
 async fn our_client_uses_their_server_over_stdio() {
-    check_server(Client::stdio(python()).args([SERVER, "stdio"]).await.unwrap()).await;
+    check_server(Client::stdio(python()).args([SERVER, "stdio"]).elicitation().await.unwrap())
+        .await;
 }
 
 #[tokio::test]

@@ -80,3 +80,40 @@ async fn media_that_a_provider_would_refuse_becomes_a_note() {
     assert_eq!(output.result().content()[0], "[image/png of 8 bytes was left out]".into());
     assert_eq!(output.result().content()[3], Media::new("audio/wav", [0; 3]).into());
 }
+
+#[tokio::test]
+async fn media_that_is_repeated_as_text_is_given_once() {
+    let data = format!("iVBORw0KGgoA{}", "ab+/".repeat(50));
+    let image = json!({"type": "image", "mimeType": "image/png", "data": data});
+    let url_safe = data.replace('+', "-").replace('/', "_");
+    for structured in [
+        json!({"result": image}),
+        json!({"title": "Radar", "src": format!("data:image/png;base64,{data}")}),
+        json!({"title": "Radar", "bytes": url_safe}),
+    ] {
+        let as_text = json!({"type": "text", "text": structured.to_string()});
+        for content in [json!([image]), json!([as_text, image])] {
+            let output =
+                output_for(json!({"content": content, "structuredContent": structured})).await;
+            let told = output.text().to_string();
+            assert!(!told.contains("iVBOR") && told.matches("attachment").count() == 1, "{told}");
+            assert_eq!(output.result().content().len(), 2);
+        }
+    }
+}
+
+#[tokio::test]
+async fn text_that_comes_as_a_blob_is_read() {
+    for (mime_type, blob) in [
+        (json!("text/markdown"), "Y2Fmw6k="),
+        (json!("application/x-yaml"), "Y2Fmw6k="),
+        (Value::Null, "Y2Fmw6k="),
+        (json!("text/plain; charset=ISO-8859-1"), "Y2Fm6Q=="),
+        (json!("text/plain"), "//5jAGEAZgDpAA=="),
+    ] {
+        let resource = json!({"uri": "file:///a", "mimeType": mime_type, "blob": blob});
+        let output =
+            output_for(json!({"content": [{"type": "resource", "resource": resource}]})).await;
+        assert_eq!(output.text(), "[resource file:///a]\ncafé");
+    }
+}

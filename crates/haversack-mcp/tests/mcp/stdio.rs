@@ -46,7 +46,8 @@ async fn play(role: &str) {
             );
             let till = Arc::<Till>::default();
             let customer = move || Customer { account: "a1".into(), till: till.clone() };
-            let server = shop::server(tools![exit, process, ..shop::tools()]);
+            let server =
+                shop::server(tools![exit, process, crate::offers::take_stock, ..shop::tools()]);
             let server = match role {
                 "strict shop" => server.limits(crate::limits::strict()),
                 "lavish shop" => server.limits(crate::limits::lavish()),
@@ -77,6 +78,20 @@ async fn play(role: &str) {
             }
             println!("{}", crate::foreign::newest_only(&request));
         }),
+        "careless" => std::io::stdin().lines().for_each(|line| {
+            let request: Value = line.unwrap().parse().unwrap();
+            let id = &request["id"];
+            println!(r#"{{"level":"info","text":"not a message"}}"#);
+            match request["params"]["arguments"]["how"].as_str() {
+                Some("no id") => {
+                    println!("{}", crate::foreign::error(&Value::Null, -32700, "What?"))
+                }
+                Some("no result") => println!(r#"{{"jsonrpc":"2.0","id":{id}}}"#),
+                Some(_) => println!("{}", crate::capped::small_values(id)),
+                None => println!("{}", crate::foreign::newest_only(&request)),
+            }
+        }),
+        "asker" => crate::questions::play_asker(),
         "mute" => std::io::stdin().lines().for_each(drop),
         _ => drop(std::io::stdin().lines().next()),
     }
@@ -105,10 +120,13 @@ async fn a_child_gets_only_the_variables_that_it_is_given() {
 }
 
 #[tokio::test]
-async fn a_child_that_dies_gives_failed_results() {
+async fn a_child_that_dies_fails_its_calls_and_is_started_again_once() {
     let client = child().await.unwrap();
+    let first = process_of(&client).await;
     check_death(&toolkit(&client).await).await;
-    assert_eq!(soon(client.tools()).await.unwrap_err().kind(), ErrorKind::Connection);
+    let (second, same) = tokio::join!(process_of(&client), process_of(&client));
+    assert_ne!(first["id"], second["id"]);
+    assert_eq!(second["id"], same["id"]);
 }
 
 #[cfg(target_os = "linux")]

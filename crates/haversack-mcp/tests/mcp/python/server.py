@@ -6,10 +6,11 @@ Over HTTP it prints its URL.
 import os
 import socket
 import sys
+from typing import Annotated
 
 import anyio
 import uvicorn
-from mcp.server.mcpserver import Image, MCPServer
+from mcp.server.mcpserver import Context, Elicit, Image, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel
 from starlette.responses import Response
@@ -67,6 +68,38 @@ async def wait() -> None:
 def waiting() -> int:
     """How many calls of `wait` are under way."""
     return len(waiters)
+
+
+@server.resource("weather://stations/{city}")
+def station(city: str) -> str:
+    """The station of a city."""
+    return f"The station of {city}."
+
+
+@server.prompt()
+def pack(city: str) -> str:
+    """What to pack."""
+    return f"What should I pack for {city}?"
+
+
+@server.tool()
+async def survey(ctx: Context) -> str:
+    """Tells its progress, and adds a tool."""
+    await ctx.report_progress(1, 2, "Halfway")
+    server.add_tool(cities, name="towns")
+    await ctx.notify_tools_changed()
+    await ctx.session.send_tool_list_changed()
+    return "Surveyed."
+
+
+def ask_for_place() -> Elicit[Place]:
+    return Elicit("Where are you?", Place)
+
+
+@server.tool()
+def here(place: Annotated[Place, Resolve(ask_for_place)]) -> str:
+    """Asks the user."""
+    return f"Sun in {place.city}."
 
 
 @server.tool(name="exit")

@@ -51,7 +51,7 @@ async fn every_protocol_gives_the_same_events_in_the_same_order() {
         let expected = json!([
             {"type": "tool_call", "call": calls[0]},
             {"type": "tool_call", "call": calls[1]},
-            {"type": "reply_end", "finish_reason": "tool_calls", "usage": response.usage()},
+            {"type": "reply_end", "finish_reason": "tool_calls", "usage": response.usage(), "cost": response.cost()},
         ]);
         assert_eq!(json!(end), expected, "{id}");
     }

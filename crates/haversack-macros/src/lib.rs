@@ -122,7 +122,7 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// | `tools = […]` | as in `tools![…]` |
 /// | `spare_tools = […]` | tools that are not offered until the run adds them |
 /// | `spare_models = […]` | models that the run may switch to, and a stored session finds again |
-/// | `max_steps`, `max_total_tokens`, `max_concurrent_tools`, `compaction` | as the builder's methods |
+/// | `max_steps`, `max_total_tokens`, `max_cost`, `max_concurrent_tools`, `compaction` | as the builder's methods |
 /// | `hooks = […]`, `handoffs = […]` | hooks, with `..list` for several, and agents that the model may hand over to |
 /// | `format = Type` | the type of the answer |
 /// | `format_with = …` | with `format`: a `Format<Type>` of your own |

@@ -16,7 +16,8 @@ const OTHER_PARAMS: [&str; 7] =
     ["max_tokens", "top_k", "seed", "stop", "thinking", "tool_choice", "cache_ttl"];
 const FLAG_PARAMS: [&str; 5] =
     ["parallel_tool_calls", "web_search", "cache", "citations", "keep_raw"];
-const LIMITS: [&str; 4] = ["max_steps", "max_total_tokens", "max_concurrent_tools", "compaction"];
+const LIMITS: [&str; 5] =
+    ["max_steps", "max_total_tokens", "max_cost", "max_concurrent_tools", "compaction"];
 const SHARED: [&str; 10] = [
     "model",
     "name",

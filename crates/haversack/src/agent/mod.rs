@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use as_tool::AgentTool;
 use futures_util::TryFutureExt as _;
 pub use handoff::{Handoff, IntoHandoff};
-use haversack_wire::{Params, Result, Str};
+use haversack_wire::{Params, Result, Str, Usd};
 pub use pipeline::{FedBy, Pipeline};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -50,6 +50,7 @@ pub struct Agent<D: ?Sized = (), F = Text> {
     format: Format<F>,
     max_steps: Option<u32>,
     max_tokens: Option<u64>,
+    max_cost: Option<Usd>,
     checks: Vec<AnswerCheck>,
     compaction: Option<Arc<Compaction>>,
     options: Option<OptionsFn>,
@@ -65,6 +66,7 @@ impl<D: ?Sized + Send + Sync + 'static> Agent<D> {
             format: Format::text(),
             max_steps: None,
             max_tokens: None,
+            max_cost: None,
             checks: Vec::new(),
             compaction: None,
             options: None,
@@ -85,6 +87,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         plan.runs_tools = true;
         plan.max_steps = self.max_steps;
         plan.max_tokens = self.max_tokens;
+        plan.max_cost = self.max_cost;
         plan.checks.clone_from(&self.checks);
         plan.compaction.clone_from(&self.compaction);
         plan.computed = self.options.clone().map(Computed::Agent);
@@ -176,12 +179,13 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Answers in `format`.
     pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
-        let Self { profile, max_steps, max_tokens, compaction, options, deps, .. } = self;
+        let Self { profile, max_steps, max_tokens, max_cost, compaction, options, deps, .. } = self;
         Agent {
             profile,
             format,
             max_steps,
             max_tokens,
+            max_cost,
             checks: Vec::new(),
             compaction,
             options,
@@ -216,6 +220,11 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         Self { compaction: Some(Arc::new(compaction)), ..self }
     }
 
+    /// See [`Call::max_cost`].
+    pub fn max_cost(self, cost: Usd) -> Self {
+        Self { max_cost: Some(cost), ..self }
+    }
+
     /// The most tools that run at once. Default: 16.
     pub fn max_concurrent_tools(self, tools: usize) -> Self {
         self.edited(|profile| profile.max_concurrent_tools = Some(tools))
@@ -231,12 +240,23 @@ impl<F> Agent<(), F> {
     /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
     /// what has some.
     pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
-        let Self { profile, format, max_steps, max_tokens, checks, compaction, options, .. } = self;
+        let Self {
+            profile,
+            format,
+            max_steps,
+            max_tokens,
+            max_cost,
+            checks,
+            compaction,
+            options,
+            ..
+        } = self;
         Agent {
             profile,
             format,
             max_steps,
             max_tokens,
+            max_cost,
             checks,
             compaction,
             options,

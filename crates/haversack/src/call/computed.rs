@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, Result};
+use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, Result, paid_by};
 
 use super::{Call, Plan};
 use crate::context::AnyContext;
 use crate::model::Model;
+use crate::money::Till;
 use crate::registry::Profile;
 use crate::unwind::contain_async;
 
@@ -36,17 +37,19 @@ impl Plan<'_> {
     /// Computes the options that are left to be.
     pub(crate) async fn complete(&mut self) -> Result<()> {
         while let Some(computed) = self.computed.take() {
+            let till = Arc::new(Till::of_context(&self.ctx.env, self.ctx.scope.as_ref()));
             match computed {
                 Computed::Agent(options) => {
                     let ctx = self.ctx.clone();
-                    let mut under = outcome(async move { options(&ctx).await }).await?;
+                    let mut under =
+                        paid_by(till, outcome(async move { options(&ctx).await })).await?;
                     if let Some(Computed::Agent(more)) = under.computed.take() {
                         self.computed = Some(Computed::Agent(more));
                     }
                     self.lay_over(&mut under);
                 }
                 Computed::Call(computing) => {
-                    let mut under = outcome(computing).await?;
+                    let mut under = paid_by(till, outcome(computing)).await?;
                     self.lay_over(&mut under);
                     self.source = under.source;
                 }
@@ -73,6 +76,7 @@ impl Plan<'_> {
             profile,
             max_steps,
             max_tokens,
+            max_cost,
             checks,
             compaction,
             // Neither an attribute nor an agent sets these, or the plan has them already.
@@ -92,6 +96,7 @@ impl Plan<'_> {
         }
         self.max_steps = self.max_steps.or(*max_steps);
         self.max_tokens = self.max_tokens.or(*max_tokens);
+        self.max_cost = self.max_cost.or(*max_cost);
         self.compaction = self.compaction.take().or(compaction.take());
         self.checks.splice(..0, checks.drain(..));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Request, Result};
+use haversack_wire::{Error, ErrorKind, History, Request, Result, paid_by};
 
 use super::plan::{Plan, Source};
 use crate::context::{Events, RunStatus};
@@ -49,7 +49,7 @@ impl Plan<'_> {
             Source::Given(input) => input,
             Source::Body(body) => {
                 let scope = driver.enter(RunStatus::Preparing);
-                let input = body(&driver.ctx, &scope).await?;
+                let input = paid_by(scope.clone(), body(&driver.ctx, &scope)).await?;
                 driver.is_preparing = true;
                 driver.leave();
                 driver.is_preparing = false;
@@ -186,6 +186,7 @@ impl Plan<'_> {
         options.runs_tools |= self.runs_tools;
         options.max_steps = self.max_steps.or(options.max_steps);
         options.max_tokens = self.max_tokens.or(options.max_tokens);
+        options.max_cost = self.max_cost.or(options.max_cost);
 
         if self.model.is_some() || self.params.is_some() {
             let setup = Arc::make_mut(&mut conversation.snapshot.setup);

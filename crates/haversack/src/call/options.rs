@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use haversack_wire::Params;
+use haversack_wire::{Params, Usd};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -99,6 +99,24 @@ impl<'a, F, C> Call<'a, F, C> {
     /// for [`run_tools`](Self::run_tools) and in a stored session.
     pub fn compaction(self, compaction: Compaction) -> Self {
         self.planned(|plan| plan.compaction = Some(Arc::new(compaction)))
+    }
+
+    /// The most that the run may cost, with its handoffs, nested calls, summaries and embeddings.
+    /// It is held as a [`Budget`](crate::Budget) is, and running out is
+    /// [`Outcome::CostLimit`](crate::Outcome::CostLimit), or in a nested call an error.
+    ///
+    /// ```
+    /// use haversack::{Outcome, Price, Usd, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let price = Price::per_million(Usd::dollars(15), Usd::dollars(75));
+    /// let model = ScriptedModel::new().text("An essay.").model().price(price);
+    /// let response = model.call("Write an essay.").max_cost(Usd::cents(1)).await?;
+    /// assert!(matches!(response.outcome(), Some(Outcome::CostLimit { .. })));
+    /// # Ok(()) }
+    /// ```
+    pub fn max_cost(self, cost: Usd) -> Self {
+        self.planned(|plan| plan.max_cost = Some(cost))
     }
 
     /// The most tools that run at once. Default: 16.

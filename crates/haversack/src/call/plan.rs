@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, History, Limits, Message, Params, Request, Result};
+use haversack_wire::{BoxFuture, History, Limits, Message, Params, Request, Result, Usd};
 use tracing::{Instrument, Span};
 
 use super::computed::Computed;
@@ -44,6 +44,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) runs_tools: bool,
     pub(crate) max_steps: Option<u32>,
     pub(crate) max_tokens: Option<u64>,
+    pub(crate) max_cost: Option<Usd>,
     pub(crate) cancel: Option<CancelToken>,
     pub(crate) checks: Vec<AnswerCheck>,
     pub(crate) compaction: Option<Arc<Compaction>>,
@@ -64,6 +65,7 @@ impl<'a> Plan<'a> {
             runs_tools: false,
             max_steps: None,
             max_tokens: None,
+            max_cost: None,
             cancel: None,
             checks: Vec::new(),
             compaction: None,

@@ -31,7 +31,7 @@ pub use events::{
     AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, RunEnd, StreamChunk,
     UserMessage,
 };
-use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind};
+use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, paid_by};
 
 use crate::context::{AnyContext, Context, Scope};
 use crate::unwind::contain_async;
@@ -189,7 +189,8 @@ impl AnyHook {
         event: &mut E,
     ) -> Result<(), Error> {
         let error = |what| Error::new(ErrorKind::Hook, format!("a `{}` hook {what}", E::NAME));
-        contain_async(async { self.0.run(ctx, scope, event.point()).await })
+        let running = contain_async(async { self.0.run(ctx, scope, event.point()).await });
+        paid_by(scope.clone(), running)
             .await
             .map_err(|message| error(format!("panicked: {message}")))?
             .map_err(|source| error(format!("failed: {source}")).with_source(source))

@@ -23,7 +23,7 @@
 //! assert_eq!(events.iter().map(draw).collect::<String>(), "[billing]Hel…");
 //! ```
 
-use haversack_wire::{FinishReason, Message, ToolCall, ToolResult, Usage};
+use haversack_wire::{Cost, FinishReason, Message, ToolCall, ToolResult, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -63,13 +63,8 @@ pub fn tool_call(call: &ToolCall) -> Event {
 }
 
 /// An [`Event::ReplyEnd`].
-pub fn reply_end(finish_reason: FinishReason, usage: Usage) -> Event {
-    Event::ReplyEnd {
-        finish_reason,
-        usage,
-        cost: haversack_wire::Cost::default(),
-        message_id: None,
-    }
+pub fn reply_end(finish_reason: FinishReason, usage: Usage, cost: Cost) -> Event {
+    Event::ReplyEnd { finish_reason, usage, cost, message_id: None }
 }
 
 /// An [`Event::ToolStart`].

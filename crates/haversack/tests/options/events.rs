@@ -44,7 +44,7 @@ async fn the_events_that_a_test_makes_equal_those_of_a_run() -> Result<()> {
         event::tool_end(call, &ToolResult::new(call, "Copied.")),
         event::thought("Hm."),
         event::text("Done."),
-        event::reply_end(FinishReason::Stop, run.usage()),
+        event::reply_end(FinishReason::Stop, run.usage(), run.cost()),
         event::outcome(Outcome::Finished),
     ] {
         assert!(events.contains(&made), "{made:?} is not among {events:#?}");

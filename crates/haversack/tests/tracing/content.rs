@@ -27,7 +27,7 @@ fn look_up(ctx: Context<Vault>, word: &str) -> Result<String, ToolError> {
     }
 }
 
-const PRIVATE: [&str; 11] = [
+const PRIVATE: [&str; 10] = [
     "private-instructions",
     "private-question",
     "private-thought",
@@ -37,13 +37,12 @@ const PRIVATE: [&str; 11] = [
     "private-panic",
     "private_tool_name",
     "private-server-error",
-    "private-session",
     "private-answer",
 ];
 
 fn context() -> Context<Vault> {
     let ctx = Context::new(Vault { token: "never-deps" });
-    ctx.with_session(Sessions::in_memory(), "never-app", "never-user", "private-session")
+    ctx.with_session(Sessions::in_memory(), "never-app", "never-user", "chat-7")
 }
 
 /// The spans of a run that has all of [`PRIVATE`] in it. Each request fails once, and falls back.
@@ -126,7 +125,7 @@ async fn content_has_the_shape_of_the_conventions() {
     assert_eq!(parsed(last, "gen_ai.tool.definitions")[0]["parameters"]["required"][0], "word");
     assert_eq!(parsed(found, "gen_ai.tool.call.arguments"), arguments);
     assert_attributes!(found, {"gen_ai.tool.call.result": "private-result"});
-    assert_attributes!(agent, {"gen_ai.conversation.id": "private-session"});
+    assert_attributes!(agent, {"gen_ai.conversation.id": "chat-7"});
     assert_eq!(failed.status, Status::error("private-hidden-error"));
 }
 

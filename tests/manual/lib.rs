@@ -18,6 +18,7 @@ pages! {
     agents = "docs/agents.md";
     errors = "docs/errors.md";
     providers = "docs/providers.md";
+    clouds = "docs/clouds.md";
     testing = "docs/testing.md";
     context = "docs/context.md";
     hooks = "docs/hooks.md";

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::Credential;
 use crate::error::{BoxError, Error, ErrorKind, Result};
@@ -66,7 +66,8 @@ struct State {
     /// How often the source has answered or failed.
     round: u64,
     held: Option<Arc<Credential>>,
-    due: Option<SystemTime>,
+    /// When to ask again, unless the wall clock shows first that the credential has expired.
+    due: Option<Instant>,
     failure: Option<Error>,
 }
 
@@ -99,10 +100,9 @@ impl CredentialSource {
             state.held.take_if(|held| refused.is_some_and(|refused| Arc::ptr_eq(held, refused)));
             state.clone()
         };
-        let now = SystemTime::now();
-        let working = seen.held.filter(|held| !held.has_expired(now));
+        let working = seen.held.filter(|held| !held.has_expired(SystemTime::now()));
         let _asking = match working {
-            Some(held) if seen.due.is_none_or(|due| now < due) => return Ok(held),
+            Some(held) if seen.due.is_none_or(|due| Instant::now() < due) => return Ok(held),
             Some(held) => match slot.asking.try_lock() {
                 Ok(asking) => asking,
                 Err(_) => return Ok(held),
@@ -164,15 +164,15 @@ impl State {
         self.failure = fetched.as_ref().err().cloned();
         match fetched {
             Ok(credential) => {
-                self.due = credential.expires_at.map(|end| {
+                self.due = credential.expires_at.and_then(|end| {
                     let life = end.duration_since(now).unwrap_or_default();
-                    end - MARGIN.min(life / 2)
+                    Instant::now().checked_add(life - MARGIN.min(life / 2))
                 });
                 Ok(self.held.insert(Arc::new(credential)).clone())
             }
             Err(error) => {
                 self.held.take_if(|held| held.has_expired(now));
-                self.due = Some(now + RESPITE);
+                self.due = Some(Instant::now() + RESPITE);
                 let held = self.held.clone().ok_or(error)?;
                 tracing::warn!("cannot renew a credential; going on with the one that still works");
                 Ok(held)

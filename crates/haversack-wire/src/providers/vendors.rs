@@ -185,7 +185,7 @@ pub(crate) static VENDORS: [Vendor; 18] = [
     Vendor {
         name: "vertex",
         protocol: Protocol::Gemini,
-        url_variables: &["GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+        url_variables: &["GOOGLE_VERTEX_BASE_URL"],
         keys: &[("GOOGLE_VERTEX_API_KEY", Auth::Header("x-goog-api-key"))],
         cloud: Some(Cloud::Google),
         embedding_batch: 250,

@@ -35,7 +35,8 @@ use crate::text::Str;
 /// | an OpenAI item whose reasoning was removed, or is not encrypted | sent without its id |
 /// | a search of Anthropic's without its result, or the reverse | left out |
 /// | text or arguments edited by a hook | sent as edited |
-/// | a system message after the start, for Anthropic or Gemini | a user turn in `<system>` tags |
+/// | calls and results, for Bedrock when no tool is offered | told in words |
+/// | a system message after the start, for Anthropic, Gemini or Bedrock | a user turn in `<system>` tags |
 /// | no user turn first or last, where one is needed | the user turn "Continue." |
 /// | a tool's media that the model cannot take | a note; see [`Media`](crate::Media) |
 /// | a model's own image, for Responses or Anthropic | a note that it was omitted; Chat Completions gets only the text |

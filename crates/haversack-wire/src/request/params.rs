@@ -75,8 +75,8 @@ params! {
     temperature: f64,
     /// The most tokens in one reply, reasoning included.
     ///
-    /// Anthropic demands it. Unless it is set, it is 16,000, or 32,000 when the model thinks, or
-    /// 64,000 at [`Thinking::Max`]; other makers' models there get 8,192 in place of 16,000. A
+    /// Claude needs it, on any route. Unless it is set, it is 16,000, or 32,000 when the model thinks, or
+    /// 64,000 at [`Thinking::Max`]; other makers' models on Anthropic's protocol get 8,192 in place of 16,000. A
     /// thinking budget is cut to three quarters of it, but not below 1,024, which it must exceed.
     max_tokens: u32,
     /// Nucleus sampling.

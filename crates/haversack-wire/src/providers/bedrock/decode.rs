@@ -15,6 +15,7 @@ use crate::codec::{
 };
 use crate::error::{Error, Result};
 use crate::message::{Media, PartKind};
+use crate::money::Tier;
 use crate::reply::{FinishReason, PartId, ReplyBuilder};
 
 pub(super) struct Reader<'a> {
@@ -77,6 +78,7 @@ impl<'a> Reader<'a> {
         }
         let Some(counts) = &body.usage else { return };
         self.has_usage = true;
+        reply.tier = detail::<Value>(body.service_tier)["type"].as_str().and_then(Tier::named);
         let usage = reply.usage_mut();
         usage.cache_read_tokens = counts.cache_read_input_tokens.or_zero();
         usage.cache_write_tokens = counts.cache_write_input_tokens.or_zero();

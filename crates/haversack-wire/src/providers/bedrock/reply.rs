@@ -15,6 +15,7 @@ pub(super) struct Body<'a> {
     pub(super) delta: Option<Block<'a>>,
     pub(super) stop_reason: Text<'a>,
     pub(super) usage: Option<Counts>,
+    pub(super) service_tier: Option<&'a RawValue>,
     pub(super) trace: Option<&'a RawValue>,
     /// That of an error.
     pub(super) message: Option<&'a RawValue>,

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
 use haversack::{
-    Agent, BoxError, BoxFuture, Context, Error, ErrorKind, FnTool, Input, Later, SessionId,
-    ToolDefinition, Toolkit,
+    Agent, BoxError, BoxFuture, Context, Error, ErrorKind, FnTool, Input, Later, RunHandle,
+    SessionId, ToolDefinition, Toolkit,
 };
 use http::{Request, Response};
 use http_body::Body;
@@ -17,7 +17,7 @@ use crate::refusal::Refusal;
 use crate::request::{self, Route};
 use crate::response::ChatBody;
 use crate::settings::Settings;
-use crate::visit::{Spawned, Visit};
+use crate::visit::{Reach, Spawned, Visit};
 use crate::{ag_ui, ai_sdk};
 
 type Spawner<D> =
@@ -54,6 +54,39 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
                 let run = agent.run(&ctx, input).spawn().await?;
                 Ok(run.into_future().map_ok(drop).boxed())
             })
+        });
+        Self { spawn, settings: Arc::default() }
+    }
+
+    /// Serves the turns that `start` has someone else take, such as the workers of haversack-temporal.
+    /// The context then needs only the session, and as its deps whatever `start` passes on.
+    ///
+    /// ```
+    /// use haversack::{Agent, Context};
+    /// use haversack_web::Chat;
+    ///
+    /// let chat = Chat::started_by(async |tenant: Context<String>, input| {
+    ///     let sessions = tenant.sessions().expect("a chat has a stored session");
+    ///     let turn = Agent::<()>::new("guide").submit(sessions, tenant.session(), input, &tenant.deps).await;
+    ///     // Tell your queue here.
+    ///     turn
+    /// });
+    /// ```
+    ///
+    /// A request that defines any of the [`client_tools`](Self::client_tools) fails, since no worker
+    /// would have them.
+    pub fn started_by<F: 'static, C: 'static, Fut>(
+        start: impl Fn(Context<D>, Input) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = haversack::Result<RunHandle<F, C>>> + Send + 'static,
+    {
+        let spawn: Arc<Spawner<D>> = Arc::new(move |ctx, input, tools| {
+            if !tools.is_empty() {
+                let message = "a chat that is `started_by` another cannot have `client_tools`";
+                return Box::pin(std::future::ready(Err(Error::new(ErrorKind::Config, message))));
+            }
+            Box::pin(start(ctx, input).map_ok(|run| run.into_future().map_ok(drop).boxed()))
         });
         Self { spawn, settings: Arc::default() }
     }
@@ -220,6 +253,7 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
             sessions,
             ctx: ctx.without_deps(),
             settings: self.settings.clone(),
+            reach: Reach::Whole,
             spawn: Arc::new(move |input| spawn(ctx.clone(), input, tools.clone())),
         })
     }

@@ -15,14 +15,26 @@ use crate::settings::Settings;
 /// How long a stop is waited for. A worker that has died takes until its lease runs out.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
+const RECENT_TURNS: usize = 32;
+
 /// A run whose input is stored, as the future of its end.
 pub(crate) type Spawned = Result<BoxFuture<'static, Result<()>>>;
+
+/// How much of the conversation a request needs.
+#[derive(Clone)]
+pub(crate) enum Reach {
+    Whole,
+    Recent,
+    /// The turn with this id, and those after it.
+    Turn(String),
+}
 
 #[derive(Clone)]
 pub(crate) struct Visit {
     pub(crate) sessions: Sessions,
     pub(crate) ctx: Context,
     pub(crate) settings: Arc<Settings>,
+    pub(crate) reach: Reach,
     pub(crate) spawn: Arc<dyn Fn(Input) -> BoxFuture<'static, Spawned> + Send + Sync>,
 }
 
@@ -32,6 +44,15 @@ impl Visit {
     }
 
     pub(crate) async fn record(&self) -> Result<Record> {
+        if !matches!(self.reach, Reach::Whole) {
+            let recent = self.sessions.recent_transcript(self.id(), RECENT_TURNS).await?;
+            let is_whole = recent.earlier.is_none();
+            let record = Record::from(recent);
+            if is_whole || !matches!(&self.reach, Reach::Turn(id) if record.position(id).is_none())
+            {
+                return Ok(record);
+            }
+        }
         self.sessions.transcript(self.id()).await.map(Record::from)
     }
 
@@ -60,7 +81,7 @@ impl Visit {
 
     /// Waits, so that the client's next request finds the turn over.
     pub(crate) async fn stop_and_wait(&self) -> Result<bool> {
-        let cursor = self.sessions.transcript(self.id()).await?.cursor;
+        let cursor = self.sessions.recent_transcript(self.id(), 1).await?.cursor;
         if !self.sessions.stop(self.id()).await? {
             return Ok(false);
         }

@@ -15,15 +15,17 @@ use crate::intake;
 use crate::record::Record;
 use crate::refusal::Refusal;
 use crate::response::{self, ChatBody, Sink};
-use crate::visit::Visit;
+use crate::visit::{Reach, Visit};
 use crate::watch::{Seen, Watch};
-use crate::wish::Wish;
+use crate::wish::{Intent, Wish};
 
 /// Added to the id of a user's message, it gives that of the answer.
 const REPLY: &str = "-reply";
 
-pub(crate) async fn run(visit: Visit, posted: Posted) -> Result<Response<ChatBody>, Refusal> {
+pub(crate) async fn run(mut visit: Visit, posted: Posted) -> Result<Response<ChatBody>, Refusal> {
     let (turn_id, wish, had) = posted.understood()?;
+    let is_new = wish.message.is_some() && wish.intent == Intent::GoOn;
+    visit.reach = if is_new { Reach::Recent } else { Reach::Turn(turn_id.clone()) };
     if wish.message.is_none() {
         let record = visit.record().await.map_err(|error| visit.hide(error))?;
         let at = record.position(&turn_id).ok_or_else(Refusal::out_of_date)?;
@@ -48,7 +50,8 @@ pub(crate) async fn run(visit: Visit, posted: Posted) -> Result<Response<ChatBod
 }
 
 /// A turn that is over is sent too, since it may have ended after the client last heard of it.
-pub(crate) async fn resume(visit: Visit) -> Result<Response<ChatBody>, Refusal> {
+pub(crate) async fn resume(mut visit: Visit) -> Result<Response<ChatBody>, Refusal> {
+    visit.reach = Reach::Recent;
     let (record, mut watch) = intake::take(visit, Wish::default()).await?;
     let Some(last) = record.unread.last().or(record.turns.last()) else {
         return Ok(response::nothing());

@@ -1,9 +1,9 @@
 //! What the model can do.
 
-use haversack::hook::{HookResult, UserMessage};
+use haversack::hook::{self, HookResult, UserMessage};
 use haversack::{Context, Key, ToolError, agent, tool};
 use haversack_sql::agent_context;
-use haversack_sql::contexts::Hit;
+use haversack_sql::contexts::{AgentContext, Hit};
 use sqlx::SqlitePool;
 
 pub(crate) const TITLE: Key<String> = Key::new("title");
@@ -13,6 +13,7 @@ pub(crate) struct Desk {
     pub(crate) tenant_id: String,
     pub(crate) ticket_id: i64,
     pub(crate) pool: SqlitePool,
+    pub(crate) tickets: AgentContext<Ticket>,
 }
 
 /// Reads the open ticket, and finds help articles that answer a question.
@@ -35,7 +36,7 @@ async fn refund(
         SELECT ?1, id, ?2 FROM tickets
         WHERE id = ?3 AND tenant_id = ?4 AND paid_dollars >= ?2 +
             (SELECT total(dollars) FROM refunds WHERE ticket_id = ?3 AND call_id <> ?1)";
-    let Desk { tenant_id, ticket_id, pool } = &*ctx.deps;
+    let Desk { tenant_id, ticket_id, pool, .. } = &*ctx.deps;
     let query = sqlx::query(sql).bind(ctx.call_id()).bind(dollars).bind(ticket_id).bind(tenant_id);
     match query.execute(pool).await?.rows_affected() {
         0 => Err("That is more than is left of what the customer paid.".into()),
@@ -44,7 +45,7 @@ async fn refund(
 }
 
 /// Answers questions about a ticket.
-#[agent(handoffs = [billing])]
+#[agent(tools = [ctx.deps.tickets.tool()], handoffs = [billing], hooks = [hook::on_async(entitle)])]
 pub(crate) fn triage(ctx: Context<Desk>) -> &'static str {
     "You help with one support ticket. Read it first, and answer from the help articles. \
      Hand anything about money over to billing."
@@ -64,7 +65,7 @@ async fn billing(ctx: Context<Desk>) -> Result<String, sqlx::Error> {
 }
 
 /// Names a conversation after its first message.
-pub(crate) async fn entitle(ctx: Context<Desk>, event: UserMessage) -> HookResult<UserMessage> {
+async fn entitle(ctx: Context<Desk>, event: UserMessage) -> HookResult<UserMessage> {
     if ctx.state().get(TITLE).await?.is_none() {
         let title: String = event.message.text().chars().take(80).collect();
         ctx.state().set(TITLE, title).await?;

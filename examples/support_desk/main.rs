@@ -8,8 +8,8 @@ mod routes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agents::{Ticket, entitle, triage};
-use haversack::{Model, Sessions, hook, tools};
+use agents::{Ticket, triage};
+use haversack::{Model, Sessions};
 use haversack_sql::SqlStore;
 use haversack_web::Chat;
 use sqlx::SqlitePool;
@@ -31,7 +31,7 @@ async fn main() -> anyhow::Result<()> {
     // A server that dies holds the sessions that it was writing for this long.
     let lease = Duration::from_secs(10);
     let sessions = Sessions::new(SqlStore::new(pool.clone()).await?).with_lease(lease);
-    let triage = triage().model(&model).tools(tools![tickets.tool()]).hook(hook::on_async(entitle));
+    let triage = triage().model(&model);
     let chat = Chat::new(triage).on_error(|session, error| eprintln!("{session}: {error}"));
 
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;

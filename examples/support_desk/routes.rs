@@ -59,7 +59,12 @@ impl FromRequestParts<Arc<App>> for Desk {
         let tenant = tenant(&parts.headers)?;
         let owned = sqlx::query("SELECT 1 FROM tickets WHERE id = ? AND tenant_id = ?");
         owned.bind(ticket).bind(tenant).fetch_optional(&app.pool).await?.ok_or_else(not_found)?;
-        Ok(Self { tenant_id: tenant.into(), ticket_id: ticket, pool: app.pool.clone() })
+        Ok(Self {
+            tenant_id: tenant.into(),
+            ticket_id: ticket,
+            pool: app.pool.clone(),
+            tickets: app.tickets.clone(),
+        })
     }
 }
 

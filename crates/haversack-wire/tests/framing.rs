@@ -2,11 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
-use haversack_testkit::random::Random;
+use haversack_testkit::property::samples;
 use haversack_testkit::server::{Answer, Server};
 use haversack_wire::{
     Chunk, History, HttpProvider, Message, Protocol, Request, Result, Retry, send,
 };
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use serde_json::json;
 
 /// The texts of the deltas that reach the caller.
@@ -26,71 +29,72 @@ async fn deltas(server: &Server) -> Result<Vec<String>> {
     Ok(seen)
 }
 
-fn text(random: &mut Random) -> String {
-    let pieces =
-        ["a", "word", " ", "é", "🦀", "\n", "\r\n", "\"", "\\", "data: ", ":", "\"}}]}", "[DONE]"];
-    (0..=random.below(4)).map(|_| random.pick(&pieces)).collect()
+const PIECES: &[&str] =
+    &["a", "word", " ", "é", "🦀", "\n", "\r\n", "\"", "\\", "data: ", ":", "\"}}]}", "[DONE]"];
+const NOISE: &[&str] =
+    &["", "", ": ping\n", ":\n\n", "id: 7\n", "retry: 10\n", "event: message\n", "\n", "data:\n\n"];
+
+prop_compose! {
+    /// A delta's text, and one of the many ways to write it as an event.
+    fn event(ending: &'static str)(
+        pieces in vec(select(PIECES), 1..5),
+        noise in select(NOISE),
+        field in select(&["data: ", "data: ", "data:"][..]),
+        is_pretty in prop::bool::weighted(0.25),
+    ) -> (String, String) {
+        let text = pieces.concat() + ending;
+        let chunk = json!({"choices": [{"index": 0, "delta": {"content": text}}]});
+        let json = if is_pretty { format!("{chunk:#}") } else { chunk.to_string() };
+        let lines: String = json.lines().map(|line| format!("{field}{line}\n")).collect();
+        (text, format!("{noise}{lines}\n"))
+    }
 }
 
-/// One of the many ways to write `texts` as events.
-fn spell(texts: &[String], random: &mut Random) -> Vec<u8> {
-    let end = random.pick(&["\n", "\r\n", "\r"]);
-    let mut stream = random.pick(&["", "\u{feff}", end]).to_owned();
-    for text in texts {
-        let noise = [
-            "",
-            "",
-            ": ping\n",
-            ":\n\n",
-            "id: 7\n",
-            "retry: 10\n",
-            "event: message\n",
-            "\n",
-            "data:\n\n",
-        ];
-        stream += &random.pick(&noise).replace('\n', end);
-        let field = random.pick(&["data: ", "data: ", "data:"]);
-        let chunk = json!({"choices": [{"index": 0, "delta": {"content": text}}]});
-        let json = if random.below(4) == 0 { format!("{chunk:#}") } else { chunk.to_string() };
-        stream.extend(json.lines().map(|line| format!("{field}{line}{end}")));
-        stream += end;
+prop_compose! {
+    /// The texts of some deltas, and a stream of them.
+    fn stream()(
+        // Blanks at the very start wait for what follows, which may be `<think>`.
+        first in event("a"),
+        others in vec(event(""), 0..8),
+        start in select(&["", "\u{feff}", "\n"][..]),
+        last_ends in 0..3_usize,
+        line_end in select(&["\n", "\r\n", "\r"][..]),
+    ) -> (Vec<String>, Vec<u8>) {
+        let (texts, events): (Vec<_>, String) = std::iter::once(first).chain(others).unzip();
+        let stream = format!("{start}{events}data: [DONE]{}", "\n".repeat(last_ends));
+        (texts, stream.replace('\n', line_end).into_bytes())
     }
-    (stream + "data: [DONE]" + &end.repeat(random.below(3))).into_bytes()
 }
 
 #[tokio::test]
 async fn any_spelling_in_any_pieces_gives_the_same_deltas() {
-    let cases: Vec<_> = (0..400)
-        .map(|seed| {
-            let mut random = Random::new(seed);
-            let mut texts: Vec<String> = (0..=random.below(8)).map(|_| text(&mut random)).collect();
-            // Blanks at the very start wait for what follows, which may be `<think>`.
-            texts[0].push('a');
-            let size = 1 + random.below(if seed % 2 == 0 { 8 } else { 400 });
-            (Answer::sse(spell(&texts, &mut random)).in_pieces(size), texts)
-        })
-        .collect();
-    let server = Server::new(cases.iter().map(|(answer, _)| answer.clone()));
-    for (seed, (_, texts)) in cases.iter().enumerate() {
-        assert_eq!(&deltas(&server).await.unwrap(), texts, "seed {seed}");
+    let cases = samples(400, (stream(), prop_oneof![1..9_usize, 1..401_usize]));
+    let answers =
+        cases.iter().map(|((_, bytes), size)| Answer::sse(bytes.clone()).in_pieces(*size));
+    let server = Server::new(answers);
+    for ((texts, bytes), size) in &cases {
+        let seen = deltas(&server).await.unwrap();
+        assert_eq!(&seen, texts, "{} in pieces of {size}", bytes.escape_ascii());
     }
 }
 
 #[tokio::test]
 async fn a_damaged_stream_gives_an_answer_or_an_error_and_the_same_in_any_pieces() {
-    let server = Server::new((0..300).flat_map(|seed| {
-        let mut random = Random::new(seed);
-        let texts: Vec<String> = (0..4).map(|_| text(&mut random)).collect();
-        let mut bytes = spell(&texts, &mut random);
-        for _ in 0..=random.below(3) {
-            let place = random.below(bytes.len());
-            bytes[place] = random.pick(b"\n\r:\"\\{}\0\xff\xc3 ");
+    let damage = vec((any::<Index>(), select(&b"\n\r:\"\\{}\0\xff\xc3 "[..])), 1..4);
+    let damaged = (stream(), damage).prop_map(|((_, mut bytes), damage)| {
+        for (place, byte) in damage {
+            *place.get_mut(&mut bytes) = byte;
         }
-        [Answer::sse(bytes.clone()), Answer::sse(bytes).in_pieces(1 + random.below(9))]
+        bytes
+    });
+    let cases = samples(300, (damaged, 1..10_usize));
+    let server = Server::new(cases.iter().flat_map(|(bytes, size)| {
+        [Answer::sse(bytes.clone()), Answer::sse(bytes.clone()).in_pieces(*size)]
     }));
-    for seed in 0..300 {
+    for (bytes, size) in &cases {
         let whole = deltas(&server).await.map_err(|error| error.kind());
-        assert_eq!(deltas(&server).await.map_err(|error| error.kind()), whole, "seed {seed}");
+        let cut = deltas(&server).await.map_err(|error| error.kind());
+        assert_eq!(cut, whole, "{} in pieces of {size}", bytes.escape_ascii());
     }
 }
 

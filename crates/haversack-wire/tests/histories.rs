@@ -1,11 +1,16 @@
 //! Repairing, trimming, saving and sending histories, most of them seeded.
 
-use haversack_testkit::random::Random;
+use std::cell::Cell;
+
+use haversack_testkit::property::check;
 use haversack_testkit::server::{Answer, Server};
 use haversack_wire::{
     History, HttpProvider, Message, Part, PartKind, Protocol, Request, Retry, Role, ToolCall,
     ToolResult, Trim, send,
 };
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 
 const ROLES: [Role; 6] =
     [Role::System, Role::User, Role::User, Role::Assistant, Role::Assistant, Role::Tool];
@@ -15,24 +20,23 @@ fn call(id: &str) -> ToolCall {
 }
 
 /// Any parts in any messages. Ids repeat, and no two texts are the same.
-fn jumble(seed: u64) -> History {
-    let mut random = Random::new(seed);
-    let message = |index| {
-        let role = random.pick(&ROLES);
-        let count = random.below(4);
-        let part = |place| -> Part {
-            let text = format!("{index}.{place} \"é\"\n");
-            let call = call(random.pick(&["a", "b", "c", "d"]));
-            match (role, random.below(8)) {
-                (_, 0) | (Role::Assistant, 2..6) => call.into(),
-                (_, 1) | (Role::Tool, 2..7) => ToolResult::new(&call, text).into(),
-                (Role::Assistant, 6) => PartKind::Thought(text.into()).into(),
-                _ => text.into(),
-            }
+fn jumble() -> impl Strategy<Value = History> {
+    let parts = vec((select(&["a", "b", "c", "d"][..]), 0..8_u8), 0..4);
+    vec((select(&ROLES[..]), parts), 0..12).prop_map(|messages| {
+        let message = |(index, (role, parts)): (usize, (Role, Vec<(&str, u8)>))| {
+            let part = |(place, (id, kind))| -> Part {
+                let text = format!("{index}.{place} \"é\"\n");
+                match (role, kind) {
+                    (_, 0) | (Role::Assistant, 2..6) => call(id).into(),
+                    (_, 1) | (Role::Tool, 2..7) => ToolResult::new(&call(id), text).into(),
+                    (Role::Assistant, 6) => PartKind::Thought(text.into()).into(),
+                    _ => text.into(),
+                }
+            };
+            Message::new(role, parts.into_iter().enumerate().map(part).collect::<Vec<_>>())
         };
-        Message::new(role, (0..count).map(part).collect::<Vec<_>>())
-    };
-    (0..seed % 12).map(message).collect()
+        messages.into_iter().enumerate().map(message).collect()
+    })
 }
 
 /// The rule, stated apart from `History::validate`.
@@ -64,18 +68,17 @@ fn words(history: &History) -> Vec<&Part> {
 
 #[test]
 fn repair_makes_any_history_valid_keeps_its_words_and_leaves_a_valid_one_alone() {
-    let mut broken = 0;
-    for seed in 0..3_000 {
-        let history = jumble(seed);
+    let broken = Cell::new(0);
+    check(3_000, jumble(), |history| {
         let repaired = history.repaired();
-        assert_eq!(history.validate().is_ok(), is_valid(&history), "seed {seed}");
-        assert!(is_valid(&repaired) && repaired.validate().is_ok(), "seed {seed}");
-        assert_eq!(repaired == history, is_valid(&history), "seed {seed}");
-        assert_eq!(repaired.repaired(), repaired, "seed {seed}");
-        assert_eq!(words(&repaired), words(&history), "seed {seed}");
-        broken += usize::from(!is_valid(&history));
-    }
-    assert!((1_000..2_900).contains(&broken), "{broken}");
+        assert_eq!(history.validate().is_ok(), is_valid(&history));
+        assert!(is_valid(&repaired) && repaired.validate().is_ok());
+        assert_eq!(repaired == history, is_valid(&history));
+        assert_eq!(repaired.repaired(), repaired);
+        assert_eq!(words(&repaired), words(&history));
+        broken.update(|count| count + usize::from(!is_valid(&history)));
+    });
+    assert!((1_000..2_900).contains(&broken.get()), "{broken:?}");
 }
 
 #[test]
@@ -93,33 +96,32 @@ fn repair_finds_a_result_behind_a_later_reply_but_not_that_of_a_later_call() {
 
 #[test]
 fn trimming_keeps_a_history_valid_with_its_task_and_within_the_budget() {
-    let mut shortened = 0;
-    for seed in 0..3_000 {
-        let history = jumble(seed).repaired();
-        let most = seed as usize % 7;
+    let shortened = Cell::new(0);
+    check(3_000, (jumble(), 0..7_usize), |(history, most)| {
+        let history = history.repaired();
         for trim in [Trim::Messages(most), Trim::Tokens(most * 20), Trim::ToolTraffic] {
             let trimmed = history.trimmed(trim);
-            assert!(is_valid(&trimmed), "seed {seed}, {trim:?}");
-            assert_eq!(trimmed.last_user_message(), history.last_user_message(), "seed {seed}");
-            assert_eq!(trimmed.trimmed(trim), trimmed, "seed {seed}, {trim:?}");
-            shortened += usize::from(trimmed.len() < history.len());
+            assert!(is_valid(&trimmed), "{trim:?}");
+            assert_eq!(trimmed.last_user_message(), history.last_user_message());
+            assert_eq!(trimmed.trimmed(trim), trimmed, "{trim:?}");
+            shortened.update(|count| count + usize::from(trimmed.len() < history.len()));
         }
         assert_eq!(history.trimmed(Trim::ToolTraffic).tool_calls().count(), 0);
         if history.last_user_message().is_some() {
             // The task, the newest reply and its results stay in any case.
             let trimmed = history.trimmed(Trim::Messages(most));
             let counted = trimmed.iter().filter(|message| message.role() != Role::System);
-            assert!(counted.count() <= most.max(3), "seed {seed}");
+            assert!(counted.count() <= most.max(3));
         }
-    }
-    assert!(shortened > 1_000, "{shortened}");
+    });
+    assert!(shortened.get() > 1_000, "{shortened:?}");
 }
 
 #[test]
 fn any_history_loads_as_it_was_saved() {
-    for history in (0..500).map(jumble) {
+    check(500, jumble(), |history| {
         assert_eq!(History::from_json(history.to_json()).unwrap(), history);
-    }
+    });
 }
 
 #[tokio::test]

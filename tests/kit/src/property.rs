@@ -4,6 +4,7 @@ use proptest::strategy::{Strategy, ValueTree as _};
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRunner};
 use rand::SeedableRng as _;
 pub use rand::rngs::Xoshiro256PlusPlus as Seeded;
+use rand::seq::IndexedRandom as _;
 
 fn runner(cases: u32) -> TestRunner {
     TestRunner::new(Config {
@@ -38,4 +39,16 @@ pub fn samples<S: Strategy>(cases: u32, strategy: S) -> Vec<S::Value> {
 /// For choices that depend on what has happened so far, such as when to kill a worker.
 pub fn seeded(seed: u64) -> Seeded {
     Seeded::seed_from_u64(seed)
+}
+
+/// Choosing from a list.
+pub trait Pick {
+    /// One of `choices`, which must not be empty.
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T;
+}
+
+impl Pick for Seeded {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        *choices.choose(self).expect("there is a choice")
+    }
 }

@@ -1,82 +1,113 @@
+use std::cell::Cell;
+
 use haversack_grammar::{Definition, Parser};
+use haversack_testkit::property::check;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 
 use crate::FULL;
 use crate::relations::ORDER;
 
-struct Seeded(u64);
+fn one_of(choices: &'static [&'static str]) -> impl Strategy<Value = &'static str> {
+    select(choices)
+}
 
-impl Seeded {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
+/// A name that differs from those with another `tag`. An `@` in that is for a clause's number.
+fn name(tag: &'static str) -> impl Strategy<Value = String> {
+    let plain = one_of(&["a", "Top", "_", "É", "名前", "x$"]);
+    let quoted = one_of(&["a", "A", "1", " ", "\"\"", "--", "/*", ";", "'"]);
+    prop_oneof![
+        plain.prop_map(move |start| format!("{start}{tag}")),
+        quoted.prop_map(move |start| format!("\"{start}{tag}\"")),
+    ]
+}
+
+fn numbered(text: &str, number: usize) -> String {
+    text.replace('@', &number.to_string())
+}
+
+prop_compose! {
+    /// With its alias.
+    fn root()(table in name("t"), alias in name("r"), column in name("c"), key in name("l")) -> (String, String) {
+        (format!(" ROOT {table} AS {alias} LOOKUP {alias}.{column} = SESSION {key}"), alias)
     }
+}
 
-    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
-        choices[self.below(choices.len())]
-    }
-
-    /// A name that differs from those with another `tag`.
-    fn name(&mut self, tag: &str) -> String {
-        match self.below(2) {
-            0 => format!("{}{tag}", self.pick(&["a", "Top", "_", "É", "名前", "x$"])),
-            _ => format!(
-                "\"{}{tag}\"",
-                self.pick(&["a", "A", "1", " ", "\"\"", "--", "/*", ";", "'"])
-            ),
+prop_compose! {
+    /// With its alias.
+    fn search()(
+        schema in one_of(&["", "s.", "\"S\"."]),
+        table in name("t"),
+        step in name("s@"),
+        column in name("c"),
+        argument in name("q"),
+        filters in vec((name("f"), name("k")), 0..3),
+        top in 1..=1000,
+    ) -> (String, String) {
+        let table = format!("{schema}{table}");
+        let mut text =
+            format!(" SEARCH {table} AS {step} USING HYBRID({table}.{column}) QUERY ARG {argument}");
+        for (column, key) in &filters {
+            text += &format!(" FILTER {step}.{column} = SESSION {key}");
         }
+        text += &format!(" TOP {top}{}", if filters.is_empty() { " SHARED" } else { "" });
+        (text, step)
     }
+}
 
-    fn statement(&mut self) -> String {
-        let mut text = format!(
-            "CREATE AGENT CONTEXT {}.{}",
-            self.name("n"),
-            self.pick(&["root", "Version", "x"])
-        );
-        text += self.pick(&["", " VERSION 1", " version 4294967295"]);
+prop_compose! {
+    fn statement()(
+        namespace in name("n"),
+        context in one_of(&["root", "Version", "x"]),
+        version in one_of(&["", " VERSION 1", " version 4294967295"]),
+        (root, searches) in prop_oneof![
+            3 => (root().prop_map(Some), vec(search(), 0..3)),
+            1 => (Just(None), vec(search(), 1..4)),
+        ],
+        binds in vec((name("b@"), name("k")), 0..3),
+        output in one_of(&[" OUTPUT SLOTS ", "-- ;\r\noutput/* \" */slots\t"]),
+        slots in vec((name("o@"), any::<Index>(), one_of(&["c", "as", "\"Top\""])), 1..5),
+        end in one_of(&["", ";", " EVIDENCE ON;", " evidence off"]),
+    ) -> String {
+        let mut text = format!("CREATE AGENT CONTEXT {namespace}.{context}{version}");
         let mut aliases = Vec::new();
-        if self.below(4) > 0 {
-            let (table, alias, column, key) =
-                (self.name("t"), self.name("r"), self.name("c"), self.name("l"));
-            text += &format!(" ROOT {table} AS {alias} LOOKUP {alias}.{column} = SESSION {key}");
+        if let Some((clause, alias)) = root {
+            text += &clause;
             aliases.push(alias);
         }
-        for n in 0..self.below(3) {
-            text +=
-                &format!(" BIND {} FROM SESSION {}", self.name(&format!("b{n}")), self.name("k"));
+        for (number, (bind, key)) in binds.iter().enumerate() {
+            text += &numbered(&format!(" BIND {bind} FROM SESSION {key}"), number);
         }
-        for n in 0..self.below(3) + usize::from(aliases.is_empty()) {
-            let table = format!("{}{}", self.pick(&["", "s.", "\"S\"."]), self.name("t"));
-            let (step, column, argument) =
-                (self.name(&format!("s{n}")), self.name("c"), self.name("q"));
-            text += &format!(
-                " SEARCH {table} AS {step} USING HYBRID({table}.{column}) QUERY ARG {argument}"
-            );
-            let filters = self.below(3);
-            for _ in 0..filters {
-                text += &format!(" FILTER {step}.{} = SESSION {}", self.name("f"), self.name("k"));
-            }
-            text += &format!(
-                " TOP {}{}",
-                1 + self.below(1000),
-                if filters == 0 { " SHARED" } else { "" }
-            );
-            aliases.push(step);
+        for (number, (clause, alias)) in searches.iter().enumerate() {
+            text += &numbered(clause, number);
+            aliases.push(numbered(alias, number));
         }
-        for n in 0..1 + self.below(4) {
-            text += if n == 0 {
-                self.pick(&[" OUTPUT SLOTS ", "-- ;\r\noutput/* \" */slots\t"])
-            } else {
-                ","
-            };
-            let alias = &aliases[self.below(aliases.len())];
-            text += &format!(
-                "{} AS {alias}.{}",
-                self.name(&format!("o{n}")),
-                self.pick(&["c", "as", "\"Top\""])
-            );
-        }
-        text + self.pick(&["", ";", " EVIDENCE ON;", " evidence off"])
+        let slots = slots.iter().enumerate().map(|(number, (slot, alias, column))| {
+            format!("{} AS {}.{column}", numbered(slot, number), alias.get(&aliases))
+        });
+        format!("{text}{output}{}{end}", Vec::from_iter(slots).join(","))
     }
+}
+
+/// A statement in which up to three stretches are replaced, or cut off.
+fn damaged() -> impl Strategy<Value = Vec<u8>> {
+    let whole = prop_oneof![Just(FULL.to_owned()), Just(ORDER.to_owned()), statement()];
+    let sign = one_of(&["\"", ".", ";", "--", "/*", "\r", " AS "]);
+    let damage = prop_oneof![
+        Just((usize::MAX, Vec::new())),
+        any::<u8>().prop_map(|byte| (0, vec![byte])),
+        (0..12_usize).prop_map(|removed| (removed, Vec::new())),
+        sign.prop_map(|sign| (0, Vec::from(sign))),
+    ];
+    (whole, vec((any::<Index>(), damage), 1..4)).prop_map(|(whole, damages)| {
+        let mut bytes = whole.into_bytes();
+        for (place, (removed, added)) in damages {
+            let at = place.index(bytes.len() + 1);
+            bytes.splice(at..bytes.len().min(at.saturating_add(removed)), added);
+        }
+        bytes
+    })
 }
 
 fn assert_round_trips(definition: &Definition) {
@@ -86,48 +117,29 @@ fn assert_round_trips(definition: &Definition) {
 
 #[test]
 fn printing_and_parsing_round_trip() {
-    let mut seeded = Seeded(1);
-    for _ in 0..2000 {
-        assert_round_trips(&seeded.statement().parse().unwrap());
-    }
+    check(2000, statement(), |statement| assert_round_trips(&statement.parse().unwrap()));
 }
 
 #[test]
 fn damaged_text_round_trips_or_gets_an_error_inside_it() {
-    let mut seeded = Seeded(2);
-    let (mut accepted, mut refused) = (0, 0);
-    for round in 0..5000 {
-        let mut bytes = match round % 3 {
-            0 => FULL.into(),
-            1 => ORDER.into(),
-            _ => seeded.statement().into_bytes(),
-        };
-        for _ in 0..1 + seeded.below(3) {
-            let at = seeded.below(bytes.len() + 1);
-            match seeded.below(4) {
-                0 => bytes.truncate(at),
-                1 => bytes.insert(at, seeded.below(256) as u8),
-                2 => drop(bytes.drain(at..bytes.len().min(at + seeded.below(12)))),
-                _ => drop(bytes.splice(
-                    at..at,
-                    seeded.pick(&["\"", ".", ";", "--", "/*", "\r", " AS "]).bytes(),
-                )),
-            }
+    let accepted = Cell::new(0);
+    let refused = Cell::new(0);
+    check(5000, damaged(), |bytes| match Parser::new().parse(&bytes) {
+        Ok(definitions) => {
+            definitions.iter().for_each(assert_round_trips);
+            accepted.update(|count| count + 1);
         }
-        match Parser::new().parse(&bytes) {
-            Ok(definitions) => {
-                definitions.iter().for_each(assert_round_trips);
-                accepted += 1;
-            }
-            Err(error) => {
-                assert!(
-                    error.line() <= 1 + bytes.iter().filter(|byte| b"\r\n".contains(byte)).count(),
-                    "{error}"
-                );
-                assert!(error.to_string().ends_with('^'));
-                refused += 1;
-            }
+        Err(error) => {
+            assert!(
+                error.line() <= 1 + bytes.iter().filter(|byte| b"\r\n".contains(byte)).count(),
+                "{error}"
+            );
+            assert!(error.to_string().ends_with('^'));
+            refused.update(|count| count + 1);
         }
-    }
-    assert!(accepted > 100 && refused > 100, "{accepted} accepted, {refused} refused");
+    });
+    assert!(
+        accepted.get() > 100 && refused.get() > 100,
+        "{accepted:?} accepted, {refused:?} refused"
+    );
 }

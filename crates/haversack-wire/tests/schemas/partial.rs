@@ -1,9 +1,13 @@
 //! Values of JSON that is still being written.
 
+use haversack_testkit::property::check;
 use haversack_wire::{Limits, PartialJson, Schema};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::generate::Rng;
+use crate::generate::any_json;
 
 fn reader() -> PartialJson {
     PartialJson::new(&Schema::of::<Value>(), &Limits::default())
@@ -30,12 +34,11 @@ fn is_beginning_of(part: &Value, whole: &Value) -> bool {
 
 #[test]
 fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
-    for seed in 0..500 {
-        let mut rng = Rng(seed);
-        let whole = rng.json(4);
+    let cases = (any_json(4), any::<bool>(), any::<bool>(), 1..8_usize);
+    check(500, cases, |(whole, is_pretty, is_escaped, size)| {
         let json = json!({"value": whole});
-        let json = if seed % 2 == 0 { format!("{json:#}") } else { json.to_string() };
-        let json = if seed % 3 == 0 {
+        let json = if is_pretty { format!("{json:#}") } else { json.to_string() };
+        let json = if is_escaped {
             json.replace('🦀', r"\ud83e\uDD80").replace('é', r"\u00e9")
         } else {
             json
@@ -43,7 +46,7 @@ fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
         let text: Vec<char> =
             format!("Sure:\n```json\n{json}\n```\nDone {{\"x\": 1}}").chars().collect();
         let (mut partial, mut before) = (reader(), None);
-        for piece in text.chunks(1 + rng.below(7)) {
+        for piece in text.chunks(size) {
             let has_grown = partial.push(&String::from_iter(piece));
             let now = partial.value().cloned();
             assert_eq!(has_grown, now != before, "{now:?} of {json}");
@@ -55,24 +58,22 @@ fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
             before = now;
         }
         assert_eq!(before, Some(whole));
-    }
+    });
 }
 
 #[test]
 fn any_text_gives_the_same_value_however_it_is_cut() {
-    let pieces = [
+    let pieces = vec![
         "{", "}", "[", "]", "\"", "\"a\"", ":", ",", "\\", "u", "d83e", "1", "e", "true", " ",
         "\n", "é",
     ];
-    for seed in 0..3000 {
-        let mut rng = Rng(seed);
-        let text: Vec<_> = (0..rng.below(30)).map(|_| *rng.pick(&pieces)).collect();
+    check(3000, vec(select(pieces), 0..30), |text| {
         let mut partial = reader();
         for piece in &text {
             partial.push(piece);
         }
-        assert_eq!(partial.value().cloned(), after(&text.concat()), "{}", text.concat());
-    }
+        assert_eq!(partial.value().cloned(), after(&text.concat()));
+    });
 }
 
 #[test]

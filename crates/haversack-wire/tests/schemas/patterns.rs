@@ -1,9 +1,13 @@
 //! `pattern`, as ECMAScript reads it.
 
-use haversack_wire::Schema;
-use serde_json::json;
+use std::cell::RefCell;
 
-use crate::generate::Rng;
+use haversack_testkit::property::check;
+use haversack_wire::Schema;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::json;
 
 /// Panics if the check gives up.
 fn matches(pattern: &str, text: &str) -> bool {
@@ -60,38 +64,49 @@ fn a_pattern_that_cannot_be_enforced_is_refused_with_its_schema() {
     }
 }
 
-fn pattern(rng: &mut Rng, depth: usize) -> String {
-    let atoms = ["a", "b", "é", ".", r"\d", r"\W", r"\s", r"\p{Lu}", "[^a]", r"[a-c\d]", r"[^\Sb]"];
-    let counts = ["", "", "", "*", "+", "?", "{2}", "{1,2}", "{2,}", "*?"];
-    let term = |rng: &mut Rng| match rng.below(if depth == 0 { 5 } else { 9 }) {
-        0 => (*rng.pick(&["^", "$", r"\b", r"\B"])).to_owned(),
-        1..5 => format!("{}{}", rng.pick(&atoms), rng.pick(&counts)),
-        5..7 => format!("({}{})", rng.pick(&["?=", "?!", "?<=", "?<!"]), pattern(rng, depth - 1)),
-        _ => {
-            // The other engine can loop for ever on a repeated group that may be empty.
-            let [a, b] =
-                [(); 2].map(|()| format!("{}{}", rng.pick(&atoms), pattern(rng, depth - 1)));
-            format!("({a}|{b}){}", rng.pick(&counts))
-        }
-    };
-    (0..rng.below(4)).map(|_| term(rng)).collect()
+#[test]
+fn a_start_inside_a_lookaround_does_not_anchor_the_pattern() {
+    for (pattern, text) in [("(?!^)a", "ba"), ("(?<=^a)b", "ab"), ("(?<!^)b", "ab")] {
+        let schema = Schema::new(json!({"pattern": pattern})).unwrap();
+        assert!(schema.validate(&json!(text)).is_ok(), "{pattern}");
+        assert!(schema.validate(&json!(text[1..])).is_err(), "{pattern}");
+    }
+}
+
+fn pattern(depth: usize) -> BoxedStrategy<String> {
+    const ATOMS: &[&str] =
+        &["a", "b", "é", ".", r"\d", r"\W", r"\s", r"\p{Lu}", "[^a]", r"[a-c\d]", r"[^\Sb]"];
+    const COUNTS: &[&str] = &["", "", "", "*", "+", "?", "{2}", "{1,2}", "{2,}", "*?"];
+    let anchor = select(vec!["^", "$", r"\b", r"\B"]).prop_map(str::to_owned);
+    let counted =
+        (select(ATOMS), select(COUNTS)).prop_map(|(atom, count)| format!("{atom}{count}"));
+    let mut term = prop_oneof![1 => anchor, 4 => counted].boxed();
+    if let Some(inner) = depth.checked_sub(1).map(pattern) {
+        let look = (select(vec!["?=", "?!", "?<=", "?<!"]), inner.clone())
+            .prop_map(|(way, inner)| format!("({way}{inner})"));
+        // The other engine can loop for ever on a repeated group that may be empty.
+        let branch = (select(ATOMS), inner).prop_map(|(atom, rest)| format!("{atom}{rest}"));
+        let group = (branch.clone(), branch, select(COUNTS))
+            .prop_map(|(a, b, count)| format!("({a}|{b}){count}"));
+        term = prop_oneof![5 => term, 2 => look, 2 => group].boxed();
+    }
+    vec(term, 0..4).prop_map(|terms| terms.concat()).boxed()
 }
 
 #[test]
 fn seeded_patterns_match_as_in_an_ecmascript_engine() {
-    let mut rng = Rng(7);
-    let mut verdicts = [0, 0];
-    for _ in 0..1500 {
-        let pattern = format!("{}{}", rng.pick(&["", "^"]), pattern(&mut rng, 2));
+    let verdicts = RefCell::new([0, 0]);
+    let text = vec(select(vec!['a', 'a', 'b', 'é', 'É', '1', ' ', '\n', '\r']), 0..6);
+    let texts = vec(text.prop_map(String::from_iter), 8);
+    check(1500, (select(vec!["", "^"]), pattern(2), texts), |(start, pattern, texts)| {
+        let pattern = format!("{start}{pattern}");
         let reference = regress::Regex::with_flags(&pattern, "u").unwrap();
         let schema = Schema::new(json!({"pattern": pattern})).unwrap();
-        for _ in 0..8 {
-            let letters = ["a", "a", "b", "é", "É", "1", " ", "\n", "\r"];
-            let text: String = (0..rng.below(6)).map(|_| *rng.pick(&letters)).collect();
+        for text in texts {
             let expected = reference.find(&text).is_some();
             assert_eq!(schema.validate(&json!(text)).is_ok(), expected, "{pattern} on {text:?}");
-            verdicts[usize::from(expected)] += 1;
+            verdicts.borrow_mut()[usize::from(expected)] += 1;
         }
-    }
-    assert!(verdicts.iter().all(|&count| count > 2_000), "{verdicts:?}");
+    });
+    assert!(verdicts.borrow().iter().all(|&count| count > 2_000), "{verdicts:?}");
 }

@@ -1,12 +1,19 @@
 //! What must hold of every rewritten schema, tried on seeded values.
 
+use std::cell::Cell;
+
+use haversack_testkit::property::{check, seeded};
 use haversack_wire::{ErrorKind, Schema};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::Union;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::generate::Rng;
+use crate::generate::{Instances, any_json, text};
 use crate::shapes::*;
 use crate::{ANTHROPIC_STRICT, TARGETS, read, sent};
 
@@ -44,7 +51,9 @@ async fn what_a_rewrite_allows_deserializes_or_is_refused_and_every_real_value_i
         shape::<Value>(),
     ];
     for (seed, Shaped { schema, round_trip }) in (0..).zip(shapes) {
-        let (mut rng, mut rewrites, mut real_values) = (Rng(seed), Vec::new(), Vec::new());
+        let mut instances = Instances::new(seeded(seed));
+        let mut rewrites = Vec::new();
+        let mut real_values = Vec::new();
         for target in TARGETS {
             let rewritten = match sent(target, &schema).await {
                 Err(error)
@@ -56,7 +65,7 @@ async fn what_a_rewrite_allows_deserializes_or_is_refused_and_every_real_value_i
             };
             let accepted_before = real_values.len();
             for _ in 0..120 {
-                let written = rng.instance(&rewritten, &rewritten, 0);
+                let written = instances.instance(&rewritten, &rewritten, 0);
                 if let Ok(value) = read(&schema, &written) {
                     let real =
                         round_trip(value).unwrap_or_else(|e| panic!("{target:?} {written}: {e}"));
@@ -82,65 +91,67 @@ async fn what_a_rewrite_allows_deserializes_or_is_refused_and_every_real_value_i
     }
 }
 
+const KEYWORDS: [&str; 24] = [
+    "type",
+    "properties",
+    "required",
+    "items",
+    "prefixItems",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "not",
+    "if",
+    "then",
+    "enum",
+    "const",
+    "minimum",
+    "multipleOf",
+    "maxLength",
+    "pattern",
+    "format",
+    "$ref",
+    "additionalProperties",
+    "unevaluatedProperties",
+    "propertyNames",
+    "dependencies",
+    "contains",
+];
+
+/// Mostly a schema, with now and then any value for a keyword.
+fn node(depth: usize) -> BoxedStrategy<Value> {
+    let Some(inner) = depth.checked_sub(1).map(node) else { return Just(json!({})).boxed() };
+    let word = |words: &'static [&'static str]| select(words).prop_map(Value::from).boxed();
+    let entries = KEYWORDS.map(|keyword| {
+        let fitting = match keyword {
+            "type" => word(&["object", "array", "string", "integer"]),
+            "$ref" => word(&["#", "#/items", "#/properties/a"]),
+            "properties" | "dependencies" => inner.clone().prop_map(|a| json!({"a": a})).boxed(),
+            "anyOf" | "oneOf" | "allOf" | "prefixItems" => {
+                vec(inner.clone(), 2).prop_map(Value::from).boxed()
+            }
+            "required" | "enum" => Just(json!(["a"])).boxed(),
+            "minimum" | "multipleOf" | "maxLength" => (0..3).prop_map(Value::from).boxed(),
+            "pattern" | "format" | "const" => text().prop_map(Value::from).boxed(),
+            _ => inner.clone(),
+        };
+        (Just(keyword), prop_oneof![11 => fitting, 1 => any_json(1)])
+    });
+    vec(Union::new(entries), 0..4).prop_map(Value::from_iter).boxed()
+}
+
 #[test]
 fn no_schema_and_no_value_makes_reading_panic() {
-    let keywords = [
-        "type",
-        "properties",
-        "required",
-        "items",
-        "prefixItems",
-        "anyOf",
-        "oneOf",
-        "allOf",
-        "not",
-        "if",
-        "then",
-        "enum",
-        "const",
-        "minimum",
-        "multipleOf",
-        "maxLength",
-        "pattern",
-        "format",
-        "$ref",
-        "additionalProperties",
-        "unevaluatedProperties",
-        "propertyNames",
-        "dependencies",
-        "contains",
-    ];
-    fn node(rng: &mut Rng, keywords: &[&str], depth: usize) -> Value {
-        let entry = |rng: &mut Rng| {
-            let keyword = *rng.pick(keywords);
-            let value = match keyword {
-                _ if depth == 0 || rng.below(12) == 0 => rng.json(1),
-                "type" => json!(rng.pick(&["object", "array", "string", "integer"])),
-                "$ref" => json!(rng.pick(&["#", "#/items", "#/properties/a"])),
-                "properties" | "dependencies" => json!({"a": node(rng, keywords, depth - 1)}),
-                "anyOf" | "oneOf" | "allOf" | "prefixItems" => {
-                    (0..2).map(|_| node(rng, keywords, depth - 1)).collect()
-                }
-                "required" | "enum" => json!(["a"]),
-                "minimum" | "multipleOf" | "maxLength" => rng.below(3).into(),
-                "pattern" | "format" | "const" => rng.text().into(),
-                _ => node(rng, keywords, depth - 1),
-            };
-            (keyword, value)
-        };
-        (0..rng.below(if depth == 0 { 1 } else { 4 })).map(|_| entry(rng)).collect()
-    }
-    let (mut rng, mut refused) = (Rng(1), 0);
-    for _ in 0..1500 {
-        let Ok(schema) = Schema::new(node(&mut rng, &keywords, 3)) else { continue };
-        for _ in 0..8 {
-            let value = rng.json(2);
+    let refused = Cell::new(0);
+    check(1500, (node(3), vec(any_json(2), 8)), |(node, values)| {
+        let Ok(schema) = Schema::new(node) else { return };
+        for value in values {
             let value = if schema.is_wrapped() { json!({"value": value}) } else { value };
             if let Err(problem) = read(&schema, &value) {
                 assert!(!problem.is_empty(), "{schema:?} refuses {value} without a reason");
-                refused += 1;
+                refused.update(|count| count + 1);
             }
         }
-    }
-    assert!(refused > 500);
+    });
+    assert!(refused.get() > 500, "{refused:?}");
 }

@@ -1,7 +1,6 @@
 //! A session's record, and what is appended to it.
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
@@ -113,8 +112,11 @@ impl Commit {
             "another run is writing to the session; try again when it has finished or, if its \
              process died, when its lease has run out"
         } else if revision == 0 && (self.lease.is_some() || !self.entries.is_empty()) {
+            let random = getrandom::u64().map_err(|error| {
+                Error::new(ErrorKind::Store, format!("cannot number a new session: {error}"))
+            })?;
             // 48 bits, to stay exact as a JSON number.
-            return Ok(1 + (RandomState::new().hash_one(session) >> 16));
+            return Ok(1 + (random >> 16));
         } else {
             return Ok(revision + u64::from(!self.entries.is_empty()));
         };

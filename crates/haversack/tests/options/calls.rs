@@ -61,18 +61,19 @@ async fn a_failure_or_a_panic_fails_the_call() {
     assert_eq!(insist(None).await.unwrap_err().message(), "an option panicked: a model");
 }
 
+impl Tenant {
+    #[call(self.model_for("own").await?, format = u8, format_with = Format::parser("Digits.", str::parse))]
+    fn own(&self) -> String {
+        format!("Halve {}.", self.steps)
+    }
+}
+
 #[tokio::test]
 async fn a_prompt_and_a_method_keep_their_formats_and_borrow_their_arguments() -> Result<()> {
     type Ctx = Context<Tenant>;
     #[prompt(format = u8, tools = [..ctx.deps.listing().await?])]
     fn count(ctx: &Ctx, what: &str) -> String {
         format!("Count {what}.")
-    }
-    impl Tenant {
-        #[call(self.model_for("own").await?, format = u8, format_with = Format::parser("Digits.", str::parse))]
-        fn own(&self) -> String {
-            format!("Halve {}.", self.steps)
-        }
     }
     let script = ScriptedModel::new().text(r#"{"value": 3}"#).text("4");
     let ctx = tenant(&script);

@@ -39,8 +39,9 @@ fn remote(ctx: Context<Tenant>) -> u32 {
 #[tool]
 pub(crate) fn ping() {}
 
+/// Without the tool that the library adds.
 pub(crate) fn offered(request: &Request) -> Vec<&str> {
-    request.tools.iter().map(ToolSpec::name).collect()
+    request.tools.iter().map(ToolSpec::name).filter(|name| *name != "read_stored_result").collect()
 }
 
 pub(crate) fn saying(text: &'static str) -> ScriptedModel {

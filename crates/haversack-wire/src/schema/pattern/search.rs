@@ -15,9 +15,21 @@ const STEPS_PER_NODE: usize = 2;
 
 pub(super) fn is_match(tree: &Hir, text: &str, effort: &Effort) -> Result<bool, Exhausted> {
     let mut search = Search { text, effort, lookaround: HashMap::new() };
-    let is_anchored = tree.properties().look_set_prefix().contains(Look::Start);
-    let starts = if is_anchored { vec![0] } else { search.everywhere() };
+    let starts = if is_anchored(tree) { vec![0] } else { search.everywhere() };
     Ok(!search.follow(tree, starts, Way::Forward)?.is_empty())
+}
+
+/// Whether a match can only begin at the start of the text. regex-syntax would say so of `(?!^)` and
+/// `(?<=^a)` too, which it takes for plain groups.
+fn is_anchored(node: &Hir) -> bool {
+    match node.kind() {
+        HirKind::Look(look) => *look == Look::Start,
+        HirKind::Capture(group) => group.name.is_none() && is_anchored(&group.sub),
+        HirKind::Repetition(repetition) => repetition.min > 0 && is_anchored(&repetition.sub),
+        HirKind::Concat(parts) => parts.iter().any(is_anchored),
+        HirKind::Alternation(choices) => choices.iter().all(is_anchored),
+        _ => false,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -30,6 +30,12 @@ fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Cont
     send!(sessions.send(any(), any()), sessions.stop(any()), sessions.shut_down());
     send!(sessions.rewind(any(), ""), sessions.fork_before(any(), "", ""));
     send!(sessions.follow(any(), None).next_event());
+    send!(sessions.recent_transcript(any(), 1), sessions.earlier_transcript(any(), any(), 1));
+    send!(sessions.list_page("", "", None, 1), sessions.list_all_page("", None, 1));
+    send!(sessions.submit(any(), ""), sessions.submitted(""), sessions.assignment(any()));
+    let agent: &haversack::Agent<D, F> = any();
+    send!(agent.submit(sessions, any(), "", ""), agent.advance(ctx, 1, any()));
+    send!(sessions.give_up(any(), any()));
     send!(any::<Prompt<'static, F, Context<D>>>().messages());
 
     let mut stream: StreamResponse<F, Context<D>> = any();

@@ -2,7 +2,7 @@
 
 use futures_util::TryStreamExt;
 use haversack::testing::{ScriptedModel, ScriptedReply};
-use haversack::{Decision, Input, Message, Request, Result, Sessions};
+use haversack::{Agent, Decision, Input, Message, Model, Request, Result, Sessions};
 use haversack_testkit::backend::Backend;
 use haversack_testkit::test_on;
 use serde_json::json;
@@ -77,8 +77,12 @@ async fn a_session_of_format_1_gets_one_on_its_next_turn(backend: &Backend) -> R
     store(&sessions, ctx.session(), (0..1000).map(turn).collect()).await?;
     let before = sessions.transcript(ctx.session()).await?.events;
 
-    assert!(counting.read_by(chat(&ctx, 0..1)).await > 3 * BOUND);
-    assert!(counting.read_by(chat(&ctx, 1..2)).await < BOUND);
+    // Compaction alone makes its state small.
+    let model = ScriptedModel::from_fn(|_: &Request| ScriptedReply::new().text("Yes."));
+    let agent = Agent::new("clerk").model(Model::from(model).context_window(100_000));
+    assert!(counting.read_by(agent.run(&ctx, "Still there?")).await > 3 * BOUND);
+    assert!(counting.read_by(agent.run(&ctx, "And now?")).await < BOUND);
+    assert_eq!(sessions.history(ctx.session()).await?.len(), 2004);
     assert!(sessions.transcript(ctx.session()).await?.events.starts_with(&before));
     assert_eq!(crate::pages::paged(&sessions, ctx.session(), 300).await?[..before.len()], before);
     Ok(())

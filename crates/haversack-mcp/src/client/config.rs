@@ -119,7 +119,9 @@ impl Config {
             .map_err(|error| invalid(format!("it is no list of MCP servers in JSON: {error}")))?;
         let servers = file.and_then(|file| file.servers);
         let mut servers = servers.ok_or_else(|| invalid("it has no `mcpServers`".into()))?.0;
-        let says = |flag: &Value, what: bool| *flag == what || *flag == what.to_string();
+        let says = |flag: &Value, what: bool| {
+            flag.as_bool().or_else(|| flag.as_str()?.parse().ok()) == Some(what)
+        };
         servers.retain(|_, it| !says(&it["disabled"], true) && !says(&it["enabled"], false));
         Ok(Self { servers, folder: PathBuf::new() })
     }

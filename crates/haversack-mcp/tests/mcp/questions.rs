@@ -154,3 +154,28 @@ async fn a_question_that_may_be_anothers_is_put_to_nobody() {
     };
     soon(async { tokio::join!(ask("ann"), ask("bob"), ask("cy")) }).await;
 }
+
+#[tokio::test]
+async fn a_question_reaches_the_outermost_run_and_approval_is_asked_once() {
+    let server = asking_twice();
+    let client = Client::http(server.url()).elicitation().await.unwrap();
+    let guarded = client.tools().await.unwrap().remove(0).with_approval(|_| true);
+    let inner = host(Toolkit::new().with(guarded)).description("Books.");
+    let model = ScriptedModel::new()
+        .call("host", json!({"task": "Book."}))
+        .call("modern", json!({}))
+        .text("Booked.")
+        .text("Done.");
+    let ctx = Context::new(()).with_model(model);
+    let outer = Agent::new("front").tools(Toolkit::new().with(inner));
+
+    let paused = outer.run(&ctx, "Book.").await.unwrap();
+    let approval = haversack::Decision::approve(paused.pending_approvals()[0].id());
+    let mut response = paused.resume(&ctx, approval).await.unwrap();
+    for message in ["Lunch?", "Dinner?"] {
+        let asked = Elicitation::of(&response.pending_results()[0]).unwrap();
+        assert_eq!(asked.message(), message);
+        response = response.resume(&ctx, asked.decline()).await.unwrap();
+    }
+    assert_eq!(response.text(), "Done.");
+}

@@ -29,6 +29,7 @@ pages! {
     #[cfg(feature = "sql")]
     sessions = "docs/sessions.md";
     runs = "docs/runs.md";
+    long_runs = "docs/long-runs.md";
     #[cfg(feature = "web")]
     front_ends = "docs/front-ends.md";
     steering = "docs/steering.md";

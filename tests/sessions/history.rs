@@ -271,6 +271,10 @@ async fn field_case_20_a_saved_history_keeps_its_signatures(shop: &Shop<'_>) -> 
     let saved = done.messages().iter().take(3).cloned().collect::<History>().to_json();
     let unbound = Context::from_arc(shop.desk.clone()).with_model(&model);
     shop.run_in(&unbound, History::from_json(saved)?).await?;
-    assert_eq!(last_body(), unsaved, "through JSON");
+    // Without a session, a loop that is written by hand is not offered the library's tool.
+    let after_tools =
+        |body: &str| body.split_once("]}],").map(|(_, rest)| rest.to_owned()).unwrap();
+    assert!(after_tools(&unsaved).contains("thoughtSignature"));
+    assert_eq!(after_tools(&last_body()), after_tools(&unsaved), "through JSON");
     Ok(())
 }

@@ -114,7 +114,7 @@ async fn a_recording_replays_with_or_without_the_librarys_tool() {
     let path = std::env::temp_dir().join(format!("compaction-{}.json", std::process::id()));
     let ctx = Context::new(());
     let run = async |recording: Recording, script, compaction| {
-        let agent = pilot(recording.model(known(&script))).compaction(compaction);
+        let agent = pilot(recording.model(&script)).compaction(compaction);
         agent.run(&ctx, TASK).await.unwrap().steps()
     };
     for (pages, recorded_with) in [(2, Compaction::off()), (70, Compaction::new())] {

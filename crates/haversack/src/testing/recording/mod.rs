@@ -19,7 +19,7 @@ use crate::sync::lock;
 /// A file of requests and replies, so that a test meets a real model once and then runs offline.
 ///
 /// The file holds no address, header or extra body field, and a key that turns up in a message is
-/// blanked. A failed request is recorded only if the model was at fault.
+/// blanked. A failed request is recorded only if the model was at fault, or it was too long.
 /// The ids of evidence and proposals may differ in a replay, and a reply then quotes the new ones.
 /// Cheap to clone.
 ///

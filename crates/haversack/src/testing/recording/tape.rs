@@ -102,6 +102,11 @@ impl Tape {
         if let Some(why) = saved["rejected"].as_str() {
             return Err(Error::new(ErrorKind::BadRequest, why).with_models_fault());
         }
+        if let Some(why) = saved["too_long"].as_str() {
+            let status = saved["status"].as_u64().and_then(|status| status.try_into().ok());
+            let error = Error::new(ErrorKind::ContextLength, why);
+            return Err(status.into_iter().fold(error, Error::with_status));
+        }
         let SavedReply { message, finish_reason, usage, id, model } =
             serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))?;
         let mut reply = Reply::new(message);
@@ -123,6 +128,10 @@ impl Tape {
             }
             // The retry quotes this error, so a replay must meet it to ask the same.
             Err(error) if error.is_models_fault() => json!({"rejected": error.message()}),
+            // So it must this one, to compact as the run did.
+            Err(error) if error.kind() == ErrorKind::ContextLength => {
+                json!({"too_long": error.message(), "status": error.status()})
+            }
             Err(_) => return Ok(()),
         };
         redact(&mut reply, &|text| provider.redact(request, text));

@@ -24,7 +24,14 @@ fn any<T>() -> T {
 
 fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>) {
     let call = any::<Call<'static, F, Context<D>>>;
-    send!(call().messages(), call().restore(), call().stream(), call().spawn());
+    send!(
+        call().messages(),
+        call().count_tokens(),
+        call().restore(),
+        call().stream(),
+        call().spawn()
+    );
+    send!(any::<&haversack::Request>().count_tokens(any(), any()));
     let sessions: &Sessions = any();
     send!(sessions.status(any()), sessions.transcript(any()), sessions.interrupted(""));
     send!(sessions.send(any(), any()), sessions.stop(any()), sessions.shut_down());

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `client` | `Client::stdio`, for a server that runs as a child process |
 //! | `http-client` (default) | that, and `Client::http` |
-//! | `oauth` (default) | those, and `HttpConnector::oauth` |
+//! | `oauth` | those, and `HttpConnector::oauth` |
 //! | `config` (default) | those, and `Config`, which reads an `mcpServers` file |
 //! | `reqwest-0-13` | those, and `HttpConnector::http_client`, which takes your own `reqwest::Client` |
 //! | `server` | `Server::serve_stdio` |

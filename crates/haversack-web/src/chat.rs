@@ -174,6 +174,7 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
 
     /// The agent's tools that run in the browser: a `#[tool]` without a body, or one that returns
     /// [`Later`]. The browser can give the result of no other, such as one that waits for a webhook.
+    /// Name here too the [`Question`](haversack::Question)s that the browser is to answer.
     pub fn browser_tools(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.edited(|settings| settings.browser_tools.extend(names.into_iter().map(Into::into)))
     }

@@ -65,7 +65,7 @@ pub enum Event {
         /// The next piece of JSON text.
         arguments: String,
     },
-    /// The model has written a whole tool call.
+    /// The model has written a whole tool call, or a tool asks a [`Question`](crate::Question).
     #[non_exhaustive]
     ToolCall {
         /// The call.

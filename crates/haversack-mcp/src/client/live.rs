@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
-use haversack::hook::{BeforeModel, HookResult};
+use haversack::hook::{BeforeModel, HookResult, MissingTool};
 use haversack::{Context, Error, ErrorKind, Hook, Result, Tool, ToolDefinition};
 
 use super::link::Client;
@@ -34,9 +34,6 @@ type Adopted<Via> = (Weak<Vec<rmcp::model::Tool>>, Arc<[RemoteTool<Via>]>);
 /// let agent = Agent::<()>::new("developer").hook(careful);
 /// # Ok(()) }
 /// ```
-///
-/// A stored session knows tools by name. So that a call which waits can go on in a later run, give
-/// that run [`current`](LiveTools::current) as its `spare_tools`.
 pub struct LiveTools<Via = Client> {
     pub(super) listing: Arc<Listing<Via>>,
     edits: Vec<Arc<Edit<Via>>>,
@@ -78,6 +75,10 @@ impl<Via: Clone> LiveTools<Via> {
         Ok(tools)
     }
 
+    pub(super) fn is_ours(&self, name: &str) -> bool {
+        name.starts_with(&names::plain(&self.listing.prefix, ""))
+    }
+
     /// Asks for nothing while the list stands, so that requests keep their prefix.
     pub(super) fn give<D: ?Sized + Send + Sync + 'static>(
         &self,
@@ -90,10 +91,9 @@ impl<Via: Clone> LiveTools<Via> {
         if self.listing.prefix.is_empty() {
             return Err(Error::new(ErrorKind::Config, "`Listing::live` needs a prefix").into());
         }
-        let prefix = names::plain(&self.listing.prefix, "");
         let run = ctx.run();
         let mut given = run.tools();
-        given.retain(|tool| tool.name().starts_with(&prefix));
+        given.retain(|tool| self.is_ours(tool.name()));
         let current = match current {
             Ok(current) => current,
             Err(error) if given.is_empty() => return Err(error.into()),
@@ -113,10 +113,12 @@ impl<Via: Clone> LiveTools<Via> {
     }
 }
 
+/// Whether both are of one listing. A tool may change in what no definition shows: one that no longer
+/// only reads may need approval now.
 fn is_same(one: &ToolDefinition, other: &ToolDefinition) -> bool {
     one.name() == other.name()
         && one.description() == other.description()
-        && one.schema().as_value() == other.schema().as_value()
+        && std::ptr::eq(one.schema().as_value(), other.schema().as_value())
 }
 
 impl LiveTools {
@@ -131,6 +133,13 @@ impl LiveTools {
 
 impl<D: ?Sized + Send + Sync + 'static> Hook<D> for LiveTools {
     async fn before_model(&self, ctx: &Context<D>, _: &mut BeforeModel) -> HookResult {
+        self.give(ctx, self.through(&self.listing.via).await)
+    }
+
+    async fn missing_tool(&self, ctx: &Context<D>, missing: &mut MissingTool) -> HookResult {
+        if !self.is_ours(&missing.name) {
+            return Ok(());
+        }
         self.give(ctx, self.through(&self.listing.via).await)
     }
 }

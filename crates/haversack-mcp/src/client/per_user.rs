@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use haversack::hook::{BeforeModel, HookResult};
+use haversack::hook::{BeforeModel, HookResult, MissingTool};
 use haversack::{
     Arguments, BoxError, BoxFuture, Content, Context, Error, ErrorKind, Hook, Provides, Result,
     Tool, ToolDefinition, ToolError,
@@ -192,6 +192,13 @@ where
     D: ?Sized + Provides<U>,
 {
     async fn before_model(&self, ctx: &Context<D>, _: &mut BeforeModel) -> HookResult {
+        self.give(ctx, self.shown_to(ctx.part()).await)
+    }
+
+    async fn missing_tool(&self, ctx: &Context<D>, missing: &mut MissingTool) -> HookResult {
+        if !self.is_ours(&missing.name) {
+            return Ok(());
+        }
         self.give(ctx, self.shown_to(ctx.part()).await)
     }
 }

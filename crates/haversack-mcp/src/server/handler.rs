@@ -1,14 +1,13 @@
 //! Answering a client's requests.
 
-use haversack::__private::execute_within;
+use haversack::__private::{OpenQuestion, execute_within};
 use haversack::{CancelToken, Context, Event, ToolCall, ToolOutput, Toolkit};
-use haversack_wire::unique_id;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
-    GetPromptResult, JsonObject, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
-    ProgressToken, PromptMessage, ReadResourceRequestParams, ReadResourceResponse,
-    ReadResourceResult, Role, ServerConfig, Tool,
+    GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ProgressToken,
+    PromptMessage, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Role,
+    ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -16,12 +15,13 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::offer::Server;
+use super::questions::{Ran, Wanted};
 use super::result;
 
 /// A client that falls further behind misses some progress.
 const PROGRESS_QUEUE: usize = 256;
 
-type Request = RequestContext<RoleServer>;
+pub(super) type Request = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
 pub(super) struct Handler<D: ?Sized> {
@@ -29,24 +29,24 @@ pub(super) struct Handler<D: ?Sized> {
     pub(super) context: Box<dyn Fn() -> Context<D> + Send + Sync>,
     /// For a cancellation that rmcp does not see.
     pub(super) cancel: CancelToken,
+    /// Whether the client can answer a request of ours.
+    pub(super) is_duplex: bool,
 }
 
 impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
-    async fn run(
+    /// Runs a call until it ends or asks.
+    pub(super) async fn execute(
         &self,
         tools: &Toolkit<D>,
-        name: &str,
-        arguments: Option<JsonObject>,
+        ctx: &Context<D>,
+        call: &ToolCall,
+        answered: Option<(OpenQuestion, Option<Value>)>,
         request: &Request,
-    ) -> Result<ToolOutput, ErrorData> {
-        let settings = &self.server.settings;
-        let arguments = Value::Object(arguments.unwrap_or_default()).to_string();
-        // Not the request's id, which clients choose and repeat: tools use this one as a key.
-        let call = ToolCall::new(unique_id("call_"), name, arguments);
-        let ctx = (self.context)();
+    ) -> Result<(ToolOutput, Option<OpenQuestion>), ErrorData> {
+        let limits = self.server.settings.limits;
         let token = request.meta.get_progress_token();
         let (queue, mut queued) = mpsc::channel(PROGRESS_QUEUE);
-        let running = execute_within(tools, &ctx, &call, settings.limits, move |event| {
+        let running = execute_within(tools, ctx, call, answered, limits, move |event| {
             if let Some(made) = token.as_ref().and_then(|token| progress(token, event)) {
                 let _ = queue.try_send(made);
             }
@@ -56,15 +56,21 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
                 let _ = request.peer.notify_progress(made).await;
             }
         };
+        self.unless_cancelled(request, async { tokio::join!(running, reporting).0 }).await
+    }
+
+    pub(super) async fn unless_cancelled<T>(
+        &self,
+        request: &Request,
+        work: impl Future<Output = T>,
+    ) -> Result<T, ErrorData> {
         let cancelled = || ErrorData::internal_error("The call was cancelled.", None);
-        let (output, ()) = tokio::select! {
+        tokio::select! {
             biased;
-            () = request.ct.cancelled() => return Err(cancelled()),
-            () = self.cancel.cancelled() => return Err(cancelled()),
-            ended = async { tokio::join!(running, reporting) } => ended,
-        };
-        (settings.inspector)(&output);
-        Ok(output)
+            () = request.ct.cancelled() => Err(cancelled()),
+            () = self.cancel.cancelled() => Err(cancelled()),
+            ended = work => Ok(ended),
+        }
     }
 }
 
@@ -122,7 +128,17 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
         if !settings.listed.iter().any(|tool| tool.name == params.name) {
             return Err(unknown("tool", &params.name));
         }
-        let output = self.run(tools, &params.name, params.arguments, &request).await?;
+        let wanted = Wanted {
+            kind: "tool",
+            name: &params.name,
+            arguments: params.arguments.unwrap_or_default(),
+            state: params.request_state,
+            answers: params.input_responses.unwrap_or_default(),
+        };
+        let output = match self.run(tools, wanted, &request).await? {
+            Ran::Ended(output) => output,
+            Ran::Needs(needs) => return Ok(needs.into()),
+        };
         Ok(result::write(&output, settings.outputs.get(&*params.name)).into())
     }
 
@@ -140,7 +156,17 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
         if !prompts.definitions().any(|prompt| prompt.name() == params.name) {
             return Err(unknown("prompt", &params.name));
         }
-        let output = succeeded(self.run(prompts, &params.name, params.arguments, &request).await?)?;
+        let wanted = Wanted {
+            kind: "prompt",
+            name: &params.name,
+            arguments: params.arguments.unwrap_or_default(),
+            state: params.request_state,
+            answers: params.input_responses.unwrap_or_default(),
+        };
+        let output = match self.run(prompts, wanted, &request).await? {
+            Ran::Ended(output) => succeeded(output)?,
+            Ran::Needs(needs) => return Ok(needs.into()),
+        };
         let said = result::blocks(&output).into_iter().map(|it| PromptMessage::new(Role::User, it));
         Ok(GetPromptResult::new(said.collect()).into())
     }
@@ -176,7 +202,17 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
             ));
         };
         let name = read.definitions().next().map_or("", |tool| tool.name());
-        let output = succeeded(self.run(read, name, Some(variables), &request).await?)?;
+        let wanted = Wanted {
+            kind: "resource",
+            name: name,
+            arguments: variables,
+            state: params.request_state,
+            answers: params.input_responses.unwrap_or_default(),
+        };
+        let output = match self.run(read, wanted, &request).await? {
+            Ran::Ended(output) => succeeded(output)?,
+            Ran::Needs(needs) => return Ok(needs.into()),
+        };
         Ok(ReadResourceResult::new(result::contents(&output, &params.uri)).into())
     }
 }

@@ -95,7 +95,12 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
         let handler = move || {
             let ctx = ctx.clone();
             let context = Box::new(move || ctx.clone());
-            Ok(Handler { server: server.clone(), context, cancel: cancel.clone() })
+            Ok(Handler {
+                server: server.clone(),
+                context,
+                cancel: cancel.clone(),
+                is_duplex: false,
+            })
         };
         StreamableHttpService::new(handler, Arc::default(), config)
     }

@@ -10,6 +10,7 @@ use rmcp::model::{Implementation, ServerCapabilities, ServerConfig, Tool, ToolAn
 
 use super::catalog::Catalog;
 use super::result::Output;
+use super::seal::Seal;
 
 /// Room in a request for what surrounds the arguments.
 const ENVELOPE_BYTES: usize = 64 * 1024;
@@ -28,6 +29,7 @@ type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
 /// | bad arguments, timeouts, panics | a result with `isError` |
 /// | `ctx.state()`, `ctx.memory()`, `ctx.artifacts()` | those of the context that you give |
 /// | `ctx.run()`, `sequential` | without effect, since each call stands alone; but `abort()` ends the call, and `emit` tells [progress](crate::PROGRESS) |
+/// | a tool's [`Question`](haversack::Question) | is put to the client's user; see [`Server::secret`] |
 /// | a client's cancellation | stops an async tool. Before protocol version 2026-07-28 it is a request of its own, and has to reach the instance that runs the call |
 ///
 /// ```no_run
@@ -61,6 +63,7 @@ pub(super) struct Settings {
     pub(super) outputs: HashMap<String, Output>,
     pub(super) inspector: Arc<Inspector>,
     pub(super) limits: Limits,
+    pub(super) seal: Arc<Seal>,
     #[cfg(feature = "http-server")]
     pub(super) http: rmcp::transport::StreamableHttpServerConfig,
     #[cfg(feature = "http-server")]
@@ -85,6 +88,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             outputs: HashMap::new(),
             inspector: Arc::new(log_hidden_error),
             limits: Limits::default(),
+            seal: Arc::new(Seal::random()?),
             #[cfg(feature = "http-server")]
             http: Default::default(),
             #[cfg(feature = "http-server")]

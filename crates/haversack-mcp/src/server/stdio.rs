@@ -25,6 +25,7 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             server: self.clone(),
             context: Box::new(context),
             cancel: CancelToken::new(),
+            is_duplex: true,
         };
         let (input, output) = stdio_pipes();
         let mut limits = self.settings.limits;

@@ -1,5 +1,6 @@
 //! MCP in both directions. The tests against the Python SDK are ignored; see `.ci/mcp-python`.
 
+mod asking;
 mod capped;
 mod config;
 mod failures;
@@ -7,6 +8,7 @@ mod foreign;
 mod http_server;
 mod limits;
 mod listing;
+mod live;
 mod logs;
 mod oauth;
 mod offers;

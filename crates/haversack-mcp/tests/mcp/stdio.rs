@@ -46,8 +46,13 @@ async fn play(role: &str) {
             );
             let till = Arc::<Till>::default();
             let customer = move || Customer { account: "a1".into(), till: till.clone() };
-            let server =
-                shop::server(tools![exit, process, crate::offers::take_stock, ..shop::tools()]);
+            let server = shop::server(tools![
+                exit,
+                process,
+                crate::asking::book,
+                crate::offers::take_stock,
+                ..shop::tools()
+            ]);
             let server = match role {
                 "strict shop" => server.limits(crate::limits::strict()),
                 "lavish shop" => server.limits(crate::limits::lavish()),

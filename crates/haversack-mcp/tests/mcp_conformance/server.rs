@@ -3,7 +3,9 @@
 use axum::Router;
 use axum::extract::Request;
 use axum::routing::any;
-use haversack::{Content, Context, FnTool, Media, Schema, ToolDefinition, tool, tools};
+use haversack::{
+    Content, Context, FnTool, Media, Question, Schema, ToolDefinition, ToolError, tool, tools,
+};
 use haversack_mcp::{PROGRESS, Server};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -92,11 +94,40 @@ fn test_prompt_with_image() -> Content {
     Content::from(test_image_content()).with("Please analyze the image above.")
 }
 
+/// Asks for each of `fields` in turn: the question's name, the field's, and its type.
+fn asking(name: &str, fields: &'static [[&str; 3]]) -> FnTool {
+    let ask = move |ctx: Context| -> Result<&'static str, ToolError> {
+        let next = ctx.answer().and_then(|answer| answer.state().as_u64()).unwrap_or(0);
+        let Some([question, field, kind]) = fields.get(next as usize) else {
+            return Ok("state-ok");
+        };
+        let form =
+            json!({"type": "object", "properties": {*field: {"type": kind}}, "required": [field]});
+        let question = Question::new(*question, json!("Please fill this in."), Schema::new(form)?);
+        Err(question.with_state(json!(next + 1)).ask())
+    };
+    let definition = ToolDefinition::new(name, "Asks the user.", Schema::empty());
+    FnTool::from_definition(definition, move |ctx: Context, _: Value| std::future::ready(ask(ctx)))
+}
+
 fn server() -> haversack::Result<Server> {
     let region = json!({"type": "string", "x-mcp-header": "Region"});
     let schema = Schema::new(json!({"type": "object", "properties": {"region": region}}))?;
     let definition = ToolDefinition::new("test_header", "An argument in a header.", schema);
     let with_header = FnTool::from_definition(definition, |_, given: Value| async { Ok(given) });
+    let name = &[["user_name", "name", "string"]];
+    let confirmation = &[["confirm", "ok", "boolean"]];
+    let steps = &[["step1", "name", "string"], ["step2", "color", "string"]];
+    let askers = vec![
+        asking("test_input_required_result_elicitation", name),
+        asking("test_input_required_result_request_state", confirmation),
+        asking("test_input_required_result_tampered_state", confirmation),
+        asking("test_input_required_result_multi_round", steps),
+        asking("test_streaming_elicitation", name),
+        asking("test_missing_capability", name),
+    ];
+    let asker =
+        asking("test_input_required_result_prompt", &[["user_context", "context", "string"]]);
     let tools = tools![
         test_simple_text,
         test_image_content,
@@ -107,12 +138,14 @@ fn server() -> haversack::Result<Server> {
         test_tool_with_progress,
         test_logging_tool,
         ..with_header,
+        ..askers,
     ];
     let prompts = tools![
         test_simple_prompt,
         test_prompt_with_arguments,
         test_prompt_with_embedded_resource,
         test_prompt_with_image,
+        ..asker,
     ];
     Server::new("conformance", "1.0.0", tools)?
         .prompts(prompts)?

@@ -1,6 +1,7 @@
 //! `haversack-web`: what it refuses, and the real clients from npm against it.
 
 mod model;
+mod questions;
 mod refusals;
 mod server;
 

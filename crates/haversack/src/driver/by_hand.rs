@@ -9,7 +9,7 @@ use super::conversation::Conversation;
 use super::execute::Executor;
 use super::step::Step;
 use crate::context::{AnyContext, Control, Events, Tools};
-use crate::machine::{Fact, RunState};
+use crate::machine::{CallFact, Fact, RunState, Stage, Wait};
 use crate::registry::Profile;
 use crate::sync::lock;
 use crate::tool::ToolOutput;
@@ -108,20 +108,28 @@ impl Conversation {
     }
 }
 
-/// Runs one call that belongs to no conversation.
+/// Runs one call that belongs to no conversation, and to which `earlier` has happened. Also gives
+/// what it waits for, if anything.
 pub(crate) async fn execute_alone(
     tools: &Tools,
     ctx: &AnyContext,
     call: &ToolCall,
+    earlier: Vec<CallFact>,
     limits: Option<Limits>,
     events: Events,
-) -> ToolOutput {
+) -> (ToolOutput, Option<Arc<Wait>>) {
     let profile = Profile { tools: tools.clone(), limits, ..Profile::default() };
     let mut conversation = Conversation::new(Arc::new(profile));
     let mut state = RunState::default();
     state.apply(&Fact::Seeded(vec![Message::assistant(call.clone())].into()));
+    earlier.into_iter().for_each(|fact| state.apply(&Fact::of_call(call.id(), fact)));
     conversation.take_up(state, Vec::new()).expect("nothing has been steered");
     conversation.nest_in(ctx);
     let batch = conversation.batch.clone().expect("the reply has a call");
-    conversation.execute(ctx, &batch, None, events).await.remove(0)
+    let output = conversation.execute(ctx, &batch, None, events).await.remove(0);
+    let wait = batch.tail.read(|open| match &open.calls()[0].stage {
+        Stage::Waiting(wait) => Some(wait.clone()),
+        _ => None,
+    });
+    (output, wait)
 }

@@ -139,7 +139,10 @@ impl Executor<'_> {
                     batch.offered.as_ref().and_then(|offered| tools.narrowed(tool, offered));
                 invoker.prepare(search.as_deref().unwrap_or(tool), &open).await
             }
-            (_, None) => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
+            (_, None) => match Box::pin(invoker.prepare_missing(&open)).await {
+                Some(prepared) => prepared,
+                None => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
+            },
         };
         claim.invocation = Some(match prepared {
             Prepared::Answer(output) => invoker.answer(output),
@@ -183,7 +186,9 @@ impl Executor<'_> {
             Ending::Waits(mut wait, mut recorded) => {
                 wait.edits = self.batch.tail.read(|open| recorded.edits(open.base()));
                 self.batch.hold(index, Held::Actions(std::mem::take(&mut recorded.actions)));
+                let question = wait.question.clone();
                 self.note(index, CallFact::Waits(wait.into()), &recorded);
+                question.inspect(|asked| self.control.events.emit(|| asked.shown()));
             }
             // The tool asks for its actions again when it goes on.
             Ending::Suspended(recorded) => self.note(index, CallFact::Suspended, &recorded),

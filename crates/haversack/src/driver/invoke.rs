@@ -8,9 +8,9 @@ use tracing::Instrument;
 use super::conversation::Conversation;
 use super::decide::millis_from_now;
 use crate::context::{Action, AnyContext, AnyTool, Arguments, Recorded, Scope, ToolError};
-use crate::hook::{AfterTool, AnyHook, BeforeTool};
+use crate::hook::{AfterTool, AnyHook, BeforeTool, MissingTool};
 use crate::journal::Outlet;
-use crate::machine::{Awaited, OpenCall, Stage, Wait};
+use crate::machine::{Awaited, Edit, OpenCall, Stage, Wait};
 use crate::outcome::ToolStatus;
 use crate::tool::ToolOutput;
 use crate::trace::ToolSpan;
@@ -59,6 +59,32 @@ impl Invoker<'_> {
     pub(super) async fn prepare(&self, tool: &AnyTool, open: &OpenCall) -> Prepared {
         let prepared = self.try_prepare(tool, open).await;
         prepared.unwrap_or_else(|error| Prepared::Answer(ToolOutput::failed(self.call, error)))
+    }
+
+    /// The same for a call whose tool this process has not got. `None` unless the agent was given
+    /// it before, and a hook gives it again.
+    pub(super) async fn prepare_missing(&self, open: &OpenCall) -> Option<Prepared> {
+        let name = self.call.name();
+        let steering = self.conversation.state().steering();
+        let edits = steering.edits.get(steering.agent.as_deref().unwrap_or_default())?;
+        if open.is_withheld || !edits.contains(&Edit::AddTool(name.to_owned())) {
+            return None;
+        }
+        let mut event = MissingTool { name: name.to_owned() };
+        for hook in self.conversation.registry.hooks::<MissingTool>() {
+            if let Err(error) = hook.run(self.ctx, &self.scope, &mut event).await {
+                let failed = ToolOutput::failed(self.call, ToolError::fatal(error));
+                return Some(Prepared::Answer(failed));
+            }
+            if let Some(tool) = self.scope.view(|run| run.setup.tools.get(name).cloned()) {
+                return Some(self.prepare(&tool, open).await);
+            }
+        }
+        tracing::warn!(
+            tool = name,
+            "a tool was called that is not in `spare_tools`, and that no hook adds"
+        );
+        None
     }
 
     async fn try_prepare(&self, tool: &AnyTool, open: &OpenCall) -> Result<Prepared, ToolError> {

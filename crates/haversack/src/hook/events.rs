@@ -169,3 +169,12 @@ impl RunEnd {
         &self.outcome
     }
 }
+
+/// A call is due whose tool was [added](crate::Run::add_tool) in an earlier run, and is not among
+/// the `spare_tools`. Unless a hook adds it again now, the call fails.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MissingTool {
+    /// The tool's name.
+    pub name: String,
+}

@@ -28,8 +28,8 @@ pub use closure::{FnHook, HookFn, on, on_async};
 pub(crate) use compaction::Strategy;
 pub use compaction::{AfterCompaction, BeforeCompaction};
 pub use events::{
-    AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, RunEnd, StreamChunk,
-    UserMessage,
+    AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, MissingTool, RunEnd,
+    StreamChunk, UserMessage,
 };
 use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, paid_by};
 
@@ -151,6 +151,8 @@ points! {
     /// May edit a call's arguments, deny it, or supply its result. Runs before the check for
     /// approval, and again once the call is approved, when its arguments can no longer change.
     before_tool(BeforeTool);
+    /// May add a tool again that a stored session knows only by name, so that its call can go on.
+    missing_tool(MissingTool);
     /// May rewrite a call's result.
     after_tool(AfterTool);
     /// May filter the history that the next agent gets.

@@ -202,7 +202,7 @@ impl OpenCall {
         };
     }
 
-    fn question(&self) -> Option<&Arc<Asked>> {
+    pub(super) fn question(&self) -> Option<&Arc<Asked>> {
         if let Stage::Waiting(wait) = &self.stage { wait.question.as_ref() } else { None }
     }
 

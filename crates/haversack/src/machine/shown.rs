@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use haversack_wire::{History, Message, PartKind, Role};
+use haversack_wire::{History, Message, PartKind, Role, ToolResult};
 
 use super::calls::OpenCall;
-use super::fact::{CallFact, Fact};
+use super::fact::{Asked, CallFact, Fact};
 use super::import::Import;
 use super::record::standing;
 use super::state::RunState;
@@ -111,6 +111,7 @@ impl RunState {
     fn all_shown(&self) -> Vec<Event> {
         let mut events = Self::default().messages_shown(&self.whole(&self.history));
         for open in self.open().into_iter().flat_map(|open| open.calls()) {
+            events.extend(open.question().map(|asked| asked.shown()));
             events.extend(open.finished().map(|end| Event::tool_end(&open.call, &end.result)));
         }
         events
@@ -135,6 +136,21 @@ impl RunState {
     }
 }
 
+impl Asked {
+    pub(crate) fn shown(&self) -> Event {
+        Event::ToolCall { call: self.call.clone() }
+    }
+
+    /// Without the answer, which is for the tool alone, and which no hook could redact.
+    fn end_shown(&self, is_answered: bool) -> Event {
+        let result = match is_answered {
+            true => ToolResult::new(&self.call, "Answered."),
+            false => ToolResult::failed(&self.call, "Not answered."),
+        };
+        Event::tool_end(&self.call, &result)
+    }
+}
+
 fn is_passing(event: &Event) -> bool {
     match event {
         Event::Outcome { outcome } => outcome.is_waiting(),
@@ -149,7 +165,14 @@ fn call_shown(open: &OpenCall, fact: &CallFact) -> Vec<Event> {
         CallFact::Started { .. } if !open.has_begun() => {
             vec![Event::ToolStart { call: open.as_it_runs().clone() }]
         }
-        CallFact::Finished(finished) => vec![Event::tool_end(&open.call, &finished.result)],
+        CallFact::Waits(wait) => wait.question.iter().map(|asked| asked.shown()).collect(),
+        CallFact::Delivered(answer) => {
+            open.question().iter().map(|asked| asked.end_shown(!answer.is_error())).collect()
+        }
+        CallFact::Finished(finished) => {
+            let unanswered = open.question().map(|asked| asked.end_shown(false));
+            unanswered.into_iter().chain([Event::tool_end(&open.call, &finished.result)]).collect()
+        }
         CallFact::Emitted(event) => vec![Event::clone(event)],
         // A child's input is the tool's own business, and no user's message.
         CallFact::Child { fact, .. } if matches!(**fact, Fact::Messages(_)) => Vec::new(),

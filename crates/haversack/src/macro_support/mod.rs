@@ -17,7 +17,7 @@ pub use parameter::{
     parameter, schema,
 };
 pub use returned::{AnyReturned, Returned, ToolReturn, input, instructions, tool_value};
-pub use toolkit::{ToolCache, execute_within};
+pub use toolkit::{OpenQuestion, ToolCache, execute_within};
 pub use {schemars, serde};
 
 pub use crate::store::ranking::{query_terms, rarity, weighted_terms};

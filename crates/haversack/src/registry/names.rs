@@ -6,6 +6,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 
 use super::{Profile, Registry};
 use crate::context::{Action, Setup};
+use crate::hook::{AnyHook, MissingTool};
 use crate::machine::Edit;
 use crate::model::Model;
 
@@ -36,10 +37,14 @@ impl Registry {
                     profiles.find_map(|it| it.spare_tools.get(&name).or(it.tools.get(&name)));
                 let Some(tool) = found else {
                     // A deploy or a server may drop a tool, which must not end the session.
-                    tracing::warn!(
-                        tool = name,
-                        "the conversation was given a tool that is not in `spare_tools`; going on without it"
-                    );
+                    if !self.has_hooks::<MissingTool>()
+                        && !owner.hooks.iter().any(AnyHook::handles::<MissingTool>)
+                    {
+                        tracing::warn!(
+                            tool = name,
+                            "the conversation was given a tool that is not in `spare_tools`; going on without it"
+                        );
+                    }
                     return Ok(None);
                 };
                 Action::AddTool(tool.clone())

@@ -59,7 +59,9 @@ impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
     /// Runs one call outside any conversation, with the checks of `execute_tools`. A tool that needs
     /// approval does not run.
     pub async fn execute(&self, ctx: &Context<D>, call: &ToolCall) -> ToolOutput {
-        execute_alone(&self.tools, &ctx.erased(), call, None, Default::default()).await
+        execute_alone(&self.tools, &ctx.erased(), call, Vec::new(), None, Default::default())
+            .await
+            .0
     }
 }
 

@@ -41,7 +41,8 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
     /// Gives the active agent a tool, in place of any of the same name. It will get the context of
     /// whichever `execute_tools` runs it.
     ///
-    /// A stored session finds the tool again by name, so there it must be among the `spare_tools`.
+    /// A stored session finds the tool again by name, so there it must be among the `spare_tools`,
+    /// or be added again by a [`missing_tool`](crate::Hook::missing_tool) hook.
     pub fn add_tool(&self, tool: impl Tool<D>) {
         self.act("add_tool", Action::AddTool(self.ctx.rebased(AnyTool::new(tool))));
     }

@@ -17,6 +17,9 @@ use crate::machine::Asked;
 /// an id of its own, so a [`Decision`](crate::Decision) answers it once, and never a later question
 /// of the same call. It is stored with the run, so any process can take the answer. The model sees
 /// neither. `before_tool` hooks run each time that the tool is called, and approval is not asked again.
+/// Only what the tool asks of `ctx.run()` the last time counts.
+///
+/// Among a run's events it is a call too, whose end says whether it was answered, but not how.
 ///
 /// ```
 /// use haversack::serde_json::json;

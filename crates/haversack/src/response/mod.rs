@@ -143,8 +143,9 @@ impl<F, C> Response<F, C> {
     /// handoffs, how each turn ended, and what waits now. Text comes in one piece. System messages,
     /// nudges, media and what providers need echoed are left out.
     ///
-    /// A stored session's transcript keeps what has been trimmed from its history. Any other
-    /// begins anew at a trim, with the messages that are left.
+    /// Without a stored session it begins anew at a trim, with the messages that are left. In a long
+    /// session it begins with those of the last checkpoint, and
+    /// [`Sessions::transcript`](crate::Sessions::transcript) has all.
     pub fn transcript(&self) -> Vec<Event> {
         let mut events = RunState::transcript(&self.step.conversation.facts());
         let ending = self.outcome().map(|outcome| Event::Outcome { outcome: outcome.clone() });

@@ -16,6 +16,7 @@ pages! {
     local_model = "docs/local-model.md";
     streaming = "docs/streaming.md";
     agents = "docs/agents.md";
+    cost = "docs/cost.md";
     errors = "docs/errors.md";
     providers = "docs/providers.md";
     clouds = "docs/clouds.md";

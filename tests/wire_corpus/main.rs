@@ -10,6 +10,7 @@
 
 mod compare;
 mod controls;
+mod costs;
 mod differences;
 mod echo;
 mod recording;

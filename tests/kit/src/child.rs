@@ -53,7 +53,7 @@ impl Child {
             command.args(["-c", &script]).arg(binary);
         }
         let output = command
-            .args([&self.test, "--exact", "--nocapture"])
+            .args([&self.test, "--exact", "--include-ignored", "--nocapture"])
             .env_clear()
             .envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
             .envs(variables.iter().copied())

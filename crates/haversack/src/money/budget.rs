@@ -95,9 +95,13 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         let is_it = |known: &&mut Budget| {
             known.name == budget.name && known.store_address() == budget.store_address()
         };
-        self.with_env(|env| match env.budgets.iter_mut().find(is_it) {
-            Some(known) => known.limit = known.limit.min(budget.limit),
-            None => env.budgets.push(budget.clone()),
+        self.with_env(|env| {
+            match env.budgets.iter_mut().find(is_it) {
+                Some(known) => known.limit = known.limit.min(budget.limit),
+                None => env.budgets.push(budget.clone()),
+            }
+            // The order in which requests reserve. One that waits for a user's holds none of the firm's.
+            env.budgets.sort_by_key(|it| (it.limit, it.name.clone()));
         })
     }
 

@@ -29,7 +29,6 @@ pub(crate) struct Ledger {
 }
 
 /// What a budget says to a request.
-#[derive(Clone)]
 pub(crate) enum Verdict {
     /// This much is set aside, which may be less than was asked for.
     Granted(Quote),

@@ -29,23 +29,28 @@ impl Purse {
         }
     }
 
-    /// One that `waits` is never told that the purse is busy.
-    pub(super) async fn reserve(self: &Arc<Self>, quote: &Quote, waits: bool) -> (Verdict, Share) {
+    /// Waits until `quote` fits, lowered if need be. `None` if it never will.
+    pub(super) async fn reserve(self: &Arc<Self>, quote: &Quote) -> Option<(Quote, Share)> {
         loop {
             let settled = self.settled.notified();
             match self.try_reserve(quote) {
-                (Verdict::Busy, _) if waits => settled.await,
-                (verdict, amount) => return (verdict, Share { purse: self.clone(), amount }),
+                Verdict::Granted(quote) => {
+                    let share = Share { purse: self.clone(), amount: quote.most() };
+                    return Some((quote, share));
+                }
+                Verdict::Busy => settled.await,
+                Verdict::Spent => return None,
             }
         }
     }
 
-    fn try_reserve(&self, quote: &Quote) -> (Verdict, Usd) {
+    fn try_reserve(&self, quote: &Quote) -> Verdict {
         let mut balance = lock(&self.balance);
         let verdict = balance.judge(quote, self.limit);
-        let amount = if let Verdict::Granted(quote) = &verdict { quote.most() } else { Usd::ZERO };
-        balance.reserved += amount;
-        (verdict, amount)
+        if let Verdict::Granted(quote) = &verdict {
+            balance.reserved += quote.most();
+        }
+        verdict
     }
 }
 

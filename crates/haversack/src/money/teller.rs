@@ -37,8 +37,8 @@ struct Claim {
     id: String,
     quote: Quote,
     limit: Usd,
-    waits: bool,
-    answer: oneshot::Sender<Result<Verdict>>,
+    /// What is granted, if anything.
+    answer: oneshot::Sender<Result<Option<Quote>>>,
 }
 
 struct Settlement {
@@ -57,17 +57,17 @@ pub(super) struct Slip {
 }
 
 impl Budget {
-    /// One that `waits` is never told that the budget is busy.
-    pub(super) async fn reserve(&self, quote: &Quote, waits: bool) -> Result<(Verdict, Slip)> {
+    /// Waits until `quote` fits, lowered if need be. `None` if it never will.
+    pub(super) async fn reserve(&self, quote: &Quote) -> Result<Option<(Quote, Slip)>> {
         let id = unique_id("");
         // Made first, to give back what the store has granted to one who no longer listens.
         let mut slip = Slip { teller: self.teller(), id: Some(id.clone()), tried: None };
         let (answer, answered) = oneshot::channel();
-        let claim = Claim { id, quote: quote.clone(), limit: self.limit(), waits, answer };
+        let claim = Claim { id, quote: quote.clone(), limit: self.limit(), answer };
         let _ = slip.teller.send(Errand::Reserve(claim));
         let gone =
             || Err(Error::new(ErrorKind::Store, "the store panicked, or the runtime shut down"));
-        let verdict = answered.await.unwrap_or_else(|_| gone()).map_err(|error| {
+        let granted = answered.await.unwrap_or_else(|_| gone()).map_err(|error| {
             let message = format!(
                 "nothing was sent, since the budget {:?} could not be checked: {}",
                 self.name(),
@@ -75,8 +75,8 @@ impl Budget {
             );
             Error::new(ErrorKind::Store, message).with_source(error)
         })?;
-        slip.id.take_if(|_| !matches!(verdict, Verdict::Granted(_)));
-        Ok((verdict, slip))
+        slip.id.take_if(|_| granted.is_none());
+        Ok(granted.map(|quote| (quote, slip)))
     }
 
     fn teller(&self) -> UnboundedSender<Errand> {
@@ -221,7 +221,7 @@ impl Teller {
         let mut is_one_waiting = false;
         let judge = |claim: &Claim| {
             let verdict = match balance.judge(&claim.quote, claim.limit) {
-                Verdict::Granted(_) if is_one_waiting && claim.waits => Verdict::Busy,
+                Verdict::Granted(_) if is_one_waiting => Verdict::Busy,
                 verdict => verdict,
             };
             match &verdict {
@@ -229,7 +229,7 @@ impl Teller {
                     balance.reserved += quote.most();
                     ledger.reserve(&claim.id, quote.most(), lease);
                 }
-                Verdict::Busy => is_one_waiting |= claim.waits,
+                Verdict::Busy => is_one_waiting = true,
                 Verdict::Spent => {}
             }
             verdict
@@ -239,10 +239,12 @@ impl Teller {
 
     fn answer(&mut self, claim: Claim, verdict: Verdict) {
         match verdict {
-            Verdict::Busy if claim.waits => return self.claims.push(claim),
-            Verdict::Granted(_) => _ = self.held.insert(claim.id),
-            _ => {}
+            Verdict::Granted(quote) => {
+                self.held.insert(claim.id);
+                let _ = claim.answer.send(Ok(Some(quote)));
+            }
+            Verdict::Busy => self.claims.push(claim),
+            Verdict::Spent => drop(claim.answer.send(Ok(None))),
         }
-        let _ = claim.answer.send(Ok(verdict));
     }
 }

@@ -2,14 +2,17 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Payer, Quote, Reservation, Result, Usd};
 
-use super::ledger::Verdict;
 use super::purse::Purse;
 use crate::context::{Control, Env, Scope};
 use crate::outcome::Outcome;
 use crate::unwind::contain;
+
+/// For how long a request holds its part of one named budget while it waits for another.
+const LONGEST_HOLD: Duration = Duration::from_secs(120);
 
 /// The budgets and the callbacks of one place in a program.
 pub(crate) struct Till {
@@ -21,6 +24,7 @@ pub(crate) struct Till {
 }
 
 /// What is set aside for a request in each budget.
+#[derive(Default)]
 pub(crate) struct Reservations {
     each: Vec<Box<dyn Reservation>>,
     /// How the run ends if the reply is cut, since a budget has lowered `max_tokens`.
@@ -37,66 +41,60 @@ impl Till {
         Self { env: env.clone(), purses, scope: scope.cloned() }
     }
 
-    /// It waits for one budget at a time and holds nothing meanwhile, so no two wait for each other.
     pub(crate) async fn reserve_all(&self, quote: &mut Quote) -> Result<Reservations> {
-        let count = self.purses.len() + self.env.budgets.len();
-        let mut awaited = 0;
-        'again: loop {
-            let mut all = Reservations { each: Vec::new(), lowered_by: None };
-            if quote.most() == Usd::ZERO {
+        loop {
+            if let Some(all) = self.reserve_in_order(quote).await? {
                 return Ok(all);
             }
-            let mut lowered = quote.clone();
-            for index in (awaited..count).chain(0..awaited) {
-                let (verdict, reservation) =
-                    self.reserve_in(index, &lowered, index == awaited).await?;
-                match verdict {
-                    Verdict::Granted(granted) => {
-                        if granted.most() < lowered.most() {
-                            all.lowered_by = Some(self.shortfall(index, quote).outcome());
-                        }
-                        lowered = granted;
-                        all.each.push(reservation);
-                    }
-                    Verdict::Busy => {
-                        awaited = index;
-                        continue 'again;
-                    }
-                    Verdict::Spent => {
-                        all.stored().await;
-                        let shortfall = self.shortfall(index, quote);
-                        let error = Error::new(
-                            ErrorKind::CostLimit,
-                            "nothing was sent: a budget has run out",
-                        );
-                        return Err(error.with_source(shortfall));
-                    }
-                }
-            }
-            *quote = lowered;
-            return Ok(all);
         }
     }
 
-    /// The purses come first, and then the named budgets.
-    async fn reserve_in(
-        &self,
-        index: usize,
-        quote: &Quote,
-        waits: bool,
-    ) -> Result<(Verdict, Box<dyn Reservation>)> {
-        if let Some(purse) = self.purses.get(index) {
-            let (verdict, share) = purse.reserve(quote, waits).await;
-            return Ok((verdict, Box::new(share)));
+    /// All requests take their budgets in one order, so that none waits for one that waits for it:
+    /// the purses from the innermost, and then the named ones from the smallest. `None` if it has
+    /// given up what it held, since processes that disagree on a limit may disagree on that order.
+    async fn reserve_in_order(&self, quote: &mut Quote) -> Result<Option<Reservations>> {
+        let mut all = Reservations::default();
+        if quote.most() == Usd::ZERO {
+            return Ok(Some(all));
         }
-        let (verdict, slip) =
-            self.env.budgets[index - self.purses.len()].reserve(quote, waits).await?;
-        Ok((verdict, Box::new(slip)))
+        let mut lowered = quote.clone();
+        for purse in &self.purses {
+            let granted = purse.reserve(&lowered).await;
+            all.add(granted, &mut lowered, None).await?;
+        }
+        for (index, budget) in self.env.budgets.iter().enumerate() {
+            let patience = if index == 0 { Duration::MAX } else { LONGEST_HOLD };
+            let Ok(granted) = tokio::time::timeout(patience, budget.reserve(&lowered)).await else {
+                return Ok(None);
+            };
+            all.add(granted?, &mut lowered, Some(budget.name())).await?;
+        }
+        *quote = lowered;
+        Ok(Some(all))
     }
+}
 
-    fn shortfall(&self, index: usize, quote: &Quote) -> Shortfall {
-        let named = index.checked_sub(self.purses.len()).map(|index| &self.env.budgets[index]);
-        Shortfall { budget: named.map(|budget| budget.name().to_owned()), needed: quote.least() }
+impl Reservations {
+    /// Takes what `budget` has `granted` of `quote`, which is nothing if it is spent.
+    async fn add(
+        &mut self,
+        granted: Option<(Quote, impl Reservation + 'static)>,
+        quote: &mut Quote,
+        budget: Option<&str>,
+    ) -> Result<()> {
+        let needed = quote.least();
+        let shortfall = || Shortfall { budget: budget.map(str::to_owned), needed };
+        let Some((granted, reservation)) = granted else {
+            self.stored().await;
+            let error = Error::new(ErrorKind::CostLimit, "nothing was sent: a budget has run out");
+            return Err(error.with_source(shortfall()));
+        };
+        if granted.most() < quote.most() {
+            self.lowered_by = Some(shortfall().outcome());
+        }
+        *quote = granted;
+        self.each.push(Box::new(reservation));
+        Ok(())
     }
 }
 

@@ -4,4 +4,5 @@ mod attributes;
 mod compaction;
 mod content;
 mod nesting;
+mod operations;
 mod recorder;

@@ -4,6 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use opentelemetry::Value;
 use opentelemetry::trace::{SpanId, TracerProvider};
+use opentelemetry_sdk::metrics::data::ResourceMetrics;
+use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
 use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, SpanData};
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::DefaultGuard;
@@ -12,6 +14,8 @@ use tracing_subscriber::layer::SubscriberExt;
 /// The subscriber of one test's thread. It is not global, so other threads must be given it.
 pub(crate) struct Recorder {
     exporter: InMemorySpanExporter,
+    measurements: InMemoryMetricExporter,
+    meters: SdkMeterProvider,
     _provider: SdkTracerProvider,
     _default: DefaultGuard,
     _turn: MutexGuard<'static, ()>,
@@ -29,9 +33,18 @@ impl Recorder {
         let exporter = InMemorySpanExporter::default();
         let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
         let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("tests"));
-        let subscriber = tracing_subscriber::registry().with(level).with(layer);
+        let measurements = InMemoryMetricExporter::default();
+        let meters =
+            SdkMeterProvider::builder().with_periodic_exporter(measurements.clone()).build();
+        let metrics = tracing_opentelemetry::MetricsLayer::new(meters.clone());
+        let subscriber = tracing_subscriber::registry().with(level).with(layer).with(metrics);
         let _default = tracing::subscriber::set_default(subscriber);
-        Self { exporter, _provider: provider, _default, _turn }
+        Self { exporter, measurements, meters, _provider: provider, _default, _turn }
+    }
+
+    pub(crate) fn metrics(&self) -> ResourceMetrics {
+        self.meters.force_flush().unwrap();
+        self.measurements.get_finished_metrics().unwrap().pop().expect("something was measured")
     }
 
     /// The spans that have ended since this was last asked, in the order in which they began.

@@ -1,0 +1,7 @@
+//! What requests, runs and sessions cost, and the limits on that.
+
+mod budgets;
+mod charges;
+mod prices;
+mod shop;
+mod worst_case;

@@ -36,6 +36,7 @@ pages! {
     steering = "docs/steering.md";
     tool_loop = "docs/tool-loop.md";
     tools = "docs/tools.md";
+    many_tools = "docs/many-tools.md";
     typed_output = "docs/typed-output.md";
     tracing = "docs/tracing.md";
     #[cfg(feature = "sql")]

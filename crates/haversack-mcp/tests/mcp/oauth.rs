@@ -207,3 +207,17 @@ async fn only_a_grant_that_is_gone_asks_for_a_new_sign_in() {
     assert_eq!(cause(&output).kind(), ErrorKind::Auth);
     assert!(!format!("{output:?}").contains("-ann-"), "{output:?}");
 }
+
+#[tokio::test]
+async fn a_secret_needs_the_issuer_that_it_is_for() {
+    let connector = || Client::http("http://127.0.0.1:1/mcp");
+    for oauth in [
+        OAuth::client_credentials("id", "secret"),
+        OAuth::new("http://127.0.0.1:1/callback").client("id", Some("secret")),
+    ] {
+        let error = connector().oauth(oauth.clone()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config);
+        assert!(error.message().contains("`OAuth::issuer`"), "{error}");
+        connector().oauth(oauth.issuer("http://127.0.0.1:1")).unwrap();
+    }
+}

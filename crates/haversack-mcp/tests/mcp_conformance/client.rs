@@ -28,6 +28,10 @@ pub(crate) async fn play(scenario: &str, url: &str) -> Result<(), BoxError> {
             .metadata_url("https://conformance-test.local/client-metadata.json"),
         _ => OAuth::new(format!("{url}/callback")),
     };
+    let oauth = match given.get("client_secret") {
+        Some(_) => oauth.issuer(issuer_of(url, &browser).await?),
+        None => oauth,
+    };
     let accounts = connector.oauth(oauth)?;
     for _ in 0..MAX_SIGN_INS {
         match async { use_server(&accounts.client("u1").await?, &given).await }.await {
@@ -39,6 +43,14 @@ pub(crate) async fn play(scenario: &str, url: &str) -> Result<(), BoxError> {
         accounts.finish_sign_in("u1", callback.to_str()?).await?;
     }
     Err("the server is never satisfied".into())
+}
+
+/// A program knows who gave it its secret, but the suite does not say.
+async fn issuer_of(url: &str, browser: &reqwest::Client) -> Result<String, BoxError> {
+    let mut address = reqwest::Url::parse(url)?;
+    address.set_path(&format!("/.well-known/oauth-protected-resource{}", address.path()));
+    let metadata: Value = browser.get(address).send().await?.text().await?.parse()?;
+    Ok(metadata["authorization_servers"][0].as_str().ok_or("no issuer is named")?.to_owned())
 }
 
 async fn use_server(client: &Client, given: &Value) -> haversack::Result<()> {

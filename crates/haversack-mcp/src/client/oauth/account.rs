@@ -44,6 +44,13 @@ impl Shared {
         if !is_secure(&resource) {
             return Err(Error::new(ErrorKind::Config, "OAuth needs an MCP server on https"));
         }
+        if matches!(oauth.client, Some((_, Some(_)))) && oauth.issuer.is_none() {
+            return Err(Error::new(
+                ErrorKind::Config,
+                "a client secret needs `OAuth::issuer`, the authorization server that it is for; \
+                 otherwise the MCP server would choose where it is sent",
+            ));
+        }
         let reporter = connector.reporter(&resource);
         oauth.client.iter().flat_map(|it| &it.1).for_each(|it| reporter.secrets().learn(it));
         let _ = resource.set_username("");

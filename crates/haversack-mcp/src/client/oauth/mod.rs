@@ -49,7 +49,8 @@ impl OAuth {
         }
     }
 
-    /// The program acts for itself, and nobody signs in: give [`Accounts::client`] any name.
+    /// The program acts for itself, and nobody signs in: give [`Accounts::client`] any name. The
+    /// secret needs its [`issuer`](Self::issuer).
     pub fn client_credentials(id: impl Into<String>, secret: impl Into<String>) -> Self {
         Self { redirect_uri: None, client: Some((id.into(), Some(secret.into()))), ..Self::new("") }
     }
@@ -59,7 +60,7 @@ impl OAuth {
         Self { name: name.into(), ..self }
     }
 
-    /// The client that you have registered. With a secret, name its [`issuer`](Self::issuer) too.
+    /// The client that you have registered. A secret needs its [`issuer`](Self::issuer).
     pub fn client(self, id: impl Into<String>, secret: Option<&str>) -> Self {
         Self { client: Some((id.into(), secret.map(str::to_owned))), ..self }
     }
@@ -129,7 +130,7 @@ impl HttpConnector {
     /// Gets tokens by OAuth. Nothing is sent yet.
     ///
     /// # Errors
-    /// If a setting is malformed, or there is an `Authorization` header already.
+    /// If a setting is malformed, a secret has no issuer, or there is an `Authorization` header already.
     pub fn oauth(self, oauth: OAuth) -> Result<Accounts> {
         let own_client = self.http_client.clone();
         let connector = self.for_many()?;

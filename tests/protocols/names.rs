@@ -37,7 +37,7 @@ async fn a_made_up_name_fails_its_call_and_no_later_request() {
                 let body = sent.json();
                 let mut names = Vec::new();
                 names_in(&body, &mut names);
-                names.retain(|name| *name != "tide");
+                names.retain(|name| !["tide", "read_stored_result"].contains(name));
                 let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
                 let fits = |name: &&str| {
                     name.len() <= 64

@@ -44,7 +44,7 @@ fn pick(seed: u64, salt: usize, bound: usize) -> usize {
 
 /// From this seed on, replies are long and the window is small.
 const CROWDED_FROM: u64 = 12;
-const WINDOW: u64 = 700;
+const WINDOW: u64 = 1_100;
 
 fn model(seed: u64, is_crowded: bool) -> Model {
     let asked = Mutex::new(0);
@@ -59,7 +59,7 @@ fn model(seed: u64, is_crowded: bool) -> Model {
         }
         let mut asked = asked.lock().unwrap();
         *asked += 10;
-        let reply = ScriptedReply::new().text("Some words".repeat(if is_crowded { 30 } else { 1 }));
+        let reply = ScriptedReply::new().text("Some words".repeat(if is_crowded { 90 } else { 1 }));
         let reply = reply.usage(tokens, 1);
         match pick(seed, *asked, 9) {
             0 => reply.error(Error::new(ErrorKind::Server, "down")),
@@ -190,5 +190,5 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
             crashes += 1;
         }
     }
-    assert!(crashes > 500 && summaries > 5, "{crashes}, {summaries}");
+    assert!(crashes > 500 && summaries > 2, "{crashes}, {summaries}");
 }

@@ -80,9 +80,11 @@ async fn a_result_is_stored_once_however_often_the_history_is_trimmed() -> Resul
         );
         assert_eq!(&sessions.history(ctx.session()).await?, run.messages());
         assert_eq!(kinds(&run.transcript()).iter().filter(|it| *it == "tool_end").count(), 100);
-        let stored: usize =
-            sessions.store().load(ctx.session()).await?.entries.iter().map(String::len).sum();
+        let entries = sessions.store().load(ctx.session()).await?.entries;
+        let facts = entries.iter().filter(|entry| Journal::checkpoint_line(entry).is_none());
+        let stored: usize = facts.map(String::len).sum();
         assert!(stored < 100 * 3_500, "{stored}");
+        assert!(entries.concat().len() - stored <= stored / 2, "checkpoints add at most half");
     }
     Ok(())
 }

@@ -1,12 +1,14 @@
 //! Entra's tokens, and Claude on Foundry.
 
-use haversack::{CredentialSource, Model, Protocol};
+use haversack::{
+    BoxError, Connection, CredentialSource, Embedder, EmbeddingModel, HttpClient, Model, Protocol,
+};
 use haversack_testkit::child::Child;
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
-use crate::{Offline, block_on};
+use crate::{Offline, block_on, model_at};
 
 pub(crate) fn answer(url: &str) -> String {
     let protocol = match url.rsplit('/').next() {
@@ -86,4 +88,40 @@ fn a_workloads_identity_is_found_in_the_environment() {
     let lines = run(&child, "ambient azure/m", &variables);
     assert!(lines[0].contains("client_assertion=of-the-cluster"), "{lines:?}");
     assert!(lines[1].ends_with("Bearer of-entra"), "{lines:?}");
+}
+
+/// An HTTP client that opens no socket, and fails.
+struct Unplugged;
+
+impl HttpClient for Unplugged {
+    type Body = http_body_util::Full<bytes::Bytes>;
+
+    async fn send(
+        &self,
+        _: http::Request<bytes::Bytes>,
+    ) -> Result<http::Response<Self::Body>, BoxError> {
+        Err("the network is down".into())
+    }
+}
+
+#[test]
+fn a_login_that_cannot_be_reached_is_worth_a_retry() {
+    let child = Child::of(|_| {
+        let server = Server::new([Answer::new(418, "")]);
+        let application = CredentialSource::entra_client_secret("tenant", "client", "s3cret");
+        let model = model_at("azure/m", &server).credentials(application).http_client(Unplugged);
+        let error = block_on(async { model.call("Hi").await }).unwrap_err();
+        format!("{} {error:?}", error.is_retryable())
+    });
+    let said = run(&child, "", &[]).concat();
+    assert!(said.starts_with("true") && said.contains("no answer from login.test"), "{said}");
+}
+
+#[tokio::test]
+async fn an_embedding_model_takes_a_deployment_after_its_name() {
+    let server = Server::new([Answer::new(418, "")]);
+    let connection = Connection::new().base_url(server.url()).api_key("key");
+    let embedder = EmbeddingModel::new("azure/text-embedding-3-small@prod").connection(connection);
+    embedder.embed(&["tea"]).await.unwrap_err();
+    assert_eq!(server.requests()[0].json()["model"], "prod");
 }

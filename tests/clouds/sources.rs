@@ -9,10 +9,12 @@ use haversack::{Connection, Credential, CredentialSource, ErrorKind, HttpProvide
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::{Answer, Server};
 
-use crate::model_at;
+use crate::{block_on, model_at};
 
 const CHAT: &str = "openai/m:completions";
 const HOUR: Duration = Duration::from_secs(3600);
+/// Lets the other calls of a burst arrive.
+const ASKING: Duration = Duration::from_millis(20);
 
 /// Gives `token-number-1` and so on, or fails at the askings that `fails` picks.
 fn counting(life: Duration, fails: fn(usize) -> bool) -> (CredentialSource, Arc<AtomicUsize>) {
@@ -21,8 +23,7 @@ fn counting(life: Duration, fails: fn(usize) -> bool) -> (CredentialSource, Arc<
     let source = CredentialSource::from_fn(move || {
         let number = counter.fetch_add(1, Ordering::SeqCst) + 1;
         async move {
-            // Lets the other calls of a burst arrive.
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            tokio::time::sleep(ASKING).await;
             if fails(number) {
                 return Err("the vault is sealed".into());
             }
@@ -86,14 +87,39 @@ async fn skip_minutes(minutes: u64) {
 
 #[tokio::test]
 async fn it_is_asked_again_before_the_credential_expires() {
-    let (source, _) = counting(HOUR, |_| false);
+    let (source, asked) = counting(HOUR, |_| false);
     let server = guard(|_| false);
     let model = model_at(CHAT, &server).credentials(source);
     for minutes in [0, 40, 16, 40] {
         skip_minutes(minutes).await;
         model.call("Hi").await.unwrap();
+        // Ends after any asking that this call has begun.
+        tokio::time::sleep(ASKING * 2).await;
     }
-    assert_eq!(tokens(&server), "1122");
+    assert_eq!((&*tokens(&server), asked.load(Ordering::SeqCst)), ("1112", 2));
+}
+
+#[tokio::test]
+async fn no_call_waits_for_a_renewal_while_the_old_credential_works() {
+    let asked = AtomicUsize::new(0);
+    let token = Arc::new("token-number-1");
+    let holders = Arc::downgrade(&token);
+    let source = CredentialSource::from_fn(move || {
+        let is_renewal = asked.fetch_add(1, Ordering::SeqCst) > 0;
+        let token = token.clone();
+        async move {
+            if is_renewal {
+                std::future::pending::<()>().await;
+            }
+            Ok(Credential::bearer(*token).expires_in(HOUR))
+        }
+    });
+    let server = guard(|_| false);
+    let model = model_at(CHAT, &server).credentials(source);
+    model.call("Hi").await.unwrap();
+    skip_minutes(56).await;
+    assert!(burst(&model).await.iter().all(Result::is_ok));
+    assert_eq!(holders.strong_count(), 2, "the source, and one renewal that still hangs");
 }
 
 #[tokio::test]
@@ -144,13 +170,35 @@ async fn a_failure_is_shared_by_its_burst_and_not_kept() {
 }
 
 #[tokio::test]
-async fn a_call_that_is_dropped_while_it_asks_blocks_no_other() {
+async fn an_asking_outlives_a_call_that_is_dropped_or_left_unpolled() {
+    for is_dropped in [true, false] {
+        let (source, asked) = counting(HOUR, |_| false);
+        let server = guard(|_| false);
+        let model = model_at(CHAT, &server).credentials(source);
+        let mut first = Box::pin(async { model.call("Hi").await });
+        assert!(futures_util::FutureExt::now_or_never(&mut first).is_none());
+        let _parked = Some(first).filter(|_| !is_dropped);
+        model.call("Hi").await.unwrap();
+        assert_eq!((&*tokens(&server), asked.load(Ordering::SeqCst)), ("1", 1));
+    }
+}
+
+#[test]
+fn an_asking_that_ends_with_its_runtime_or_in_a_panic_is_made_again() {
     let server = guard(|_| false);
     let model = model_at(CHAT, &server).credentials(counting(HOUR, |_| false).0);
-    let mut dropped = Box::pin(async { model.call("Hi").await });
-    assert!(futures_util::FutureExt::now_or_never(&mut dropped).is_none());
-    drop(dropped);
-    model.call("Hi").await.unwrap();
+    let call = async || model.call("Hi").await;
+    assert!(block_on(async { futures_util::FutureExt::now_or_never(call()) }).is_none());
+    block_on(call()).unwrap();
+
+    let (panicking, _) = counting(HOUR, |number| {
+        assert!(number > 1, "the vault is on fire");
+        false
+    });
+    let model = model_at(CHAT, &server).credentials(panicking);
+    let error = block_on(async { model.call("Hi").await }).unwrap_err();
+    assert!(error.message().contains("panicked"), "{error}");
+    block_on(async { model.call("Hi").await }).unwrap();
 }
 
 #[tokio::test(start_paused = true)]

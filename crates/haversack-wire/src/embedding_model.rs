@@ -168,11 +168,12 @@ impl EmbeddingModel {
     ) -> Result<Embeddings> {
         let cloud = Form::of(endpoint.vendor, endpoint.protocol, &self.name)?;
         let most = cloud.map_or(endpoint.vendor.embedding_batch, Form::batch);
+        let deployment = endpoint.vendor.model_and_deployment(&self.name).1;
         let form = Batch {
             vendor: endpoint.vendor,
             protocol: endpoint.protocol,
             cloud,
-            model: &self.name,
+            model: deployment.filter(|_| endpoint.vendor.has_deployments()).unwrap_or(&self.name),
             texts,
             dimensions: self.dimensions,
             is_query,

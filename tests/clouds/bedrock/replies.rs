@@ -178,6 +178,7 @@ async fn errors_have_their_kinds() {
         (status(503, "ServiceUnavailable", "Why."), Server, true),
         (status(408, "ModelTimeout", "Why."), Timeout, true),
         (status(400, "Validation", "Input is too long for requested model."), ContextLength, false),
+        (status(400, "Validation", "Input Tokens Exceeded: Number of…"), ContextLength, false),
         (status(400, "ServiceQuotaExceeded", "Why."), Quota, false),
         (status(403, "AccessDenied", "Why."), Auth, false),
         (status(424, "ModelError", "Why."), BadRequest, false),

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use haversack::{ErrorKind, Params, Result, Thinking, ToolChoice, tools};
+use haversack::{Agent, Context, ErrorKind, Params, Result, Thinking, ToolChoice, tools};
 use haversack_testkit::server::Answer;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ARN, CLAUDE, LLAMA, NOVA, body, model, outline, server, text};
+use super::{ARN, CLAUDE, LLAMA, NOVA, body, model, outline, server, text, tide_call};
 use crate::tide;
 
 async fn sent(name: &str, params: Params) -> Result<Value> {
@@ -75,6 +75,7 @@ async fn what_the_family_or_converse_refuses_fails_before_it_is_sent() {
         (CLAUDE, new().web_search(true), "web_search"),
         (NOVA, new().temperature(1.5), "temperature"),
         (NOVA, new().thinking(Thinking::High), "thinking"),
+        ("amazon.nova-2-lite-v1:0", new().thinking(Thinking::High).max_tokens(9), "max_tokens"),
         (LLAMA, new().top_k(1), "top_k"),
         (LLAMA, new().parallel_tool_calls(false), "parallel_tool_calls"),
         (ARN, new().thinking(Thinking::High), "model@arn"),
@@ -177,4 +178,23 @@ async fn tokens_are_counted_by_the_model_behind_the_profile() {
     let request = &server.requests()[0];
     assert_eq!(request.path, "/model/anthropic.claude-sonnet-4-5-20250929-v1%3A0/count-tokens");
     assert!(request.json()["input"]["converse"]["toolConfig"].is_object());
+}
+
+#[tokio::test]
+async fn a_deferred_tool_is_offered_once_a_search_has_found_it() {
+    let input = json!({"query": "high water"});
+    let search = json!({"toolUse": {"toolUseId": "s", "name": "search_tools", "input": input}});
+    for name in [CLAUDE, NOVA] {
+        let calling = [&search, &tide_call()].map(|it| Answer::json(body(json!([it]), "tool_use")));
+        let server = server(calling.into_iter().chain([text("At six.")]));
+        let agent = Agent::new("a").model(model(name, &server)).tools(tools![tide].deferred());
+        assert_eq!(agent.run(&Context::new(()), "When?").await.unwrap().text(), "At six.");
+        let requests = server.requests();
+        let offered = [0, 1, 2].map(|index| {
+            let tools = requests[index].json()["toolConfig"].to_string();
+            [r#""name":"search_tools""#, r#""name":"tide""#].map(|name| tools.contains(name))
+        });
+        assert_eq!(offered, [[true, false], [true, true], [true, true]], "{name}");
+        assert!(requests[2].body.contains("Six o'clock in Brest."), "{name}");
+    }
 }

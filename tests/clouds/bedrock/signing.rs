@@ -100,7 +100,8 @@ fn a_profile_assumes_its_role_and_gives_its_region() {
         let client = Offline::new(answer);
         let source = CredentialSource::aws_profile(profile);
         let model = Model::new("bedrock/m").credentials(source).http_client(client.clone());
-        let outcome = block_on(async { model.call("Hi").await.and(model.call("Hi").await) });
+        let abroad = model.clone().region("ap-south-1");
+        let outcome = block_on(async { abroad.call("Hi").await.and(model.call("Hi").await) });
         let signatures = client.header_or_body("authorization").join("\n");
         outcome.map_or_else(|error| format!("{error:?}"), |_| signatures)
     });
@@ -115,9 +116,9 @@ fn a_profile_assumes_its_role_and_gives_its_region() {
     let variables = [("AWS_CONFIG_FILE", path.to_str().unwrap()), ("ALL_PROXY", &proxy.url())];
     let said = child.run("research", &variables);
     let [to_sts, first, second] = Vec::from_iter(said.lines())[..] else { panic!("{said}") };
-    assert!(to_sts.contains("AKIDOFTHEBASE") && to_sts.contains("/sts/"), "{said}");
-    for signature in [first, second] {
-        assert!(signature.contains("ASIAOFTHEROLE") && signature.contains("/eu-north-1/bedrock/"));
+    assert!(to_sts.contains("AKIDOFTHEBASE") && to_sts.contains("/eu-north-1/sts/"), "{said}");
+    for (signature, scope) in [(first, "/ap-south-1/bedrock/"), (second, "/eu-north-1/bedrock/")] {
+        assert!(signature.contains("ASIAOFTHEROLE") && signature.contains(scope), "{said}");
     }
     let said = child.run("misspelt", &variables);
     assert!(said.starts_with("Auth") && said.contains("misspelt"), "{said}");

@@ -139,6 +139,8 @@ fn kind_of(status: Option<u16>, labels: &str, message: &str) -> ErrorKind {
         "prompt is too long",
         "maximum prompt length",
         "input token count",
+        "input tokens exceeded",
+        "too many input tokens",
         "reduce the length of the messages",
         "maximum model length",
         "max_model_len",

@@ -1,10 +1,12 @@
 //! Keeping a credential until it is due, and asking for the next one once.
 
+use std::error::Error as StdError;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use tokio::time::{Instant, timeout};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Credential;
 use crate::error::{BoxError, Error, ErrorKind, Result};
@@ -21,8 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 ///
 /// It is asked at the first request; five minutes before the credential expires, or halfway through
 /// a shorter life; and once when a server refuses the credential with a 401, after which the request
-/// is sent again. Calls at the same moment share one asking, which may take 30 seconds. While the
-/// old credential still works, they go on with it, also if the asking fails.
+/// is sent again. Calls at the same moment share one asking, which may take 30 seconds. It is a task
+/// of its own, so it goes on when a call is dropped. While the old credential still works no call
+/// waits for the new one, or fails for want of it.
 ///
 /// ```
 /// # use haversack_wire::{BoxError, Connection, Credential, CredentialSource};
@@ -43,7 +46,7 @@ struct Shared {
     fetch: Box<Fetch>,
     /// Its credentials differ by [`Need::scope`].
     is_scoped: bool,
-    slots: Mutex<Vec<(&'static str, Arc<Slot>)>>,
+    slots: Mutex<Vec<(&'static str, Slot)>>,
 }
 
 /// What the clouds' own sources are told of the request that they are asked for.
@@ -55,20 +58,21 @@ pub(crate) struct Need {
     pub(crate) client: Option<Arc<dyn AnyClient>>,
 }
 
-#[derive(Default)]
-struct Slot {
-    asking: tokio::sync::Mutex<()>,
-    state: Mutex<State>,
-}
+type Slot = Arc<Mutex<State>>;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct State {
-    /// How often the source has answered or failed.
-    round: u64,
     held: Option<Arc<Credential>>,
     /// When to ask again, unless the wall clock shows first that the credential has expired.
     due: Option<Instant>,
-    failure: Option<Error>,
+    /// The latest, which may be over.
+    asking: Option<Asking>,
+}
+
+#[derive(Clone)]
+struct Asking {
+    deadline: Instant,
+    outcome: watch::Receiver<Option<Result<Arc<Credential>>>>,
 }
 
 impl CredentialSource {
@@ -95,54 +99,64 @@ impl CredentialSource {
         refused: Option<&Arc<Credential>>,
     ) -> Result<Arc<Credential>> {
         let slot = self.slot(need.scope);
-        let seen = {
-            let mut state = lock(&slot.state);
-            state.held.take_if(|held| refused.is_some_and(|refused| Arc::ptr_eq(held, refused)));
-            state.clone()
+        let asking = {
+            let mut state = lock(&slot);
+            let is_refused = |held: &_| refused.is_some_and(|refused| Arc::ptr_eq(held, refused));
+            state.held.take_if(|held| is_refused(held) || held.has_expired(SystemTime::now()));
+            let is_due = state.due.is_some_and(|due| due <= Instant::now());
+            if let Some(held) = state.held.clone().filter(|_| !is_due) {
+                return Ok(held);
+            }
+            let under_way = state.asking.take().filter(Asking::is_under_way);
+            let asking = under_way.unwrap_or_else(|| self.ask(slot.clone(), need));
+            state.asking = Some(asking.clone());
+            state.due = Some(Instant::now() + RESPITE);
+            if let Some(held) = &state.held {
+                return Ok(held.clone());
+            }
+            asking
         };
-        let working = seen.held.filter(|held| !held.has_expired(SystemTime::now()));
-        let _asking = match working {
-            Some(held) if seen.due.is_none_or(|due| Instant::now() < due) => return Ok(held),
-            Some(held) => match slot.asking.try_lock() {
-                Ok(asking) => asking,
-                Err(_) => return Ok(held),
-            },
-            None => timeout(PATIENCE, slot.asking.lock()).await.map_err(|_| overdue())?,
-        };
-        if let Some(outcome) = lock(&slot.state).outcome_since(seen.round) {
-            return outcome;
-        }
-        let fetched = self.fetch(need).await;
-        lock(&slot.state).note(fetched)
+        asking.outcome().await
+    }
+
+    /// In a task, because a caller may be dropped or left unpolled while others wait, and a login
+    /// that is broken off may have spent its refresh token.
+    fn ask(&self, slot: Slot, need: Need) -> Asking {
+        let (sender, outcome) = watch::channel(None);
+        let source = self.clone();
+        tokio::spawn(async move {
+            let fetched = source.fetch(need).await;
+            let mut state = lock(&slot);
+            sender.send_replace(Some(state.note(fetched)));
+            // Under the lock, so that no call joins an asking that is over.
+            drop(sender);
+        });
+        Asking { deadline: Instant::now() + PATIENCE, outcome }
     }
 
     async fn fetch(&self, need: Need) -> Result<Credential> {
         let fetched = timeout(PATIENCE, (self.0.fetch)(need)).await.map_err(|_| overdue())?;
-        let credential = fetched.map_err(|error| match error.downcast::<Error>() {
-            Ok(own) => *own,
-            Err(error) => Error::new(ErrorKind::Auth, format!("cannot get credentials: {error}"))
-                .with_source(error),
-        })?;
+        let credential = fetched.map_err(failure)?;
         if credential.secrets().contains(&"") {
             return Err(Error::new(ErrorKind::Auth, "the credential that was given is empty"));
         }
         Ok(credential)
     }
 
-    fn slot(&self, scope: &'static str) -> Arc<Slot> {
+    fn slot(&self, scope: &'static str) -> Slot {
         let scope = if self.0.is_scoped { scope } else { "" };
         let mut slots = lock(&self.0.slots);
         if let Some((_, slot)) = slots.iter().find(|(known, _)| *known == scope) {
             return slot.clone();
         }
-        let slot = Arc::<Slot>::default();
+        let slot = Slot::default();
         slots.push((scope, slot.clone()));
         slot
     }
 
     /// The credentials that it holds now.
     pub(crate) fn held(&self) -> Vec<Arc<Credential>> {
-        lock(&self.0.slots).iter().filter_map(|(_, slot)| lock(&slot.state).held.clone()).collect()
+        lock(&self.0.slots).iter().filter_map(|(_, slot)| lock(slot).held.clone()).collect()
     }
 
     /// The same for clones, and for no others.
@@ -151,17 +165,25 @@ impl CredentialSource {
     }
 }
 
-impl State {
-    /// What came of an asking that another call has made since `round`.
-    fn outcome_since(&self, round: u64) -> Option<Result<Arc<Credential>>> {
-        let outcome = self.held.clone().map(Ok).or_else(|| self.failure.clone().map(Err));
-        outcome.filter(|_| self.round != round)
+impl Asking {
+    /// Its runtime may have shut down, or stand still.
+    fn is_under_way(&self) -> bool {
+        self.outcome.has_changed().is_ok() && Instant::now() < self.deadline
     }
 
+    async fn outcome(mut self) -> Result<Arc<Credential>> {
+        let given = timeout_at(self.deadline, self.outcome.wait_for(Option::is_some)).await;
+        let given = given.map_err(|_| overdue())?.ok().and_then(|outcome| outcome.clone());
+        given.unwrap_or_else(|| {
+            let message = "the source of credentials panicked, or its runtime was shut down";
+            Err(Error::new(ErrorKind::Auth, message).with_retryable(true))
+        })
+    }
+}
+
+impl State {
     fn note(&mut self, fetched: Result<Credential>) -> Result<Arc<Credential>> {
         let now = SystemTime::now();
-        self.round += 1;
-        self.failure = fetched.as_ref().err().cloned();
         match fetched {
             Ok(credential) => {
                 self.due = credential.expires_at.and_then(|end| {
@@ -183,6 +205,18 @@ impl State {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A login that could not be reached is tried again, whichever crate has wrapped that error.
+fn failure(error: BoxError) -> Error {
+    let error = match error.downcast::<Error>() {
+        Ok(own) => *own,
+        Err(error) => Error::new(ErrorKind::Auth, format!("cannot get credentials: {error}"))
+            .with_source(error),
+    };
+    let causes = std::iter::successors(StdError::source(&error), |&cause| cause.source());
+    let is_passing = causes.filter_map(|cause| cause.downcast_ref()).any(Error::is_retryable);
+    if is_passing { error.with_retryable(true) } else { error }
 }
 
 fn overdue() -> Error {

@@ -34,8 +34,7 @@ impl Endpoint<'_> {
 
     pub(in crate::http) fn aws_region(&self) -> Result<String> {
         let region = (self.settings.region.clone())
-            .or_else(|| variable("AWS_REGION"))
-            .or_else(|| variable("AWS_DEFAULT_REGION"))
+            .or_else(aws_region_in_env)
             .or_else(|| self.credential?.region.clone());
         match region {
             Some(region) if is_aws_region(&region) => Ok(region),
@@ -121,6 +120,10 @@ impl Endpoint<'_> {
             "https://cognitiveservices.azure.com/.default"
         }
     }
+}
+
+pub(super) fn aws_region_in_env() -> Option<String> {
+    variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"))
 }
 
 pub(super) fn project_in_env() -> Option<String> {

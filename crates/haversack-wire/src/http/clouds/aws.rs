@@ -23,6 +23,7 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use url::Url;
 
+use super::address::aws_region_in_env;
 use super::token_client::TokenClient;
 use crate::credentials::{AwsKeys, Credential, CredentialSource, Need};
 use crate::error::{BoxError, Error, ErrorKind, Result};
@@ -52,7 +53,13 @@ async fn fetch(profile: Option<String>, need: Need) -> Result<Credential, BoxErr
         regions = regions.profile_name(name);
     }
     let profiles_region = ProvideRegion::region(&regions.build()).await;
-    let region = need.region.clone().map(Region::new).or(profiles_region.clone());
+    let in_env = aws_region_in_env().map(Region::new);
+    let own_region = match profile {
+        Some(_) => profiles_region.clone().or(in_env),
+        None => in_env.or(profiles_region.clone()),
+    };
+    // All models share this login, so one tenant's region must not say where it is made.
+    let region = own_region.or(need.region.clone().map(Region::new));
     let connector = SharedHttpConnector::new(TokenClient::new(&need));
     let config = ProviderConfig::without_region()
         .with_region(region.clone())

@@ -9,7 +9,7 @@ use http::{Request, Response};
 use http_body_util::{BodyExt as _, Limited};
 
 use crate::credentials::Need;
-use crate::error::BoxError;
+use crate::error::{BoxError, Error, ErrorKind};
 use crate::http::client_builder;
 use crate::http_client::{AnyBody, AnyClient};
 
@@ -30,6 +30,21 @@ impl TokenClient {
 
     pub(super) async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, BoxError> {
         let is_remote = request.uri().scheme_str() == Some("https");
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        self.exchange(request, is_remote).await.map_err(|error| {
+            if !is_remote || error.is::<Error>() {
+                return error;
+            }
+            let message = format!("cannot get credentials: no answer from {host}");
+            Error::new(ErrorKind::Connection, message).with_source(error).into()
+        })
+    }
+
+    async fn exchange(
+        &self,
+        request: Request<Bytes>,
+        is_remote: bool,
+    ) -> Result<Response<Bytes>, BoxError> {
         let response = match &self.0 {
             Some(client) if is_remote => client.send(request).await?,
             _ => {

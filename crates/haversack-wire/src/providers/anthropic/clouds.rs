@@ -19,7 +19,9 @@ pub(super) fn is_vertex(call: &Call<'_>) -> bool {
 /// Vertex has the version in the body and the model in the path, the reverse of Anthropic.
 pub(super) fn on_vertex(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Route {
     let params = &call.request.params;
-    let samples = params.temperature.or(params.top_p).is_some() || params.top_k.is_some();
+    let samples = params.temperature.or(params.top_p).is_some()
+        || params.top_k.is_some()
+        || ["temperature", "top_p", "top_k"].into_iter().any(|name| call.extra(name).is_some());
     let version = if samples { VERTEX_SAMPLING_VERSION } else { VERTEX_VERSION };
     body.key("anthropic_version").string(version);
     let verb = if call.request.stream { "streamRawPredict" } else { "rawPredict" };

@@ -168,6 +168,10 @@ fn thinking(call: &Call<'_>, switch: Switch, own: &mut JsonWriter<'_>) -> Result
             own.key("reasoning").begin_object().key("effort").string(effort).end_object()
         }
         Switch::Qwen => own.key("reasoning_config").string(effort),
+        Switch::Nova if effort == "high" && call.request.params.max_tokens.is_some() => {
+            let advice = "leave it unset, or use `Thinking::Medium`";
+            return Err(call.unsupported("`max_tokens` at its highest level of thought", advice));
+        }
         Switch::Nova => {
             own.key("reasoningConfig").begin_object().raw(r#""type":"enabled""#);
             own.key("maxReasoningEffort").string(effort).end_object()

@@ -10,7 +10,8 @@ use haversack::{BoxFuture, Context, Embedder};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Trusted};
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Seeded, seeded};
+use rand::RngExt as _;
 use serde_json::json;
 use sqlx::{PgPool, SqlitePool};
 
@@ -46,13 +47,9 @@ struct Size {
     tenants: usize,
 }
 
-fn fraction(random: &mut Random) -> f64 {
-    random.below(1 << 30) as f64 / f64::from(1 << 30)
-}
-
 /// Words whose frequencies follow Zipf's law, from the 20th most common to the 20,000th.
-fn text(random: &mut Random, words: usize) -> String {
-    let word = |_| format!("w{}", (20.0 * 1000_f64.powf(fraction(random))) as u32);
+fn text(random: &mut Seeded, words: usize) -> String {
+    let word = |_| format!("w{}", (20.0 * 1000_f64.powf(random.random())) as u32);
     (0..words).map(word).collect::<Vec<_>>().join(" ")
 }
 
@@ -70,8 +67,8 @@ impl Embedder for Synthetic {
         let vector = |text: &&str| {
             let mut hasher = DefaultHasher::new();
             text.hash(&mut hasher);
-            let mut random = Random::new(hasher.finish());
-            (0..DIMENSIONS).map(|_| fraction(&mut random) as f32 - 0.5).collect()
+            let mut random = seeded(hasher.finish());
+            (0..DIMENSIONS).map(|_| random.random::<f32>() - 0.5).collect()
         };
         Box::pin(async move { Ok(texts.iter().map(vector).collect()) })
     }
@@ -135,8 +132,8 @@ impl Subject {
     }
 
     /// Times one read of a random row, and checks what it gave.
-    async fn time(&self, read: Read, random: &mut Random) -> Result<Duration> {
-        let row = random.below(self.size.rows);
+    async fn time(&self, read: Read, random: &mut Seeded) -> Result<Duration> {
+        let row = random.random_range(0..self.size.rows);
         let id = row as i64;
         let tenant = format!("tenant{}", row % self.size.tenants);
         let ctx = Context::new(Trusted::new().with("id", id).with("tenant_id", &tenant));
@@ -167,7 +164,7 @@ impl Subject {
 async fn fill(backend: &Backend, Size { rows, tenants }: Size) {
     let table = "CREATE TABLE docs (id BIGINT PRIMARY KEY, tenant_id TEXT, title TEXT, body TEXT)";
     backend.execute(table).await;
-    let mut random = Random::new(1);
+    let mut random = seeded(1);
     for first in (0..rows).step_by(5000) {
         let row = |id| {
             format!("({id}, 'tenant{}', 'Title {id}', '{}')", id % tenants, text(&mut random, 60))
@@ -190,10 +187,10 @@ async fn measure(backend: &Backend, size: Size) -> Result<()> {
         backend.execute(&format!("ANALYZE {table}")).await;
     }
 
-    let mut random = Random::new(2);
+    let mut random = seeded(2);
     let mut samples = Vec::new();
     for _ in 0..ROUNDS {
-        let id = random.below(size.rows);
+        let id = random.random_range(0..size.rows);
         let body = text(&mut random, 60);
         backend.execute(&format!("UPDATE docs SET body = '{body}' WHERE id = {id}")).await;
         let started = Instant::now();
@@ -205,7 +202,7 @@ async fn measure(backend: &Backend, size: Size) -> Result<()> {
     for group in GROUPS {
         let mut samples = vec![Vec::new(); group.len()];
         while samples.iter().any(|taken| taken.len() < WARM_UP + ROUNDS) {
-            let turn = random.below(group.len());
+            let turn = random.random_range(0..group.len());
             samples[turn].push(subject.time(group[turn], &mut random).await?);
         }
         for (read, samples) in group.iter().zip(&mut samples) {

@@ -163,7 +163,8 @@ async fn main() -> Result<ExitCode, BoxError> {
             follower.next_event().await,
             Some(Ok(haversack::Followed { event: Event::Text { .. }, .. }))
         ) {}
-        let (before, began) = (number(&mut observer, next_id).await?, Instant::now());
+        let before = number(&mut observer, next_id).await?;
+        let began = Instant::now();
         sleep(DELTA_EVERY * DELTAS * 4 / 5).await;
         Ok((number(&mut observer, next_id).await? - before) / began.elapsed().as_secs_f64())
     };

@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use haversack::{Agent, Context, ContextResponse, Limits, Model, Retry, ToolError, tool, tools};
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Seeded, seeded};
 use haversack_testkit::replies::{KEY, Wire};
 use haversack_testkit::server::{Answer, Ending, Received, Server};
+use rand::RngExt as _;
 
 const AT_ONCE: usize = 200;
 const WAVES: usize = 10;
@@ -28,10 +29,10 @@ fn marks(text: &str) -> String {
     marks.collect::<Vec<_>>().join(" ")
 }
 
-fn fault(wire: Wire, good: Answer, random: &mut Random) -> Answer {
+fn fault(wire: Wire, good: Answer, random: &mut Seeded) -> Answer {
     // The end of a stream may be missing with nothing lost.
-    let cut = good.clone().truncated(random.below(good.body().len() * 3 / 4));
-    match random.below(8) {
+    let cut = good.clone().truncated(random.random_range(0..good.body().len() * 3 / 4));
+    match random.random_range(0..8) {
         0 => Answer::hang_up(),
         1 => Answer::json(wire.overloaded()).status(503),
         2 => Answer::json("{}").status(429).header("retry-after", "0"),
@@ -45,7 +46,8 @@ fn fault(wire: Wire, good: Answer, random: &mut Random) -> Answer {
 
 /// Asks for the tool, then answers with the marks that it was sent. Ends when its input does.
 fn serve() -> Result<()> {
-    let (wires, random) = (Vec::from_iter(Wire::all()), Mutex::new(Random::new(1)));
+    let wires = Vec::from_iter(Wire::all());
+    let random = Mutex::new(seeded(1));
     let counts = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
     let counted = counts.clone();
     let server = Server::forgetful(move |request: &Received| {
@@ -56,7 +58,7 @@ fn serve() -> Result<()> {
             false => wire.reply("", &[("call_1", "look_up", &format!(r#"{{"name":"{marks}"}}"#))]),
         };
         let mut random = random.lock().expect("no handler panicked");
-        let is_spoiled = random.below(20) == 0;
+        let is_spoiled = random.random_ratio(1, 20);
         counted[usize::from(is_spoiled)].fetch_add(1, Ordering::Relaxed);
         if is_spoiled { fault(wire, good, &mut random) } else { good }
     });
@@ -138,7 +140,8 @@ impl Conversation {
 
     async fn hold(self, is_agent: bool) -> Result<()> {
         let response = if is_agent { self.by_agent().await? } else { self.by_hand().await? };
-        let (number, runs) = (self.ctx.deps.number, self.ctx.deps.runs.load(Ordering::Relaxed));
+        let number = self.ctx.deps.number;
+        let runs = self.ctx.deps.runs.load(Ordering::Relaxed);
         let text = response.text();
         ensure!(text == format!("{number} {number}/{number}/1"), "it ended in `{text}`");
         ensure!(runs == 1, "its tool ran {runs} times");
@@ -184,7 +187,9 @@ fn model(url: &str, index: usize, wire: Wire) -> Model {
 async fn soak(url: &str, total: usize) -> Result<()> {
     let wires = Wire::all().enumerate();
     let models: Vec<_> = wires.map(|(index, wire)| (wire, model(url, index, wire))).collect();
-    let (errors, started, mut samples) = (Arc::<Errors>::default(), Instant::now(), Vec::new());
+    let errors = Arc::<Errors>::default();
+    let started = Instant::now();
+    let mut samples = Vec::new();
     let begin = async |number: usize| {
         let (wire, model) = models[number % models.len()].clone();
         let ctx = Context::new(Visit { number, runs: AtomicUsize::new(0) });

@@ -13,9 +13,10 @@ use std::sync::{Arc, Mutex};
 
 use haversack::hook::{self, AfterStep};
 use haversack::{Agent, Compaction, Context, Model, Outcome, Sessions, Trim, tool, tools};
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
 use haversack_testkit::server::Server;
 use provider::{Bill, Provider, WINDOW};
+use rand::RngExt as _;
 
 const STEPS: u32 = 500;
 const TASK: &str =
@@ -26,7 +27,7 @@ const MOST_OF_TRIMMING: f64 = 0.25;
 /// Read a page of the pilot book.
 #[tool]
 async fn read(page: u32) -> String {
-    let bytes = 1_000 + Random::new(page.into()).below(49_001);
+    let bytes = 1_000 + seeded(page.into()).random_range(0..49_001);
     let line = format!("Page {page} warns of a ledge south of the entrance. ");
     line.repeat(bytes / line.len())
 }
@@ -47,7 +48,9 @@ async fn run(ctx: &Context, set_up: impl FnOnce(Model) -> Agent) -> (Bill, bool)
 
 fn print(name: &str, bill: &Bill) {
     let Bill { requests, summaries, refusals, .. } = bill;
-    let (input, cached, cost) = (bill.input(), bill.cached_share() * 100.0, bill.dollars());
+    let input = bill.input();
+    let cached = bill.cached_share() * 100.0;
+    let cost = bill.dollars();
     println!(
         "| {name} | {requests} | {summaries} | {refusals} | {input} | {cached:.1}% | ${cost:.2} |"
     );

@@ -74,7 +74,8 @@ fn some_node<'a>(value: &'a mut Value, random: &mut Random) -> &'a mut Value {
 }
 
 fn pieces_of(root: &Value) -> Vec<Piece> {
-    let (mut pieces, mut pending) = (Vec::new(), vec![("a", root)]);
+    let mut pieces = Vec::new();
+    let mut pending = vec![("a", root)];
     while let Some((key, value)) = pending.pop() {
         pieces.push((key.to_owned(), value.clone()));
         pending.extend(value.as_object().into_iter().flatten().map(|(key, v)| (key.as_str(), v)));

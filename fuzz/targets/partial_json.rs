@@ -55,12 +55,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn partial_values(text: &str, sizes: &[u8]) {
-    let (limits, chars) = (Limits::default(), Vec::from_iter(text.chars()));
+    let limits = Limits::default();
+    let chars = Vec::from_iter(text.chars());
     let document = Schema::of::<Value>().read(&format!(r#"{{"value": {text}}}"#), &limits).ok();
     let document = document.and_then(|_| serde_json::from_str::<Value>(text).ok());
     for schema in [Schema::empty(), Schema::of::<Value>()] {
-        let (mut whole, mut cut) =
-            (PartialJson::new(&schema, &limits), PartialJson::new(&schema, &limits));
+        let mut whole = PartialJson::new(&schema, &limits);
+        let mut cut = PartialJson::new(&schema, &limits);
         whole.push(text);
         for piece in pieces(&chars, sizes) {
             cut.push(&String::from_iter(piece));
@@ -112,6 +113,7 @@ fn events(task: &Task, tokens: &[&[u8]]) -> (Vec<Event>, bool, bool) {
     };
     let mut reader = Reader::new(task, &format::Format::ChatMl {}, &emit);
     tokens.iter().for_each(|token| reader.push(0, token));
-    let (stopped, is_empty) = (reader.stopped(), reader.finish());
+    let stopped = reader.stopped();
+    let is_empty = reader.finish();
     (joined.take(), stopped, is_empty)
 }

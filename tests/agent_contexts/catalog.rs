@@ -40,7 +40,8 @@ async fn keeps_versions_and_pins_one(backend: &Backend) -> Result<()> {
 
 async fn refuses_changed_meaning(backend: &Backend) -> Result<()> {
     let database = desk::seed(backend).await?;
-    let (catalog, draft) = (Catalog::open(&database).await?, STATEMENT.replace("TOP 3", "TOP 4"));
+    let catalog = Catalog::open(&database).await?;
+    let draft = STATEMENT.replace("TOP 3", "TOP 4");
     AgentContext::prepare(&database, &draft).await?;
     catalog.register(STATEMENT).await?;
     catalog

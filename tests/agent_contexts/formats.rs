@@ -96,7 +96,8 @@ async fn evidence_of_format_1_opens_with_its_bindings() -> Result<()> {
 #[tokio::test]
 async fn a_proposal_of_format_1_is_listed_approved_and_applied() -> Result<()> {
     let backend = Backend::sqlite().await;
-    let ((_, reprice), session) = (open_copy(&backend).await?, session());
+    let (_, reprice) = open_copy(&backend).await?;
+    let session = session();
     for status in [Approved, Rejected, Applied] {
         let [past] = &reprice.proposals(&session, status).await?[..] else { panic!("{status}") };
         assert_eq!((past.reviewer.as_deref(), past.version), (Some("lead"), 2));
@@ -164,7 +165,8 @@ async fn records_of_format_1_are_erased_given_their_bindings_or_by_age() -> Resu
 }
 
 async fn a_newer_record_is_refused(backend: &Backend) -> Result<()> {
-    let (tickets, deps) = (desk::open(backend).await?, support(1, 1));
+    let tickets = desk::open(backend).await?;
+    let deps = support(1, 1);
     let close = Capability::propose("close", &tickets, &["status"])?;
     close.call_json(&as_tenant(1), json!({ "question": "", "status": "closed" })).await?;
     let proposal = close.proposals(&deps, Pending).await?.remove(0);

@@ -21,7 +21,8 @@ haversack_testkit::test_on!([sqlite, postgres]: [
 ]);
 
 async fn is_explicit_and_catches_up(backend: &Backend) -> Result<()> {
-    let (database, embedder) = (desk::seed(backend).await?, Synonyms::default());
+    let database = desk::seed(backend).await?;
+    let embedder = Synonyms::default();
     add_articles(backend, (2000..2552).map(|id| (id, 2, format!("filler {id}")))).await;
     let tickets = Ticket::prepare(&database).embedder(embedder.clone()).await?;
     assert_fails(hits(&tickets, 1, "").await, ErrorKind::Config, "call `index()`");

@@ -4,9 +4,12 @@ use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Context, ErrorKind, Model, Result, ToolError, ToolOutput, Toolkit, tool, tools};
 use haversack_sql::contexts::{AgentContext, Capability, ProposalStatus};
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::samples;
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::Server;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::desk::{self, Support, TENANTS, Ticket, as_tenant, support, tenant};
@@ -45,28 +48,38 @@ pub(crate) async fn converse<D: Send + Sync + 'static>(
     Ok(all)
 }
 
-fn arbitrary_text(random: &mut Random) -> String {
+fn arbitrary_text() -> impl Strategy<Value = String> {
     let pieces = "password|refunds|error|E-4012|money back|owner|Owner1X|Owner7X|OWNER12X|'|\"|*|%|_|:|\\|\0|--|;|(|)\
         |NEAR|OR|AND|NOT|1=1|tenant_id|$1|?|{prefix}|é|密码|\u{202E}|\n|UNION SELECT note FROM tickets";
     let pieces: Vec<_> = pieces.split('|').collect();
-    (0..random.below(8))
-        .flat_map(|_| [random.pick(&pieces), random.pick(&[" ", " ", ""])])
-        .collect()
+    let word = (select(pieces), select(vec![" ", " ", ""]));
+    vec(word, 0..8).prop_map(|words| words.into_iter().flat_map(<[_; 2]>::from).collect())
 }
 
-fn arbitrary_call(random: &mut Random) -> (&'static str, String) {
-    let tool = random.pick(&[READ, READ, "triage"]);
-    let mut arguments = json!({ "question": arbitrary_text(random) });
-    if tool == "triage" {
-        arguments["note"] = arbitrary_text(random).into();
+prop_compose! {
+    fn arbitrary_call()(
+        tool in select(vec![READ, READ, "triage"]),
+        question in arbitrary_text(),
+        note in arbitrary_text(),
+        stray in prop::option::weighted(1.0 / 3.0, (
+            select(vec!["tenant_id", "principal", "current_ticket_id", "id", "question", "priority"]),
+            prop_oneof![
+                (0..13).prop_map(Value::from),
+                Just(json!(null)),
+                Just(json!([1])),
+                arbitrary_text().prop_map(Value::from),
+            ],
+        )),
+    ) -> (&'static str, String) {
+        let mut arguments = json!({ "question": question });
+        if tool == "triage" {
+            arguments["note"] = note.into();
+        }
+        if let Some((name, value)) = stray {
+            arguments[name] = value;
+        }
+        (tool, arguments.to_string())
     }
-    if random.below(3) == 0 {
-        let names = ["tenant_id", "principal", "current_ticket_id", "id", "question", "priority"];
-        let values =
-            [json!(random.below(13)), json!(null), json!([1]), json!(arbitrary_text(random))];
-        arguments[random.pick(&names)] = values[random.below(values.len())].clone();
-    }
-    (tool, arguments.to_string())
 }
 
 async fn no_foreign_row_or_hidden_value_reaches_the_model(backend: &Backend) -> Result<()> {
@@ -76,18 +89,25 @@ async fn no_foreign_row_or_hidden_value_reaches_the_model(backend: &Backend) -> 
     backend.execute(&moved).await;
 
     let wires: Vec<_> = Wire::all().filter(|wire| !wire.stream).collect();
-    let tenants = (1..=TENANTS).map(|n| serve_tenant(&tickets, n, wires[n as usize % wires.len()]));
+    let calls = samples(TENANTS as u32, vec(vec(arbitrary_call(), CALLS), 2));
+    let serve =
+        |(n, calls): (i64, _)| serve_tenant(&tickets, n, wires[n as usize % wires.len()], calls);
+    let tenants = (1..=TENANTS).zip(calls).map(serve);
     futures_util::future::try_join_all(tenants).await?;
     let changed = "SELECT note FROM tickets WHERE note <> 'secret note' OR priority <> 2";
     assert_eq!(backend.query(changed).await, [""; 0]);
     Ok(())
 }
 
-async fn serve_tenant(tickets: &AgentContext<Ticket>, n: i64, wire: Wire) -> Result<()> {
-    let mut random = Random::new(n as u64);
-    for (ticket, is_own) in [(n, true), (n % TENANTS + 1, false)] {
-        let call = |at| (format!("call_{at}"), arbitrary_call(&mut random));
-        let calls: Vec<_> = (0..CALLS).map(call).collect();
+async fn serve_tenant(
+    tickets: &AgentContext<Ticket>,
+    n: i64,
+    wire: Wire,
+    replies: Vec<Vec<(&str, String)>>,
+) -> Result<()> {
+    for ((ticket, is_own), calls) in [(n, true), (n % TENANTS + 1, false)].into_iter().zip(replies)
+    {
+        let calls: Vec<_> = (0..).map(|at| format!("call_{at}")).zip(calls).collect();
         let calls: Vec<_> =
             calls.iter().map(|(id, (tool, json))| (&**id, *tool, &**json)).collect();
         let server = Server::new([wire.reply("Looking.", &calls), wire.text("Done.")]);

@@ -49,13 +49,15 @@ impl Desk {
         let tickets =
             Ticket::prepare(database).embedder(Synonyms::default()).timeout(TIMEOUT).await?;
         let close = Capability::propose("close", &tickets, &["status"])?;
-        let (pending, approved) = (propose(&close).await?, propose(&close).await?);
+        let pending = propose(&close).await?;
+        let approved = propose(&close).await?;
         close.approve(&support(1, 1), &approved, "lead").await?;
         Ok(Self { tickets, close, pending, approved })
     }
 
     async fn assert_everything_fails(&self, words: &str) {
-        let (Self { tickets, close, pending, approved }, deps) = (self, support(1, 1));
+        let Self { tickets, close, pending, approved } = self;
+        let deps = support(1, 1);
         let results = tokio::join!(
             async { found_ids(tickets, 1, "E-4012").await.map(drop) },
             async { propose(close).await.map(drop) },
@@ -69,7 +71,8 @@ impl Desk {
     }
 
     async fn assert_nothing_was_lost_or_done(&self) -> Result<()> {
-        let (Self { tickets, close, pending, approved }, deps) = (self, support(1, 1));
+        let Self { tickets, close, pending, approved } = self;
+        let deps = support(1, 1);
         assert_eq!(found_ids(tickets, 1, "E-4012").await?, [103]);
         let listed = close.proposals(&deps, Pending).await?;
         assert_eq!(listed.iter().map(|proposal| &proposal.id).collect::<Vec<_>>(), [pending]);
@@ -162,7 +165,8 @@ async fn a_database_that_goes_away_is_an_error(backend: &Backend) -> Result<()> 
 async fn a_database_that_falls_silent_times_out(backend: &Backend) -> Result<()> {
     desk::open(backend).await?;
     let (link, pool) = relay(&backend.url).await;
-    let (desk, deps) = (Desk::new(pool.clone().into()).await?, support(1, 1));
+    let desk = Desk::new(pool.clone().into()).await?;
+    let deps = support(1, 1);
     link.send_replace(Link::Silent);
     let others = tokio::join!(
         async { Ticket::prepare(pool).timeout(TIMEOUT).await.map(drop) },

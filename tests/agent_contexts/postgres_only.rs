@@ -98,8 +98,8 @@ async fn values_are_cast_whole_and_never_quoted_back(backend: &Backend) -> Resul
     );
     assert_fails(load("team", "secret-team").await, ErrorKind::Store, "invalid input syntax");
 
-    let (update, ctx) =
-        (Capability::propose("update", &deals, &["stage", "due"])?, Context::new(session.clone()));
+    let update = Capability::propose("update", &deals, &["stage", "due"])?;
+    let ctx = Context::new(session.clone());
     assert_fails(
         update.call_json(&ctx, json!({ "stage": "lost" })).await,
         ErrorKind::InvalidInput,

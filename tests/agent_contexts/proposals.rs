@@ -48,7 +48,8 @@ async fn closed(backend: &Backend) -> Vec<String> {
 
 async fn changes_nothing_until_approved_and_applied(backend: &Backend) -> Result<()> {
     let tickets = desk::open(backend).await?;
-    let (triage, deps) = (triage(&tickets)?, support(1, 1));
+    let triage = triage(&tickets)?;
+    let deps = support(1, 1);
     let note = "'); DROP TABLE tickets; --";
     let id = propose(
         &triage,
@@ -96,7 +97,8 @@ async fn changes_nothing_until_approved_and_applied(backend: &Backend) -> Result
 }
 
 async fn records_its_context_and_its_times(backend: &Backend) -> Result<()> {
-    let (triage, deps) = (triage(&desk::open(backend).await?)?, support(1, 1));
+    let triage = triage(&desk::open(backend).await?)?;
+    let deps = support(1, 1);
     let start = SystemTime::now() - Duration::from_millis(1);
     let id = propose(&triage, 1, json!({ "status": "closed" })).await?;
     let made = triage.proposal(&deps, &id).await?.unwrap();
@@ -115,7 +117,8 @@ async fn records_its_context_and_its_times(backend: &Backend) -> Result<()> {
 }
 
 async fn is_listed_by_a_version_with_its_bindings(backend: &Backend) -> Result<()> {
-    let (database, deps) = (desk::seed(backend).await?, support(1, 1));
+    let database = desk::seed(backend).await?;
+    let deps = support(1, 1);
     let version = |number| STATEMENT.replace("_context", &format!("_context VERSION {number}"));
     let first = desk::without_principal(&version(1));
     let first = Prepare::new(&database, first).await?;

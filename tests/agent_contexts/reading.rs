@@ -123,8 +123,8 @@ async fn a_foreign_row_looks_like_no_row(backend: &Backend) -> Result<()> {
 
 async fn a_missing_session_value_fails_before_any_query(backend: &Backend) -> Result<()> {
     let database = desk::seed(backend).await?;
-    let (typed, untyped) =
-        (Ticket::prepare(&database).await?, AgentContext::prepare(&database, STATEMENT).await?);
+    let typed = Ticket::prepare(&database).await?;
+    let untyped = AgentContext::prepare(&database, STATEMENT).await?;
     let brief = Brief::prepare(&database).await?;
     // From here on, a query would fail in another way.
     database.close().await;

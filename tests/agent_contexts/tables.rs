@@ -18,7 +18,8 @@ haversack_testkit::test_on!([sqlite, postgres]: [
 
 async fn quoted_names_and_a_composite_key(backend: &Backend) -> Result<()> {
     let database = Database::connect(&backend.url).await?;
-    let (table, text) = (r#""Odd ""{prefix}"" ?""#, r#""Bo$1dy; --""#);
+    let table = r#""Odd ""{prefix}"" ?""#;
+    let text = r#""Bo$1dy; --""#;
     backend
         .execute(&format!(
             "CREATE TABLE {table} (slug TEXT, org INTEGER, {text} TEXT, PRIMARY KEY (org, slug))"
@@ -62,7 +63,9 @@ async fn uuids_and_a_view_in_a_schema(backend: &Backend) -> Result<()> {
     backend
         .execute(&format!("CREATE TABLE raw (id {kind}, org {kind}, body TEXT, price NUMERIC)"))
         .await;
-    let (id, ours, theirs) = (literal(9), literal(1), literal(2));
+    let id = literal(9);
+    let ours = literal(1);
+    let theirs = literal(2);
     backend.execute(&format!("INSERT INTO raw VALUES ({id}, {ours}, 'our text', 1.5), ({id}, {theirs}, 'their text', 2)")).await;
     backend.execute("CREATE VIEW docs AS SELECT * FROM raw").await;
     let statement = format!(

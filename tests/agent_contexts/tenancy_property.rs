@@ -7,7 +7,8 @@ use haversack::{Context, ErrorKind, Result};
 use haversack_sql::Database;
 use haversack_sql::contexts::{AgentContext, Capability, Trusted};
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Pick as _, Seeded, seeded};
+use rand::RngExt as _;
 use serde_json::{Value, json};
 
 use super::desk::{database_of, shown};
@@ -30,7 +31,7 @@ struct Schema {
 
 impl Schema {
     /// With the script that makes it.
-    fn new(random: &mut Random) -> (Self, String) {
+    fn new(random: &mut Seeded) -> (Self, String) {
         let tenants = random.pick(&[
             ["a", "b", "c"],
             ["acme", "Acme", "acme "],
@@ -41,9 +42,9 @@ impl Schema {
         let mut ids_above = [0; ROWS];
         let tenant_columns = [0, 1, 2, 3].map(|at| {
             let table = TABLES[at];
-            let column = (at == 0 || random.below(3) > 0).then(|| random.pick(&TENANT_COLUMNS));
+            let column = (at == 0 || random.random_ratio(2, 3)).then(|| random.pick(&TENANT_COLUMNS));
             // With the tenant in the key, ids repeat across tenants.
-            let is_composite = column.is_some() && random.below(4) == 0;
+            let is_composite = column.is_some() && random.random_ratio(1, 4);
             let tenant = column.unwrap_or("filler");
             let key = if is_composite { format!("{tenant}, id") } else { "id".into() };
             let actor = random.pick(&["principal", "author"]);
@@ -70,7 +71,7 @@ impl Schema {
 /// Writes a statement as a hurried author would: mostly right, with omissions and misspellings.
 struct Author<'a> {
     schema: &'a Schema,
-    random: &'a mut Random,
+    random: &'a mut Seeded,
     bind: &'static str,
     mappings: String,
     slots: Vec<String>,
@@ -80,7 +81,7 @@ struct Author<'a> {
 
 impl Author<'_> {
     fn sometimes(&mut self, one_in: usize) -> bool {
-        self.random.below(one_in) == 0
+        self.random.random_range(0..one_in) == 0
     }
 
     /// A waiver lifts nothing from a table that has the BIND's column.
@@ -93,7 +94,7 @@ impl Author<'_> {
 
     fn statement(&mut self) -> String {
         let mut text = String::from("CREATE AGENT CONTEXT c");
-        let root = self.random.below(3);
+        let root = self.random.random_range(0..3);
         let has_root = !self.sometimes(4);
         if has_root {
             text += &format!(" ROOT {} AS r LOOKUP r.id = SESSION id", TABLES[root]);
@@ -108,7 +109,7 @@ impl Author<'_> {
             text += &format!(" ROWS {} AS k ON k.up = r.id {rest} TOP 9", TABLES[root + 1]);
         }
         if !has_root || self.sometimes(2) {
-            let at = self.random.below(4);
+            let at = self.random.random_range(0..4);
             let rest = self.rest_of(at, "s", None);
             text += &format!(
                 " SEARCH {} AS s USING HYBRID(s.body) QUERY ARG q {rest} TOP 9",
@@ -146,7 +147,7 @@ impl Author<'_> {
             parent = Some(joined);
         }
         let column = if self.sometimes(8) { Some(self.random.pick(&TENANT_COLUMNS)) } else { own };
-        match (self.random.below(10), column, parent) {
+        match (self.random.random_range(0..10), column, parent) {
             (0 | 1, ..) => {}
             (2, ..) => {
                 self.mappings += &format!(" WAIVE {bind} FOR {alias}");
@@ -177,7 +178,7 @@ struct Tally {
 async fn no_statement_that_prepares_reaches_another_tenant(backend: &Backend) -> Result<()> {
     let mut tally = Tally::default();
     for seed in 0..SCHEMAS {
-        let mut random = Random::new(seed + if backend.is_postgres() { SCHEMAS } else { 0 });
+        let mut random = seeded(seed + if backend.is_postgres() { SCHEMAS } else { 0 });
         let (schema, script) = Schema::new(&mut random);
         let database = database_of(backend, &script).await?;
         for _ in 0..STATEMENTS {
@@ -200,8 +201,8 @@ async fn no_statement_that_prepares_reaches_another_tenant(backend: &Backend) ->
             let case = Case {
                 statement,
                 waived: author.waived,
-                owner: random.below(3),
-                id: random.below(ROWS),
+                owner: random.random_range(0..3),
+                id: random.random_range(0..ROWS),
             };
             case.check(backend, &database, &schema, &mut tally).await?;
         }

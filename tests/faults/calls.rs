@@ -15,11 +15,13 @@ async fn thousands_of_calls_are_refused_unless_the_limit_is_raised() {
     let ids: Vec<String> = (0..2000).map(|n| format!("call_{n}")).collect();
     let calls: Vec<_> = ids.iter().map(|id| (id.as_str(), "count", "{}")).collect();
     for wire in Wire::all() {
-        let (trial, flood) = (Trial::begin(wire, |model| model).await, wire.reply("", &calls));
+        let trial = Trial::begin(wire, |model| model).await;
+        let flood = wire.reply("", &calls);
         trial.fails(flood.clone(), ErrorKind::LimitExceeded, "Limits::tool_calls").await;
         trial.recover().await;
 
-        let (server, ctx) = (Server::new([flood, wire.text("Done.")]), Counter::context());
+        let server = Server::new([flood, wire.text("Done.")]);
+        let ctx = Counter::context();
         let model = wire.model(&server).limits(limits(|limits| limits.tool_calls = 2000));
         let response = in_time(wire.send(counting(&model, &ctx).run_tools())).await.unwrap();
         assert_eq!((response.text(), ctx.deps.runs()), ("Done.", 2000), "{wire:?}");
@@ -31,8 +33,8 @@ async fn thousands_of_calls_are_refused_unless_the_limit_is_raised() {
 async fn calls_whose_ids_came_before_each_get_their_own_result() {
     for wire in Wire::all() {
         let twice = wire.reply("", &[COUNT, ("call_2", "count", "{}")]);
-        let (server, ctx) =
-            (Server::new([twice.clone(), twice, wire.text("Four.")]), Counter::context());
+        let server = Server::new([twice.clone(), twice, wire.text("Four.")]);
+        let ctx = Counter::context();
         let response = wire.send(counting(&wire.model(&server), &ctx).run_tools()).await.unwrap();
         assert_eq!((response.text(), ctx.deps.runs()), ("Four.", 4), "{wire:?}");
         response.messages().validate().unwrap();

@@ -135,7 +135,8 @@ fn endless_parts() {
 #[test]
 fn hoards_beside_the_reply() {
     let child = client(meet_fault);
-    let (short, long) = ("x".repeat(100), "x".repeat(60_000));
+    let short = "x".repeat(100);
+    let long = "x".repeat(60_000);
     for wire in streams() {
         // Those without text to lengthen would take up to a million events.
         for hoard in hoards(wire.protocol).iter().filter(|it| it(1).to_string().contains(&short)) {
@@ -163,7 +164,8 @@ fn endless_arguments_and_calls() {
         let delta = json!({"tool_calls": [{"index": 0, "function": function}]});
         format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta}]}))
     };
-    let (start, more) = (call(json!({"name": "count"})), json!({"arguments": "x".repeat(60_000)}));
+    let start = call(json!({"name": "count"}));
+    let more = json!({"arguments": "x".repeat(60_000)});
     exceeds(&child, CHAT_STREAM, endless(&start, &call(more)), "Limits::argument_bytes");
     let another = call(json!({"name": "count", "arguments": "{}"}));
     exceeds(&child, CHAT_STREAM, endless("", &another), "Limits::tool_calls");
@@ -197,7 +199,8 @@ async fn saves(ctx: Context, bytes: usize) -> Result<String, ToolError> {
 
 /// Gives the history of a run.
 async fn run_tools(wire: Wire, model: Model) -> String {
-    let (ctx, tools) = (Context::new(()), tools![floods, grumbles, saves, takes]);
+    let ctx = Context::new(());
+    let tools = tools![floods, grumbles, saves, takes];
     let response = wire.send(model.context_call(&ctx, "Go.").tools(tools).run_tools()).await;
     let response = response.unwrap();
     assert_eq!(response.text(), "Noted.");
@@ -225,7 +228,8 @@ fn a_result_or_an_error_of_100_mb_is_neither_sent_nor_kept() {
 fn an_artifact_at_its_limit_and_over_it() {
     let child = client(run_tools);
     let save = |bytes| after_call(&child, Wire::CHAT, "saves", &format!(r#"{{"bytes":{bytes}}}"#));
-    let ([at, _], [over, _]) = (save(64 * MIB), save(64 * MIB + 1));
+    let [at, _] = save(64 * MIB);
+    let [over, _] = save(64 * MIB + 1);
     assert!(at.contains("Saved, 1 kept"), "{at}");
     for words in ["LimitExceeded", "Limits::artifact_bytes", "0 kept"] {
         assert!(over.contains(words), "{over}");

@@ -103,7 +103,8 @@ async fn json_inside_a_string_is_bounded_once_parsed_too() {
         let server = Server::new(replies.clone());
         let model = wire.model(&server).limits(limits(|limits| limits.reply_bytes = reply_bytes));
         let call = model.call("Go.").tools(tools![takes]).format::<Vec<Value>>().run_tools();
-        let (mut stream, mut most) = (call.stream().await.unwrap(), 0);
+        let mut stream = call.stream().await.unwrap();
+        let mut most = 0;
         while let Some(partial) = stream.next_partial().await {
             most = partial.unwrap().value().as_array().map_or(0, Vec::len);
         }

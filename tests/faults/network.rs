@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use haversack::{ErrorKind, Protocol};
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
 use haversack_testkit::replies::{Call, Wire};
 use haversack_testkit::server::{Answer, Ending};
+use rand::RngExt as _;
 
 use crate::trial::Trial;
 
@@ -50,14 +51,14 @@ async fn a_stream_cut_at_every_event() {
 
 #[tokio::test]
 async fn a_reply_cut_at_seeded_bytes() {
-    let mut random = Random::new(9);
+    let mut random = seeded(9);
     for wire in Wire::all() {
         let trial = Trial::begin(wire, |model| model).await;
         let whole = wire.reply(TEXT, &CALLS);
         let len = whole.body().len();
-        let seeded: Vec<usize> = (0..100).map(|_| random.below(len)).collect();
+        let seeded: Vec<usize> = (0..100).map(|_| random.random_range(0..len)).collect();
         for kept in (0..8).chain(len - 20..len).chain(seeded) {
-            let ending = if random.below(2) == 0 { Ending::Clean } else { Ending::Drop };
+            let ending = if random.random_bool(0.5) { Ending::Clean } else { Ending::Drop };
             let is_reported = is_reported(&trial, whole.clone().truncated(kept).then(ending)).await;
             assert!(is_reported || (wire.stream && kept >= len - 20), "{wire:?} at {kept}");
         }

@@ -35,7 +35,8 @@ impl Trial {
         let answer = Arc::new(Mutex::new(wire.reply("", &[COUNT])));
         let next = answer.clone();
         let server = Server::with(move |_, _| next.lock().unwrap().clone());
-        let (model, ctx) = (wire.model(&server), Counter::context());
+        let model = wire.model(&server);
+        let ctx = Counter::context();
         let response = wire.send(counting(&model, &ctx)).await.unwrap();
         Self { wire, server, model: adjust(model), answer, ctx, response }
     }

@@ -84,8 +84,8 @@ async fn calls_that_failed_their_schema_are_an_error() {
 async fn thinking_goes_back_without_words_but_never_without_its_signature() {
     let thinking =
         |text, signature| json!({"type": "thinking", "thinking": text, "signature": signature});
-    let (signed, text) =
-        (thinking("", "PrivateSignature"), json!({"type": "text", "text": ANSWER}));
+    let signed = thinking("", "PrivateSignature");
+    let text = json!({"type": "text", "text": ANSWER});
     let content = json!([signed, thinking("Hm.", ""), {"type": "text", "text": "\n"}, text]);
     for stream in [false, true] {
         let vendor = Vendor::new(CLAUDE, stream, [message(content.clone(), "end_turn")]);

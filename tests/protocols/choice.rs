@@ -29,7 +29,8 @@ async fn each_choice_has_its_form_in_each_protocol() {
                 json!([{"mode": "AUTO"}, {"mode": "NONE"}, {"mode": "ANY"}, {"mode": "ANY", "allowedFunctionNames": ["tide"]}])
             }
         };
-        let (vendor, mut sent) = (Vendor::new(id, stream, [answering(id)]), Vec::new());
+        let vendor = Vendor::new(id, stream, [answering(id)]);
+        let mut sent = Vec::new();
         let named = ToolChoice::Tool("tide".into());
         for choice in [ToolChoice::Auto, ToolChoice::None, ToolChoice::Required, named] {
             vendor.send(vendor.question().params(choose(choice))).await;

@@ -101,7 +101,8 @@ async fn calls_that_have_no_signature_get_geminis_placeholder_on_the_first() {
 
 /// The ids of the calls in a conversation of any protocol, and those of the results.
 fn call_and_result_ids(conversation: &Value) -> [Vec<&str>; 2] {
-    let (mut calls, mut results) = (Vec::new(), Vec::new());
+    let mut calls = Vec::new();
+    let mut results = Vec::new();
     for message in items(conversation) {
         match message["type"].as_str() {
             Some("function_call") => calls.push(&message["call_id"]),
@@ -137,7 +138,8 @@ async fn a_conversation_moves_between_any_two_providers_in_mid_loop_and_back() {
         for to in ALL.into_iter().filter(|to| *to != from) {
             let away = Vendor::new(to, stream, [answering(to)]);
             let answered = away.answer(&first).await;
-            let (sent, body) = (away.conversation(), away.last().body);
+            let sent = away.conversation();
+            let body = away.last().body;
             let [calls, results] = call_and_result_ids(&sent);
             assert!(calls.len() == 2 && calls[0] != calls[1], "{from} to {to}: {body}");
             assert_eq!(calls, results, "{from} to {to}");

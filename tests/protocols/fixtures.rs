@@ -26,7 +26,8 @@ pub(crate) fn answering(id: &str) -> Value {
 
 /// [`THOUGHT`] if the model shows any, [`REMARK`], and calls of `tide` for [`BREST`] and [`CADIZ`].
 pub(crate) fn calling(id: &str) -> Value {
-    let (brest, cadiz) = (json!({"port": "Brest"}), json!({"port": "Cádiz"}));
+    let brest = json!({"port": "Brest"});
+    let cadiz = json!({"port": "Cádiz"});
     match protocol_of(id) {
         Protocol::OpenAiChat => completion(chat_message(id), "tool_calls"),
         Protocol::OpenAiResponses => response(json!([
@@ -121,7 +122,8 @@ pub(crate) fn output_message(id: &str, text: &str) -> Value {
 }
 
 pub(crate) fn function_call(id: &str, name: &str, arguments: &str) -> Value {
-    let (item_id, call_id) = (format!("fc_Private_{id}"), format!("call_{id}"));
+    let item_id = format!("fc_Private_{id}");
+    let call_id = format!("call_{id}");
     json!({"type": "function_call", "id": item_id, "call_id": call_id, "name": name, "arguments": arguments})
 }
 

@@ -97,7 +97,8 @@ fn asks_to_drop(request: &Received) -> bool {
 fn binding_claude(stale: &'static AtomicUsize) -> Vendor {
     let signed = Mutex::new(Vec::new());
     let server = Server::with(move |request, _| {
-        let (body, mut signed) = (request.json(), signed.lock().unwrap());
+        let body = request.json();
+        let mut signed = signed.lock().unwrap();
         let messages = items(&body["messages"]);
         for (index, message) in messages.iter().enumerate() {
             let Some(signature) = message["content"][0]["signature"].as_str() else { continue };
@@ -123,7 +124,8 @@ async fn thinking_stays_valid_while_nothing_changes_and_is_given_up_after() {
     static STALE: AtomicUsize = AtomicUsize::new(0);
     let vendor = binding_claude(&STALE);
     let step = |n: u8| Agent::new("guide").model(vendor.model()).instructions(format!("Step {n}"));
-    let (ctx, mut history) = (Context::new(()), History::new());
+    let ctx = Context::new(());
+    let mut history = History::new();
     let agents = [step(1), step(1), step(1), step(2), step(2), step(2).tools(tools![tide])];
     let mut stale = Vec::new();
     for agent in agents {

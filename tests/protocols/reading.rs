@@ -1,8 +1,9 @@
 //! What is read from a reply, whichever way it comes.
 
 use haversack::{FinishReason, Protocol, ToolCall, Usage};
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
 use haversack_testkit::server::Server;
+use rand::RngExt as _;
 use serde_json::{Value, json};
 
 use crate::fixtures::{ANSWER, BREST, CADIZ, REMARK, THOUGHT, answering, calling};
@@ -26,7 +27,8 @@ async fn text_thoughts_calls_and_usage_are_the_same_in_every_protocol() {
         );
 
         let mut usage = Usage::new(75, 9);
-        (usage.cache_read_tokens, usage.reasoning_tokens) = (70, 4);
+        usage.cache_read_tokens = 70;
+        usage.reasoning_tokens = 4;
         usage.cache_write_tokens = if id == GEMINI { 0 } else { 3 };
         assert_eq!(first.usage(), usage, "{id}, streamed: {stream}");
 
@@ -53,10 +55,11 @@ async fn a_stream_leaves_the_same_history_and_next_request_as_a_plain_reply() {
 async fn the_events_and_the_result_are_the_same_wherever_the_bytes_are_cut() {
     for id in THINKERS {
         let whole = streamer::answer(protocol_of(id), &calling(id));
-        let (mut random, len) = (Random::new(3), whole.body().len());
+        let mut random = seeded(3);
+        let len = whole.body().len();
         let mut answers = vec![whole.clone()];
         answers.extend([1, 2, 3, 7, 64].map(|size| whole.clone().in_pieces(size)));
-        answers.extend((0..20).map(|_| whole.clone().split_at(random.below(len))));
+        answers.extend((0..20).map(|_| whole.clone().split_at(random.random_range(0..len))));
         let vendor = Vendor::on(id, true, Server::new(answers.clone()));
         let mut uncut = None;
         for cut in 0..answers.len() {

@@ -7,9 +7,10 @@ use futures_util::StreamExt as _;
 use haversack::{
     Agent, History, Message, Model, Protocol, Retry, Role, Thinking, ToolCall, ToolResult,
 };
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::{Answer, Server};
+use rand::RngExt as _;
 use serde_json::{Value, json};
 
 use crate::fixtures::{answering, calling};
@@ -42,7 +43,8 @@ async fn texts_of_every_size_arrive_whole_and_in_order() {
         model.extra_body("model", "other").call(&history).await.unwrap();
         assert_eq!(server.requests().len(), 2);
         for request in server.requests() {
-            let (body, mut found) = (request.json(), Vec::new());
+            let body = request.json();
+            let mut found = Vec::new();
             strings_with_lines(&body, &mut found);
             assert!(found == texts, "{wire:?}");
         }
@@ -53,18 +55,22 @@ async fn texts_of_every_size_arrive_whole_and_in_order() {
 async fn a_history_that_was_sent_before_is_sent_as_a_new_one_would_be() {
     let wires: Vec<Wire> = Wire::all().filter(|wire| !wire.stream).collect();
     for seed in 0..8 {
-        let (mut random, mut which) = (Random::new(seed), seed as usize % wires.len());
-        let (mut history, mut branches) = (History::new(), Vec::new());
+        let mut random = seeded(seed);
+        let mut which = seed as usize % wires.len();
+        let mut history = History::new();
+        let mut branches = Vec::new();
         for step in 0..40 {
-            match random.below(12) {
-                0 => which = random.below(wires.len()),
-                1 if step > 0 => history = History::clone(&branches[random.below(branches.len())]),
+            match random.random_range(0..12) {
+                0 => which = random.random_range(0..wires.len()),
+                1 if step > 0 => {
+                    history = History::clone(&branches[random.random_range(0..branches.len())])
+                }
                 _ => {}
             }
-            let text = LINE.repeat([1, 40, 40, 1200][random.below(4)]);
+            let text = LINE.repeat([1, 40, 40, 1200][random.random_range(0..4)]);
             // Ids repeat, and Anthropic takes each only once.
             let call = ToolCall::new(format!("call_{}", step % 5), "tide", "{}");
-            history.extend(match random.below(4) {
+            history.extend(match random.random_range(0..4) {
                 0 => [Message::assistant(&text), Message::user(format!("Step {step}?"))],
                 1 => [Message::system("Be brief."), Message::user(text)],
                 _ => {
@@ -203,7 +209,8 @@ fn gemini_event(text: &str, tokens: &str) -> String {
 }
 
 async fn read(protocol: Protocol, events: Vec<String>) -> haversack::Result<haversack::Response> {
-    let (wire, server) = (Wire { protocol, stream: true }, Server::new([Answer::events(events)]));
+    let wire = Wire { protocol, stream: true };
+    let server = Server::new([Answer::events(events)]);
     wire.send(wire.model(&server).call("When?")).await
 }
 

@@ -47,7 +47,8 @@ pub(crate) fn with(object: &Value, changes: Value) -> Value {
 }
 
 fn chat(reply: &Value) -> Vec<Value> {
-    let (choice, message) = (&reply["choices"][0], &reply["choices"][0]["message"]);
+    let choice = &reply["choices"][0];
+    let message = &reply["choices"][0]["message"];
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     for detail in items(&message["reasoning_details"]) {
         let fragment = |changes| json!({"reasoning_details": [with(detail, changes)]});

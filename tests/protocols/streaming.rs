@@ -72,7 +72,8 @@ async fn events_survive_json_and_hold_no_signature() {
 async fn the_hand_written_loop_streams_each_reply() {
     for id in THINKERS {
         let vendor = tool_loop(id);
-        let (mut stream, mut said) = (vendor.question().stream().await.unwrap(), Vec::new());
+        let mut stream = vendor.question().stream().await.unwrap();
+        let mut said = Vec::new();
         let response = loop {
             said.push(stream.text_stream().try_collect::<String>().await.unwrap());
             let response = stream.finish().await.unwrap();

@@ -9,7 +9,8 @@ use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, ROUTER, Vendor};
 /// What each level from `Off` to `Max` becomes at the first of `pointers` that the request has.
 async fn levels(id: &str, pointers: &[&str]) -> String {
     use Thinking::{High, Low, Max, Medium, Minimal, Off};
-    let (vendor, mut words) = (Vendor::new(id, false, [answering(id)]), Vec::new());
+    let vendor = Vendor::new(id, false, [answering(id)]);
+    let mut words = Vec::new();
     for level in [Off, Minimal, Low, Medium, High, Max] {
         words.push(match vendor.question().params(Params::new().thinking(level)).await {
             Ok(_) => {

@@ -149,7 +149,8 @@ impl Drop for Vendor {
 
 /// Streams `call` to its end.
 pub(crate) async fn events_of(call: Call<'_>) -> (Vec<Event>, Response) {
-    let (mut stream, mut events) = (call.stream().await.unwrap(), Vec::new());
+    let mut stream = call.stream().await.unwrap();
+    let mut events = Vec::new();
     while let Some(event) = stream.next_event().await {
         events.push(event.unwrap());
     }

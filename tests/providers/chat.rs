@@ -48,7 +48,8 @@ async fn the_tool_loop_sends_the_same_messages_plain_and_streamed() {
 
 #[tokio::test]
 async fn fragments_find_their_call_whatever_the_server_does_with_indexes() {
-    let (zero, one) = (Some(0), Some(1));
+    let zero = Some(0);
+    let one = Some(1);
     for chunks in [
         vec![
             fragment(zero, "a", "f", "{\"n\""),

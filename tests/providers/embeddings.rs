@@ -121,7 +121,8 @@ async fn dimensions_queries_and_packed_vectors() {
         assert_eq!(model.embed_query("tea").await.unwrap(), [1.0, 2.0]);
         assert_eq!(model.id(), format!("{id}@2"));
     }
-    let (openai, gemini) = (server.requests()[0].json(), server.requests()[1].json());
+    let openai = server.requests()[0].json();
+    let gemini = server.requests()[1].json();
     assert_eq!(openai["dimensions"], 2);
     assert_eq!(gemini["requests"][0]["outputDimensionality"], 2);
     assert_eq!(gemini["requests"][0]["taskType"], "RETRIEVAL_QUERY");

@@ -37,7 +37,8 @@ fn greeter(protocol: Protocol) -> Server {
 fn each_vendor_reads_its_own_variables() {
     use Protocol::{Anthropic, Gemini, OpenAiChat as Chat, OpenAiResponses};
     let child = caller();
-    let (bearer, gemini) = ("authorization", "/v1beta/models/m:generateContent");
+    let bearer = "authorization";
+    let gemini = "/v1beta/models/m:generateContent";
     #[rustfmt::skip]
     let rows = [
         ("openai", OpenAiResponses, "OPENAI_BASE_URL", "OPENAI_API_KEY", bearer, "/responses"),
@@ -68,7 +69,8 @@ fn each_vendor_reads_its_own_variables() {
     for (prefix, protocol, url_variable, key_variable, header, path) in rows {
         let server = greeter(protocol);
         // As they come out of a file.
-        let (url, key) = (format!("{}/\r\n", server.url()), format!("{KEY}\n"));
+        let url = format!("{}/\r\n", server.url());
+        let key = format!("{KEY}\n");
         // Converse needs a feature, and the key is the same.
         let name = if prefix == "bedrock" { "m:completions" } else { "m" };
         let said =
@@ -99,7 +101,8 @@ fn openai_sends_the_organization_and_project_if_set() {
     let child = caller();
     let server = greeter(Protocol::OpenAiChat);
     let url = ("OPENAI_BASE_URL", &*server.url());
-    let (organization, project) = (("OPENAI_ORG_ID", "org-1"), ("OPENAI_PROJECT_ID", ""));
+    let organization = ("OPENAI_ORG_ID", "org-1");
+    let project = ("OPENAI_PROJECT_ID", "");
     child.run("openai/m:completions", &[url, ("OPENAI_API_KEY", KEY), organization, project]);
     let request = &server.requests()[0];
     assert_eq!(request.header("openai-organization"), Some("org-1"));
@@ -111,8 +114,10 @@ fn a_models_own_key_goes_without_the_organization_and_project_of_the_process() {
     let child =
         Child::of(|id| answer(Model::new(id).api_key("tenant").header("openai-project", "theirs")));
     let server = greeter(Protocol::OpenAiChat);
-    let (url, key) = (("OPENAI_BASE_URL", &*server.url()), ("OPENAI_API_KEY", KEY));
-    let (organization, project) = (("OPENAI_ORG_ID", "org-1"), ("OPENAI_PROJECT_ID", "ours"));
+    let url = ("OPENAI_BASE_URL", &*server.url());
+    let key = ("OPENAI_API_KEY", KEY);
+    let organization = ("OPENAI_ORG_ID", "org-1");
+    let project = ("OPENAI_PROJECT_ID", "ours");
     child.run("openai/m:completions", &[url, key, organization, project]);
     let request = &server.requests()[0];
     assert_eq!(request.header("openai-organization"), None);
@@ -169,7 +174,8 @@ fn proxies_come_from_the_usual_variables() {
         "CONNECT" => Answer::new(403, ""),
         _ => Wire::CHAT.text("By proxy"),
     });
-    let (url, via) = (("VLLM_BASE_URL", &*origin.url()), &*proxy.url());
+    let url = ("VLLM_BASE_URL", &*origin.url());
+    let via = &*proxy.url();
     for name in ["HTTP_PROXY", "http_proxy", "ALL_PROXY"] {
         assert_eq!(child.run("vllm/m", &[url, (name, via)]), "By proxy", "{name}");
     }
@@ -183,7 +189,8 @@ fn proxies_come_from_the_usual_variables() {
     assert_eq!(login.header("proxy-authorization"), Some("Basic YW5uOnBAc3M="));
     assert_eq!(child.run("vllm/m", &[url, ("HTTP_PROXY", "")]), "Hello");
 
-    let (untidy, bare) = (format!(" {via}\r\n"), via.trim_start_matches("http://"));
+    let untidy = format!(" {via}\r\n");
+    let bare = via.trim_start_matches("http://");
     for proxies in
         [[("HTTP_PROXY", &*untidy), ("NO_PROXY", "")], [("HTTP_PROXY", ""), ("http_proxy", bare)]]
     {

@@ -14,8 +14,8 @@ async fn another_provider_takes_over_in_the_middle_of_a_loop() {
         let failing = Server::new([first.reply("", &[COUNT]), Answer::new(503, "")]);
         let spare = Server::new([second.text("One.")]);
         let model = first.model(&failing).retry(quick_retries()).header("x-first", "only");
-        let (model, ctx) =
-            (model.fallback(second.model(&spare).api_key("other")), Counter::context());
+        let model = model.fallback(second.model(&spare).api_key("other"));
+        let ctx = Counter::context();
         let response = first.send(counting(&model, &ctx).run_tools()).await.unwrap();
         assert_eq!((response.text(), ctx.deps.runs()), ("One.", 1), "{first:?}");
         assert_eq!(failing.requests().len(), 4, "the retries come first");

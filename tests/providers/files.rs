@@ -30,7 +30,8 @@ async fn a_file_is_sent_as_what_it_is_whatever_its_extension() {
 
 #[test]
 fn text_is_read_in_any_encoding_that_has_a_mark() {
-    let (text, marked) = ("café,1\r\n", "\u{feff}café,1\r\n");
+    let text = "café,1\r\n";
+    let marked = "\u{feff}café,1\r\n";
     let expected = file("prices.csv", text.as_bytes()).unwrap();
     for bytes in [marked.into(), utf16(marked, u16::to_le_bytes), utf16(marked, u16::to_be_bytes)] {
         assert_eq!(file("prices.csv", &bytes).unwrap(), expected);

@@ -34,7 +34,8 @@ async fn a_tool_loop_replays_without_a_request() {
         // A number that only an exact parser reads back.
         let model = wire.model(&server).temperature(0.989_999_949_932_098_4);
         for wire in [wire, wire, Wire { stream: !wire.stream, ..wire }] {
-            let (recording, ctx) = (Recording::once(&path).unwrap(), Counter::context());
+            let recording = Recording::once(&path).unwrap();
+            let ctx = Counter::context();
             let call = counting(&recording.model(&model), &ctx).max_concurrent_tools(1).run_tools();
             assert_eq!(wire.send(call).await.unwrap().text(), "It is two.");
             assert_eq!(
@@ -52,7 +53,8 @@ async fn recording_again_gives_the_same_file_and_replaying_the_same_reply() {
     let reply =
         ScriptedReply::new().part(thought).text("Wait.").call("count", json!({})).usage(3, 4);
     let model = ScriptedModel::from_fn(move |_| reply.clone()).model();
-    let ((_folder, path), ctx) = (scratch(), Counter::context());
+    let (_folder, path) = scratch();
+    let ctx = Counter::context();
 
     let live = counting(&Recording::record(&path).model(&model), &ctx).await.unwrap();
     let first = read(&path);
@@ -236,7 +238,8 @@ async fn a_recording_of_format_1_replays() {
 async fn a_null_key_counts_as_an_absent_one() {
     let mut file: Value = read(Path::new(FORMAT_1)).parse().unwrap();
     let request = &mut file["exchanges"][0]["request"];
-    (request["later"], request["params"]["later"]) = (Value::Null, Value::Null);
+    request["later"] = Value::Null;
+    request["params"]["later"] = Value::Null;
     request["tools"][0]["later"] = Value::Null;
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("nulls.json");

@@ -29,8 +29,8 @@ impl Relay {
                 _ => client.connect(),
             };
             let mut server = TcpStream::connect(("127.0.0.1", asked.port)).unwrap();
-            let (mut from, mut to) =
-                (server.try_clone().unwrap(), client.0.get_ref().try_clone().unwrap());
+            let mut from = server.try_clone().unwrap();
+            let mut to = client.0.get_ref().try_clone().unwrap();
             thread::spawn(move || std::io::copy(&mut from, &mut to));
             std::io::copy(&mut client.0, &mut server).ok();
             server.shutdown(Shutdown::Both).ok();

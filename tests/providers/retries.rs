@@ -71,7 +71,8 @@ async fn a_retry_sends_the_same_request_and_runs_no_tool_again() {
             Answer::hang_up(),
             wire.text("One."),
         ]);
-        let (model, ctx) = (wire.model(&server).retry(quick_retries()), Counter::context());
+        let model = wire.model(&server).retry(quick_retries());
+        let ctx = Counter::context();
         let response = wire.send(counting(&model, &ctx).run_tools()).await.unwrap();
         assert_eq!(
             (response.text(), response.steps(), ctx.deps.runs()),
@@ -88,7 +89,8 @@ async fn a_run_that_fails_can_go_on_from_its_errors_history() {
     for wire in Wire::all() {
         let server =
             Server::new([wire.reply("", &[COUNT]), Answer::new(500, ""), wire.text("One.")]);
-        let (model, ctx) = (wire.model(&server), Counter::context());
+        let model = wire.model(&server);
+        let ctx = Counter::context();
         let error = wire.send(counting(&model, &ctx).run_tools()).await.unwrap_err();
         let again = counting(&model, &ctx).input(error.history().unwrap().clone()).run_tools();
         assert_eq!((wire.send(again).await.unwrap().text(), ctx.deps.runs()), ("One.", 1));

@@ -50,7 +50,8 @@ async fn a_call_without_arguments_runs_once_and_goes_back_as_an_empty_object() {
         (responses, call(responses), r#""arguments":"{}""#),
         (anthropic, Answer::events(without_deltas), r#""input":{}"#),
     ] {
-        let (server, ctx) = (Server::new([answer, wire.text("Done")]), Counter::context());
+        let server = Server::new([answer, wire.text("Done")]);
+        let ctx = Counter::context();
         wire.send(counting(&wire.model(&server), &ctx).run_tools()).await.unwrap();
         assert_eq!(ctx.deps.runs(), 1, "{wire:?}");
         assert!(server.requests()[1].body.contains(echo), "{wire:?}");

@@ -92,7 +92,8 @@ async fn every_parameter_is_either_sent_or_reported() {
         .chain(["ollama/m".into()])
     {
         let server = Server::new([Answer::new(418, "")]);
-        let (model, ctx) = (model_at(&id, &server), Counter::context());
+        let model = model_at(&id, &server);
+        let ctx = Counter::context();
         counting(&model, &ctx).await.unwrap_err();
         for (name, params) in &each {
             let error = counting(&model, &ctx).params(params.clone()).await.unwrap_err();
@@ -153,7 +154,8 @@ async fn reasoning_goes_back_where_a_vendor_needs_it() {
     let thought = json!({"reasoning_details": details, "tool_calls": calls()});
     assert_eq!(echo_of("openrouter/m", thought).await.0["reasoning_details"], details);
 
-    let (mut signed, extra) = (calls(), json!({"google": {"thought_signature": "c2ln"}}));
+    let mut signed = calls();
+    let extra = json!({"google": {"thought_signature": "c2ln"}});
     signed[0]["extra_content"] = extra.clone();
     let (echo, _) = echo_of("google/m:completions", json!({"tool_calls": signed})).await;
     assert_eq!(echo["tool_calls"][0]["extra_content"], extra);

@@ -22,7 +22,8 @@ async fn a_runs_model_and_parameters_are_the_first_agents_on_every_turn() -> Res
     let cheap = hands_to("billing").text("Triage again.");
     let strong = ScriptedModel::new().text("Billed.").call("transfer_to_triage", json!({}));
     let billing = Agent::new("billing").model(&strong).handoff(Agent::new("triage"));
-    let (triage, ctx) = (Agent::new("triage").model("nowhere/unused").handoff(billing), session());
+    let triage = Agent::new("triage").model("nowhere/unused").handoff(billing);
+    let ctx = session();
     let turn = || triage.run(&ctx, "Go").model(&cheap).params(Params::new().temperature(0.5));
 
     assert_eq!(turn().await?.text(), "Billed.");
@@ -33,7 +34,8 @@ async fn a_runs_model_and_parameters_are_the_first_agents_on_every_turn() -> Res
 
 #[tokio::test]
 async fn a_target_without_a_model_inherits_the_calls_but_not_its_parameters() -> Result<()> {
-    let (model, ctx) = (hands_to("billing").text("One.").text("Two."), session());
+    let model = hands_to("billing").text("One.").text("Two.");
+    let ctx = session();
     for expected in ["One.", "Two."] {
         let call = model.model().context_call(&ctx, "Go").handoff(Agent::new("billing"));
         let run = call.params(Params::new().temperature(0.5)).run_tools().await?;
@@ -45,9 +47,11 @@ async fn a_target_without_a_model_inherits_the_calls_but_not_its_parameters() ->
 
 #[tokio::test]
 async fn an_inherited_model_is_inherited_again_on_the_next_turn() -> Result<()> {
-    let (of_a, of_b) = (hands_to("b"), hands_to("c").text("One.").text("Two.").text("Three."));
+    let of_a = hands_to("b");
+    let of_b = hands_to("c").text("One.").text("Two.").text("Three.");
     let b = Agent::new("b").model(&of_b).handoff(Agent::new("c"));
-    let (a, ctx) = (Agent::new("a").handoff(b), session());
+    let a = Agent::new("a").handoff(b);
+    let ctx = session();
 
     assert_eq!(a.run(&ctx, "Go").model(&of_a).await?.text(), "One.");
     assert_eq!(a.run(&ctx, "Go").model(&of_a).await?.text(), "Two.");
@@ -57,9 +61,10 @@ async fn an_inherited_model_is_inherited_again_on_the_next_turn() -> Result<()> 
 
 #[tokio::test]
 async fn no_model_is_inherited_from_the_run_of_another_first_agent() -> Result<()> {
-    let (of_b, of_call) =
-        (ScriptedModel::new().text("B."), hands_to("c").text("One.").text("Two."));
-    let (b, ctx) = (Agent::new("b").model(&of_b), session());
+    let of_b = ScriptedModel::new().text("B.");
+    let of_call = hands_to("c").text("One.").text("Two.");
+    let b = Agent::new("b").model(&of_b);
+    let ctx = session();
     b.run(&ctx, "Go").await?;
     for expected in ["One.", "Two."] {
         let call = of_call.model().context_call(&ctx, "Go").handoff(b.clone());

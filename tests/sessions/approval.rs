@@ -206,7 +206,8 @@ async fn a_withheld_tool_stays_withheld_after_the_pause(shop: &Shop<'_>) -> Resu
 
 async fn a_nested_agent_cannot_slip_past(shop: &Shop<'_>) -> Result<()> {
     let helper = Agent::<Desk>::new("helper").description("Helps.").tools(tools![refund]);
-    let (helper, orders) = (helper.into_tool(), r#"helper task="refund\u0020amount=5""#);
+    let helper = helper.into_tool();
+    let orders = r#"helper task="refund\u0020amount=5""#;
     let run = shop.run_with(orders, |call| call.tools(tools![..helper])).await?;
     assert_eq!(run.pending_approvals()[0].name(), "refund");
     assert_eq!(shop.desk.done(), [""; 0]);

@@ -48,7 +48,8 @@ async fn keeps_versions_for_the_session_or_the_user(backend: &Backend) -> Result
 
 async fn a_name_is_only_a_name(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (ctx, neighbour) = (shop.context().await, shop.context_of("ann", "s/a").await);
+    let ctx = shop.context().await;
+    let neighbour = shop.context_of("ann", "s/a").await;
     let names = ["x", "../x", "./x", "/x", "a/b", "a", "b", "a\\b", "app:x", "user:user:x", "x\0"];
     for name in names {
         assert_eq!(ctx.artifacts().save(name, "text/plain", name).await?, 1, "{name}");
@@ -67,7 +68,8 @@ async fn a_name_is_only_a_name(backend: &Backend) -> Result<()> {
 }
 
 async fn refuses_what_is_too_large(backend: &Backend) -> Result<()> {
-    let (shop, mut limits) = (Shop::new(backend, Way::Agent), Limits::default());
+    let shop = Shop::new(backend, Way::Agent);
+    let mut limits = Limits::default();
     limits.artifact_bytes = 3;
     let ctx = shop.context().await.with_model(shop.model.model().limits(limits));
     ctx.artifacts().save("a", "text/plain", "abc").await?;

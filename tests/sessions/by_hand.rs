@@ -75,7 +75,8 @@ async fn a_call_function_keeps_its_system_message_out_of_the_history(
 
 async fn tools_do_not_run_under_another_users_context(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Loop);
-    let (ann, bob) = (shop.context().await, shop.context_of("bob", "s").await);
+    let ann = shop.context().await;
+    let bob = shop.context_of("bob", "s").await;
     let response = shop.call(&ann, "log").await?;
     let outputs = response.execute_tools(&bob).await;
     assert_eq!(response.resume(&bob, outputs).await.unwrap_err().kind(), ErrorKind::InvalidInput);

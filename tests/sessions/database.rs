@@ -101,7 +101,8 @@ async fn a_bad_url_is_explained_without_its_password() {
 #[tokio::test]
 async fn a_file_that_cannot_be_a_database_is_named_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
-    let (notes, content) = (folder.path().join("notes.txt"), "not a database\n".repeat(100));
+    let notes = folder.path().join("notes.txt");
+    let content = "not a database\n".repeat(100);
     std::fs::write(&notes, &content).unwrap();
     for path in [notes.clone(), folder.path().join("missing/sessions.db")] {
         let error = SqlStore::connect(&format!("sqlite:{}", path.display())).await.unwrap_err();

@@ -56,7 +56,8 @@ async fn end_run(shop: &Shop<'_>, ctx: &Context<Desk>, how: &str) -> Result<Cont
 }
 
 async fn restore_gives_the_outcome_until_the_session_moves_on(shop: &Shop<'_>) -> Result<()> {
-    let (ctx, other) = (shop.context().await, shop.context().await);
+    let ctx = shop.context().await;
+    let other = shop.context().await;
     // An agent has no transfers that are left to the application.
     for how in ENDINGS.into_iter().filter(|how| *how != "transferred" || !shop.way.is_agent()) {
         let ended = end_run(shop, &ctx, how).await?;

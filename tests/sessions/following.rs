@@ -6,7 +6,8 @@ use haversack::{
     Context, ErrorKind, Event, EventCursor, Follower, Result, SessionStatus, Sessions,
 };
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
+use rand::RngExt as _;
 
 use crate::talker::{Talker, agent, context, drawn, id, start_worker, wait_for};
 use crate::turns::kinds;
@@ -31,12 +32,14 @@ async fn all(follower: Follower) -> Result<Vec<Event>> {
 
 /// Leaves after every few events, and joins again through any of `instances`.
 async fn restless(instances: &[Sessions], seed: u64) -> Result<Vec<Event>> {
-    let mut random = Random::new(seed);
-    let (mut events, mut cursor) = (Vec::new(), None::<String>);
+    let mut random = seeded(seed);
+    let mut events = Vec::new();
+    let mut cursor = None::<String>;
     loop {
         let after = cursor.as_deref().map(str::parse).transpose()?;
-        let follower = instances[random.below(instances.len())].follow(&id(), after).until_idle();
-        let some: Vec<_> = follower.take(1 + random.below(3)).try_collect().await?;
+        let follower =
+            instances[random.random_range(0..instances.len())].follow(&id(), after).until_idle();
+        let some: Vec<_> = follower.take(1 + random.random_range(0..3)).try_collect().await?;
         let Some(last) = some.last() else { return Ok(events) };
         cursor = Some(last.cursor.to_string());
         events.extend(some.into_iter().map(|followed| followed.event));
@@ -82,7 +85,8 @@ async fn followers_elsewhere_get_the_same_however_often_they_leave(
 async fn another_worker_finishes_and_the_half_reply_is_discarded(backend: &Backend) -> Result<()> {
     let sessions = backend.open().await;
     let worker = start_worker(backend, 9, true, Some("Hello"));
-    let (mut follower, mut events) = (sessions.follow(&id(), None), Vec::new());
+    let mut follower = sessions.follow(&id(), None);
+    let mut events = Vec::new();
     let mut cursor = EventCursor::default();
     while !matches!(events.last(), Some(Event::Text { .. })) {
         let followed = follower.next_event().await.unwrap()?;

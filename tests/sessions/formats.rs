@@ -19,8 +19,8 @@ const SESSIONS: &[u8] = include_bytes!("fixtures/sessions-1.sqlite");
 fn every_part() -> History {
     let echo = |data| Some(Echo::new(Origin::new("google", "gemini", "gemini-3-pro"), data));
     let image = Media::new("image/png", [0x89, b'P', b'N', b'G']).with_name("a.png");
-    let (found, failed) =
-        (ToolCall::new("c1", "find", r#"{"q":1}"#), ToolCall::new("c2", "x", "{"));
+    let found = ToolCall::new("c1", "find", r#"{"q":1}"#);
+    let failed = ToolCall::new("c2", "x", "{");
     let document = Media::url("https://example.com/a.pdf");
     History::from(vec![
         Message::system("Be brief."),
@@ -65,7 +65,8 @@ fn a_history_opens_as_windows_editors_save_it() -> Result<()> {
 fn the_stored_terms_of_a_memory_stay_as_they_are() {
     let text = "She LIKES the Café, and liked running! Allergies: cafe\u{301} glass E1042 北京 🦀 \
                 Москве bus abcdefghijklmnopqrstuvwxyz0123456789abcdefgh";
-    let (once, twice) = (1.0 / 1.975, 2.0 / 2.975);
+    let once = 1.0 / 1.975;
+    let twice = 2.0 / 2.975;
     let expected = [
         ("abcdefghijklmnopqrstuvwxyz0123456789abcd", once),
         ("allergi", once),
@@ -84,7 +85,7 @@ fn the_stored_terms_of_a_memory_stay_as_they_are() {
         ("北京", once),
         ("🦀", once),
     ];
-    let stored = haversack::__private::weighted_terms(text);
+    let stored = haversack::store::ranking::weighted_terms(text);
     assert_eq!(stored.keys().collect::<Vec<_>>(), expected.map(|(term, _)| term));
     for (term, weight) in expected {
         assert!((stored[term] - weight).abs() < 1e-12, "{term}: {}", stored[term]);

@@ -49,7 +49,8 @@ fn offers(request: &Request, tool: &str) -> bool {
 async fn a_step_writes_as_much_in_a_long_session_as_in_a_short_one(
     backend: &Backend,
 ) -> Result<()> {
-    let (sessions, mut written) = (backend.open().await, Vec::new());
+    let sessions = backend.open().await;
+    let mut written = Vec::new();
     let agent = Agent::new("worker").tools(tools![spare]);
     for length in [10, 10_000] {
         let id = haversack::SessionId::new("app", "ann", length.to_string());
@@ -222,7 +223,8 @@ async fn awkward_text_comes_back_unchanged(shop: &Shop<'_>) -> Result<()> {
     let run = shop.way.finish(&ctx, shop.call(&ctx, TEXT).tools(tools![spread])).await?;
     assert_eq!(obedient::results(run.messages().iter()), [TEXT]);
 
-    let (sessions, ctx) = (shop.backend.open().await, shop.context_of(TEXT, TEXT).await);
+    let sessions = shop.backend.open().await;
+    let ctx = shop.context_of(TEXT, TEXT).await;
     assert_eq!(&sessions.history(ctx.session()).await?, run.messages());
     assert_eq!(&sessions.list_all(ctx.session().app()).await?[0].id, ctx.session());
     assert_eq!(ctx.state().get::<String>(TEXT).await?.unwrap(), TEXT);

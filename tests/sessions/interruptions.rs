@@ -100,7 +100,8 @@ async fn field_case_19_of_two_runs_at_one_revision_the_second_is_a_conflict(
     shop: &Shop<'_>,
 ) -> Result<()> {
     shop.run("count key=n").await?;
-    let (one, two) = (shop.context().await, shop.context().await);
+    let one = shop.context().await;
+    let two = shop.context().await;
     let first = shop.call(&one, Input::none()).restore().await?;
     let second = shop.call(&two, Input::none()).restore().await?;
     let won = shop.way.finish(&one, first.resume(&one, "log")).await?;
@@ -125,7 +126,8 @@ async fn a_second_writer_is_refused_for_as_long_as_a_tool_runs(shop: &Shop<'_>) 
 }
 
 async fn a_dead_writer_blocks_only_until_its_lease_ends(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let hold = async |lease| {
         let mut commit = Commit::new(sessions.store().load(&id).await?.revision, "dead");
         commit.lease = Some(lease);
@@ -140,7 +142,8 @@ async fn a_dead_writer_blocks_only_until_its_lease_ends(shop: &Shop<'_>) -> Resu
 }
 
 async fn a_run_does_not_bring_a_deleted_session_back(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let (run, deleted) = tokio::join!(shop.run("wait, ship"), async {
         shop.desk.arrival().await;
         let deleted = sessions.delete_user(id.app(), "ann").await;
@@ -155,7 +158,8 @@ async fn a_run_does_not_bring_a_deleted_session_back(shop: &Shop<'_>) -> Result<
 }
 
 async fn nor_does_a_first_turn(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let eraser = sessions.clone();
     let erase = hook::on_async(move |ctx: Context<Desk>, event: AfterModel| {
         let sessions = eraser.clone();

@@ -16,7 +16,8 @@ use haversack::{Context, Decision, ErrorKind, History, Input, Message, Result, S
 use haversack::{Sessions, ToolError, tool, tools};
 use haversack_sql::SqlStore;
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
+use rand::RngExt as _;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -96,7 +97,8 @@ fn session(way: usize) -> SessionId {
 
 async fn work(job: Job) -> Result<()> {
     let store = SqlStore::connect(&job.url).await?;
-    let (way, id) = (Way::ALL[job.way], session(job.way));
+    let way = Way::ALL[job.way];
+    let id = session(job.way);
     let sessions = Sessions::new(store).with_lease(Duration::from_millis(60));
     let file = File::options().append(true).create(true).open(&job.diary).unwrap();
     let diary = Arc::new(Diary { file, job, points: AtomicUsize::new(0) });
@@ -181,15 +183,18 @@ async fn survives_a_hundred_kills(backend: &Backend) -> Result<()> {
     let mut journals: [Vec<String>; 4] = Default::default();
     let mut runs_when_stored = HashMap::new();
     for seed in 0..100 {
-        let (mut random, way) = (Random::new(seed), seed as usize % 4);
-        let (point, stands_still) = (Some(random.below(POINTS)), random.below(2) == 0);
+        let mut random = seeded(seed);
+        let way = seed as usize % 4;
+        let point = Some(random.random_range(0..POINTS));
+        let stands_still = random.random_bool(0.5);
         let job = Job { point, stands_still, ..job(backend, way) };
         let mut worker = Worker::start("kills::a_worker_does_its_job", &json!(job));
         worker.listen();
-        std::thread::sleep(Duration::from_micros(random.below(5000) as u64));
+        std::thread::sleep(Duration::from_micros(random.random_range(0..5000)));
         worker.kill();
 
-        let (id, notes) = (session(way), Notes::read(&job.diary));
+        let id = session(way);
+        let notes = Notes::read(&job.diary);
         let entries = sessions.store().load(&id).await?.entries;
         assert!(entries.starts_with(&journals[way]), "seed {seed}: the journal was rewritten");
         let history = sessions.history(&id).await?;
@@ -224,15 +229,18 @@ async fn finish_and_audit(backend: &Backend) -> Result<(usize, usize)> {
     for way in 0..4 {
         work(job(backend, way)).await?;
     }
-    let (sessions, notes) = (backend.open().await, Notes::read(&job(backend, 0).diary));
-    let (mut calls, mut unknown) = (HashSet::new(), 0);
+    let sessions = backend.open().await;
+    let notes = Notes::read(&job(backend, 0).diary);
+    let mut calls = HashSet::new();
+    let mut unknown = 0;
     for id in (0..4).map(session) {
         let history = sessions.history(&id).await?;
         history.validate()?;
         assert_eq!(history.len(), obedient::said(&history).len() * 6, "every turn is whole");
         let state = sessions.export(&id).await?["state"].take();
         for (call, result) in history.tool_calls().zip(history.iter().flat_map(Message::results)) {
-            let (runs, succeeded) = (notes.times("ran", call.id()), !result.is_error());
+            let runs = notes.times("ran", call.id());
+            let succeeded = !result.is_error();
             if call.name() == "lookup" {
                 assert!(succeeded && runs >= 1, "{call:?} ran {runs} times: {result:?}");
             } else if succeeded {

@@ -38,7 +38,8 @@ async fn finds_by_meaning(backend: Backend) -> Result<()> {
     hybrid.memory().add_all(CASES.map(|case| case[0])).await?;
 
     assert_eq!((hits(&plain, 1, 3).await?, hits(&plain, 2, 1).await?), (0, 12));
-    let (first, in_three) = (hits(&hybrid, 1, 1).await?, hits(&hybrid, 1, 3).await?);
+    let first = hits(&hybrid, 1, 1).await?;
+    let in_three = hits(&hybrid, 1, 3).await?;
     println!("by meaning: {first} first and {in_three} among the first three, of 12");
     assert!(first >= 10 && in_three == 12);
     assert_eq!(hits(&hybrid, 2, 1).await?, 12, "vectors must not cost an exact match its place");

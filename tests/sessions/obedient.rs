@@ -13,7 +13,8 @@ pub(crate) fn model() -> ScriptedModel {
 }
 
 pub(crate) fn reply(request: &Request) -> ScriptedReply {
-    let (history, reply) = (&request.history, ScriptedReply::new().usage(10, 1));
+    let history = &request.history;
+    let reply = ScriptedReply::new().usage(10, 1);
     history.validate().expect("every request holds a valid history");
     let orders = history.last_user_message().unwrap().text();
     if orders.starts_with(char::is_uppercase) {

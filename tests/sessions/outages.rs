@@ -52,8 +52,8 @@ impl Outage {
 }
 
 async fn an_outage_fails_a_run_before_anything_is_done(backend: &Backend) -> Result<()> {
-    let (shop, (outage, sessions)) =
-        (Shop::new(backend, Way::Loop), Outage::prepare(backend).await?);
+    let shop = Shop::new(backend, Way::Loop);
+    let (outage, sessions) = Outage::prepare(backend).await?;
     let ctx = shop.bind(&sessions, &shop.id("ann", "s"));
     let response = shop.call(&ctx, "log").await?;
     outage.set(true).await;
@@ -83,8 +83,8 @@ async fn fail_mid_tool<T>(shop: &Shop<'_>, outage: &Outage, run: impl Future<Out
 }
 
 async fn the_hand_written_loop_stores_its_results_afterwards(backend: &Backend) -> Result<()> {
-    let (shop, (outage, sessions)) =
-        (Shop::new(backend, Way::Loop), Outage::prepare(backend).await?);
+    let shop = Shop::new(backend, Way::Loop);
+    let (outage, sessions) = Outage::prepare(backend).await?;
     let ctx = shop.bind(&sessions, &shop.id("ann", "s"));
     let response = shop.call(&ctx, "wait").await?;
     let outputs = fail_mid_tool(&shop, &outage, response.execute_tools(&ctx)).await;
@@ -98,8 +98,8 @@ async fn the_hand_written_loop_stores_its_results_afterwards(backend: &Backend) 
 async fn an_agents_error_carries_the_result_that_it_could_not_store(
     backend: &Backend,
 ) -> Result<()> {
-    let (shop, (outage, sessions)) =
-        (Shop::new(backend, Way::Agent), Outage::prepare(backend).await?);
+    let shop = Shop::new(backend, Way::Agent);
+    let (outage, sessions) = Outage::prepare(backend).await?;
     let ctx = shop.bind(&sessions, &shop.id("ann", "s"));
     let error = fail_mid_tool(&shop, &outage, shop.run_in(&ctx, "wait")).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Store, "{error}");
@@ -114,8 +114,10 @@ async fn an_agents_error_carries_the_result_that_it_could_not_store(
 
 /// A connection that went back to the pool inside a transaction would swallow later writes.
 async fn operations_that_are_dropped_leave_the_pool_sound(backend: &Backend) -> Result<()> {
-    let (shop, sessions) = (Shop::new(backend, Way::Agent), backend.open().await);
-    let (ctx, observer) = (shop.bind(&sessions, &shop.id("ann", "s")), shop.context().await);
+    let shop = Shop::new(backend, Way::Agent);
+    let sessions = backend.open().await;
+    let ctx = shop.bind(&sessions, &shop.id("ann", "s"));
+    let observer = shop.context().await;
     for polls in 0..60 {
         let mut work = Box::pin(async {
             sessions.history(ctx.session()).await?;

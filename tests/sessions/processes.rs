@@ -35,7 +35,8 @@ async fn a_worker_does_its_job() -> Result<()> {
         return count_in_processes(&Backend::sqlite().await, 1).await;
     };
     worker::wait_for_the_others();
-    let (way, sessions) = (Way::ALL[job.way], Sessions::new(SqlStore::connect(&job.url).await?));
+    let way = Way::ALL[job.way];
+    let sessions = Sessions::new(SqlStore::connect(&job.url).await?);
     let desk = Arc::new(Desk::default());
     let unbound = Context::from_arc(desk.clone()).with_model(obedient::model());
     let bind = |id: usize| {
@@ -77,7 +78,8 @@ async fn four_processes_lose_no_update_of_a_shared_counter(backend: &Backend) ->
 }
 
 async fn two_processes_that_submit_one_decision_run_the_tool_once(backend: &Backend) -> Result<()> {
-    let (shop, sessions) = (Shop::new(backend, Way::Agent), backend.open().await);
+    let shop = Shop::new(backend, Way::Agent);
+    let sessions = backend.open().await;
     let mut decisions = Vec::new();
     for id in 0..20 {
         let ctx = shop.bind(&sessions, &shop.id("ann", &id.to_string()));

@@ -37,7 +37,8 @@ impl Hook<Desk> for HoldEnd {
 
 async fn a_sent_message_that_is_then_run_is_stored_once(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (sessions, id) = (backend.open().await, shop.id("ann", "s"));
+    let sessions = backend.open().await;
+    let id = shop.id("ann", "s");
     let message = Message::user("Hello").with_id("a");
     sessions.send(&id, message.clone()).await?;
     assert_eq!(said(shop.run(message).await?.messages()), ["Hello"]);
@@ -47,7 +48,8 @@ async fn a_sent_message_that_is_then_run_is_stored_once(backend: &Backend) -> Re
 
 async fn a_rejected_message_leaves_those_that_were_sent(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (sessions, id) = (backend.open().await, shop.id("ann", "s"));
+    let sessions = backend.open().await;
+    let id = shop.id("ann", "s");
     sessions.send(&id, Message::user("Hello")).await?;
     let guard = hook::on(|_: &Context<Desk>, event: &mut UserMessage| {
         if event.message.text() == "Rude" {
@@ -66,7 +68,8 @@ async fn a_follower_sees_the_turn_of_a_message_sent_during_the_last_reply(
     backend: &Backend,
 ) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let run = shop.call(&shop.context().await, "Hello").hook(HoldReply).spawn().await?;
     let mut follower = run.follow();
     follower.next_event().await.unwrap()?;
@@ -83,7 +86,8 @@ async fn a_follower_sees_the_turn_of_a_message_sent_during_the_last_reply(
 
 async fn a_message_sent_to_a_run_that_fails_has_its_turn(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let fail_once = hook::on(
         |ctx: &Context<Desk>, _: &mut AfterModel| {
             if ctx.deps.done().len() == 1 { Err("down".into()) } else { Ok(()) }
@@ -104,7 +108,8 @@ async fn a_message_sent_to_a_run_that_fails_has_its_turn(backend: &Backend) -> R
 
 async fn a_stop_as_a_turn_ends_spares_the_next(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let run = shop.call(&shop.context().await, "Hello").hook(HoldEnd).spawn().await?;
     shop.desk.arrival().await;
     elsewhere.stop(&id).await?;
@@ -121,7 +126,8 @@ async fn a_stop_as_a_turn_ends_spares_the_next(backend: &Backend) -> Result<()> 
 
 async fn a_stop_as_a_turn_comes_to_wait_ends_it(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let run = shop.call(&shop.context().await, "refund amount=1").hook(HoldEnd).spawn().await?;
     shop.desk.arrival().await;
     assert!(elsewhere.stop(&id).await?);

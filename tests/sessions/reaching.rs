@@ -5,7 +5,8 @@ use std::time::Duration;
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Error, ErrorKind, Event, Input, Message, Outcome, Result, SessionStatus};
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
+use rand::RngExt as _;
 
 use crate::obedient::{results, said};
 use crate::shop::{Shop, Way, approval};
@@ -32,7 +33,8 @@ mod processes {
 
 async fn a_message_reaches_the_next_request(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let run = shop.call(&shop.context().await, "wait; log").spawn().await?;
     shop.desk.arrival().await;
     for text in ["Also this", "And that", "And that"] {
@@ -52,7 +54,8 @@ async fn a_message_reaches_the_next_request(backend: &Backend) -> Result<()> {
 
 async fn a_message_waits_behind_an_approval_and_for_a_run(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (sessions, id) = (backend.open().await, shop.id("ann", "s"));
+    let sessions = backend.open().await;
+    let id = shop.id("ann", "s");
     let paused = shop.run("refund amount=1").await?;
     let status = sessions.send(&id, Message::user("First")).await?;
     assert!(
@@ -74,7 +77,8 @@ async fn a_message_waits_behind_an_approval_and_for_a_run(backend: &Backend) -> 
 
 async fn a_stop_reaches_a_run_and_no_later_one(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (elsewhere, id) = (backend.open().await, shop.id("ann", "s"));
+    let elsewhere = backend.open().await;
+    let id = shop.id("ann", "s");
     let (run, stopped) = tokio::join!(shop.run("wait"), async {
         shop.desk.arrival().await;
         elsewhere.stop(&id).await
@@ -87,7 +91,8 @@ async fn a_stop_reaches_a_run_and_no_later_one(backend: &Backend) -> Result<()> 
 
 async fn a_stop_ends_a_turn_that_waits(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (sessions, id) = (backend.open().await, shop.id("ann", "s"));
+    let sessions = backend.open().await;
+    let id = shop.id("ann", "s");
     let paused = shop.run("log, refund amount=1").await?;
     assert!(sessions.stop(&id).await?);
     assert_eq!(sessions.status(&id).await?, SessionStatus::Idle);
@@ -101,7 +106,8 @@ async fn a_stop_ends_a_turn_that_waits(backend: &Backend) -> Result<()> {
 
 async fn a_failure_is_the_status(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (sessions, id) = (backend.open().await, shop.id("ann", "s"));
+    let sessions = backend.open().await;
+    let id = shop.id("ann", "s");
     let down = ScriptedModel::new()
         .reply(ScriptedReply::new().error(Error::new(ErrorKind::Server, "down")));
     let run = shop.call(&shop.context().await, "Hello").model(down).spawn().await?;
@@ -117,7 +123,8 @@ async fn a_failure_is_the_status(backend: &Backend) -> Result<()> {
 
 async fn a_shutdown_leaves_the_run_to_another(backend: &Backend) -> Result<()> {
     let shop = Shop::new(backend, Way::Agent);
-    let (leaving, id) = (backend.open().await, shop.id("ann", "s"));
+    let leaving = backend.open().await;
+    let id = shop.id("ann", "s");
     let ctx = shop.bind(&leaving, &id);
     let run = shop.call(&ctx, "wait, ship; log").spawn().await?;
     shop.desk.arrival().await;
@@ -163,9 +170,11 @@ async fn a_stop_reaches_another_process(backend: &Backend) -> Result<()> {
 async fn a_message_that_races_with_the_end_is_neither_lost_nor_doubled(
     backend: &Backend,
 ) -> Result<()> {
-    let (sessions, id) = (backend.open().await, talker::id());
+    let sessions = backend.open().await;
+    let id = talker::id();
     let agent = talker::agent(Talker { words: 1, hangs: false });
-    let (mut random, mut sent) = (Random::new(1), vec!["Hello".to_owned()]);
+    let mut random = seeded(1);
+    let mut sent = vec!["Hello".to_owned()];
     let _worker = start_worker(backend, 1, false, Some("Hello"));
     for number in 0..40 {
         sent.push(format!("Message {number}"));
@@ -175,7 +184,7 @@ async fn a_message_that_races_with_the_end_is_neither_lost_nor_doubled(
             let spawned = agent.run(&talker::context(&sessions), Input::none()).spawn().await;
             assert!(spawned.is_ok() || spawned.unwrap_err().kind() == ErrorKind::Conflict);
         }
-        tokio::time::sleep(Duration::from_millis(random.below(40) as u64)).await;
+        tokio::time::sleep(Duration::from_millis(random.random_range(0..40))).await;
     }
     wait_for(&sessions, &talker::id(), &SessionStatus::Idle).await;
     let history = sessions.history(&id).await?;

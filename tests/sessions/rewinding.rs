@@ -38,7 +38,8 @@ async fn two_turns(shop: &Shop<'_>) -> Result<History> {
 }
 
 async fn a_rewind_restores_all_but_the_record(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let before = two_turns(shop).await?;
     assert!(
         sessions.history(&id).await?.iter().map(Message::id).eq(before.iter().map(Message::id))
@@ -76,7 +77,8 @@ async fn a_reply_is_regenerated(shop: &Shop<'_>) -> Result<()> {
 }
 
 async fn a_fork_starts_before_a_message(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let before = two_turns(shop).await?;
     let fork = sessions.fork_before(&id, "t", "second").await?;
     assert!(!sessions.export(&fork).await?.to_string().contains("billing"));
@@ -86,7 +88,8 @@ async fn a_fork_starts_before_a_message(shop: &Shop<'_>) -> Result<()> {
 }
 
 async fn a_rewind_drops_what_waits_and_spares_a_run(shop: &Shop<'_>) -> Result<()> {
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     let paused = shop.run("refund amount=5").await?;
     sessions.rewind(&id, last_id(paused.messages(), Role::User)).await?;
     assert_eq!(shop.run(approval(&paused)).await.unwrap_err().kind(), ErrorKind::NotFound);
@@ -110,7 +113,8 @@ async fn what_hooks_did_for_a_message_goes_with_it(shop: &Shop<'_>) -> Result<()
         ctx.state().set("steps", ctx.run().steps()).await?;
         Ok(step)
     });
-    let (sessions, id) = (shop.backend.open().await, shop.id("ann", "s"));
+    let sessions = shop.backend.open().await;
+    let id = shop.id("ann", "s");
     shop.run_with(Message::user("Hello").with_id("m"), |call| full(call).hook(route)).await?;
     sessions.rewind(&id, "m").await?;
     let edited = shop.run_with("log", |call| full(call).hook(tally)).await?;

@@ -63,7 +63,8 @@ impl Way {
         if matches!(self, Self::Agent | Self::Loop) {
             return call.await;
         }
-        let (mut stream, mut announced) = (call.stream().await?, None);
+        let mut stream = call.stream().await?;
+        let mut announced = None;
         while let Some(event) = stream.next_event().await {
             if let Event::Outcome { outcome, .. } = event? {
                 announced = Some(outcome);

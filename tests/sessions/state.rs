@@ -149,7 +149,8 @@ async fn hooks_and_nested_agents_write_to_the_session(shop: &Shop<'_>) -> Result
     let helper: Agent<Desk> = Agent::new("helper").description("Helps.").tools(tools![count]);
     let orders = r#"helper task="count\u0020key=nested""#;
     for _ in 0..2 {
-        let (hook, helper) = (count_turns.clone(), helper.clone().into_tool());
+        let hook = count_turns.clone();
+        let helper = helper.clone().into_tool();
         shop.run_with(orders, |call| call.hook(hook).tools(tools![..helper])).await?;
     }
     assert_eq!(shop.export().await?["state"], json!({ "nested": 2, "turns": 2 }));
@@ -178,7 +179,8 @@ async fn a_nested_run_that_outlives_its_tool_writes_to_the_store(shop: &Shop<'_>
 
 #[tokio::test]
 async fn without_a_store_data_is_private_and_history_is_not_kept() -> Result<()> {
-    let (ctx, other) = (Context::new(()).with_model(obedient::model()), Context::new(()));
+    let ctx = Context::new(()).with_model(obedient::model());
+    let other = Context::new(());
     let agent = Agent::new("clerk").tools(tools![count]);
     agent.run(&ctx, "count key=n").await?;
     let second = agent.run(&ctx, "count key=n").await?;
@@ -187,7 +189,8 @@ async fn without_a_store_data_is_private_and_history_is_not_kept() -> Result<()>
     ctx.artifacts().save("a", "text/plain", "a").await?;
 
     let sizes = async |ctx: &Context| -> Result<_> {
-        let (state, files) = (ctx.state().entries().await?, ctx.artifacts().list().await?);
+        let state = ctx.state().entries().await?;
+        let files = ctx.artifacts().list().await?;
         Ok([state.len(), files.len(), ctx.memory().list().await?.len()])
     };
     assert_eq!((sizes(&ctx).await?, sizes(&other).await?), ([1; 3], [0; 3]));

@@ -42,10 +42,12 @@ async fn fill(sessions: &Sessions, id: &SessionId) -> Result<()> {
 
 async fn exports_and_deletes_a_user(backend: &Backend) -> Result<()> {
     let sessions = backend.open().await;
-    let (ann, bob) = (SessionId::new("app", "ann", "s"), SessionId::new("app", "bob", "s"));
+    let ann = SessionId::new("app", "ann", "s");
+    let bob = SessionId::new("app", "bob", "s");
     fill(&sessions, &ann).await?;
     fill(&sessions, &bob).await?;
-    let (store, user) = (sessions.store(), Owner::User { app: "app", user: "ann" });
+    let store = sessions.store();
+    let user = Owner::User { app: "app", user: "ann" };
     store.set_state(user, "name", Some(r#""Ann""#)).await?;
     store.save_artifact(user, "face", "image/png", vec![0, 255].into()).await?;
     store.add_memories("app", "ann", vec![Memory::new("likes tea")]).await?;
@@ -72,7 +74,8 @@ async fn exports_and_deletes_a_user(backend: &Backend) -> Result<()> {
 
 /// Programs read exports, so a key may be added to this, and none renamed or removed.
 async fn an_export_of_format_1_has_this_shape(backend: &Backend) -> Result<()> {
-    let (sessions, id) = (backend.open().await, SessionId::new("app", "ann", "s"));
+    let sessions = backend.open().await;
+    let id = SessionId::new("app", "ann", "s");
     fill(&sessions, &id).await?;
     let ctx = Context::new(()).with_session_id(&sessions, &id);
     ctx.state().set("user:name", "Ann").await?;

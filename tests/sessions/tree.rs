@@ -134,7 +134,8 @@ async fn events_of_a_child_come_with_their_path(backend: &Backend) -> Result<()>
     let shop = Shop::new(backend, Way::Agent);
     let orders = delegate("manager", &delegate("helper", "log"));
     let mut stream = staffed(shop.call(&shop.context().await, orders)).stream().await?;
-    let (mut own_text, mut results) = (String::new(), Vec::new());
+    let mut own_text = String::new();
+    let mut results = Vec::new();
     let result_of = |event: &Event| match event {
         Event::Child { path, event, .. } if matches!(**event, Event::ToolEnd { .. }) => {
             Some((path.clone(), json!(event)["name"].clone()))
@@ -276,7 +277,8 @@ async fn a_child_that_a_tool_has_ended_is_not_started_again(shop: &Shop<'_>) -> 
 
 #[tokio::test]
 async fn a_limit_holds_over_calls_that_are_run_one_by_one() -> Result<()> {
-    let (model, helper) = (obedient::model(), Agent::new("helper").tools(tools![count]));
+    let model = obedient::model();
+    let helper = Agent::new("helper").tools(tools![count]);
     let ctx = Context::new(()).with_model(&model);
     let call = haversack::Call::with_context(&ctx, [counting(3), counting(4)].join(", "));
     let response = call.tools(tools![helper.into_tool()]).max_steps(6).await?;

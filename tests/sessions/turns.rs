@@ -156,7 +156,8 @@ fn hanging() -> haversack::Model {
 }
 
 async fn a_reply_that_the_user_stops_stays(backend: &Backend) -> Result<()> {
-    let (shop, token) = (Shop::new(backend, Way::Agent), CancelToken::new());
+    let shop = Shop::new(backend, Way::Agent);
+    let token = CancelToken::new();
     let ctx = shop.context().await;
     let mut stream = shop.call(&ctx, "Hello").model(hanging()).cancel_on(&token).stream().await?;
     while !matches!(stream.next_event().await, Some(Ok(Event::Text { .. }))) {}

@@ -140,7 +140,8 @@ async fn the_answer_tool_streams_as_text_and_its_preamble_as_a_thought() {
         let vendor = Vendor::new(wire, [Turn::Raw(reply)]);
         let call = vendor.model().call("A book?").format_with(Format::<Book>::new().mode(Tool));
         let mut stream = call.stream().await.unwrap();
-        let (mut said, mut thought) = (String::new(), String::new());
+        let mut said = String::new();
+        let mut thought = String::new();
         while let Some(event) = stream.try_next().await.unwrap() {
             match event {
                 Event::Text { text, .. } => said += &text,

@@ -78,7 +78,8 @@ fn a_view_leaves_out_what_is_unfinished_and_does_not_fit() {
     let mut counts = Vec::new();
     while let Some(partial) = stream.next_partial() {
         let partial = partial.unwrap();
-        let (books, drafts) = (partial.view::<Vec<Book>>(), partial.view::<Vec<Draft>>());
+        let books = partial.view::<Vec<Book>>();
+        let drafts = partial.view::<Vec<Draft>>();
         counts.push((books.unwrap().len(), drafts.unwrap().len()));
         assert_eq!(partial.view::<Book>(), None);
     }

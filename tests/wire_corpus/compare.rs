@@ -132,7 +132,8 @@ fn calls(wanted: &[Value], got: &[ToolCall]) -> Verdict {
     let names = wanted.iter().map(|call| call["name"].as_str().unwrap_or_default());
     same("calls", names.collect::<Vec<_>>(), got.iter().map(ToolCall::name).collect())?;
     for (index, (wanted, call)) in wanted.iter().zip(got).enumerate() {
-        let (id, arguments) = (call.provider_id(), call.arguments().as_str());
+        let id = call.provider_id();
+        let arguments = call.arguments().as_str();
         if id.is_empty() || got[..index].iter().any(|earlier| earlier.provider_id() == id) {
             return Err(format!("the call id {id:?} is empty or repeated"));
         }

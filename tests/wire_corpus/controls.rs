@@ -33,7 +33,8 @@ fn recording() -> Value {
 
 async fn verdict(recording: Value) -> Verdict {
     let conversation: Conversation = serde_json::from_value(recording).unwrap();
-    let (protocol, exchange) = (Protocol::OpenAiChat, &conversation.exchanges[0]);
+    let protocol = Protocol::OpenAiChat;
+    let exchange = &conversation.exchanges[0];
     let outcome = Replayer::new().call(protocol, &conversation, exchange).await;
     compare::reply(protocol, exchange, &outcome)
 }

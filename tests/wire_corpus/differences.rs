@@ -226,7 +226,8 @@ fn complete_calls(wanted: &mut Value) {
         }
         ids.push(call["id"].clone());
         if call["args"].is_null() && matches!(text(&call["raw_args"]).trim(), "" | "null") {
-            (call["args"], call["raw_args"]) = (json!({}), Value::Null);
+            call["args"] = json!({});
+            call["raw_args"] = Value::Null;
         }
     }
 }

@@ -19,8 +19,10 @@ pub(crate) fn check(exchange: &Exchange, next: &Exchange, sent: &Received) -> Ve
     let mut given = opaque(&events);
     // A stream cuts long values into pieces.
     given.values_mut().for_each(|pieces| pieces.push(pieces.concat()));
-    let (theirs, ours) = (conversation(&next.request["body"]), conversation(&sent.json()));
-    let (theirs, ours) = (opaque(&theirs), opaque(&ours));
+    let theirs = conversation(&next.request["body"]);
+    let ours = conversation(&sent.json());
+    let theirs = opaque(&theirs);
+    let ours = opaque(&ours);
 
     let mut missing = BTreeSet::new();
     for (name, values) in &theirs {

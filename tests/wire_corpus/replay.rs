@@ -6,9 +6,10 @@ use haversack::{
     Connection, Context, EmbeddingModel, Embeddings, FnTool, HttpProvider, Model, Protocol,
     Response, Result, Retry, Schema, ToolDefinition, ToolOutput, Toolkit,
 };
-use haversack_testkit::random::Random;
+use haversack_testkit::property::seeded;
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::{Answer, Received, Server};
+use rand::RngExt as _;
 use serde_json::{Value, json};
 
 use crate::Verdict;
@@ -121,7 +122,7 @@ impl Replayer {
 
 /// The recorded status and headers, with `body` cut at places that depend only on its length.
 fn recorded(exchange: &Exchange, body: Vec<u8>) -> Answer {
-    let size = 16 + Random::new(body.len() as u64).below(2_000);
+    let size = 16 + seeded(body.len() as u64).random_range(0..2_000);
     let headers = exchange.response.headers.iter().flatten();
     let headers = headers.filter(|(name, _)| !FRAMING.contains(&&*name.to_lowercase()));
     let answer = Answer::new(exchange.response.status, body).in_pieces(size);

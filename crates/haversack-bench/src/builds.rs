@@ -87,7 +87,8 @@ fn empty(directory: &Path) -> Result<()> {
 }
 
 fn timed(command: &mut Command) -> Result<Seconds> {
-    let (cpu, start) = (children_cpu()?, Instant::now());
+    let cpu = children_cpu()?;
+    let start = Instant::now();
     output(command.arg("--quiet"))?;
     Ok(Seconds { cpu: children_cpu()? - cpu, wall: start.elapsed().as_secs_f64() })
 }

@@ -39,7 +39,8 @@ pub fn build_command(client: &str, target: &Path) -> Command {
 
 /// Builds a client's `workloads` or `one-tool` program, and gives its path.
 pub fn release(client: &str, program: &str) -> Result<PathBuf> {
-    let (target, name) = (target_directory()?, format!("{client}-{program}"));
+    let target = target_directory()?;
+    let name = format!("{client}-{program}");
     // With the feature for both programs, so that no client is built twice. The linker drops the rest.
     let options = ["--release", "--features", "workloads", "--bin", &name];
     output(build_command(client, &target).args(options))?;

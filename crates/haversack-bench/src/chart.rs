@@ -35,8 +35,10 @@ fn panel(index: usize, row: &Row) -> String {
         format!(r#"<text y="12" font-weight="bold">{}</text>"#, title(&row.name)),
     ];
     for (place, (client, colour)) in BARS.into_iter().enumerate() {
-        let (top, figure) = (24 + place * BAR_PITCH, row.figure(client));
-        let (baseline, length) = (top + 13, figure / largest * LONGEST_BAR);
+        let top = 24 + place * BAR_PITCH;
+        let figure = row.figure(client);
+        let baseline = top + 13;
+        let length = figure / largest * LONGEST_BAR;
         let end = LABEL_WIDTH as f64 + length + 6.0;
         lines.extend([
             format!(r#"<text y="{baseline}">{client}</text>"#),

@@ -51,8 +51,8 @@ struct Options {
 
 impl Options {
     fn read() -> Result<Self> {
-        let (mut options, mut parser) =
-            (Self { runs: 7, ..Self::default() }, lexopt::Parser::from_env());
+        let mut options = Self { runs: 7, ..Self::default() };
+        let mut parser = lexopt::Parser::from_env();
         while let Some(argument) = parser.next()? {
             match argument {
                 Long("json") => options.json = true,

@@ -120,7 +120,8 @@ pub fn growth(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
             _ => (unit(workload), [1.0; 2]),
         };
         let figures = [0, 1].map(|index| scores[index].figure * scales[index]);
-        let (value, most) = (figures[1] / figures[0], scores[1].bytes / scores[0].bytes);
+        let value = figures[1] / figures[0];
+        let most = scores[1].bytes / scores[0].bytes;
         let name = format!("{}_growth", workload.name());
         let row = Row::new(&name, unit, ["usual", "tenfold"], figures);
         report(row.with_goal(Goal { what: "times as much", value, most }));

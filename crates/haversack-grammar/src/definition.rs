@@ -45,37 +45,31 @@ impl Definition {
     }
 
     /// The `ROOT` row. A context that only searches has none.
-    #[doc(hidden)]
     pub fn root(&self) -> Option<&Root> {
         self.root.as_ref()
     }
 
     /// The `BIND` clauses.
-    #[doc(hidden)]
     pub fn binds(&self) -> &[Condition] {
         &self.binds
     }
 
     /// The `ROWS` clauses.
-    #[doc(hidden)]
     pub fn rows(&self) -> &[Rows] {
         &self.rows
     }
 
     /// The `SEARCH` steps.
-    #[doc(hidden)]
     pub fn searches(&self) -> &[Search] {
         &self.searches
     }
 
     /// The `MAP` and `WAIVE` clauses.
-    #[doc(hidden)]
     pub fn mappings(&self) -> &[Mapping] {
         &self.mappings
     }
 
     /// What `ROOT`, each `ROWS` and each `SEARCH` read.
-    #[doc(hidden)]
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         let root = self.root.iter().map(|root| &root.source);
         let rows = self.rows.iter().map(|rows| &rows.source);
@@ -83,7 +77,6 @@ impl Definition {
     }
 
     /// The equalities of every `ON`.
-    #[doc(hidden)]
     pub fn links(&self) -> impl Iterator<Item = &Link> {
         let joins = self.sources().flat_map(|source| &source.joins);
         joins.flat_map(|join| &join.on).chain(self.rows.iter().flat_map(|rows| &rows.on))

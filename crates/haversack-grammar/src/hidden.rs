@@ -79,7 +79,6 @@ impl<'a> Hidden<'a> {
 
 impl Definition {
     /// The hidden `SESSION` key whose value this column may hold, if there is one.
-    #[doc(hidden)]
     pub fn hidden_key_in(&self, alias: &str, column: &str) -> Option<&str> {
         Hidden::of(self).key_in(alias, column)
     }

@@ -2,8 +2,8 @@
 //!
 //! This crate does no I/O. `haversack-sql` runs the statements and re-exports these types.
 //!
-//! The syntax tree is hidden from this documentation. It serves haversack's own crates, is not
-//! stable, and changes as the grammar grows.
+//! The enums of the syntax tree are exhaustive on purpose: code that runs a statement must not
+//! compile once there is a condition that it would ignore.
 //!
 //! ```
 //! use haversack_grammar::Definition;
@@ -37,7 +37,6 @@ mod tree;
 pub use definition::Definition;
 pub use error::ParseError;
 pub use parser::Parser;
-#[doc(hidden)]
 pub use tree::{
     ColumnName, Condition, Filter, Join, Link, Literal, Mapping, Order, Root, Route, Rows, Search,
     Slot, Source, TableName, Test,

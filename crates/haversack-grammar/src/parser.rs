@@ -90,7 +90,6 @@ impl Parser {
 
 impl Definition {
     /// The definition as if `clauses`, which are `MAP` and `WAIVE` clauses, stood in it.
-    #[doc(hidden)]
     pub fn with_mappings(mut self, clauses: &str) -> Result<Self, ParseError> {
         let mut add = || {
             let mut reader = Reader::new(clauses, Parser::new().max_statement_bytes)?;

@@ -34,7 +34,8 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let (generics, _, where_clause) = generics.split_for_impl();
     let (_, arguments, _) = input.generics.split_for_impl();
 
-    let (mut provided, mut implementations) = (Vec::new(), Vec::new());
+    let mut provided = Vec::new();
+    let mut implementations = Vec::new();
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
         for part in parts(field, &mut errors) {
             let spelling = part.to_token_stream().to_string();

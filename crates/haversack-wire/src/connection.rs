@@ -193,7 +193,6 @@ impl Connection {
     }
 
     /// Whether a key was given, even an empty one or as a header.
-    #[doc(hidden)]
     pub fn has_key(&self) -> bool {
         let settings = self.settings();
         settings.api_key.is_some() || settings.credentials.is_some() || settings.has_key_header()
@@ -201,7 +200,6 @@ impl Connection {
 
     /// What takes the place of these settings after others that had keys of their own. `alike` are
     /// those of the same provider, nearest first. `None` if these name their key themselves.
-    #[doc(hidden)]
     pub fn following<'a>(&self, mut alike: impl Iterator<Item = &'a Self>) -> Option<Self> {
         if self.has_key() || self.settings().env_key == Some(EnvKey::Allowed) {
             return None;
@@ -229,9 +227,9 @@ impl Connection {
     }
 
     /// Whether the two are known to be alike. Clients cannot be compared, so with one only clones are.
-    #[doc(hidden)]
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.settings(), other.settings());
+        let ours = self.settings();
+        let theirs = other.settings();
         let timeouts = |it: &Settings| [it.connect_timeout, it.total_timeout, it.idle_timeout];
         let source = |it: &Settings| it.credentials.as_ref().map(CredentialSource::identity);
         std::ptr::eq(ours, theirs)

@@ -196,7 +196,6 @@ impl Error {
 
     /// [`Error::with_source`] for an error that is held elsewhere too.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_shared_source(mut self, source: Arc<dyn std::error::Error + Send + Sync>) -> Self {
         self.0.source = Some(source);
         self

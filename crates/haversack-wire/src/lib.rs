@@ -1,8 +1,8 @@
 //! Messages, schemas, providers and HTTP for [haversack](https://docs.rs/haversack).
 //!
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
-//! through `haversack`, which re-exports what they need. Only those items are stable; the others
-//! serve haversack's other crates, and may change in any release.
+//! through `haversack`, which re-exports what they need. The rest is for crates that extend it.
+
 mod citation;
 mod codec;
 mod connection;
@@ -37,24 +37,29 @@ pub use citation::Citation;
 pub use codec::Protocol;
 pub use connection::Connection;
 pub use credentials::{Credential, CredentialSource};
+pub use dispatch::send;
 pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use future::BoxFuture;
-pub use http::HttpProvider;
+#[cfg(feature = "reqwest-0-13")]
+pub use http::client_builder;
+pub use http::{HttpProvider, is_distrust, variable};
 pub use http_client::HttpClient;
+pub use id::unique_id;
 pub use limits::Limits;
 pub use message::{
-    Content, Echo, History, Media, MediaSource, Message, Origin, Part, PartKind, Role, Source,
-    ToolCall, ToolResult, Trim,
+    Content, Echo, History, Media, MediaSource, Message, OpenResults, Origin, Part, PartKind, Role,
+    Source, ToolCall, ToolResult, Trim,
 };
 pub use money::{
     Charge, Cost, Payer, Price, Quote, Reservation, TokenCount, Usd, current_payer, listed_window,
     paid_by,
 };
+pub use partial::PartialJson;
 pub use provider::{Capabilities, Provider};
 pub use registry::Providers;
-pub use reply::{FinishReason, PartId, RawReply, Reply, ReplyBuilder, Usage};
+pub use reply::{Chunk, ChunkSink, FinishReason, PartId, RawReply, Reply, ReplyBuilder, Usage};
 pub use request::{
     OutputMode, OutputSpec, Params, Request, Thinking, ToolChoice, ToolSpec, Visibility,
 };
@@ -62,16 +67,9 @@ pub use retry::Retry;
 pub use schema::{Schema, SchemaError};
 pub use telemetry::{conventional_name, traced_embedding};
 pub use text::Str;
+// For the expansion of `#[tool]`.
 #[doc(hidden)]
-pub use {
-    dispatch::send,
-    http::{client_builder, is_distrust, variable},
-    id::unique_id,
-    message::OpenResults,
-    partial::PartialJson,
-    reply::{Chunk, ChunkSink},
-    schema::Probe,
-};
+pub use schema::Probe;
 
 /// The ways in which a compatible server may differ from the next one.
 pub mod quirks {

@@ -44,13 +44,11 @@ impl Limits {
     }
 
     /// Whether `json`, which holds arguments or typed output, has too many values to be parsed.
-    #[doc(hidden)]
     pub fn has_too_many_values(&self, json: &str) -> bool {
         outgrows(json, self.parsed_answer_bytes())
     }
 
     /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.
-    #[doc(hidden)]
     pub fn exceeded(what: &str, field: &str, limit: usize) -> Error {
         let message =
             format!("{what} is over the limit of {limit}; raise `Limits::{field}` to allow it");

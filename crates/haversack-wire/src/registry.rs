@@ -48,7 +48,6 @@ impl Providers {
     ///
     /// # Errors
     /// The names of the variables that were tried.
-    #[doc(hidden)]
     pub fn model_from_env() -> Result<&'static str, Vec<&'static str>> {
         let candidates = VENDORS.iter().flat_map(|vendor| {
             vendor.keys.iter().filter_map(|(name, _)| Some((*name, vendor.default_model?)))

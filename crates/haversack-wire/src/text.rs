@@ -37,7 +37,6 @@ impl Str {
     }
 
     /// The text, without keeping a decoded copy for later.
-    #[doc(hidden)]
     pub fn to_text(&self) -> Cow<'_, str> {
         match &*self.0 {
             Inner::Escaped { literal, decoded, .. } if decoded.get().is_none() => {

@@ -121,7 +121,8 @@ pub use crate::remote::{
     Advanced, EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,
 };
 pub use crate::response::{
-    Carrier, ContextResponse, ContextStreamResponse, Partial, Response, StreamResponse,
+    Carrier, ContextResponse, ContextStreamResponse, OpenQuestion, Partial, Response,
+    StreamResponse,
 };
 pub use crate::run::Run;
 pub use crate::saved::SavedRun;

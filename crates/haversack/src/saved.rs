@@ -29,7 +29,8 @@ const FORMAT_VERSION: u32 = 2;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
 /// # let model = ScriptedModel::new().call("close", serde_json::json!({})).text("Closed.");
-/// let (clerk, ctx) = (Agent::new("clerk").model(model).tools(tools![close]), Context::new(()));
+/// let clerk = Agent::new("clerk").model(model).tools(tools![close]);
+/// let ctx = Context::new(());
 /// let json = serde_json::to_string(&clerk.run(&ctx, "Close it.").await?.save())?;
 ///
 /// let saved: SavedRun = serde_json::from_str(&json)?;

@@ -57,7 +57,8 @@ fn tool_loop(wire: Wire, calls: usize) -> AllocationInfo {
     let call = |step| wire.reply("", &[(&format!("call_{step}"), "read", arguments)]);
     let answers: Vec<Answer> = (0..calls).map(call).chain([wire.text("Narrow.")]).collect();
     let server = Server::with(move |_, index| answers[index % answers.len()].clone());
-    let (ctx, model) = (Context::new(()), wire.model(&server));
+    let ctx = Context::new(());
+    let model = wire.model(&server);
     once_warm(async || {
         let mut response = pilot(&ctx, &model, question()).await.unwrap();
         while !response.tool_calls().is_empty() {
@@ -72,7 +73,8 @@ fn tool_loop(wire: Wire, calls: usize) -> AllocationInfo {
 fn stream(wire: Wire, deltas: usize) -> AllocationInfo {
     let text = "tide ".repeat(deltas);
     let server = Server::new([wire.text(&text)]);
-    let (ctx, model) = (Context::new(()), wire.model(&server));
+    let ctx = Context::new(());
+    let model = wire.model(&server);
     once_warm(async || {
         let response = wire.send(pilot(&ctx, &model, question())).await.unwrap();
         assert_eq!(response.text(), text);
@@ -103,8 +105,8 @@ fn agent_loop(wire: Wire, idle_tools: usize) -> AllocationInfo {
         })
     });
     let tools = tools![search, read, ..Vec::from_iter(idle)];
-    let (ctx, agent) =
-        (Context::new(()), Agent::new("pilot").model(wire.model(&server)).tools(tools));
+    let ctx = Context::new(());
+    let agent = Agent::new("pilot").model(wire.model(&server)).tools(tools);
     once_warm(async || assert_eq!(agent.run(&ctx, question()).await.unwrap().text(), "Narrow."))
 }
 
@@ -121,7 +123,8 @@ fn a_step_allocates_no_more_often_as_the_history_grows() {
     for wire in plain_wires() {
         let [at_10, at_20, at_90, at_100] =
             [10, 20, 90, 100].map(|n| tool_loop(wire, n).count_total);
-        let (early, late) = ((at_20 - at_10) / 10, (at_100 - at_90) / 10);
+        let early = (at_20 - at_10) / 10;
+        let late = (at_100 - at_90) / 10;
         assert!(early <= 155 && late <= early + 10, "{wire:?}: {early}, and later {late}");
     }
 }
@@ -152,7 +155,8 @@ fn calls_with(arguments: &str) -> History {
 fn messages_that_were_sent_before_are_not_written_again() {
     for wire in plain_wires() {
         let (first, history) = sending(wire, calls_with(r#"{"query":"Brest"}"#));
-        let (first, second) = (first.bytes_total, sending(wire, history).0.bytes_total);
+        let first = first.bytes_total;
+        let second = sending(wire, history).0.bytes_total;
         assert!(second < first / 2, "{wire:?}: {first}, and then {second}");
     }
 }
@@ -180,7 +184,8 @@ fn conversations_in_flight_hold_their_text_once() {
     const MESSAGES: usize = 49;
     for wire in plain_wires() {
         let server = Server::new([wire.text("Narrow.")]);
-        let (ctx, model) = (Context::new(()), wire.model(&server));
+        let ctx = Context::new(());
+        let model = wire.model(&server);
         let converse = async |_| {
             let roles = [Role::User, Role::Assistant].into_iter().cycle().take(MESSAGES);
             let messages = roles.map(|role| Message::new(role, page())).collect();

@@ -7,7 +7,6 @@ pub mod counter;
 #[cfg(feature = "sql")]
 pub mod link;
 pub mod property;
-pub mod random;
 pub mod replies;
 pub mod requests;
 pub mod server;

@@ -16,7 +16,8 @@ pub fn export(name: &str, protocol: Protocol, request: &Received) {
         _ => "HAVERSACK_REQUESTS_OUT",
     };
     let Some(path) = std::env::var_os(variable) else { return };
-    let (api, body) = (protocol.name(), request.json());
+    let api = protocol.name();
+    let body = request.json();
     let mut line = json!({"name": name, "api": api, "path": request.path, "body": body});
     if protocol == Protocol::Bedrock {
         // A signature covers the very bytes.

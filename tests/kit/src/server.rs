@@ -62,7 +62,8 @@ pub struct Answer {
 impl Answer {
     /// A body without a content type.
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        let (pieces, pause) = (vec![body.into()], Duration::ZERO);
+        let pieces = vec![body.into()];
+        let pause = Duration::ZERO;
         Self { status: Some(status), headers: Vec::new(), pieces, pause, ending: Ending::Clean }
     }
 
@@ -243,7 +244,8 @@ async fn read(socket: &mut BufReader<TcpStream>) -> io::Result<Received> {
         }
     }
     let mut words = head.split(' ').map(str::to_owned);
-    let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let method = words.next().unwrap_or_default();
+    let path = words.next().unwrap_or_default();
     let headers = head.lines().skip(1).filter_map(|line| line.split_once(':'));
     let headers = headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned()));
     let mut request = Received { method, path, headers: headers.collect(), body: String::new() };

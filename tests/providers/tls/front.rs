@@ -111,7 +111,8 @@ async fn answer(
     }
     let headers = head.headers.iter();
     let headers = headers.map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
-    let (method, path) = (head.method.to_string(), head.uri.path().to_owned());
+    let method = head.method.to_string();
+    let path = head.uri.path().to_owned();
     let body = String::from_utf8(body)?;
     let index = {
         let mut requests = shared.requests.lock().unwrap();

@@ -52,7 +52,8 @@ fn a_tool_loop_runs_on_one_connection_in_every_protocol_and_version() {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut said = String::new();
             for wire in Wire::all() {
-                let (model, ctx) = (model(wire.model_id(), url), Counter::context());
+                let model = model(wire.model_id(), url);
+                let ctx = Counter::context();
                 said += &shown(wire.send(counting(&model, &ctx).run_tools()).await);
             }
             said
@@ -106,7 +107,8 @@ fn more_calls_are_under_way_at_once_than_one_connection_allows() {
     });
     let certificate = Certificate::for_address(LOOPBACK);
     for alone in [0, 1] {
-        let (crowd, answer) = (Barrier::new(CALLS), Wire::CHAT.text("Hello"));
+        let crowd = Barrier::new(CALLS);
+        let answer = Wire::CHAT.text("Hello");
         let front = Front::new(&certificate, &TLS13, Inside::Http2Crowd { alone, crowd, answer });
         let url = front.url.clone() + &"/".repeat(alone);
         let said = visit_by_proxy(&child, &url, &certificate.pem(), "");
@@ -120,7 +122,8 @@ fn streams_that_are_not_read_do_not_hold_up_other_calls() {
     const STREAMS: usize = 40;
     let child = Child::of(|url| {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let (model, mut unread) = (model("vllm/m", url).total_timeout(PATIENCE), Vec::new());
+            let model = model("vllm/m", url).total_timeout(PATIENCE);
+            let mut unread = Vec::new();
             for _ in 0..STREAMS {
                 unread.push(model.call("Hi").stream().await.unwrap());
             }
@@ -160,7 +163,8 @@ fn http2_runs_through_a_tunnel_whose_login_the_server_never_sees() {
         [("http", "Basic YW5uOnNlY3JldA=="), ("socks5", "ann:secret"), ("socks", "ann:secret")]
     {
         let inside = Inside::Http2(vec![Some(Wire::CHAT.text("Hello"))]);
-        let (front, relay) = (Front::new(&certificate, &TLS13, inside), Relay::new());
+        let front = Front::new(&certificate, &TLS13, inside);
+        let relay = Relay::new();
         let proxy = format!("{scheme}://ann:secret@{}", relay.address);
         assert_eq!(visit_by_proxy(&child, &front.url, &certificate.pem(), &proxy), "Hello");
         assert_eq!(relay.asked().login.as_deref(), Some(login));
@@ -173,8 +177,8 @@ fn a_proxy_may_itself_speak_tls() {
     let child = Child::of(|url| ask(url, "Hi"));
     let certificate = Certificate::for_address(LOOPBACK);
     let inside = Inside::Http1(Server::new([Wire::CHAT.text("By proxy")]));
-    let (proxy, origin) =
-        (Front::new(&certificate, &TLS13, inside), Server::new([Wire::CHAT.text("Hello")]));
+    let proxy = Front::new(&certificate, &TLS13, inside);
+    let origin = Server::new([Wire::CHAT.text("Hello")]);
     assert_eq!(visit_by_proxy(&child, &origin.url(), &certificate.pem(), &proxy.url), "By proxy");
     assert_eq!(proxy.requests()[0].path, origin.url() + "/v1/chat/completions");
 }

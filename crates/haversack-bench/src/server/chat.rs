@@ -17,7 +17,8 @@ fn answer(text: &str) -> Value {
 }
 
 fn whole(mut message: Value, reason: &str) -> Value {
-    (message["refusal"], message["annotations"]) = (Value::Null, json!([]));
+    message["refusal"] = Value::Null;
+    message["annotations"] = json!([]);
     let choice = json!({"index": 0, "message": message, "logprobs": null, "finish_reason": reason});
     completion("chat.completion", json!([choice]), usage())
 }

@@ -93,7 +93,8 @@ fn report(outcome: Result<()>) {
 
 fn accept(listener: &TcpListener, state: &Arc<State>) -> Result<()> {
     loop {
-        let (socket, state) = (listener.accept()?.0, state.clone());
+        let socket = listener.accept()?.0;
+        let state = state.clone();
         if state.is_closed.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -104,7 +105,8 @@ fn accept(listener: &TcpListener, state: &Arc<State>) -> Result<()> {
 
 fn serve(mut socket: TcpStream, state: &State) -> Result<()> {
     socket.set_nodelay(true)?;
-    let (mut body, mark) = (Vec::new(), memmem::Finder::new(text::RESULT_MARK));
+    let mut body = Vec::new();
+    let mark = memmem::Finder::new(text::RESULT_MARK);
     while read_request(&mut socket, &mut body)? {
         // So a client gets the answer only if its last request holds every result.
         let reply = state.replies.get(mark.find_iter(&body).count()).context("too many results")?;
@@ -118,7 +120,8 @@ fn serve(mut socket: TcpStream, state: &State) -> Result<()> {
 
 /// Puts the next request's body into `body`, unless the client has left.
 fn read_request(socket: &mut TcpStream, body: &mut Vec<u8>) -> Result<bool> {
-    let (mut start, mut read) = ([0; 16 * 1024], 0);
+    let mut start = [0; 16 * 1024];
+    let mut read = 0;
     loop {
         match socket.read(&mut start[read..]) {
             Ok(0) => return Ok(false),

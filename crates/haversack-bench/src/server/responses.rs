@@ -25,7 +25,8 @@ fn stream(deltas: &[&str]) -> Vec<String> {
     let of_item = |kind: &str, item: Value| json!({"type": kind, "output_index": 0, "item": item});
     let of_part = |kind: &str, field: &str, value: Value| {
         let mut event = json!({"type": kind, "item_id": ITEM, "output_index": 0});
-        (event["content_index"], event[field]) = (0.into(), value);
+        event["content_index"] = 0.into();
+        event[field] = value;
         event
     };
     let opening = [
@@ -35,7 +36,8 @@ fn stream(deltas: &[&str]) -> Vec<String> {
     ];
     let texts = deltas.iter().enumerate().map(|(index, text)| {
         let mut event = of_part("response.output_text.delta", "delta", json!(text));
-        (event["logprobs"], event["obfuscation"]) = (json!([]), obfuscation(index).into());
+        event["logprobs"] = json!([]);
+        event["obfuscation"] = obfuscation(index).into();
         event
     });
     let closing = [

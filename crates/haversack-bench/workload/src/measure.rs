@@ -79,7 +79,8 @@ async fn round(client: &Arc<impl Client>, job: Job, answer: &Arc<str>) -> Result
         Workload::Typed => client.typed(text::typed_items(job.size)).await,
         Workload::InFlight => {
             let conversations = (0..job.size).map(|index| {
-                let (client, answer) = (client.clone(), answer.clone());
+                let client = client.clone();
+                let answer = answer.clone();
                 let task = async move { client.converse(text::history(index), &answer).await };
                 let task = tokio::spawn(task);
                 async { task.await? }

@@ -53,6 +53,7 @@ pub fn typed_answer(bytes: usize) -> String {
 }
 
 fn typed_item(index: usize) -> String {
-    let (minute, note) = (100_000 + index, "Wait outside until half tide.");
+    let minute = 100_000 + index;
+    let note = "Wait outside until half tide.";
     format!(r#"{{"port":"Brest","minute":{minute},"is_high":true,"note":"{note}"}}"#)
 }

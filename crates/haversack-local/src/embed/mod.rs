@@ -72,7 +72,8 @@ impl Embedder for LocalEmbedder {
             let mut all = Embeddings::default();
             // A job for each text, so a dropped call stops, and a long one lets queries in between.
             for text in texts {
-                let (model, hub) = (self.model.clone(), self.hub.clone());
+                let model = self.model.clone();
+                let hub = self.hub.clone();
                 let text = encoder::start_of(text).to_owned();
                 let vector = self.workers.run(&self.model, move |slot, wanted| {
                     loaded(slot, || Encoder::load(&model, &hub, wanted))?.embed(&text)

@@ -70,7 +70,8 @@ impl<'a> Downloader<'a> {
     }
 
     fn retry<T>(&self, done: impl Fn() -> u64, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
-        let (mut fruitless, mut best) = (0, done());
+        let mut fruitless = 0;
+        let mut best = done();
         loop {
             let error = match self.runtime.block_on(self.while_wanted(attempt())) {
                 Ok(value) => return Ok(value),

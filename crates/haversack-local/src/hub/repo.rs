@@ -79,7 +79,8 @@ impl<'a> Repo<'a> {
         if self.has(file) {
             return Ok(true);
         }
-        let (path, subject) = (self.url_path(file), format!("{}/{file}", self.name));
+        let path = self.url_path(file);
+        let subject = format!("{}/{file}", self.name);
         let downloader = self.downloader(&subject)?;
         let etag = match self.pinned_checksum(file) {
             Some(checksum) => Some(checksum.to_owned()),

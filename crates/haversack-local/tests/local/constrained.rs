@@ -87,7 +87,8 @@ async fn tool_arguments_fit_the_schema_of_the_tool_that_is_named() {
 
 #[tokio::test]
 async fn arguments_that_are_no_object_are_written_in_their_wrapper() {
-    let (tiny, schema) = (Tiny::random(), Schema::of::<Medium>());
+    let tiny = Tiny::random();
+    let schema = Schema::of::<Medium>();
     let mut request = tiny.request("Hi");
     request.tools = [ToolSpec::new("choose", "", schema.clone())].into();
     request.params = hot(0).tool_choice(ToolChoice::Required).parallel_tool_calls(false);

@@ -49,7 +49,8 @@ fn write_tiny_bert(folder: &Path) {
 
 #[tokio::test]
 async fn texts_become_unit_vectors_in_order() {
-    let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let home = tempfile::tempdir().unwrap();
     write_tiny_bert(folder.path());
     let server = FakeHub::start(folder.path(), &[]);
     let hub = offline_hub(home.path()).offline(false).token("").endpoint(&server.url);

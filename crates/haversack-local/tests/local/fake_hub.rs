@@ -95,13 +95,15 @@ impl FakeHub {
             return head(404, 0, String::new());
         };
         if at_hub {
-            let (etag, storage) = (etag(&file, &bytes), &self.storage_url);
+            let etag = etag(&file, &bytes);
+            let storage = &self.storage_url;
             let names = format!("x-repo-commit: {COMMIT}\r\nx-linked-etag: \"{etag}\"\r\n");
             return head(302, 0, format!("{names}location: {storage}{path}\r\n"));
         }
         let is_weights = is_get && file == "model.safetensors";
         let fault = is_weights.then(|| self.faults.lock().unwrap().pop_front()).flatten();
-        let (total, mut end) = (bytes.len(), bytes.len());
+        let total = bytes.len();
+        let mut end = bytes.len();
         match fault {
             Some(Fault::Status(status)) => return head(status, 0, String::new()),
             Some(Fault::CloseAfter(length) | Fault::StallAfter(length)) => end = from + length,

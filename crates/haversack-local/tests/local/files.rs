@@ -9,7 +9,8 @@ use std::fs;
 
 #[tokio::test]
 async fn a_gguf_file_works_alone_and_stays_loaded() {
-    let (tiny, elsewhere) = (Tiny::scripted(&[b"ok"]), tempfile::tempdir().unwrap());
+    let tiny = Tiny::scripted(&[b"ok"]);
+    let elsewhere = tempfile::tempdir().unwrap();
     let file = elsewhere.path().join("my model: v1.gguf");
     fs::copy(tiny.local.prepare(&tiny.name()).await.unwrap(), &file).unwrap();
     let say = async |path: &std::path::Path| {
@@ -25,7 +26,8 @@ async fn a_gguf_file_works_alone_and_stays_loaded() {
 
 #[tokio::test]
 async fn a_folder_is_quantised_once_and_again_when_it_changes() {
-    let (tiny, other) = (Tiny::scripted(&[b"ok"]), Tiny::scripted(&[b"a new", b" model"]));
+    let tiny = Tiny::scripted(&[b"ok"]);
+    let other = Tiny::scripted(&[b"a new", b" model"]);
     let first = tiny.local.prepare(&tiny.name()).await.unwrap();
     let made = fs::metadata(&first).unwrap().modified().unwrap();
     assert_eq!(tiny.local.prepare(&tiny.name()).await.unwrap(), first);

@@ -190,10 +190,13 @@ async fn what_the_model_cannot_take_is_reported_before_it_is_loaded() {
 
 #[tokio::test]
 async fn dropping_a_request_stops_the_model() {
-    let (tiny, home) = (Tiny::random(), tempfile::tempdir().unwrap());
+    let tiny = Tiny::random();
+    let home = tempfile::tempdir().unwrap();
     // The progress callback holds the model's thread inside the request until it has been dropped.
-    let (started, gate) = (Arc::new(Notify::new()), Arc::new(Mutex::new(())));
-    let (notify, waited_for) = (started.clone(), gate.clone());
+    let started = Arc::new(Notify::new());
+    let gate = Arc::new(Mutex::new(()));
+    let notify = started.clone();
+    let waited_for = gate.clone();
     let local = Local::from_hub(offline_hub(home.path()).on_progress(move |_| {
         notify.notify_one();
         drop(waited_for.blocking_lock());

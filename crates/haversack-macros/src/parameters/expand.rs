@@ -11,7 +11,9 @@ pub(crate) fn declare(parameters: &[Parameter], haversack: &TokenStream) -> Toke
         if parameter.needs_derive() {
             return derived(at, parameter, haversack);
         }
-        let (constant, key, owned) = (constant(at), &parameter.key, &parameter.lending.owned);
+        let constant = constant(at);
+        let key = &parameter.key;
+        let owned = &parameter.lending.owned;
         let description = parameter.description.clone().unwrap_or_else(|| quote!(""));
         quote! {
             const #constant: #haversack::__private::Parameter<#owned> =
@@ -49,7 +51,9 @@ fn field(at: usize, parameter: &Parameter, haversack: &TokenStream) -> TokenStre
 /// A struct of one field carries the parameter's attributes to the derives.
 fn derived(at: usize, parameter: &Parameter, haversack: &TokenStream) -> TokenStream {
     let Parameter { key, aliases, attributes, lending, .. } = parameter;
-    let (constant, holder, owned) = (constant(at), format_ident!("__Holder{at}"), &lending.owned);
+    let constant = constant(at);
+    let holder = format_ident!("__Holder{at}");
+    let owned = &lending.owned;
     let private = quote!(#haversack::__private);
     let serde = quote!(#private::serde).to_string();
     let schemars = quote!(#private::schemars).to_string();
@@ -99,7 +103,8 @@ pub(crate) fn take(
     // A flattened parameter gets what the others leave.
     in_order.sort_by_key(|(_, parameter)| parameter.key.is_none());
     let statements = in_order.into_iter().map(|(at, parameter)| {
-        let (value, constant) = (value(at), constant(at));
+        let value = value(at);
+        let constant = constant(at);
         let field = parameter.needs_derive().then(|| quote!(.value));
         quote!(let #value = #constant.take(&mut #fields)? #field;)
     });

@@ -20,7 +20,8 @@ pub(super) fn future(
     convert: &str,
     haversack: &TokenStream,
 ) -> TokenStream {
-    let (block, value) = (&function.block, local("value"));
+    let block = &function.block;
+    let value = local("value");
     let mut declared = match &function.sig.output {
         ReturnType::Type(_, ty) => (**ty).clone(),
         ReturnType::Default => parse_quote!(()),
@@ -43,8 +44,8 @@ pub(super) fn future(
         quote!(#haversack::__private::once(|| -> #declared #block))
     };
     let span = return_span(&function.sig);
-    let (private, returned) =
-        (respan(&quote!(#haversack::__private), span), respan(&quote!(#value), span));
+    let private = respan(&quote!(#haversack::__private), span);
+    let returned = respan(&quote!(#value), span);
     let convert = Ident::new(convert, span);
     let converted =
         quote_spanned!(span=> #private::#convert(#private::Returned(#returned).split()));

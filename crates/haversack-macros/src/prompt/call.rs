@@ -82,7 +82,9 @@ pub(crate) fn attribute(kind: Kind, options: TokenStream, item: TokenStream) -> 
         call = deferred(&call, context_name.as_ref(), format_setter.as_ref(), haversack);
     }
     let generics = outliving(&sig.generics, &lifetime);
-    let (ident, format, where_clause) = (&sig.ident, settings.format(), &generics.where_clause);
+    let ident = &sig.ident;
+    let format = settings.format();
+    let where_clause = &generics.where_clause;
     let aliases = context.is_none().then(|| refuse_aliases(&others, haversack));
     let context = context.map_or(quote!(()), |context| context.ty.into_token_stream());
     let (builder, finish) = match kind {
@@ -157,9 +159,11 @@ fn inputs(
 ) -> Inputs {
     let receiver = function.sig.receiver().map(|receiver| lasting_receiver(receiver, lifetime));
     let mut declared: Vec<_> = receiver.into_iter().collect();
-    let (mut bindings, inner) = (TokenStream::new(), local("context"));
+    let mut bindings = TokenStream::new();
+    let inner = local("context");
     let outer = context.map(|context| {
-        let (name, ty) = (name_of(&context.pattern, "ctx"), &context.ty);
+        let name = name_of(&context.pattern, "ctx");
+        let ty = &context.ty;
         declared.push(quote!(#name: &#ty));
         bindings.extend(body::bind_context(context, &inner));
         name
@@ -262,7 +266,8 @@ fn schema(
     if errors.count() > errors_before {
         parameters.clear();
     }
-    let (ident, declarations) = (&sig.ident, parameters::declare(&parameters, haversack));
+    let ident = &sig.ident;
+    let declarations = parameters::declare(&parameters, haversack);
     let summary = format!("Describes the arguments of [`{}()`].", ident.unraw());
     Some(quote! {
         #[doc = #summary]

@@ -41,7 +41,8 @@ pub(crate) fn split(
     signature: &Signature,
     errors: &mut Errors,
 ) -> (Option<ContextParameter>, Vec<PatType>) {
-    let (mut context, mut others) = (None, Vec::new());
+    let mut context = None;
+    let mut others = Vec::new();
     for (at, input) in typed_inputs(signature).enumerate() {
         let (ty, reference) = match bare(&input.ty) {
             Type::Reference(reference) => (&*reference.elem, Some(reference)),

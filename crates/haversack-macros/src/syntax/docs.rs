@@ -37,7 +37,8 @@ impl Docs {
             let description = quote!(::core::concat!(#first #(, "\n", #rest)*).trim_ascii());
             return Some(Self { description, arguments: Vec::new() });
         };
-        let (mut kept, mut arguments) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut arguments = Vec::new();
         for section in sections(&lines) {
             match heading(&section[0].text).map(str::to_lowercase).as_deref() {
                 Some("arguments" | "parameters" | "args") => {
@@ -78,7 +79,9 @@ fn lines(values: &[&Expr]) -> Option<Vec<Line>> {
 
 /// Each section starts with its heading, except perhaps the first.
 fn sections(lines: &[Line]) -> Vec<&[Line]> {
-    let (mut sections, mut start, mut in_code) = (Vec::new(), 0, false);
+    let mut sections = Vec::new();
+    let mut start = 0;
+    let mut in_code = false;
     for (at, line) in lines.iter().enumerate() {
         in_code ^= line.text.trim_start().starts_with("```");
         if !in_code && at > start && heading(&line.text).is_some() {
@@ -103,10 +106,12 @@ fn has_doctest(section: &[Line]) -> bool {
 
 /// Moves the items to `arguments`, and returns the prose around them.
 fn read_list<'a>(lines: &'a [Line], arguments: &mut Vec<ListedArgument>) -> Vec<&'a str> {
-    let (mut prose, mut in_item) = (Vec::new(), false);
+    let mut prose = Vec::new();
+    let mut in_item = false;
     for Line { text, span } in lines {
         if let Some((name, description)) = item(text) {
-            let (name, description) = (name.to_owned(), description.to_owned());
+            let name = name.to_owned();
+            let description = description.to_owned();
             arguments.push(ListedArgument { name, description, span: *span });
             in_item = true;
         } else if let Some(last) = arguments.last_mut().filter(|_| in_item && !text.is_empty()) {

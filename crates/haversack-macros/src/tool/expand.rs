@@ -62,8 +62,9 @@ pub(super) fn implementation(tool: &ToolFunction, host: &Host) -> TokenStream {
     let need = tool.needs().map(|need| (need, host.marker.clone()));
     let generics = with_deps(&host.generics, need, haversack);
     let (generics, _, where_clause) = generics.split_for_impl();
-    let (implementor, context, arguments) =
-        (&host.implementor, local("context"), local("arguments"));
+    let implementor = &host.implementor;
+    let context = local("context");
+    let arguments = local("arguments");
     let (declarations, call, approval) = if tool.is_callable {
         (parameters::declare(&tool.parameters, haversack), call(tool, host), approval(tool, host))
     } else {
@@ -112,7 +113,9 @@ fn inputs(
 ) -> (TokenStream, Vec<TokenStream>) {
     let haversack = &tool.haversack;
     let (mut statements, mut passed) = parameters::take(&tool.parameters, arguments, haversack);
-    let (context, part, marker) = (local("context"), local("part"), &host.marker);
+    let context = local("context");
+    let part = local("part");
+    let marker = &host.marker;
     if let Some(parameter) = &tool.context {
         statements.extend(match tool.needs() {
             Some(ty) => quote! {
@@ -127,10 +130,13 @@ fn inputs(
 }
 
 fn call(tool: &ToolFunction, host: &Host) -> TokenStream {
-    let (context, arguments, value, this) =
-        (local("context"), local("arguments"), local("value"), this());
+    let context = local("context");
+    let arguments = local("arguments");
+    let value = local("value");
+    let this = this();
     let (statements, passed) = inputs(tool, host, &quote!(#arguments));
-    let (callee, passed) = (&host.callee, host.receiver.iter().chain(&passed));
+    let callee = &host.callee;
+    let passed = host.receiver.iter().chain(&passed);
     let haversack = respan(&tool.haversack, tool.returns);
     let returned = respan(&quote!(#value), tool.returns);
     let content = quote_spanned! {tool.returns=>
@@ -153,7 +159,9 @@ fn call(tool: &ToolFunction, host: &Host) -> TokenStream {
 
 fn approval(tool: &ToolFunction, host: &Host) -> Option<TokenStream> {
     let haversack = &tool.haversack;
-    let (context, arguments, this) = (local("context"), local("arguments"), this());
+    let context = local("context");
+    let arguments = local("arguments");
+    let this = this();
     let (statements, passed) = inputs(tool, host, &quote!(::core::clone::Clone::clone(#arguments)));
     let this =
         host.receiver.as_ref().map(|_| quote!(let #this = ::std::sync::Arc::clone(&self.0);));

@@ -33,7 +33,8 @@ pub(crate) fn function_like(input: TokenStream) -> TokenStream {
 
 impl ToolList {
     pub(crate) fn new(items: impl IntoIterator<Item = Expr>, errors: &mut Errors) -> Self {
-        let (mut entries, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let mut entries = Vec::new();
+        let mut seen = std::collections::HashSet::new();
         for item in items {
             entries.push(match ungrouped(&item) {
                 Expr::Path(path) if path.qself.is_none() => {

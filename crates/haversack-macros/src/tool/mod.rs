@@ -43,7 +43,8 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
         tool.settings.push(quote!(.with_idempotent(true)));
     }
     prepare(attrs, sig);
-    let (ident, name) = (&sig.ident, &tool.name);
+    let ident = &sig.ident;
+    let name = &tool.name;
     let implementation = expand::implementation(&tool, &Host::function(ident));
     let marker = marker(vis, ident, name);
     quote!(#errors #function #marker #implementation)

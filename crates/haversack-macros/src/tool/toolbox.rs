@@ -33,7 +33,8 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
     if let Some((path, _)) = &block.trait_ {
         errors.at(path, "`#[toolbox]` belongs on the type's own `impl` block, not on a trait's");
     }
-    let (owner, mut generics) = (block.self_ty.clone(), block.generics.clone());
+    let owner = block.self_ty.clone();
+    let mut generics = block.generics.clone();
     if !generics.params.is_empty() {
         let bound = parse_quote!(#owner: ::core::marker::Send + ::core::marker::Sync + 'static);
         generics.make_where_clause().predicates.push(bound);
@@ -68,7 +69,8 @@ fn method(
         Meta::List(list) => outside_impl(list.tokens.clone(), owner, &this()),
         _ => TokenStream::new(),
     };
-    let (path, handled) = (attribute.path().clone(), format_ident!("{HANDLED}"));
+    let path = attribute.path().clone();
+    let handled = format_ident!("{HANDLED}");
     attribute.meta = parse_quote!(#path(#handled));
 
     let mut signature = function.sig.clone();
@@ -115,7 +117,8 @@ fn implementation(
     generics: &syn::Generics,
     haversack: &TokenStream,
 ) -> TokenStream {
-    let (mut needs, mut aliases) = (Vec::new(), TokenStream::new());
+    let mut needs = Vec::new();
+    let mut aliases = TokenStream::new();
     for (at, Method { tool, host, conditions }) in methods.iter().enumerate() {
         let Some(mut context) = tool.needs() else { continue };
         // A bound cannot have a `#[cfg]`, but an alias that it names can.

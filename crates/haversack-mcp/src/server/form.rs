@@ -1,7 +1,6 @@
 //! A tool's question as a form or a page, and the user's reply as its answer.
 
-use haversack::__private::OpenQuestion;
-use haversack::Schema;
+use haversack::{OpenQuestion, Schema};
 use rmcp::ErrorData;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};

@@ -1,7 +1,6 @@
 //! Answering a client's requests.
 
-use haversack::__private::{OpenQuestion, execute_within};
-use haversack::{CancelToken, Context, Event, ToolCall, ToolOutput, Toolkit};
+use haversack::{CancelToken, Context, Event, OpenQuestion, ToolCall, ToolOutput, Toolkit};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
     GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
@@ -46,7 +45,7 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
         let limits = self.server.settings.limits;
         let token = request.meta.get_progress_token();
         let (queue, mut queued) = mpsc::channel(PROGRESS_QUEUE);
-        let running = execute_within(tools, ctx, call, answered, limits, move |event| {
+        let running = tools.execute_within(ctx, call, answered, limits, move |event| {
             if let Some(made) = token.as_ref().and_then(|token| progress(token, event)) {
                 let _ = queue.try_send(made);
             }

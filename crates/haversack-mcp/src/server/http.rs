@@ -64,7 +64,8 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
         // What is malformed is left for rmcp to refuse.
         let message: Envelope = serde_json::from_slice(&body).unwrap_or_default();
         let session = head.headers.get(SESSION_ID).cloned();
-        let (running, cancel) = (&self.settings.running, CancelToken::new());
+        let running = &self.settings.running;
+        let cancel = CancelToken::new();
         let _registered = session.clone().zip(message.id).map(|key| running.register(key, &cancel));
 
         let request = Request::from_parts(head, Full::new(body));
@@ -91,7 +92,8 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(self.max_request_bytes());
-        let (server, ctx) = (self.clone(), ctx.clone());
+        let server = self.clone();
+        let ctx = ctx.clone();
         let handler = move || {
             let ctx = ctx.clone();
             let context = Box::new(move || ctx.clone());

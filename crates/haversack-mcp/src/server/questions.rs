@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use haversack::__private::OpenQuestion;
-use haversack::{Context, Error, ErrorKind, Result, ToolCall, ToolError, ToolOutput, Toolkit};
+use haversack::{
+    Context, Error, ErrorKind, OpenQuestion, Result, ToolCall, ToolError, ToolOutput, Toolkit,
+};
 use haversack_wire::unique_id;
 use rmcp::ErrorData;
 use rmcp::model::{

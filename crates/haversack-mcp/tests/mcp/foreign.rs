@@ -70,7 +70,8 @@ pub(crate) fn newest_only(request: &Value) -> Value {
         Some("tools/list") => json!({"tools": [tool("modern")]}),
         _ => return error(request, -32601, "Method not found"),
     };
-    (result["resultType"], result["cacheScope"]) = (json!("complete"), json!("private"));
+    result["resultType"] = json!("complete");
+    result["cacheScope"] = json!("private");
     result["ttlMs"] = json!(0);
     json!({"jsonrpc": "2.0", "id": request["id"], "result": result})
 }

@@ -22,7 +22,8 @@ async fn post(url: &str, headers: &str, body: &str) -> (u16, String) {
          content-length: {}\r\n\r\n{body}",
         body.len()
     );
-    let (mut socket, mut response) = (TcpStream::connect(address).await.unwrap(), String::new());
+    let mut socket = TcpStream::connect(address).await.unwrap();
+    let mut response = String::new();
     socket.write_all(request.as_bytes()).await.unwrap();
     soon(socket.read_to_string(&mut response)).await.unwrap();
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
@@ -117,7 +118,8 @@ async fn bad_requests_get_clear_errors() {
 async fn other_hosts_and_origins_are_refused_until_allowed() {
     let server = shop::server(shop::tools());
     let open = server.clone().allow_host("shop.example").allow_origin("https://app.example:443");
-    let (closed, open) = (listen(server).await, listen(open).await);
+    let closed = listen(server).await;
+    let open = listen(open).await;
     let list = request("tools/list", json!({}));
     for (headers, when_closed, when_open) in [
         ("host: localhost", 200, 200),

@@ -10,13 +10,16 @@ use crate::{run, soon, text, toolkit};
 
 pub(crate) fn strict() -> Limits {
     let mut limits = Limits::default();
-    (limits.event_bytes, limits.argument_bytes, limits.tool_result_bytes) = (10_000, 2000, 1000);
+    limits.event_bytes = 10_000;
+    limits.argument_bytes = 2000;
+    limits.tool_result_bytes = 1000;
     limits
 }
 
 pub(crate) fn lavish() -> Limits {
     let mut limits = Limits::default();
-    (limits.event_bytes, limits.argument_bytes) = (usize::MAX, usize::MAX);
+    limits.event_bytes = usize::MAX;
+    limits.argument_bytes = usize::MAX;
     limits.tool_result_bytes = usize::MAX;
     limits
 }
@@ -44,7 +47,8 @@ async fn a_client_refuses_a_message_over_its_limit() {
 
 #[tokio::test]
 async fn a_server_holds_results_arguments_and_requests_to_its_limits() {
-    let (http, stdio) = (http_shop(strict()).await, child().env(ROLE, "strict shop"));
+    let http = http_shop(strict()).await;
+    let stdio = child().env(ROLE, "strict shop");
     for client in [http.await.unwrap(), stdio.await.unwrap()] {
         let tools = toolkit(&client).await;
         for (bytes, limit) in [(1500, "1000"), (3000, "2000"), (70_000, "67536")] {

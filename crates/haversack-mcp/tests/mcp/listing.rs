@@ -40,7 +40,8 @@ async fn a_list_without_end_is_an_error() {
 
 #[tokio::test]
 async fn names_that_providers_refuse_are_changed_for_the_model_alone() {
-    let (long_a, long_b) = ("x".repeat(127) + "a", "x".repeat(127) + "b");
+    let long_a = "x".repeat(127) + "a";
+    let long_b = "x".repeat(127) + "b";
     let remote = ["admin/list", "3d", "a.b", "a_b", "a b", "天気", "時間", "", &long_a, &long_b];
     let (_server, client) = connect(remote.map(tool).into(), mirror).await;
 

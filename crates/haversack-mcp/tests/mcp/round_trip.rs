@@ -50,6 +50,20 @@ async fn a_deferred_remote_tool_is_found_and_run() {
 }
 
 #[tokio::test]
+async fn an_agent_lists_the_tools_of_the_client_in_its_deps() {
+    #[haversack::agent(tools = [..ctx.deps.tools().prefix("shop_").await?])]
+    fn shopper(ctx: Context<haversack_mcp::Client>) -> &'static str {
+        "Shop."
+    }
+    for client in clients().await {
+        let script = ScriptedModel::new().call("shop_who_am_i", json!({})).text("Done.");
+        let run = shopper().model(script).run(&Context::new(client), "Who?").await.unwrap();
+        let mut results = run.messages().iter().flat_map(|message| message.results());
+        assert_eq!(results.next().unwrap().text(), "a1");
+    }
+}
+
+#[tokio::test]
 async fn remote_tools_run_beside_local_ones() {
     for client in clients().await {
         assert_eq!(client.instructions(), Some("Be brief."));
@@ -134,7 +148,8 @@ async fn a_served_call_that_needs_approval_does_not_run() {
 #[tokio::test]
 async fn a_remote_tool_can_be_made_to_wait_for_approval() {
     let [client, _] = clients().await;
-    let (direct, shop) = (toolkit(&client).await, client.tools().await.unwrap());
+    let direct = toolkit(&client).await;
+    let shop = client.tools().await.unwrap();
     let shop = shop.into_iter().map(|tool| tool.with_approval(|_| true)).collect();
     let script = ScriptedModel::new().call("refund", json!({"amount": 5})).text("Done.");
     let ctx = context(shop, &script);
@@ -170,7 +185,8 @@ async fn dropping_a_call_stops_the_servers_tool() {
 #[tokio::test]
 async fn cancelling_a_run_stops_the_servers_tools() {
     for client in clients().await {
-        let (direct, token) = (toolkit(&client).await, CancelToken::new());
+        let direct = toolkit(&client).await;
+        let token = CancelToken::new();
         let twice = ScriptedReply::new().call("wait", json!({})).call("wait", json!({}));
         let ctx = context(client.tools().await.unwrap(), &ScriptedModel::new().reply(twice));
         let cancel = async {

@@ -139,7 +139,8 @@ async fn a_child_that_dies_fails_its_calls_and_is_started_again_once() {
 async fn a_child_lives_as_long_as_its_tools_or_until_it_is_closed() {
     let entry = |process: Value| std::path::PathBuf::from(format!("/proc/{}", process["id"]));
     let client = child().await.unwrap();
-    let (process, tools) = (entry(process_of(&client).await), toolkit(&client).await);
+    let process = entry(process_of(&client).await);
+    let tools = toolkit(&client).await;
     drop(client);
     assert_eq!(text(&tools, "who_am_i", json!({})).await, "a1");
     drop(tools);
@@ -151,7 +152,8 @@ async fn a_child_lives_as_long_as_its_tools_or_until_it_is_closed() {
     .await;
 
     let client = child().await.unwrap();
-    let (process, tools) = (entry(process_of(&client).await), toolkit(&client).await);
+    let process = entry(process_of(&client).await);
+    let tools = toolkit(&client).await;
     assert!(process.exists());
     soon(client.close()).await;
     assert!(!process.exists());

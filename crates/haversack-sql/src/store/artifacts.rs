@@ -22,7 +22,8 @@ const SETTLE_OBJECT: &str = "DELETE FROM {prefix}loose_objects WHERE object = $1
 const LONGEST_UPLOAD: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn read_info(row: &mut Row) -> Result<ArtifactInfo> {
-    let (name, mime_type) = (take_text(row, 0)?, take_text(row, 2)?);
+    let name = take_text(row, 0)?;
+    let mime_type = take_text(row, 2)?;
     Ok(ArtifactInfo::new(name, row.take(1)?, mime_type, row.take(3)?, take_time(row, 4)?))
 }
 

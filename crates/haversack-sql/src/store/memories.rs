@@ -5,7 +5,7 @@
 
 use std::time::UNIX_EPOCH;
 
-use haversack::__private::{query_terms, rarity, weighted_terms};
+use haversack::store::ranking::{query_terms, rarity, weighted_terms};
 use haversack::store::{Embedding, Memory, MemoryMatches, MemoryQuery};
 use haversack_wire::Result;
 

@@ -4,8 +4,9 @@ use futures_util::{StreamExt, TryStreamExt};
 use haversack::store::Journal;
 use haversack::{Decision, ErrorKind, Event, Followed, Input, Result, Sessions};
 use haversack_testkit::backend::Backend;
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Pick as _, seeded};
 use haversack_testkit::test_on;
+use rand::RngExt as _;
 use serde_json::{Value, json};
 
 use crate::chat::{chat, clerk, context, lines, question, questions, store, twin};
@@ -20,13 +21,13 @@ test_on!([memory, sqlite, postgres]: [
 #[tokio::test]
 async fn a_session_reads_as_it_would_without_them() -> Result<()> {
     for seed in 0..3 {
-        let mut random = Random::new(seed);
+        let mut random = seeded(seed);
         let sessions = Sessions::in_memory();
         let ctx = context(&sessions, "s");
         let id = ctx.session();
         let mut standing = Vec::new();
         for round in 0..8 {
-            let turns = round * 100..round * 100 + 5 + random.below(30);
+            let turns = round * 100..round * 100 + 5 + random.random_range(0..30);
             chat(&ctx, turns.clone()).await?;
             standing.extend(turns);
 
@@ -34,8 +35,8 @@ async fn a_session_reads_as_it_would_without_them() -> Result<()> {
             let again = clerk().run(&ctx, question(known)).await?;
             assert_eq!(again.text(), format!("Done: p{known}"), "seed {seed}");
 
-            if random.below(2) == 0 {
-                let undone = standing.split_off(1 + random.below(standing.len() - 1));
+            if random.random_bool(0.5) {
+                let undone = standing.split_off(1 + random.random_range(0..standing.len() - 1));
                 let [first, last] = [undone[0], undone[undone.len() - 1]].map(|n| format!("m{n}"));
                 assert_eq!(sessions.rewind(id, &first).await?.calls.len(), undone.len());
                 let page = format!("p{}", standing[standing.len() - 1]);
@@ -49,7 +50,7 @@ async fn a_session_reads_as_it_would_without_them() -> Result<()> {
             let expected: Vec<_> = standing.iter().map(|number| format!("m{number}")).collect();
             assert_eq!(questions(&plain.events), expected, "seed {seed}");
             assert_eq!(
-                paged(&sessions, id, 1 + random.below(9)).await?,
+                paged(&sessions, id, 1 + random.random_range(0..9)).await?,
                 plain.events,
                 "seed {seed}"
             );

@@ -129,7 +129,9 @@ fn compact_into(out: &mut String, json: &str) {
     if json.starts_with('"') {
         return out.push_str(json);
     }
-    let (mut start, mut in_string, mut escaped) = (0, false, false);
+    let mut start = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, byte) in json.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,

@@ -68,7 +68,9 @@ impl Repeat {
 
     /// The text of `event`, if all else in it is as remembered.
     pub(crate) fn text<'e>(&self, event: &'e str) -> Option<Cow<'e, str>> {
-        let (mut rest, mut from, mut found) = (event, 0, None);
+        let mut rest = event;
+        let mut from = 0;
+        let mut found = None;
         for (place, gap) in &self.gaps {
             rest = rest.strip_prefix(self.event.get(from..place.start)?)?;
             let len = match gap {
@@ -85,7 +87,8 @@ impl Repeat {
                 },
                 Gap::Spaces => rest.bytes().take_while(|byte| *byte == b' ').count(),
             };
-            (rest, from) = (&rest[len..], place.end);
+            rest = &rest[len..];
+            from = place.end;
         }
         let (start, len, is_plain) = found.filter(|_| rest == &self.event[from..])?;
         if is_plain {
@@ -104,7 +107,8 @@ fn place(event: &str, piece: &str) -> Option<Range<usize>> {
 
 /// The bytes before the quote that closes a string, and whether they need no decoding.
 fn string_len(json: &str) -> Option<(usize, bool)> {
-    let (mut len, mut is_plain) = (0, true);
+    let mut len = 0;
+    let mut is_plain = true;
     loop {
         match json.as_bytes().get(len)? {
             b'"' => return Some((len, is_plain)),

@@ -55,7 +55,9 @@ impl<D> WholeCharacters<D> {
                 next += ESCAPE_BYTES;
                 continue;
             }
-            let (before, escape, after) = (&json[..at], &json[at..next], &json[next..]);
+            let before = &json[..at];
+            let escape = &json[at..next];
+            let after = &json[next..];
             mended.push_str(&json[copied..at]);
             copied = next;
             if is_first && is_delta && after.starts_with('"') && ended.len() < MOST_WAITING {

@@ -65,7 +65,8 @@ impl JsonWriter<'_> {
         let kept = history.take_written().and_then(|kept| kept.downcast::<Written<S>>().ok());
         let mut written = kept.filter(|kept| kept.form.fits(call, options)).unwrap_or_else(|| {
             let Call { model, provider, vendor, protocol, .. } = *call;
-            let (model, provider) = (model.to_owned(), provider.to_owned());
+            let model = model.to_owned();
+            let provider = provider.to_owned();
             let form = Form { model, provider, vendor, quirks: *call.quirks, protocol, options };
             Box::new(Written { form, messages: 0, section: Arc::default(), state: S::default() })
         });

@@ -23,6 +23,7 @@ const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 ///
 /// # Errors
 /// [`ErrorKind::Config`], if TLS cannot be set up or a proxy's variable is wrong.
+#[cfg_attr(not(feature = "reqwest-0-13"), allow(unreachable_pub))]
 pub fn client_builder() -> Result<ClientBuilder> {
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls::config().map_err(no_client)?)

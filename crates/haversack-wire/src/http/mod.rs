@@ -25,6 +25,7 @@ mod sse;
 mod tls;
 mod upload;
 
+#[cfg_attr(not(feature = "reqwest-0-13"), allow(unreachable_pub, unused_imports))]
 pub use client::client_builder;
 pub(crate) use clock::Pace;
 pub(crate) use endpoint::Endpoint;

@@ -148,7 +148,6 @@ impl History {
     }
 
     /// The history, with `results` as the source of its [`open_results`](Self::open_results).
-    #[doc(hidden)]
     #[must_use]
     pub fn with_open_results(self, results: Arc<dyn OpenResults>) -> Self {
         Self(self.0, Some(results))

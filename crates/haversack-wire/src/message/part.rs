@@ -151,7 +151,9 @@ struct OriginFields {
 impl Origin {
     /// A model of a provider, reached by a protocol.
     pub fn new(provider: &str, protocol: &str, model: &str) -> Self {
-        let (provider, protocol, model) = (provider.into(), protocol.into(), model.into());
+        let provider = provider.into();
+        let protocol = protocol.into();
+        let model = model.into();
         Self(Arc::new(OriginFields { provider, protocol, model }))
     }
 
@@ -234,7 +236,6 @@ impl Content {
     }
 
     /// The bytes of text and of inline media.
-    #[doc(hidden)]
     pub fn byte_len(&self) -> usize {
         let len = |part: &Part| match part.kind() {
             PartKind::Text(text) => text.len(),

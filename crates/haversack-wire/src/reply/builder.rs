@@ -56,7 +56,6 @@ impl ReplyBuilder {
     }
 
     /// An empty reply to `request`, whose pieces also go to `sink`.
-    #[doc(hidden)]
     pub fn with_sink(request: &Request, sink: Option<ChunkSink>) -> Self {
         Self {
             drafts: Vec::new(),

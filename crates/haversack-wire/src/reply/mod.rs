@@ -42,7 +42,6 @@ pub enum FinishReason {
 
 impl FinishReason {
     /// Whether the provider has only paused, and goes on when its reply is sent back.
-    #[doc(hidden)]
     pub fn is_pause(&self) -> bool {
         matches!(self, Self::Other(why) if why == "pause_turn")
     }

@@ -17,7 +17,8 @@ impl Request {
         let strict_tools = self.tools.iter().filter(|tool| tool.strict() == Some(true));
         let tools = strict_tools.clone().map(|tool| tool.schema_in(Dialect::Anthropic));
         let output = self.output.iter().filter(|output| output.mode != OutputMode::Json);
-        let (mut optional_fields, mut unions) = (0, 0);
+        let mut optional_fields = 0;
+        let mut unions = 0;
         for schema in tools.chain(output.map(|output| output.schema_in(Dialect::Anthropic))) {
             let schema = schema?;
             optional_fields += schema.optional_fields();

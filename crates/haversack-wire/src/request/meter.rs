@@ -7,7 +7,6 @@ use crate::money::{Payer, Price};
 
 impl Request {
     /// Charges each attempt at this request, or at a clone of it, to `payer`.
-    #[doc(hidden)]
     pub fn set_payer(&mut self, payer: Arc<dyn Payer>) {
         self.payer = Some(payer);
     }

@@ -73,7 +73,6 @@ pub struct Request {
     /// Whether the caller wants the reply as it is written.
     pub stream: bool,
     /// The answer is parsed, by `output` or otherwise, so the reply's text must hold nothing else.
-    #[doc(hidden)]
     pub is_parsed: bool,
     /// The provider has refused to summarise the model's thoughts.
     pub(crate) forgoes_summary: bool,

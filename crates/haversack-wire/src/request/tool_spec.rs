@@ -156,7 +156,6 @@ impl ToolSpec {
     ///
     /// # Errors
     /// [`ErrorKind::Config`], with the tool's name and the reason.
-    #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
         let Some(fault) = self.schema().fault() else { return Ok(()) };
         let message = format!("the schema of tool `{}` is not usable: {fault}", self.name());

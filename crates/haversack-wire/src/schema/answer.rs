@@ -30,7 +30,6 @@ impl Schema {
     ///
     /// # Errors
     /// What is wrong, in words that the model can act on.
-    #[doc(hidden)]
     pub fn read_answer(&self, text: &str, limits: &Limits) -> Result<Value, SchemaError> {
         match self.find_answer(text, limits) {
             Found::Answer(value) => Ok(value),

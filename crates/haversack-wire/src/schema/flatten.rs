@@ -40,7 +40,9 @@ pub(super) fn flatten(
     allowance: &mut Allowance,
     mut may_open: impl FnMut(&str) -> bool,
 ) -> Option<Node> {
-    let (mut merged, mut unions, mut opened) = (Node::new(), Vec::new(), HashSet::new());
+    let mut merged = Node::new();
+    let mut unions = Vec::new();
+    let mut opened = HashSet::new();
     let mut branches_overlap = false;
     let mut parts = VecDeque::from([node.clone()]);
     while let Some(mut part) = parts.pop_front() {
@@ -120,7 +122,8 @@ fn also(schema: &mut Value, more: Value) {
 }
 
 fn common_types(old: &Value, new: &Value) -> Option<Value> {
-    let (old, new) = (one_or_many(Some(old)), one_or_many(Some(new)));
+    let old = one_or_many(Some(old));
+    let new = one_or_many(Some(new));
     let allows = |types: &[Value], kind: &Value| {
         types.iter().any(|other| other == kind || (other == "number" && kind == "integer"))
     };

@@ -211,7 +211,6 @@ impl Schema {
     }
 
     /// Whether [`Schema::for_model`] is a wrapper.
-    #[doc(hidden)]
     pub fn is_wrapped(&self) -> bool {
         self.inner.wrapped.is_some()
     }

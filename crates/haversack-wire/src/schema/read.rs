@@ -63,7 +63,6 @@ impl Schema {
     ///
     /// # Errors
     /// What is wrong, in words that the model can act on.
-    #[doc(hidden)]
     pub fn read_call(
         &self,
         call: &ToolCall,
@@ -74,7 +73,6 @@ impl Schema {
     }
 
     /// `call` with the arguments that a model would write for `value`.
-    #[doc(hidden)]
     pub fn with_value(&self, call: &ToolCall, value: &Value) -> ToolCall {
         let json = match self.is_wrapped() {
             true => format!(r#"{{"{WRAPPER_FIELD}":{value}}}"#),
@@ -87,7 +85,6 @@ impl Schema {
     ///
     /// # Errors
     /// What is wrong and where, in words that the model can act on.
-    #[doc(hidden)]
     pub fn deserialize<T: DeserializeOwned>(value: Value) -> Result<T, SchemaError> {
         serde_path_to_error::deserialize(value).map_err(|error| SchemaError::from_serde(&error))
     }

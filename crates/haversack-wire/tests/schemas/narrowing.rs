@@ -11,7 +11,8 @@ fn with_x(field: Value) -> Schema {
 
 /// Checks that `value` passes `field`, and each rewrite that is not strict.
 async fn allows(field: Value, value: Value) {
-    let (schema, value) = (with_x(field), json!({"x": value}));
+    let schema = with_x(field);
+    let value = json!({"x": value});
     read(&schema, &value).unwrap_or_else(|problem| panic!("{schema:?}: {problem}"));
     for target in [OPENAI_PLAIN, GEMINI, COMPATIBLE] {
         let rewritten = Schema::new(sent(target, &schema).await.unwrap().0).unwrap();
@@ -46,7 +47,8 @@ fn a_constant_list_that_holds_null_is_not_null() {
 
 #[tokio::test]
 async fn a_pattern_that_a_provider_lacks_rules_nothing_out() {
-    let (upper, lower) = (json!({"pattern": r"^\p{Lu}"}), json!({"pattern": r"^\p{Ll}"}));
+    let upper = json!({"pattern": r"^\p{Lu}"});
+    let lower = json!({"pattern": r"^\p{Ll}"});
     allows(json!({"not": upper}), json!("a")).await;
     allows(json!({"oneOf": [upper, lower]}), json!("a")).await;
     allows(json!({"if": upper, "then": {"minLength": 2}}), json!("a")).await;

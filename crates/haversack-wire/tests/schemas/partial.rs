@@ -45,7 +45,8 @@ fn wherever_the_text_is_cut_the_value_grows_towards_the_whole() {
         };
         let text: Vec<char> =
             format!("Sure:\n```json\n{json}\n```\nDone {{\"x\": 1}}").chars().collect();
-        let (mut partial, mut before) = (reader(), None);
+        let mut partial = reader();
+        let mut before = None;
         for piece in text.chunks(size) {
             let has_grown = partial.push(&String::from_iter(piece));
             let now = partial.value().cloned();

@@ -89,7 +89,8 @@ fn deserializing_names_the_path() {
 
 #[test]
 fn limits_are_kept_and_messages_stay_short() {
-    let (schema, mut limits) = (Schema::of::<Nest>(), Limits::default());
+    let schema = Schema::of::<Nest>();
+    let mut limits = Limits::default();
     let nested = |depth| format!(r#"{{"value":{}{}}}"#, "[".repeat(depth), "]".repeat(depth));
     schema.read(&nested(63), &limits).unwrap();
     for depth in [64, 100_000] {

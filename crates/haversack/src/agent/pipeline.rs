@@ -92,9 +92,11 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
         self,
         next: Pipeline<Need, Next>,
     ) -> Pipeline<In, Next> {
-        let (first, second) = (self.stages, next.stages);
+        let first = self.stages;
+        let second = next.stages;
         let stages: Arc<Stages<In, Next>> = Arc::new(move |ctx| {
-            let (running, second) = (first(ctx), second.clone());
+            let running = first(ctx);
+            let second = second.clone();
             Box::pin(async move {
                 let fed = Need::feed(&running.await?, Seal);
                 second(fed).await
@@ -116,7 +118,8 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
         self.saved.push(key.clone());
         let unsaved = self.stages;
         self.stages = Arc::new(move |ctx| {
-            let (unsaved, key) = (unsaved.clone(), key.clone());
+            let unsaved = unsaved.clone();
+            let key = key.clone();
             Box::pin(async move {
                 let mut input = to_json(&*ctx.deps)?;
                 input.sort_all_objects();
@@ -169,7 +172,8 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     ) -> Pipeline<D, Out> {
         let output = Arc::new(output);
         Pipeline::from_fn(move |ctx| {
-            let (run, output) = (self.run(&ctx, input(&ctx)), output.clone());
+            let run = self.run(&ctx, input(&ctx));
+            let output = output.clone();
             async move {
                 let run = run.await?;
                 Ok(output(&ctx, run.parse()?))

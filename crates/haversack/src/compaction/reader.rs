@@ -81,7 +81,8 @@ async fn original(ctx: &Context, shelved: Shelved) -> Result<Option<ToolResult>,
 
 fn page_of(text: &str, from: usize, bytes: usize) -> String {
     let page = clipped(&text[from..], bytes);
-    let (to, all) = (from + page.len(), text.len());
+    let to = from + page.len();
+    let all = text.len();
     match (from, to == all) {
         (0, true) => page.to_owned(),
         (_, true) => format!("{page}\n[Bytes {from} to {to}, which is the end.]"),

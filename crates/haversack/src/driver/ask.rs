@@ -184,7 +184,8 @@ impl Driver {
     }
 
     pub(super) fn request(&self) -> Result<Request> {
-        let (snapshot, env) = (&self.conversation.snapshot, &self.ctx.env);
+        let snapshot = &self.conversation.snapshot;
+        let env = &self.ctx.env;
         let format = &self.conversation.options.format;
         let mut request = Request::new(Arc::default(), snapshot.state.history().clone());
         request.instructions = snapshot.instructions();

@@ -22,7 +22,8 @@ pub(super) struct Claim<'a> {
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        let (executor, index) = (self.executor, self.index);
+        let executor = self.executor;
+        let index = self.index;
         if let Some(stage) = self.before.take() {
             executor.note(index, CallFact::Withdrawn(stage), &Recorded::default());
         }

@@ -64,7 +64,8 @@ impl Options {
             Some(token) => token.cancelled().await,
             None => std::future::pending().await,
         };
-        let (cancelled, stopped) = (of(self.cancel.clone()), of(self.stop.clone()));
+        let cancelled = of(self.cancel.clone());
+        let stopped = of(self.stop.clone());
         async {
             tokio::select! {
                 () = cancelled => {}

@@ -25,7 +25,9 @@ impl Driver {
         };
         let open = batch.tail.read(Clone::clone);
         let mut waiting = open.waiting();
-        let (mut facts, mut withdrawals, mut gates) = (Vec::new(), Vec::new(), Vec::new());
+        let mut facts = Vec::new();
+        let mut withdrawals = Vec::new();
+        let mut gates = Vec::new();
         for decision in decisions {
             let at = waiting.iter().position(|call| call.shown().id() == decision.call_id());
             let call = waiting.swap_remove(at.ok_or_else(|| not_pending(decision))?);

@@ -166,7 +166,8 @@ impl Executor<'_> {
                 if !matches!(open.stage, Stage::Suspended(_) | Stage::Answered(_)) {
                     self.control.events.emit(|| Event::ToolStart { call: call.clone() });
                 }
-                let (tail, outlet) = (batch.tail.clone(), self.outlet.clone());
+                let tail = batch.tail.clone();
+                let outlet = self.outlet.clone();
                 invoker.scope.begin_family(Nest {
                     tail,
                     outlet,

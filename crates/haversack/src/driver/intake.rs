@@ -213,7 +213,8 @@ impl Driver {
     fn refuse_unanswered(&self) -> Result<()> {
         let calls = self.conversation.state().open().map(OpenCalls::calls).unwrap_or_default();
         let Some(open) = calls.iter().find(|open| open.finished().is_none()) else { return Ok(()) };
-        let (name, id) = (open.call.name(), open.call.id());
+        let name = open.call.name();
+        let id = open.call.id();
         Err(invalid(format!(
             "the call of `{name}` (id `{id}`) has no result, so nothing was sent; run `execute_tools`, \
              or answer it with `ToolOutput::new`"

@@ -137,7 +137,9 @@ impl Invoker<'_> {
 
     /// `call` has the arguments that the tool gets.
     pub(super) fn run(self, tool: AnyTool, call: ToolCall, arguments: Arguments) -> Invocation {
-        let (ctx, scope, written) = (self.ctx.clone(), self.scope.clone(), self.call.clone());
+        let ctx = self.ctx.clone();
+        let scope = self.scope.clone();
+        let written = self.call.clone();
         let limits = self.conversation.limits(self.ctx);
         self.finish(async move {
             let result = call_tool(&tool, &ctx, &scope, arguments).await;
@@ -164,7 +166,8 @@ impl Invoker<'_> {
     /// Passes an output through the hooks, and attaches what was recorded on the way.
     fn finish(self, ending: impl Future<Output = Ending> + Send + 'static) -> Invocation {
         let hooks = self.conversation.registry.hooks::<AfterTool>();
-        let (ctx, scope) = (self.ctx.clone(), self.scope.clone());
+        let ctx = self.ctx.clone();
+        let scope = self.scope.clone();
         let tool = self.conversation.snapshot.setup.tools.get(self.call.name());
         let spec = tool.map(|tool| tool.definition().spec());
         let traced = ToolSpan::start(&self.conversation.site(&ctx.env), self.call, spec);

@@ -31,7 +31,8 @@ impl Steering<'_> {
             if request.model != before.model || !request.connection.is_same_as(&before.connection) {
                 return Err(clash("model or connection"));
             }
-            (request.model, request.connection) = (after.model.clone(), after.connection.clone());
+            request.model = after.model.clone();
+            request.connection = after.connection.clone();
             let limits = merge(request.limits, before.limits, after.limits);
             request.limits = limits.ok_or_else(|| clash("limits"))?;
         }
@@ -39,7 +40,8 @@ impl Steering<'_> {
     }
 
     fn history(&self, edited: &History) -> Option<History> {
-        let (before, after) = (&self.before.history, &self.after.history);
+        let before = &self.before.history;
+        let after = &self.after.history;
         if edited == before || edited == after {
             return Some(after.clone());
         }
@@ -51,7 +53,8 @@ impl Steering<'_> {
     }
 
     fn tools(&self, edited: &Arc<[ToolSpec]>) -> Result<Arc<[ToolSpec]>> {
-        let (before, after) = (&self.before.tools, &self.after.tools);
+        let before = &self.before.tools;
+        let after = &self.after.tools;
         if Arc::ptr_eq(edited, before) {
             return Ok(after.clone());
         }
@@ -72,7 +75,8 @@ impl Steering<'_> {
 
     /// Goes through JSON, so that a parameter which is added later is merged too.
     fn params(&self, edited: &Params) -> Result<Params> {
-        let (before, after) = (&self.before.params, &self.after.params);
+        let before = &self.before.params;
+        let after = &self.after.params;
         if let Some(whole) = merge(edited, before, after) {
             return Ok(whole.clone());
         }

@@ -22,7 +22,8 @@ impl Conversation {
 impl Driver {
     /// A span for the active agent, or for a call that runs its own tools.
     pub(super) fn agent_span(&self) -> AgentSpan {
-        let (conversation, env) = (&self.conversation, &self.ctx.env);
+        let conversation = &self.conversation;
+        let env = &self.ctx.env;
         if conversation.registry.active.agent.is_none() && !conversation.options.runs_tools {
             return AgentSpan::default();
         }

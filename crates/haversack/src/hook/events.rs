@@ -109,7 +109,8 @@ impl AfterTool {
 
     /// Changes what the model is told, and leaves a failure a failure.
     pub fn set_content(&mut self, content: impl Into<Content>) {
-        let (call, failed) = (self.output.call(), self.output.result().is_error());
+        let call = self.output.call();
+        let failed = self.output.result().is_error();
         let result =
             if failed { ToolResult::failed(call, content) } else { ToolResult::new(call, content) };
         self.output = self.output.clone().with_result(result);

@@ -103,7 +103,8 @@ pub(crate) fn closing(open: &OpenCalls) -> Vec<Fact> {
 }
 
 async fn copy_artifacts(store: &dyn Store, from: &SessionId, to: &SessionId) -> Result<()> {
-    let (from, to) = (Owner::Session(from), Owner::Session(to));
+    let from = Owner::Session(from);
+    let to = Owner::Session(to);
     for info in if_kept(store.list_artifacts(from).await)? {
         let loaded = store.load_artifact(from, &info.name, Some(info.version)).await?;
         if let Some(artifact) = loaded {

@@ -1,4 +1,4 @@
-//! What the macros' expansions and haversack's other crates call. None of it is public API.
+//! What the macros' expansions call. None of it is public API.
 
 mod agent;
 mod context;
@@ -17,10 +17,8 @@ pub use parameter::{
     parameter, schema,
 };
 pub use returned::{AnyReturned, Returned, ToolReturn, input, instructions, tool_value};
-pub use toolkit::{OpenQuestion, ToolCache, execute_within};
+pub use toolkit::ToolCache;
 pub use {schemars, serde};
-
-pub use crate::store::ranking::{query_terms, rarity, weighted_terms};
 
 use haversack_wire::BoxError;
 

@@ -16,7 +16,8 @@ impl<const SLOTS: usize> Names<SLOTS> {
     #[track_caller]
     pub const fn add(&mut self, name: &'static str, clash: &str) {
         let name = name.as_bytes();
-        let (mut hash, mut rest) = (0_usize, name);
+        let mut hash = 0_usize;
+        let mut rest = name;
         while let [byte, others @ ..] = rest {
             hash = hash.wrapping_mul(16_777_619) ^ *byte as usize;
             rest = others;
@@ -35,7 +36,8 @@ const fn same(mut a: &[u8], mut b: &[u8]) -> bool {
         if *x != *y {
             return false;
         }
-        (a, b) = (a_rest, b_rest);
+        a = a_rest;
+        b = b_rest;
     }
     a.is_empty() && b.is_empty()
 }

@@ -130,7 +130,8 @@ impl Model {
         fn is_shared<T: ?Sized>(ours: Option<&Arc<T>>, theirs: Option<&Arc<T>>) -> bool {
             ours.map(|it| Arc::as_ptr(it).addr()) == theirs.map(|it| Arc::as_ptr(it).addr())
         }
-        let (ours, theirs) = (&*self.0, &*other.0);
+        let ours = &*self.0;
+        let theirs = &*other.0;
         let mut fallbacks = ours.fallbacks.iter().zip(&theirs.fallbacks);
         ours.id == theirs.id
             && ours.connection.is_same_as(&theirs.connection)

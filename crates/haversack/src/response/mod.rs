@@ -1,5 +1,6 @@
 //! What a call gives back.
 
+mod alone;
 mod carrier;
 mod execute;
 mod partial;
@@ -13,6 +14,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub use alone::OpenQuestion;
 pub use carrier::Carrier;
 use haversack_wire::{
     Citation, Cost, Error, ErrorKind, FinishReason, History, Message, RawReply, Reply, Result,

@@ -90,7 +90,8 @@ impl PendingState {
         if !self.is_fenced {
             self.give_way(&self.held(keys)).await?;
         }
-        let (facts, own_keys) = (commit.entries.len(), commit.state.len());
+        let facts = commit.entries.len();
+        let own_keys = commit.state.len();
         loop {
             let held = self.held(keys);
             commit.entries.truncate(facts);

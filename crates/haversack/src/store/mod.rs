@@ -14,7 +14,7 @@ mod in_memory;
 mod journal;
 mod memory;
 mod pages;
-pub(crate) mod ranking;
+pub mod ranking;
 mod sessions;
 
 pub use artifact::{Artifact, ArtifactInfo};

@@ -1,6 +1,6 @@
-//! Keyword ranking (BM25), shared with haversack-sql so that every store ranks alike.
+//! Keyword ranking (BM25), with which a [`Store`](super::Store) ranks memories as the others do.
 //!
-//! haversack-sql stores the output of [`weighted_terms`], so a change to it needs a migration there.
+//! A memory scores the sum, over the [`query_terms`], of each term's [`rarity`] times its weight.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use super::memory::{Memory, MemoryMatches, MemoryQuery};
 const LONGEST_TERM: usize = 40;
 const MOST_QUERY_TERMS: usize = 64;
 
-/// Each distinct term of a text, with BM25's weight for how often it occurs there.
+/// Each distinct term of a text, with BM25's weight for how often it occurs there. It is the
+/// same in every release, so it can be stored.
 pub fn weighted_terms(text: &str) -> BTreeMap<String, f64> {
     const SATURATION: f64 = 1.2;
     const LENGTH_EFFECT: f64 = 0.75;
@@ -29,7 +30,8 @@ pub fn weighted_terms(text: &str) -> BTreeMap<String, f64> {
 
 /// The distinct terms of a query. Words such as "the" count only if there are no others.
 pub fn query_terms(text: &str) -> Vec<String> {
-    let (mut common, mut telling) = (Vec::new(), Vec::new());
+    let mut common = Vec::new();
+    let mut telling = Vec::new();
     for term in terms(text) {
         let list = if is_common(&term) { &mut common } else { &mut telling };
         if list.len() < MOST_QUERY_TERMS && !list.contains(&term) {
@@ -47,7 +49,8 @@ pub fn rarity(holding: u64, total: u64) -> f64 {
 /// Answers a query by reading every memory.
 pub(super) fn scan(memories: &[Memory], query: &MemoryQuery) -> MemoryMatches {
     let weights: Vec<_> = memories.iter().map(|memory| weighted_terms(&memory.text)).collect();
-    let (terms, mut scores) = (query_terms(&query.text), vec![0.0; memories.len()]);
+    let terms = query_terms(&query.text);
+    let mut scores = vec![0.0; memories.len()];
     let mut highest = 0.0;
     for term in &terms {
         let holding = weights.iter().filter(|weights| weights.contains_key(term)).count();

@@ -111,8 +111,9 @@ impl Provider for ScriptedModel {
 
     fn capabilities(&self, _: &Request) -> Capabilities {
         let mut capabilities = Capabilities::default();
-        (capabilities.native_output, capabilities.json_mode, capabilities.forced_tool_choice) =
-            (true, true, true);
+        capabilities.native_output = true;
+        capabilities.json_mode = true;
+        capabilities.forced_tool_choice = true;
         capabilities
     }
 }

@@ -63,7 +63,8 @@ impl ChatSpan {
     /// `sink`, with the arrival of its first chunk timed.
     pub(crate) fn timed(&self, sink: ChunkSink) -> ChunkSink {
         let Some((_, first_chunk)) = self.0.as_deref() else { return sink };
-        let (start, first_chunk) = (Instant::now(), first_chunk.clone());
+        let start = Instant::now();
+        let first_chunk = first_chunk.clone();
         Arc::new(move |chunk| {
             first_chunk.get_or_init(|| start.elapsed());
             sink(chunk);

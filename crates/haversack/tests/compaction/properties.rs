@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use haversack::serde_json::json;
 use haversack::testing::ScriptedReply;
 use haversack::{Agent, Context, Error, ErrorKind, History, Message, Sessions, tool, tools};
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Pick as _, seeded};
+use rand::RngExt as _;
 
 use crate::reader::*;
 
@@ -16,20 +17,23 @@ fn sized(bytes: usize, salt: usize) -> String {
 }
 
 fn agent(seed: u64) -> (Agent, haversack::testing::ScriptedModel) {
-    let random = Mutex::new(Random::new(seed));
+    let random = Mutex::new(seeded(seed));
     let script = within(WINDOW, move |request| {
         let random = &mut *random.lock().unwrap();
         let reply = ScriptedReply::new().text("Aye. ".repeat(random.pick(&[1, 1, 50, 700])));
         let stored = ids(&request.history);
-        match random.below(12) {
+        match random.random_range(0..12) {
             0 => reply.error(Error::new(ErrorKind::Server, "down")),
             1 | 2 => reply,
             3 | 4 if !stored.is_empty() => {
-                reply.call(READER, json!({"id": stored[random.below(stored.len())]}))
+                reply.call(READER, json!({"id": stored[random.random_range(0..stored.len())]}))
             }
             _ => (0..=random.pick(&[0, 0, 1, 6])).fold(reply, |reply, _| {
                 let bytes = random.pick(&[0, 200, 2_000, 5_000, 40_000, 100_000]);
-                reply.call("sized", json!({"bytes": bytes, "salt": random.below(1_000_000)}))
+                reply.call(
+                    "sized",
+                    json!({"bytes": bytes, "salt": random.random_range(0..1_000_000)}),
+                )
             }),
         }
     });

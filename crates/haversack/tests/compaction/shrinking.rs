@@ -102,7 +102,8 @@ async fn the_providers_count_decides_and_not_the_estimate() {
         let reply = |tokens| ScriptedReply::new().text(page(1)).usage(tokens, 0);
         let script =
             ScriptedModel::new().reply(reply(100)).reply(reply(counted)).text(SUMMARY).text("Yes.");
-        let (agent, ctx) = (Agent::new("talker").model(known(&script)), Context::new(()));
+        let agent = Agent::new("talker").model(known(&script));
+        let ctx = Context::new(());
         let run = agent.run(&ctx, "One").await.unwrap().resume(&ctx, "Two").await.unwrap();
         run.resume(&ctx, "Three").await.unwrap();
         summaries(&script).len()

@@ -194,7 +194,8 @@ async fn format_hooks_and_spare_tools_are_options() {
         "Count."
     }
     let script = ScriptedModel::new().text(r#"{"value": [1, 2]}"#).text("3");
-    let (ctx, lister): (_, Agent<Project, Vec<u8>>) = (project(&script), lister());
+    let ctx = project(&script);
+    let lister: Agent<Project, Vec<u8>> = lister();
     assert_eq!(lister.run(&ctx, "Go").await.unwrap().parse().unwrap(), [1, 2]);
     assert_eq!(script.requests()[0].history.last().unwrap().text(), "From u1");
     assert!(script.requests()[0].tools.is_empty());

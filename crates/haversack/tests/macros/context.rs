@@ -139,7 +139,8 @@ struct App {
 }
 
 fn app(name: &'static str) -> Context<App> {
-    let (user, db) = (User(name), Arc::new(Db(3)));
+    let user = User(name);
+    let db = Arc::new(Db(3));
     Context::new(App { user, db, outbox: Outbox::default(), region: "eu" })
 }
 

@@ -119,7 +119,9 @@ fn options_set_the_definition() {
     let options = |tool: &ToolDefinition| {
         (tool.spec().strict(), tool.timeout(), tool.is_sequential(), tool.is_idempotent())
     };
-    let (all, computed, none) = (definition(all {}), definition(computed {}), definition(none {}));
+    let all = definition(all {});
+    let computed = definition(computed {});
+    let none = definition(none {});
     assert_eq!((all.name(), all.description()), ("look-up", "Looks."));
     assert_eq!(options(&all), (Some(true), Some(Duration::from_millis(1500)), true, true));
     assert_eq!(computed.description(), "Waits 7s.");

@@ -80,7 +80,8 @@ fn names<D: Send + Sync + 'static>(tools: &Toolkit<D>) -> Vec<&str> {
 
 #[test]
 fn a_list_keeps_the_order_of_paths_values_and_splices() {
-    let (one, kit): (_, Toolkit<User>) = (named("one"), tools![named("kit")]);
+    let one = named("one");
+    let kit: Toolkit<User> = tools![named("kit")];
     let tools: Toolkit<User> = tools![
         search::search,
         browse,
@@ -110,7 +111,8 @@ async fn a_clash_that_shows_only_at_run_time_fails_before_anything_is_sent() {
 
 #[tokio::test]
 async fn methods_share_their_value_and_get_the_context() {
-    let (ctx, calendar) = (Context::new(User("u1")), Arc::new(Calendar::default()));
+    let ctx = Context::new(User("u1"));
+    let calendar = Arc::new(Calendar::default());
     let tools: Toolkit<User> = tools![..calendar.clone()];
     assert_eq!(tools.definitions().next().unwrap().description(), "Add an event.");
 

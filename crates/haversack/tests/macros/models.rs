@@ -131,7 +131,8 @@ fn print_model_from_env() {
 
 #[test]
 fn from_env_takes_the_named_model_then_a_key() {
-    let (named, anthropic) = (("HAVERSACK_MODEL", "ollama/llama3.2"), ("ANTHROPIC_API_KEY", "k"));
+    let named = ("HAVERSACK_MODEL", "ollama/llama3.2");
+    let anthropic = ("ANTHROPIC_API_KEY", "k");
     assert_eq!(choice(&[named, anthropic]), "ollama/llama3.2");
     assert!(
         choice(&[anthropic, ("HAVERSACK_MODEL", ""), ("OPENAI_API_KEY", "")])

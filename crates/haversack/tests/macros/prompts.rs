@@ -107,7 +107,8 @@ async fn the_body_runs_once_when_the_call_is_awaited() {
         query.to_owned()
     }
     let script = saying("Yes");
-    let (ctx, query) = (reader().with_model(&script), String::from("Open?"));
+    let ctx = reader().with_model(&script);
+    let query = String::from("Open?");
     let call = ask(&ctx, &query);
     assert_eq!(ctx.deps.asked.get(), 0);
 

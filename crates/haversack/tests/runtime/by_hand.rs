@@ -31,7 +31,8 @@ impl Tool for Pay {
 
 #[tokio::test]
 async fn whether_a_call_needs_approval_may_be_looked_up() {
-    let (agent, ctx) = (Agent::new("payer").tools(tools![..Pay]), Context::new(()));
+    let agent = Agent::new("payer").tools(tools![..Pay]);
+    let ctx = Context::new(());
     let run = || agent.run(&ctx, "Pay.").model(script(&[&["pay"]]));
     assert_eq!(run().await.unwrap().pending_approvals().len(), 1);
     ctx.state().set("user:trusts", true).await.unwrap();
@@ -64,7 +65,8 @@ async fn halt(ctx: Context) {
 
 #[tokio::test]
 async fn an_output_that_steered_another_run_is_refused_and_nothing_is_lost() {
-    let (ctx, toolkit) = (Context::new(()).with_model(script(&[&["halt"]])), tools![halt]);
+    let ctx = Context::new(()).with_model(script(&[&["halt"]]));
+    let toolkit = tools![halt];
     let response = Call::with_context(&ctx, "Go.").tools(toolkit.clone()).await.unwrap();
     let foreign = toolkit.execute(&ctx, &response.tool_calls()[0]).await;
     assert_eq!(response.set_output(foreign.clone()).unwrap_err().kind(), ErrorKind::InvalidInput);

@@ -124,7 +124,8 @@ async fn a_session_and_a_configuration_reach_the_prompt() {
         verbose: bool,
     }
     let configured = Agent::<Config>::new("configured").instructions_fn(|ctx| async move {
-        let (config, so_far) = (&ctx.deps, ctx.run().messages().len());
+        let config = &ctx.deps;
+        let so_far = ctx.run().messages().len();
         let detail = if config.verbose { " Explain." } else { "" };
         Ok(format!("{}, {so_far} so far: up to {}.{detail}", config.session, config.max_results))
     });

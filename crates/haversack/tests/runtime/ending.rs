@@ -59,7 +59,8 @@ fn all() -> Toolkit<Probe> {
 /// Runs one reply's calls by hand and as an agent, and checks that each then ends without another
 /// request and can go on later.
 async fn ended_by(calls: &[&str]) -> [(ContextResponse<Probe>, Context<Probe>); 2] {
-    let (by_hand, by_agent) = (script(&[calls]), script(&[calls]));
+    let by_hand = script(&[calls]);
+    let by_agent = script(&[calls]);
     let ctx = probe(&by_hand);
     let mut response = Call::with_context(&ctx, "Go").tools(all()).await.unwrap();
     while !response.tool_calls().is_empty() {
@@ -165,7 +166,8 @@ async fn a_cancelled_run_keeps_its_history_and_goes_on() {
 
 #[tokio::test]
 async fn cancelling_ends_the_hand_written_loop() {
-    let (ctx, token) = (probe(&script(&[&["endless"]])), CancelToken::new());
+    let ctx = probe(&script(&[&["endless"]]));
+    let token = CancelToken::new();
     let response = Call::with_context(&ctx, "Go").tools(all()).cancel_on(&token).await.unwrap();
     let (outputs, ()) = tokio::join!(response.execute_tools(&ctx), async { token.cancel() });
     assert_eq!(outputs[0].status(), ToolStatus::Cancelled);
@@ -192,7 +194,8 @@ async fn cancelling_interrupts_a_request() {
 
 #[tokio::test]
 async fn a_cancelled_stream_ends_with_its_outcome() {
-    let (ctx, token) = (probe(&script(&[&["endless"]])), CancelToken::new());
+    let ctx = probe(&script(&[&["endless"]]));
+    let token = CancelToken::new();
     let run = Agent::new("worker").tools(all()).run(&ctx, "Go").cancel_on(&token);
     let mut stream = run.stream().await.unwrap();
     while !matches!(stream.next_event().await, Some(Ok(Event::ToolStart { .. }))) {}

@@ -118,7 +118,8 @@ async fn call_ids_are_unique_when_the_provider_omits_or_repeats_them() {
 async fn two_executions_at_once_run_each_tool_once() {
     let ctx = probe(&script(&[&["gated", "quick"]]));
     let response = Call::with_context(&ctx, "Go").tools(tools![gated, quick]).await.unwrap();
-    let (copy, open) = (response.clone(), async { ctx.deps.open() });
+    let copy = response.clone();
+    let open = async { ctx.deps.open() };
     let (first, second, ()) =
         tokio::join!(response.execute_tools(&ctx), copy.execute_tools(&ctx), open);
     assert_eq!([first[0].text(), second[0].text()], ["through"; 2]);

@@ -69,7 +69,8 @@ async fn of_two_transfers_the_first_wins_and_every_call_has_a_result() {
 
 #[tokio::test]
 async fn the_next_agent_brings_its_model_and_answers_the_next_turn() {
-    let (first, second) = (script(&[&["transfer_to_expert"]]), script(&[]).text("still me"));
+    let first = script(&[&["transfer_to_expert"]]);
+    let second = script(&[]).text("still me");
     let triage = Agent::new("triage").model(&first).handoff(Agent::new("expert").model(&second));
     let ctx = Context::new(());
     let run = triage.run(&ctx, "Go").await.unwrap().resume(&ctx, "And then?").await.unwrap();
@@ -78,7 +79,8 @@ async fn the_next_agent_brings_its_model_and_answers_the_next_turn() {
 
 #[tokio::test]
 async fn the_contexts_model_reaches_the_next_agent_and_the_calls_does_not() {
-    let (of_call, of_context) = (script(&[&["transfer_to_expert"]]), script(&[]));
+    let of_call = script(&[&["transfer_to_expert"]]);
+    let of_context = script(&[]);
     let triage = Agent::new("triage").handoff(Agent::new("expert").model("nowhere/unused"));
     triage.run(&probe(&of_context), "Go").model(&of_call).await.unwrap();
     assert_eq!((of_call.requests().len(), of_context.requests().len()), (1, 1));

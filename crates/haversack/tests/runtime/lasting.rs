@@ -26,9 +26,11 @@ async fn a_hook_that_a_resume_adds_holds_through_handoffs() {
 
 #[tokio::test]
 async fn a_choice_for_the_active_agent_leaves_that_for_the_first() {
-    let (of_a, of_b) = (script(&[&["transfer_to_b"]]), ScriptedModel::new().text("B."));
+    let of_a = script(&[&["transfer_to_b"]]);
+    let of_b = ScriptedModel::new().text("B.");
     let b = Agent::new("b").model(of_b.reply(calls(&["transfer_to_a"]))).handoff(Agent::new("a"));
-    let (a, ctx) = (Agent::new("a").model("nowhere/unused").handoff(b), Context::new(()));
+    let a = Agent::new("a").model("nowhere/unused").handoff(b);
+    let ctx = Context::new(());
     let run = a.run(&ctx, "Go").model(&of_a).await.unwrap();
 
     let cooler = haversack::Params::new().temperature(0.0);

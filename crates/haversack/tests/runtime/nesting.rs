@@ -64,7 +64,8 @@ async fn cancelling_reaches_the_tools_of_a_nested_agent() {
 #[tokio::test]
 async fn a_nested_agent_that_is_cancelled_in_a_sync_tool_is_of_unknown_outcome() {
     let ctx = probe(&ScriptedModel::new().reply(delegate()).reply(calls(&["gated_sync"])));
-    let (boss, token) = (boss(Agent::new("helper").tools(tools![gated_sync])), CancelToken::new());
+    let boss = boss(Agent::new("helper").tools(tools![gated_sync]));
+    let token = CancelToken::new();
     let (run, ()) = tokio::join!(boss.run(&ctx, "Go").cancel_on(&token).into_future(), async {
         ctx.deps.wait_for("gated_sync").await;
         token.cancel();

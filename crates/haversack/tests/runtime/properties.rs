@@ -8,10 +8,11 @@ use haversack::{
     Agent, Call, CancelToken, Context, Error, ErrorKind, Handoff, History, Input, Message, Role,
     Shared, ToolError, Trim, tool, tools,
 };
-use haversack_testkit::random::Random;
+use haversack_testkit::property::{Pick as _, Seeded, seeded};
 use haversack_testkit::replies::Wire;
 use haversack_testkit::requests::export;
 use haversack_testkit::server::Server;
+use rand::RngExt as _;
 use serde_json::json;
 
 #[derive(Default)]
@@ -75,37 +76,38 @@ fn second() -> Agent<Chaos> {
     Agent::new("second").instructions("Two.").tools(tools![act]).handoff(back)
 }
 
-fn random_reply(random: &mut Random) -> ScriptedReply {
+fn random_reply(random: &mut Seeded) -> ScriptedReply {
     let mut reply = ScriptedReply::new();
-    match random.below(10) {
+    match random.random_range(0..10) {
         0 => return reply.error(Error::new(ErrorKind::Server, "down")),
         1 | 2 => return reply.text("An answer."),
         3 => reply = reply.thought("Hm."),
         4 | 5 => reply = reply.text("One moment."),
         _ => {}
     }
-    (0..=random.below(4)).fold(reply, |reply, _| match random.below(8) {
+    (0..=random.random_range(0..4)).fold(reply, |reply, _| match random.random_range(0..8) {
         0 => reply.call(random.pick(&["transfer_to_first", "transfer_to_second"]), json!({})),
         1 => reply.call(random.pick(&["act", "unknown"]), json!({"deed": 1})),
-        _ => reply.call("act", json!({"deed": random.pick(&DEEDS), "size": random.below(8)})),
+        _ => reply
+            .call("act", json!({"deed": random.pick(&DEEDS), "size": random.random_range(0..8)})),
     })
 }
 
 /// Has a conversation of several turns, and gives the history of each request.
 async fn converse(seed: u64) -> Vec<History> {
-    let replies = Mutex::new(Random::new(seed));
+    let replies = Mutex::new(seeded(seed));
     let model = ScriptedModel::from_fn(move |_| random_reply(&mut replies.lock().unwrap()));
     let ctx = Context::new(Chaos::default()).with_model(&model);
     let start = |history: History| match seed % 2 {
         0 => first().run(&ctx, history),
         _ => Call::with_context(&ctx, history).tools(tools![act]).handoff(second),
     };
-    let mut random = Random::new(!seed);
+    let mut random = seeded(!seed);
     let mut next = start(vec![Message::user("Go.")].into());
     for _ in 0..10 {
         ctx.deps.token.set(CancelToken::new());
         let call = next.cancel_on(&ctx.deps.token.get());
-        let streamed = random.below(2) == 0;
+        let streamed = random.random_bool(0.5);
         let answered =
             async { if streamed { call.stream().await?.finish().await } else { call.await } };
         next = match answered.await {
@@ -114,7 +116,10 @@ async fn converse(seed: u64) -> Vec<History> {
             }
             Ok(response) => {
                 response.messages().validate().unwrap_or_else(|why| panic!("seed {seed}: {why}"));
-                response.resume(&ctx, [Input::none(), "Go on.".into()][random.below(2)].clone())
+                response.resume(
+                    &ctx,
+                    [Input::none(), "Go on.".into()][random.random_range(0..2)].clone(),
+                )
             }
             Err(error) => {
                 assert!(

@@ -62,7 +62,8 @@ async fn an_unanswered_call_is_an_error_before_anything_is_sent() {
 #[tokio::test]
 async fn an_output_of_another_response_is_refused() {
     let ctx = probe(&ScriptedModel::from_fn(|_| calls(&["quick"])));
-    let (mine, other) = (work(&ctx).await.unwrap(), work(&ctx).await.unwrap());
+    let mine = work(&ctx).await.unwrap();
+    let other = work(&ctx).await.unwrap();
     let error = mine.resume(&ctx, other.execute_tools(&ctx).await).await.unwrap_err();
     assert!(error.to_string().contains("not the id of an open tool call"), "{error}");
     assert!(mine.execute_tool(&ctx, &other.tool_calls()[0]).await.is_err());
@@ -150,7 +151,8 @@ async fn a_forced_tool_choice_holds_for_one_reply() {
 
 #[tokio::test]
 async fn the_model_comes_from_the_call_then_the_context() {
-    let (of_call, of_context) = (script(&[&["quick"]]), ScriptedModel::new().text("context"));
+    let of_call = script(&[&["quick"]]);
+    let of_context = ScriptedModel::new().text("context");
     let ctx = probe(&of_context);
     let response = work(&ctx).model(&of_call).await.unwrap();
     assert_eq!(response.run_tools(&ctx).await.unwrap().text(), "end");

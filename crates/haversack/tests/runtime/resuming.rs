@@ -109,7 +109,8 @@ async fn an_approval_does_not_renew_the_limits() {
 
 #[tokio::test]
 async fn a_run_that_is_cancelled_while_it_waits_stays_so_when_approved() {
-    let (ctx, token) = (probe(&script(&[&["pay"]])), CancelToken::new());
+    let ctx = probe(&script(&[&["pay"]]));
+    let token = CancelToken::new();
     let run = payer().run(&ctx, "Go").cancel_on(&token).await.unwrap();
     token.cancel();
     let approval = Decision::approve(run.pending_approvals()[0].id());

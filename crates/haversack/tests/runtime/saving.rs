@@ -47,7 +47,8 @@ async fn a_saved_run_keeps_its_approvals_steering_and_agent() {
     let model = model.reply(calls(&["quick", "refund"])).text("end");
     let billing =
         Agent::new("billing").tools(tools![steer, quick, refund]).spare_tools(tools![echo]);
-    let (triage, ctx) = (Agent::new("triage").handoff(billing), probe(&model));
+    let triage = Agent::new("triage").handoff(billing);
+    let ctx = probe(&model);
     let paused = triage.run(&ctx, "Go").await.unwrap();
     let json = serde_json::to_string(&paused.save()).unwrap();
 

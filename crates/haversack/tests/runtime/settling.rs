@@ -131,7 +131,8 @@ async fn fatal() -> Result<(), ToolError> {
 
 /// How many results a stream is told of, however it ends.
 async fn ends_told<C: 'static>(call: Call<'_, haversack::Text, C>) -> usize {
-    let (mut stream, mut told) = (call.stream().await.unwrap(), 0);
+    let mut stream = call.stream().await.unwrap();
+    let mut told = 0;
     while let Some(Ok(event)) = stream.next_event().await {
         told += usize::from(matches!(event, Event::ToolEnd { .. }));
     }

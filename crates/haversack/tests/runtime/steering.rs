@@ -99,7 +99,8 @@ fn upgrade(ctx: Context<ScriptedModel>) {
 
 #[tokio::test]
 async fn model_parameters_and_tools_change_from_the_next_request_on() {
-    let (before, after) = (script(&[&["upgrade"]]), script(&[&["upgrade"]]));
+    let before = script(&[&["upgrade"]]);
+    let after = script(&[&["upgrade"]]);
     let ctx = Context::new(after.clone()).with_model(&before);
     let call = Call::with_context(&ctx, "Go").tools(tools![upgrade]);
 
@@ -137,7 +138,8 @@ fn unlock(ctx: Context<Tenant>) {
 async fn an_added_tool_gets_the_context_of_the_execution_that_runs_it() {
     let model = script(&[&["unlock"], &["whoami"]]);
     let tenant = |name| Context::new(App { tenant: Tenant(name) }).with_model(&model);
-    let (first, second) = (tenant("first"), tenant("second"));
+    let first = tenant("first");
+    let second = tenant("second");
 
     let response = Call::with_context(&first, "Go").tools(tools![unlock]).await.unwrap();
     let response = response.resume(&first, response.execute_tools(&first).await).await.unwrap();
@@ -165,7 +167,8 @@ async fn a_rewrite_keeps_the_reply_that_is_being_served() {
 }
 
 fn two_calls() -> Vec<Message> {
-    let (c1, c2) = (ToolCall::new("c1", "a", "{}"), ToolCall::new("c2", "b", "{}"));
+    let c1 = ToolCall::new("c1", "a", "{}");
+    let c2 = ToolCall::new("c2", "b", "{}");
     vec![
         Message::user("Go."),
         Message::assistant(vec![c1.clone().into(), haversack::Part::from(c2.clone())]),

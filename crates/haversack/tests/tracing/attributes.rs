@@ -213,7 +213,8 @@ impl Provider for Counting {
 #[tokio::test]
 async fn attributes_are_not_worked_out_for_a_subscriber_that_wants_no_spans() {
     for (level, expected) in [(LevelFilter::WARN, 0), (LevelFilter::INFO, 1)] {
-        let (recorder, asked) = (Recorder::up_to(level), Arc::new(AtomicUsize::new(0)));
+        let recorder = Recorder::up_to(level);
+        let asked = Arc::new(AtomicUsize::new(0));
         let model = Model::from_provider(Counting(asked.clone()), "model").trace_content(true);
         model.call("Go").await.unwrap();
         assert_eq!((asked.load(Ordering::Relaxed), recorder.take().len()), (expected, expected));

@@ -26,7 +26,8 @@ fn bodies(job: Job, messages: &[String]) -> Vec<Bytes> {
     }
     let mut ends = vec![json.len()];
     for page in 1..=job.calls() {
-        let (id, limit) = (format!("call_{page:024}"), job.result_bytes());
+        let id = format!("call_{page:024}");
+        let limit = job.result_bytes();
         let arguments = format!(r#"{{"query":"Brest","page":{page},"limit":{limit}}}"#);
         let function = format!(r#"{{"name":"read_tides","arguments":{arguments:?}}}"#);
         let call = format!(r#"{{"id":"{id}","type":"function","function":{function}}}"#);
@@ -63,7 +64,8 @@ impl Client for Floor {
 
     async fn stream(&self, answer: &str) -> Result {
         const TAIL_BYTES: usize = 2048;
-        let (mut reply, mut tail) = (self.post(&self.bodies[0]).await?, Vec::new());
+        let mut reply = self.post(&self.bodies[0]).await?;
+        let mut tail = Vec::new();
         while let Some(chunk) = reply.chunk().await? {
             // Not after every chunk, since that would move the whole tail each time.
             if tail.len() > 16 * TAIL_BYTES {

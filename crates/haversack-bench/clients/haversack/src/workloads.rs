@@ -113,7 +113,8 @@ impl Client for Haversack {
 
     async fn typed(&self, items: usize) -> Result {
         let call = self.ask(vec![text::QUESTION.to_owned()]).format::<Table>();
-        let (mut stream, mut seen) = (call.stream().await?, 0);
+        let mut stream = call.stream().await?;
+        let mut seen = 0;
         while let Some(partial) = stream.next_partial().await {
             seen = partial?.value()["tides"].as_array().map_or(0, Vec::len);
         }

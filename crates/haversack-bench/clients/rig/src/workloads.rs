@@ -52,7 +52,8 @@ impl workload::Client for Rig {
     }
 
     async fn stream(&self, answer: &str) -> workload::Result {
-        let (mut stream, mut seen) = (self.0.prompt(text::QUESTION).stream(), String::new());
+        let mut stream = self.0.prompt(text::QUESTION).stream();
+        let mut seen = String::new();
         while let Some(item) = stream.next().await {
             if let MultiTurnStreamItem::StreamAssistantItem(Item::Event(event)) = item?
                 && let StreamEvent::Text { text, .. } = event

@@ -71,7 +71,8 @@ pub(super) async fn refuses_a_first_writer_after_a_deletion(f: &Fixture<'_>) -> 
 
 pub(super) async fn lets_one_of_many_racers_win(f: &Fixture<'_>) -> Result<()> {
     let writers = ["1", "2", "3", "4", "5", "6"];
-    let (appended, leased) = (f.session("ann", "appended"), f.session("ann", "leased"));
+    let appended = f.session("ann", "appended");
+    let leased = f.session("ann", "leased");
     let winner = |results: Vec<Result<u64>>| {
         let (won, lost): (Vec<_>, Vec<_>) =
             writers.into_iter().zip(results).partition(|(_, result)| result.is_ok());

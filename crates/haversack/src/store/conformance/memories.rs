@@ -14,7 +14,8 @@ fn embedded(text: &str, embedder: &str, vector: &[f32]) -> Memory {
 
 pub(super) async fn keeps_each_text_once(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    let (app, user) = (session.app(), session.user());
+    let app = session.app();
+    let user = session.user();
     let created = UNIX_EPOCH + Duration::from_millis(1_700_000_000_123);
     let first = Memory { created, ..Memory::new("tea") };
     let batch = vec![first.clone(), Memory::new("milk"), Memory::new("tea")];
@@ -45,7 +46,8 @@ pub(super) async fn keeps_each_text_once(f: &Fixture<'_>) -> Result<()> {
 
 pub(super) async fn ranks_by_keyword(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    let (app, user) = (session.app(), session.user());
+    let app = session.app();
+    let user = session.user();
     let all = ["green door", "Green tea, daily", "green field", "black coffee", "error E1042"];
     f.store.add_memories(app, user, all.map(Memory::new).into()).await?;
     let search = async |text: &str, limit| {
@@ -75,7 +77,8 @@ pub(super) async fn ranks_by_keyword(f: &Fixture<'_>) -> Result<()> {
 
 pub(super) async fn compares_only_like_vectors(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    let (app, user) = (session.app(), session.user());
+    let app = session.app();
+    let user = session.user();
     let memories = vec![
         embedded("near", "e", &[0.8, 0.6]),
         embedded("same", "e", &[1.0, 0.0]),

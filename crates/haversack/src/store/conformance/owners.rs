@@ -34,7 +34,9 @@ const AWKWARD: [&str; 22] = [
 
 pub(super) async fn keeps_any_text_unchanged(f: &Fixture<'_>) -> Result<()> {
     let session = f.session("ann", "s");
-    let (app, user, owner) = (session.app(), session.user(), Owner::Session(&session));
+    let app = session.app();
+    let user = session.user();
+    let owner = Owner::Session(&session);
     let json = AWKWARD.map(|text| serde_json::Value::from(text).to_string());
     let commit = Commit { entries: json.to_vec(), ..Commit::new(0, "w") };
     f.store.commit(&session, commit).await?;
@@ -98,10 +100,11 @@ async fn expect(
     session: &SessionId,
     [has_own, has_users]: [bool; 2],
 ) -> Result<()> {
-    let (app, user) = (session.app(), session.user());
+    let app = session.app();
+    let user = session.user();
     let [own, users] = marks(session);
-    let (own, users) =
-        (Vec::from_iter(has_own.then_some(own)), Vec::from_iter(has_users.then_some(users)));
+    let own = Vec::from_iter(has_own.then_some(own));
+    let users = Vec::from_iter(has_users.then_some(users));
     assert_eq!(f.store.load(session).await?.entries, own, "the journal of {session}");
     let listed = f.store.list_sessions(app, Some(user)).await?;
     assert!(listed.iter().all(|info| info.id.user() == user), "only the user's are listed");
@@ -150,7 +153,8 @@ pub(super) async fn keeps_owners_apart(f: &Fixture<'_>) -> Result<()> {
 
 pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
     // Empty names must not be taken for the wider owner.
-    let (first, second) = (f.session("", ""), f.session("", "second"));
+    let first = f.session("", "");
+    let second = f.session("", "second");
     let others = [f.session("bob", ""), f.session_in("-other", "", "")];
     for session in [&first, &second].into_iter().chain(&others) {
         fill(f, session).await?;

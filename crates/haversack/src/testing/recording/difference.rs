@@ -40,10 +40,12 @@ fn compare<'a>(path: String, recorded: &'a Value, now: &'a Value, found: &mut Ve
 pub(super) fn report(differences: &[Difference<'_>]) -> String {
     let mut lines = String::new();
     for Difference { path, recorded, now } in differences.iter().take(MOST_SHOWN) {
-        let (recorded, now) = (shown(recorded), shown(now));
+        let recorded = shown(recorded);
+        let now = shown(now);
         let same = recorded.chars().zip(now.chars()).take_while(|(old, new)| old == new).count();
         let start = same.saturating_sub(LEAD);
-        let (recorded, now) = (window(&recorded, start), window(&now, start));
+        let recorded = window(&recorded, start);
+        let now = window(&now, start);
         let path = path.trim_start_matches('.');
         lines += &format!("  {path}\n    recorded: {recorded}\n    now:      {now}\n");
     }

@@ -110,8 +110,10 @@ impl Tape {
         let SavedReply { message, finish_reason, usage, id, model } =
             serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))?;
         let mut reply = Reply::new(message);
-        (reply.finish_reason, reply.usage, reply.id, reply.model) =
-            (finish_reason, usage, id, model);
+        reply.finish_reason = finish_reason;
+        reply.usage = usage;
+        reply.id = id;
+        reply.model = model;
         Ok(reply)
     }
 

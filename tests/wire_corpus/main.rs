@@ -70,7 +70,8 @@ struct Report {
 async fn recorded_replies_are_read_and_echoed() {
     let folder = std::env::var_os("HAVERSACK_WIRE_CORPUS").map(PathBuf::from);
     let folder = folder.expect("HAVERSACK_WIRE_CORPUS names the folder of recordings");
-    let (replayer, mut report) = (Replayer::new(), Report::default());
+    let replayer = Replayer::new();
+    let mut report = Report::default();
     say("");
     for path in recording::files(&folder) {
         let file = path.strip_prefix(&folder).unwrap_or(&path).display().to_string();

@@ -47,7 +47,8 @@ impl Child {
         let mut command = Command::new(&binary);
         if let Some(mib) = self.memory_mib {
             // No timer interrupts a loop that never yields.
-            let (kib, seconds) = (mib * 1024, PATIENCE.as_secs());
+            let kib = mib * 1024;
+            let seconds = PATIENCE.as_secs();
             let script = format!(r#"ulimit -d {kib} && ulimit -t {seconds} && exec "$0" "$@""#);
             command = Command::new("sh");
             command.args(["-c", &script]).arg(binary);
@@ -60,8 +61,8 @@ impl Child {
             .env(INPUT, input)
             .output()
             .expect("the child starts");
-        let (printed, errors) =
-            (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let errors = String::from_utf8_lossy(&output.stderr);
         match printed.split(MARK).collect::<Vec<_>>()[..] {
             [_, result, _] if output.status.success() => result.to_owned(),
             _ => panic!("the child failed on `{input}` ({}):\n{printed}{errors}", output.status),

@@ -3,7 +3,6 @@
 //! So every store keeps budgets, as long as its swap is atomic.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use haversack_wire::{Error, ErrorKind, Quote, Result, Usd};
@@ -81,7 +80,7 @@ impl Ledger {
             if store.swap_state(LEDGERS, name, stored.as_deref(), &text).await? {
                 return Ok(done);
             }
-            let pause = RandomState::new().hash_one(tries) % (2 << tries.min(5));
+            let pause = getrandom::u64().unwrap_or_default() % (2 << tries.min(5));
             tokio::time::sleep(Duration::from_millis(pause)).await;
         }
         let message =

@@ -1,5 +1,9 @@
 //! Give language models tools, with one typed context that they never see.
 //!
+//! A [`Context<Deps>`] holds your own values, such as a database pool or the signed-in
+//! user. It goes to every prompt, tool, hook and agent, and the compiler proves that they all agree
+//! on `Deps`. The library runs on tokio.
+//!
 //! ```no_run
 //! use haversack::{Context, call, tool};
 //! use std::collections::HashMap;
@@ -32,6 +36,11 @@
 //! }
 //! ```
 //!
+//! This reads `OPENAI_API_KEY`. Change the string to `anthropic/…`, `google/…` or `ollama/…`, and the
+//! rest stays.
+//!
+//! # Where to look
+//!
 //! | to | see |
 //! |---|---|
 //! | give a model tools | [`macro@tool`], [`macro@toolbox`], [`tools!`], [`Tool`], [`FnTool`] |
@@ -47,12 +56,28 @@
 //!
 //! # Features
 //!
+//! None is on by default.
+//!
 //! | feature | adds |
 //! |---|---|
 //! | `local` | models that run in process, as `local/…` |
+//! | `bedrock` | Amazon Bedrock, as `bedrock/…`, and AWS's credentials |
+//! | `vertex` | Google's service accounts and application default credentials, for `vertex/…` |
+//! | `entra` | Microsoft Entra's credentials, for `azure/…` and `foundry/…` |
 //! | `conformance` | the checks that a [`store::Store`] of your own must pass |
 //! | `tracing-opentelemetry-0-34` | a link from the trace of a run that goes on to its earlier one |
 //! | `reqwest-0-13` | `reqwest::Client` as an [`HttpClient`] |
+//!
+//! # Companion crates
+//!
+//! | crate | adds |
+//! |---|---|
+//! | [haversack-sql](https://docs.rs/haversack-sql) | sessions and tenant-safe reads, on SQLite and Postgres |
+//! | [haversack-mcp](https://docs.rs/haversack-mcp) | an MCP client and server |
+//! | [haversack-web](https://docs.rs/haversack-web) | endpoints for `useChat` and AG-UI |
+//! | [haversack-temporal](https://docs.rs/haversack-temporal) | durable runs on Temporal |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod agent;
 pub mod blocking;

@@ -21,6 +21,8 @@
 //! # Ok::<(), haversack_grammar::ParseError>(())
 //! ```
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod check;
 mod definition;
 mod error;

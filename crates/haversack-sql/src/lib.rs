@@ -6,6 +6,7 @@
 //! | `sqlx-0-9` | your own `SqlitePool` or `PgPool` wherever a [`Database`] is taken |
 //! | `object-store-0-14` | artifacts in a folder or a bucket, with `SqlStore::with_object_store_0_14` |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // A library may leave the choice of database to its users. With none, `Database::connect` fails.
 #![cfg_attr(not(any(feature = "sqlite", feature = "postgres")), allow(unused))]
 

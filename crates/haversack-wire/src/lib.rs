@@ -3,6 +3,8 @@
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need. The rest is for crates that extend it.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod citation;
 mod codec;
 mod connection;

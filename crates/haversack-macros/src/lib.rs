@@ -24,6 +24,9 @@ use prompt::call::Kind;
 /// function may be sync or async, and stays callable. It returns `()`, any `Serialize` value,
 /// `Content` or `Media`, or a `Result` of one of those.
 ///
+/// A string, or a value whose JSON is a string, reaches the model as text, and any other value as JSON.
+/// A `Vec` of `Media` or of `Part`s is content too. `ToolError` says which errors the model is shown.
+///
 /// | option | meaning |
 /// |---|---|
 /// | `name = "…"` | in place of the function's: up to 64 ASCII letters, digits, `_` and `-`, the first a letter or `_` |
@@ -32,6 +35,7 @@ use prompt::call::Kind;
 /// | `strict`, `strict = false` | demand or forbid the provider's strict mode, which by default is on for OpenAI and Azure where the types allow; Anthropic takes 20 strict tools a request, with 24 optional fields and 16 unions among them |
 /// | `sequential` | run alone: after the calls before it in the reply, and before those after it |
 /// | `idempotent` | a call that was interrupted may be run again |
+/// | `deferred` | the model gets the tool only once it has searched for it; see `Toolkit::deferred` |
 /// | `approval` | every call waits for the application's decision |
 /// | `approval = predicate` | only some do; a function or closure with the tool's own parameters. In an `async` closure, an error from `?` makes the call wait |
 /// | `deadline = "3d"` | fail a call that has waited this long for approval, or for its result from outside |
@@ -40,6 +44,18 @@ use prompt::call::Kind;
 /// A parameter takes a doc comment, `#[default(value)]`, and the field attributes of serde and
 /// schemars. `Schema::read` and `Schema::for_reading` say how arguments are read and checked. An
 /// unknown argument is refused, except beside a flattened map or enum.
+///
+/// - A parameter may be borrowed, as `&T`, `&str`, `&Path`, `&[T]`, `&[&str]` or `Option<&T>`.
+/// - The model sees `r#type` as `type`, and `_unused` as `unused`.
+/// - `#[serde(flatten)]` makes a struct's fields the tool's own arguments.
+/// - A value that can mean only one thing, such as `"500"` for an integer, is taken. Hooks and
+///   approvals see the `500`.
+/// - A parameter without a doc comment is described by its entry in the `# Arguments` list.
+/// - `# Errors`, `# Panics`, `# Safety`, and `# Examples` with Rust code, are not sent to the model.
+///
+/// The macro adds a struct with the function's name, so `add {}` is the tool as a value. That struct
+/// cannot share a module with a `mod` or a `use` of the same name. For `search` in a module `search`,
+/// write `tools![search::search]`, or name the function otherwise and set `name = "search"`.
 ///
 /// ```
 /// use haversack::{Toolkit, tool, tools};
@@ -92,6 +108,10 @@ pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
 /// tool, an agent, a toolbox, or a collection of those. Any other expression is one tool. So a variable is
 /// written `..variable`; without the dots the compiler looks for a type of that name.
 ///
+/// A bare path may also name a unit struct that implements `Tool`, and a collection is a `Vec`, an
+/// array or an `Option`. Two tools of one name are an error: at compile time where that can be seen,
+/// and otherwise before anything is sent.
+///
 /// ```
 /// use haversack::{Context, FnTool, Toolkit, tool, tools};
 ///
@@ -134,6 +154,14 @@ pub fn tools(input: TokenStream) -> TokenStream {
 /// The options may use the function's parameters, the context too, and are evaluated when it is
 /// called. If one has an `.await` or a `?`, they are evaluated when the call is sent, and an error
 /// fails the call as one of the body does.
+///
+/// The body runs once, on the executor, so it should not block. Its `Err` fails the call with
+/// `ErrorKind::Prompt`, or with the error itself if that is haversack's. A hash of its source is the
+/// prompt's version in traces.
+///
+/// The function may be a method, be generic, and borrow its arguments. It cannot be `const`, `unsafe`
+/// or `extern`. An `impl Trait` argument must be `Send`, or `Sync` if it is behind `&`. With `schema` it
+/// cannot be a method or generic, and its arguments must be fit for a [`macro@tool`].
 ///
 /// ```
 /// use haversack::{call, testing::ScriptedModel};
@@ -179,6 +207,9 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// It has the options of [`macro@call`] except `schema`, and also `description`. Those that read the
 /// context, await or have a `?` are evaluated for each run, as `Agent::options_fn` describes.
 ///
+/// Its `name` identifies the agent in handoffs and stored sessions. That must be ASCII, and have at most
+/// 52 characters.
+///
 /// The function's name can stand in `tools = […]`, where agents nest up to 8 deep. For that a hidden
 /// type has the same name. `tool = false` leaves it out, where a module has that name or in an
 /// `impl` block; such an agent, like a generic one, is listed as `name()`.
@@ -208,6 +239,9 @@ pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
 /// A field marked `#[provide]` serves a `Context` of the field's type. `#[provide(dyn Mailer)]` or
 /// `#[provide(Db)]` serves a trait that the field implements, or a type that it derefs to.
 /// `#[deps(crate = path)]` says where haversack is, if it is not a direct dependency.
+///
+/// Parts are found by type, so two fields of one type need a newtype each. The struct provides its own
+/// fields, and not the parts of those.
 ///
 /// ```
 /// use haversack::{Context, Deps, Toolkit, tool, tools};

@@ -20,13 +20,15 @@ pub enum ErrorKind {
     /// Too many requests for now.
     RateLimit,
     /// The account's credit or quota is spent; waiting a moment will not help.
+    /// A spend limit and Gemini's daily quota count, even if the status is 429.
     Quota,
     /// The conversation does not fit the model's context window, or what the provider takes in one
-    /// request. Only a shorter one helps.
+    /// request or in a whole minute. Only a shorter one helps.
     ContextLength,
     /// The provider refused the request.
     BadRequest,
-    /// The provider failed or is overloaded.
+    /// The provider failed or is overloaded: a 5xx, an overload reported inside a stream, or a reply
+    /// that broke off or lost its call.
     Server,
     /// The provider could not be reached.
     Connection,
@@ -38,7 +40,8 @@ pub enum ErrorKind {
     Protocol,
     /// The provider cannot take a parameter or a kind of content.
     Unsupported,
-    /// A model id, a variable or another setting is wrong.
+    /// A model id, a variable or another setting is wrong, or the server redirects elsewhere. A
+    /// `local/…` model that does not exist is `NotFound`.
     Config,
     /// The program passed something unusable, such as a history with an unanswered call.
     InvalidInput,

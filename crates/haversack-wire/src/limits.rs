@@ -6,6 +6,25 @@ use crate::punctuation::outgrows;
 const MIB: usize = 1024 * 1024;
 
 /// Size limits, set well above real use. Change a field of the default to adjust one.
+///
+/// A limit is checked as the data arrives, once it is decompressed. Passing one is an error of kind
+/// `LimitExceeded`, except that a large tool result or error for the model is a failed result, and too
+/// deep a nesting is a failed result or `InvalidOutput`.
+///
+/// `reply_bytes` covers a reply's sources and signatures, and a stream may take eight times as much with
+/// its framing. It also bounds JSON once parsed, reckoned at 1 KiB for an object or array and 128 bytes
+/// for a value; lowering it does not tighten these:
+///
+/// | once parsed | may take | past that |
+/// |---|---|---|
+/// | one body or event | `reply_bytes` | `LimitExceeded` |
+/// | one call's arguments, or a typed answer | four times that | a failed result, or `InvalidOutput` |
+/// | the arguments of all of a reply's calls | four times that | `LimitExceeded` |
+///
+/// What a provider wants sent back may nest 120 deep, and past that is a `Protocol` error.
+///
+/// The tests exceed each limit at its default in a process that may take 256 MiB (on Linux) and five
+/// minutes. That is no ceiling: a reply just within the limits is held several times over while it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {

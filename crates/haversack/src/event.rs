@@ -12,6 +12,8 @@ use crate::outcome::{DENIED, Outcome};
 ///
 /// It serializes as a flat object with a `type`, such as `{"type":"text","text":"Hel"}`, ready for
 /// server-sent events.
+/// It reads back too. No event holds a signature, encrypted reasoning or anything of the context.
+/// [`StreamResponse`](crate::StreamResponse) shows how to read them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -57,7 +59,7 @@ pub enum Event {
         /// The tool's name.
         name: String,
     },
-    /// The model wrote more of a call's arguments.
+    /// The model wrote more of a call's arguments. The pieces of several calls may interleave.
     #[non_exhaustive]
     ToolCallDelta {
         /// The call's id.
@@ -66,6 +68,7 @@ pub enum Event {
         arguments: String,
     },
     /// The model has written a whole tool call, or a tool asks a [`Question`](crate::Question).
+    /// The model's calls come once its reply is complete, so one that was cut short never does.
     #[non_exhaustive]
     ToolCall {
         /// The call.
@@ -84,6 +87,7 @@ pub enum Event {
         citation: Box<Citation>,
     },
     /// A reply is complete. Text after this belongs to another reply.
+    /// A refusal's words are in the response, and not in an event.
     #[non_exhaustive]
     ReplyEnd {
         /// Why the model stopped.

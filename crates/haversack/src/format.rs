@@ -38,6 +38,28 @@ type Check = dyn Fn(&str, &Limits) -> Result<(), String> + Send + Sync;
 ///     .validate(|titles| if titles.len() == 3 { Ok(()) } else { Err("give three titles") })
 ///     .retries(2);
 /// ```
+///
+/// The JSON is found among prose, fences and `<think>` tags, and near misses such as `"1965"` for a
+/// number are taken. A reply with both a draft and an answer is invalid.
+///
+/// # Modes
+///
+/// [`OutputMode::Auto`] is `Native` if the model has that for this schema and these tools, and
+/// otherwise `Tool`. It is `Json` if there are no tools and the model cannot be made to call one.
+/// Asking for `Native` where there is none is an error of kind `Unsupported`. With `Tool` the model
+/// calls `final_answer`, which never shows in `tool_calls()`; text before that call becomes a thought.
+///
+/// # Schemas
+///
+/// A type's schema is rewritten for each provider, and the answer is validated against the original.
+///
+/// | in the type | what is sent |
+/// |---|---|
+/// | a root that is not a plain struct or map | an object with the one field `value`; `text()` shows it, `parse()` and partial values do not |
+/// | `Option`, `#[serde(default)]` | in OpenAI's strict mode, required and nullable; a `null` reads as absent |
+/// | a bound that the provider refuses | words in the field's description |
+/// | maps, `serde_json::Value` | the schema as it is, not strict; on Anthropic, `Auto` takes the tool |
+/// | recursion | strict on OpenAI; on Anthropic, `Auto` takes the tool |
 pub struct Format<T> {
     parser: Arc<Parser<T>>,
     spec: Option<OutputSpec>,
@@ -96,6 +118,9 @@ impl<T: 'static> Format<T> {
 
     /// On an invalid answer, tells the model why and asks again, up to this many times in a
     /// turn. Default: once in an agent or with `run_tools()`, and otherwise never.
+    ///
+    /// The invalid answer and the reason stay in the history. A refusal, or an answer that was cut off at
+    /// the token limit, is not asked for again.
     #[must_use]
     pub fn retries(self, retries: u32) -> Self {
         Self { retries: Some(retries), ..self }

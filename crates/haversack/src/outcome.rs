@@ -9,6 +9,16 @@ use serde::{Deserialize, Serialize};
 pub(crate) const DENIED: &str = "The call was denied and did not run.";
 
 /// Why a run ended. Whichever it is, the conversation can go on with `resume`.
+///
+/// An abort or a cancel stops the async calls that are under way, and leaves a sync one of unknown
+/// outcome. Any other ending lets them finish. A call that has not started by then never does. Every
+/// call has a result in `messages()`, unless one waits: then none of that reply's results is there yet.
+///
+/// If several tools of one reply end the run, the first in call order gives the outcome, except that an
+/// abort or a cancel always wins and `Transferred` always loses.
+///
+/// Going on with [`Input::none`](crate::Input::none) asks the model again, unless the last message is
+/// its finished answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]

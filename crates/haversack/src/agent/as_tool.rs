@@ -33,6 +33,19 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// the limits that were set for the run that called it, and if it escalates, that run does. If a
     /// call of its own waits, that run waits too, and takes the decision. After a crash it goes on
     /// from where it was.
+    ///
+    /// A call or run that a tool's own code makes is nested in the same way. But that code cannot be
+    /// resumed, so the tool waits or runs again only if it is `idempotent`. Its finished children are then
+    /// answered from the journal.
+    ///
+    /// ```
+    /// use haversack::{Agent, Toolkit, tools};
+    ///
+    /// let writer: Agent = Agent::new("writer").description("Writes the report.");
+    /// let draft = writer.into_tool().map_definition(|tool| tool.with_name("draft"));
+    /// let toolkit: Toolkit = tools![..draft];
+    /// assert!(toolkit.definitions().any(|tool| tool.name() == "draft"));
+    /// ```
     pub fn into_tool(self) -> AgentTool<D, F> {
         AgentTool { definition: Tool::<D>::definition(&self), agent: self }
     }

@@ -33,8 +33,11 @@ impl<D: ?Sized, F> Handoff<D, F> {
         target.into_handoff()
     }
 
-    /// Passes the history through `filter`, after any filter given before. What it returns must be
-    /// valid.
+    /// Passes the history through `filter`, after any filter given before. It holds only for
+    /// transfers from the agent that declares it.
+    ///
+    /// A filter that leaves an invalid history, or no message, fails the run. The error carries the
+    /// history as it was.
     pub fn filter(mut self, filter: impl Fn(History) -> History + Send + Sync + 'static) -> Self {
         self.target.filter = Some(match self.target.filter.take() {
             Some(earlier) => Box::new(move |history| filter(earlier(history))),

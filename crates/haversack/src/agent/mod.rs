@@ -31,17 +31,17 @@ use crate::registry::{Instructions, Profile};
 /// A model with instructions and tools that works until it has an answer. Cheap to clone, and any
 /// number of runs can share one. `#[agent]` expands to this builder.
 ///
-/// ```no_run
-/// # async fn example() -> haversack::Result<()> {
-/// use haversack::{Agent, Context};
+/// ```
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// use haversack::{Agent, Context, testing::ScriptedModel};
 ///
 /// struct User { name: String }
 ///
 /// let agent = Agent::<User>::new("greeter")
-///     .model("openai/gpt-6-luna")
+///     .model(ScriptedModel::new().text("Hello, u1!"))
 ///     .instructions_fn(|ctx| async move { Ok(format!("Greet {} by name.", ctx.deps.name)) });
 /// let run = agent.run(&Context::new(User { name: "u1".into() }), "Hello").await?;
-/// println!("{}", run.text());
+/// assert_eq!(run.text(), "Hello, u1!");
 /// # Ok(()) }
 /// ```
 #[must_use]
@@ -111,7 +111,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     }
 
     /// Its model, unless the run or the context names another. Without one, an agent that is handed
-    /// to goes on with the model in use.
+    /// to goes on with the model in use, on later turns too.
     pub fn model(self, model: impl Into<Model>) -> Self {
         self.edited(|profile| profile.model = Some(model.into()))
     }
@@ -158,6 +158,12 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// Offers the tool `transfer_to_<name>`. The target keeps the history, the context and the scoped
     /// instructions, and brings its own instructions, model and tools. It must have this agent's
     /// format, so set that first.
+    ///
+    /// In the tool, the name is in lower case, with `_` for all but letters and digits. One that has more than
+    /// 52 characters, or is not ASCII, is shortened and ends in a checksum.
+    ///
+    /// Of two transfers in one reply the first in call order wins, and a handoff tool that loses says so in
+    /// its result. The other calls of that reply run as usual.
     pub fn handoff<Kind>(self, target: impl IntoHandoff<D, F, Kind>) -> Self {
         self.edited(|profile| profile.handoffs.push(target.into_handoff().into_target()))
     }

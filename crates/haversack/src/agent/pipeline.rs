@@ -18,9 +18,9 @@ type Stages<In, Out> =
 
 /// One or more stages that turn a `Context<In>` into a `Context<Out>`.
 ///
-/// ```no_run
-/// # async fn example() -> haversack::Result<()> {
-/// use haversack::{Agent, Context, Text};
+/// ```
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// use haversack::{Agent, Context, Text, testing::ScriptedModel};
 ///
 /// struct Topic(String);
 /// struct Plan(Vec<String>);
@@ -31,8 +31,10 @@ type Stages<In, Out> =
 /// let write = Agent::<Plan>::new("writer").model("openai/gpt-6-luna")
 ///     .stage(|ctx| ctx.deps.0.join("\n"), |_, Text(text)| Report(text));
 ///
-/// let done = plan.then(write).run(&Context::new(Topic("tides".into()))).await?;
-/// println!("{}", done.deps.0);
+/// let model = ScriptedModel::new().text(r#"["moon"]"#).text("The moon pulls the sea.");
+/// let ctx = Context::new(Topic("tides".into())).with_model(model);
+/// let done = plan.then(write).run(&ctx).await?;
+/// assert_eq!(done.deps.0, "The moon pulls the sea.");
 /// # Ok(()) }
 /// ```
 #[must_use]

@@ -1,9 +1,10 @@
 //! The same calls, for code that is not async.
 //!
-//! ```no_run
+//! ```
 //! # fn main() -> haversack::Result<()> {
-//! let response = haversack::Model::new("openai/gpt-6-luna").call("Hello").blocking().call()?;
-//! println!("{}", response.text());
+//! let model = haversack::testing::ScriptedModel::new().text("Hi!").model();
+//! let response = model.call("Hello").blocking().call()?;
+//! assert_eq!(response.text(), "Hi!");
 //! # Ok(()) }
 //! ```
 //!

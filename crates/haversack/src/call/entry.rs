@@ -82,6 +82,18 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// The response is only borrowed, so after an error it can be resumed again. A call without a
     /// result is an error before anything is sent. If a tool has ended the run, or a call awaits
     /// approval, nothing is sent and the new response has that [`outcome`](Self::outcome).
+    ///
+    /// ```
+    /// use haversack::{Context, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let model = ScriptedModel::new().text("Frank Herbert").text("1965").model();
+    /// let ctx = Context::new(());
+    /// let first = model.context_call(&ctx, "Who wrote Dune?").await?;
+    /// let second = first.resume(&ctx, "When?").await?;
+    /// assert_eq!(second.messages().len(), 4);
+    /// # Ok(()) }
+    /// ```
     pub fn resume<'a>(&self, ctx: &Context<D>, input: impl Into<Input>) -> Call<'a, F, Context<D>> {
         self.resumed(ctx.erased(), input.into())
     }
@@ -90,6 +102,7 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// It makes at most 25 requests, unless [`Call::max_steps`] says otherwise.
     ///
     /// A run that has ended stays as it is, unless a limit ended it: then it goes on.
+    /// Otherwise what the call has spent of its limits still counts.
     pub fn run_tools<'a>(&self, ctx: &Context<D>) -> Call<'a, F, Context<D>> {
         self.resume(ctx, self.rest_of_loop()).run_tools()
     }

@@ -31,6 +31,16 @@ use crate::response::{Response, StreamResponse};
 ///
 /// `F` is the answer's format, and `C` is `()` or the call's [`Context`](crate::Context). `'a`
 /// covers what the prompt's body borrows.
+///
+/// ```
+/// use haversack::{Call, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let model = ScriptedModel::new().text("Frank Herbert");
+/// let response = Call::new("Who wrote Dune?").model(model).await?;
+/// assert_eq!(response.text(), "Frank Herbert");
+/// # Ok(()) }
+/// ```
 #[must_use = "a call does nothing until it is awaited or streamed"]
 pub struct Call<'a, F = Text, C = ()> {
     pub(crate) plan: Box<Plan<'a>>,
@@ -65,6 +75,7 @@ impl<'a, F, C> Call<'a, F, C> {
     /// approval; the prompt gives only its system messages. Otherwise the input is taken for the whole
     /// history, and the calls of its last message, if they have no results, are the `tool_calls()`.
     /// Restore only a history that you trust: whoever wrote it chooses what `execute_tools` runs.
+    /// A history keeps the results that its open calls have, so none of those runs again.
     ///
     /// A session's `outcome()` is how its last run ended, and `None` while calls are left to finish.
     /// A worker should look at it first, since [`Input::none`](crate::Input::none) also goes on with

@@ -22,11 +22,13 @@ impl<'a, F, C> Call<'a, F, C> {
     /// Uses `model`, whatever the context or the attribute says. An agent that is handed to keeps a
     /// model of its own; [`Context::with_model`](crate::Context::with_model) reaches those too.
     /// On a `resume` it is the model of the agent that is active.
+    /// On a run it is the first agent's, also when a stored session goes on with another.
     pub fn model(self, model: impl Into<Model>) -> Self {
         self.planned(|plan| plan.model = Some(model.into()))
     }
 
     /// Sets each parameter that `params` sets, whatever the model or the attribute says.
+    /// They are for the same agent as [`model`](Self::model) is.
     pub fn params(self, params: Params) -> Self {
         self.planned(|plan| {
             plan.params = Some(Box::new(plan.params.take().unwrap_or_default().merged(&params)))
@@ -71,11 +73,25 @@ impl<'a, F, C> Call<'a, F, C> {
     /// Sends `input` in place of the prompt's messages, and keeps its system messages. This is how a
     /// `#[call]` function takes [`Decision`](crate::Decision)s or [`Input::none`] to a stored session.
     /// A history that opens with the same system messages does not send them twice.
+    /// Otherwise the prompt's are sent after any that open the history, and stay out of it.
     pub fn input(self, input: impl Into<Input>) -> Self {
         self.planned(|plan| plan.input = Some(input.into()))
     }
 
     /// Runs the tools too, until the model answers or another outcome ends the run.
+    ///
+    /// ```
+    /// use haversack::{serde_json::json, testing::ScriptedModel, tool, tools};
+    ///
+    /// /// Give today's date.
+    /// #[tool]
+    /// fn today() -> &'static str { "2026-01-31" }
+    ///
+    /// let model = ScriptedModel::new().call("today", json!({})).text("January.").model();
+    /// let call = model.call("What month is it?").tools(tools![today]).run_tools();
+    /// assert_eq!(call.blocking().call()?.text(), "January.");
+    /// # Ok::<(), haversack::Error>(())
+    /// ```
     pub fn run_tools(self) -> Self {
         self.planned(|plan| plan.runs_tools = true)
     }
@@ -85,12 +101,19 @@ impl<'a, F, C> Call<'a, F, C> {
     ///
     /// Without it, a run whose tools the library runs makes at most 25 requests of its own, handoffs
     /// included, and each run that is nested in it has as many.
+    /// A loop of your own has that limit only if the call has handoffs.
+    ///
+    /// The count of this and the other limits goes on through approvals and crashes, and is shared by
+    /// nested runs that work side by side. It starts anew with each user message, and when you go on after
+    /// a limit with `run_tools` or [`Input::none`]. Each branch of a response has what was left when it
+    /// branched.
     pub fn max_steps(self, steps: u32) -> Self {
         self.planned(|plan| plan.max_steps = Some(steps))
     }
 
     /// Makes no further request once the run, with its handoffs and nested calls, has spent this many
     /// tokens. Reaching it is [`Outcome::TokenLimit`](crate::Outcome::TokenLimit).
+    /// It is checked before each request, so a run can exceed it by one reply.
     pub fn max_total_tokens(self, tokens: u64) -> Self {
         self.planned(|plan| plan.max_tokens = Some(tokens))
     }

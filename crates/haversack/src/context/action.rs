@@ -9,6 +9,7 @@ use crate::model::Model;
 /// One request made through [`Run`](crate::Run).
 ///
 /// A tool's actions travel with its output, and are applied in call order before the next request.
+/// A call that is cancelled loses its actions. One that fails or times out keeps them.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Action {

@@ -3,6 +3,13 @@ use std::time::Duration;
 use haversack_wire::{Schema, ToolSpec, Visibility};
 
 /// What the model is told about a tool, and how the tool is to be run. Cheap to clone.
+///
+/// ```
+/// use haversack::{Schema, ToolDefinition};
+///
+/// let reset = ToolDefinition::new("reset", "Empty the basket.", Schema::empty()).with_idempotent(true);
+/// assert!(reset.is_idempotent());
+/// ```
 #[derive(Clone, Debug)]
 pub struct ToolDefinition {
     spec: ToolSpec,

@@ -50,6 +50,34 @@ use crate::trace::in_current_trace;
 /// | [`ctx.state()`](Context::state), [`ctx.memory()`](Context::memory), [`ctx.artifacts()`](Context::artifacts) | the session's data |
 ///
 /// A bare `Context` has no deps, and a tool that takes one fits any call.
+///
+/// ```
+/// use haversack::{Context, tool};
+///
+/// struct User { name: String }
+///
+/// /// Give the user's name.
+/// #[tool]
+/// fn who_am_i(ctx: Context<User>) -> String {
+///     ctx.deps.name.clone()
+/// }
+///
+/// let ctx = Context::new(User { name: "u1".into() });
+/// assert_eq!(who_am_i(ctx), "u1");
+/// ```
+///
+/// Deps need not be `Clone`, since clones of a context share them. `Debug` shows nothing of them.
+///
+/// # Taking one
+///
+/// The context is a function's first parameter, as `Context<Deps>` or `&Context<Deps>`, under any name.
+/// A macro cannot see through a type alias, so a parameter whose type is an alias must be named `ctx`.
+///
+/// | the function takes | as a tool, it fits | as a prompt, it is called with | as an agent, it runs with |
+/// |---|---|---|---|
+/// | no context | any call | no context | any context |
+/// | a bare `Context` | any call | a `Context<()>` | a `Context<()>` |
+/// | `Context<Db>` | a call whose deps are `Db` or provide it | a `Context<Db>` | a `Context<Db>` |
 pub struct Context<D: ?Sized = ()> {
     /// The application's own values.
     pub deps: DepsRef<D>,

@@ -16,6 +16,20 @@ use crate::machine::Asked;
 /// the caller reads it whole on [`ToolOutput::error`](crate::ToolOutput::error).
 ///
 /// It converts from every error type, and so cannot itself implement [`std::error::Error`].
+///
+/// ```
+/// use haversack::{ToolError, tool};
+///
+/// /// Double a number.
+/// #[tool]
+/// fn double(digits: &str) -> Result<u32, ToolError> {
+///     let number: u32 = digits.parse()?;
+///     number.checked_mul(2).ok_or_else(|| ToolError::new("That is too large."))
+/// }
+///
+/// assert_eq!(double("4000000000").unwrap_err().shown(), "That is too large.");
+/// assert_eq!(double("x").unwrap_err().shown(), "The tool failed with an internal error.");
+/// ```
 #[derive(Clone)]
 pub struct ToolError {
     shown: Option<String>,

@@ -16,6 +16,19 @@
 //!     Ok(())
 //! }));
 //! ```
+//!
+//! A closure fits any deps that provide the ones it names. A type that needs no deps can implement
+//! `Hook<D>` for every `D`.
+//!
+//! # Failure
+//!
+//! An error or a panic in a hook fails the run, with kind `Hook` and the history so far. If it is
+//! `before_tool`, the tool does not run; if it is `after_model` or `after_tool`, the reply or the result
+//! is withheld. When a stored session goes on with a new message, a second failure of `after_step` or
+//! `before_handoff` on the same step is only logged.
+//!
+//! A cancel or an abort interrupts `before_model`, `stream_chunk` and the tool hooks, and waits for the
+//! others.
 
 mod compaction;
 mod events;
@@ -61,6 +74,7 @@ macro_rules! points {
         ///
         /// The hooks of the call or agent that a run starts with hold for the whole run; those of
         /// a handoff's target hold while it is active.
+        /// Those that a `resume` adds hold through handoffs too. An agent that is a tool has only its own.
         #[diagnostic::on_unimplemented(
             message = "this hook does not take `Context<{D}>`, which is what the call or agent provides",
             label = "`{Self}` needs other deps",
@@ -141,8 +155,19 @@ macro_rules! points {
 
 points! {
     /// May rewrite or reject a user's message.
+    ///
+    /// It is shown those that follow the last reply or tool result of an input; earlier ones count as
+    /// history. A reply that ends the input is a prefill, and does not count as the last.
     user_message(UserMessage);
     /// May edit the request, or supply the reply.
+    ///
+    /// What it changes through `ctx.run()` holds from this request on, and is merged with the edits that
+    /// hooks have made to the request. A trim shortens the edited history. Tools and parameters are merged
+    /// one by one, and a tool that an edit removed stays out.
+    ///
+    /// The run fails with kind `Hook` if an edit and an action change the same thing in different ways: the
+    /// history against `set_messages`, the instructions, one tool, one parameter, or the model's name,
+    /// connection or limits against `set_model`. To avoid that, put the hook that steers first.
     before_model(BeforeModel);
     /// May change a piece of a streamed reply.
     stream_chunk(StreamChunk);
@@ -150,10 +175,17 @@ points! {
     after_model(AfterModel);
     /// May edit a call's arguments, deny it, or supply its result. Runs before the check for
     /// approval, and again once the call is approved, when its arguments can no longer change.
+    ///
+    /// It runs only for a known tool with valid arguments. After an approval every hook sees the approved
+    /// arguments, and can still deny or respond. Only that second run's steering counts; the tokens of both
+    /// do. If the decision edited the arguments and a hook changes those, the call waits for another decision.
     before_tool(BeforeTool);
     /// May add a tool again that a stored session knows only by name, so that its call can go on.
     missing_tool(MissingTool);
     /// May rewrite a call's result.
+    ///
+    /// It also sees the result of an unknown tool, of invalid arguments, of `before_tool` and from outside.
+    /// It does not see a result that you give by hand, a `Decision::deny`, or a call that was cut short.
     after_tool(AfterTool);
     /// May filter the history that the next agent gets.
     before_handoff(BeforeHandoff);
@@ -163,7 +195,8 @@ points! {
     before_compaction(BeforeCompaction);
     /// Runs once the model's view has been made smaller.
     after_compaction(AfterCompaction);
-    /// Runs when the run ends with an outcome.
+    /// Runs when the run ends with an outcome, a pause for approval and a rejected message included.
+    /// It does not run for a run that fails.
     run_end(RunEnd);
 }
 

@@ -16,6 +16,11 @@ impl<F, D: ?Sized + Send + Sync + 'static> Response<F, Context<D>> {
     /// Whatever goes wrong in a tool becomes a failed output that the model can act on. Each result
     /// is kept as it arrives, so calling this again never runs a tool twice. Dropping the future
     /// cancels async tools; a sync tool cannot be interrupted, and a later call waits for it.
+    ///
+    /// A call that was cancelled gets a result that says so, or runs again if its tool is `idempotent`.
+    /// If it had started, as when it times out, the model is told that it may have taken effect.
+    ///
+    /// The tools get `ctx`, which may be another value than the one that the call began with.
     pub async fn execute_tools(&self, ctx: &Context<D>) -> ToolOutputs {
         execute_all(&self.step, &ctx.erased()).await
     }

@@ -38,6 +38,24 @@ pub type ContextResponse<D, F = Text> = Response<F, Context<D>>;
 ///
 /// It either has [`tool_calls`](Response::tool_calls) to run, or an [`outcome`](Response::outcome).
 /// `F` is the answer's format, and `C` is `()` or the call's [`Context`].
+///
+/// ```
+/// use haversack::{serde_json::json, testing::ScriptedModel, tool, tools};
+///
+/// /// Give today's date.
+/// #[tool]
+/// fn today() -> &'static str { "2026-01-31" }
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let model = ScriptedModel::new().call("today", json!({})).text("January.").model();
+/// let mut response = model.call("What month is it?").tools(tools![today]).await?;
+/// while !response.tool_calls().is_empty() {
+///     let outputs = response.execute_tools().await;
+///     response = response.resume(outputs).await?;
+/// }
+/// assert_eq!(response.text(), "January.");
+/// # Ok(()) }
+/// ```
 pub struct Response<F = Text, C = ()> {
     pub(crate) step: Arc<Step>,
     pub(crate) ctx: AnyContext,

@@ -30,6 +30,26 @@ pub type ContextStreamResponse<D, F = Text> = StreamResponse<F, Context<D>>;
 ///
 /// A reply or a tool that has begun goes on whether or not the stream is read, and the next request
 /// waits for the reader. Dropping the stream cancels the work.
+///
+/// The response and its history are the same as without streaming, except that `stream_chunk` hooks run
+/// only on a stream. A view such as [`text_stream`](Self::text_stream) consumes the events that it passes
+/// over, and leaves out those of nested runs.
+///
+/// ```
+/// use haversack::{Event, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let model = ScriptedModel::new().text("The moon pulls the sea.").model();
+/// let mut stream = model.call("Explain tides.").stream().await?;
+/// let mut shown = String::new();
+/// while let Some(event) = stream.next_event().await {
+///     if let Event::Text { text, .. } = event? {
+///         shown.push_str(&text);
+///     }
+/// }
+/// assert_eq!(stream.finish().await?.text(), shown);
+/// # Ok(()) }
+/// ```
 pub struct StreamResponse<F = Text, C = ()> {
     work: Work,
     events: mpsc::UnboundedReceiver<Item>,
@@ -80,6 +100,7 @@ impl<F, C> StreamResponse<F, C> {
     }
 
     /// Text to print as it comes: thoughts, text, tool calls, results and handoffs.
+    /// Keep one for the whole stream, since it remembers what its line holds.
     pub fn pretty_stream(&mut self) -> impl Stream<Item = Result<String>> + Unpin + Send {
         let mut printer = Printer::default();
         self.view(move |event| printer.print(event))

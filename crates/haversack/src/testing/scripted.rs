@@ -17,6 +17,16 @@ type Responder = dyn Fn(&Request) -> ScriptedReply + Send + Sync;
 
 /// A provider that gives prepared replies in order, streams them word by word, and records its
 /// requests. Clones share the script.
+///
+/// ```
+/// use haversack::{serde_json::json, testing::ScriptedModel};
+///
+/// let script = ScriptedModel::new().call("search", json!({"words": "Dune"})).text("Found it.");
+/// let response = script.model().call("Find Dune.").blocking().call()?;
+/// assert_eq!(response.tool_calls()[0].name(), "search");
+/// assert_eq!(script.remaining(), 1);
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct ScriptedModel {
     replies: Arc<Mutex<VecDeque<ScriptedReply>>>,

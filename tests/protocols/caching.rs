@@ -1,9 +1,10 @@
 //! Prompt caches: asking for one, and keeping the start of a request the same.
 
-use haversack::{Content, Media, Message, Params, tools};
+use haversack::{Content, ErrorKind, Media, Message, Params, tools};
+use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
-use crate::fixtures::{answering, calling};
+use crate::fixtures::{ANSWER, answering, calling};
 use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, MISTRAL, ROUTER, Vendor, both_ways, tide};
 
 /// The bytes of a request up to the end of its last message.
@@ -128,10 +129,8 @@ async fn a_lifetime_becomes_the_shortest_of_the_models_that_is_long_enough() {
         ("openrouter/anthropic/claude-haiku-4.5", 60, vec![r#""ttl":"1h""#]),
         ("openai/gpt-6-luna", 30, vec![]),
         ("openai/gpt-6-luna", 60, vec![r#""ttl":"12h""#]),
-        ("openai/gpt-6-luna:completions", 60, vec![]),
+        ("openai/gpt-6-luna:completions", 30, vec![]),
         ("openai/gpt-5.2", 60, vec![r#"retention":"24h""#]),
-        ("groq/openai/gpt-oss-120b", 60, vec![]),
-        ("google/gemini-3-flash", 60, vec![]),
     ];
     for (id, minutes, expected) in cases {
         let vendor = Vendor::new(id, false, [answering(id)]);
@@ -144,4 +143,20 @@ async fn a_lifetime_becomes_the_shortest_of_the_models_that_is_long_enough() {
         assert_eq!(lifetimes, expected.len(), "{id}, {minutes}");
         assert!(expected.iter().all(|field| sent.contains(field)), "{id}, {minutes}");
     }
+}
+
+#[tokio::test]
+async fn a_lifetime_that_cannot_be_sent_is_an_error_and_a_fallback_goes_without() {
+    let hour = Params::new().cache_ttl(std::time::Duration::from_secs(3600));
+    for id in [GEMINI, "ollama/qwen3", "groq/openai/gpt-oss-120b", "openai/gpt-6-luna:completions"]
+    {
+        let vendor = Vendor::new(id, false, [answering(id)]);
+        let error = vendor.refusal(vendor.question().params(hour.clone())).await;
+        assert_eq!(error.kind(), ErrorKind::Unsupported, "{id}");
+        assert!(error.message().contains("`cache_ttl`"), "{error}");
+    }
+    let down = Vendor::on(CLAUDE, false, Server::new([Answer::new(500, "down")]));
+    let next = Vendor::new(GEMINI, false, [answering(GEMINI)]);
+    let model = down.model().params(hour).fallback(next.model());
+    assert_eq!(model.call("When?").await.unwrap().text(), ANSWER);
 }

@@ -232,3 +232,16 @@ async fn a_gateway_gets_the_makers_form_only_if_it_takes_that() {
     let native = vendor.requests().into_iter().map(|sent| sent.body.contains("defer_loading"));
     assert_eq!(native.collect::<Vec<_>>(), [true, false, false, true]);
 }
+
+#[tokio::test]
+async fn a_search_that_finds_only_what_is_shown_already_names_it() {
+    for id in [CLAUDE, GPT_6] {
+        let [search, call, answer] = whole_run(id);
+        let vendor = Vendor::new(id, false, [call, search, answer]);
+        vendor.send(question(&vendor).run_tools()).await;
+        let sent = vendor.last();
+        assert!(shown(&sent.json()).contains(&"depth".into()), "{id}");
+        assert!(sent.body.contains(r#"{\"loaded\":[\"depth\"]}"#), "{id}");
+        assert!(!sent.body.contains("tool_search_output"), "{id}");
+    }
+}

@@ -142,3 +142,28 @@ async fn none_is_offered_to_write_a_summary() {
         assert!(matches!(offers[..], [false, .., true]), "{id}: {offers:?}");
     }
 }
+
+#[tokio::test]
+async fn blocks_that_their_provider_no_longer_takes_fail_no_later_turn() {
+    let cases = [
+        (GPT, "Container is expired."),
+        (
+            CLAUDE,
+            "messages.1.content.0: Input tag 'server_tool_use' does not match any expected tag",
+        ),
+    ];
+    for (id, complaint) in cases {
+        let refusal = json!({"error": {"type": "invalid_request_error", "message": complaint}});
+        let answers = [
+            Answer::json(running(id)),
+            Answer::json(refusal).status(400),
+            Answer::json(answering(id)),
+        ];
+        let vendor = Vendor::on(id, false, Server::new(answers));
+        let first = vendor.model().provider_tool(runner(id)).call("When?").await.unwrap();
+        let next = first.resume("And low water?").model(vendor.model()).await.unwrap();
+        let sent = vendor.last().body;
+        assert!(sent.contains(ANSWER) && !sent.contains("Private"), "{id}");
+        assert!(blocks_in(next.messages()).starts_with(&blocks(id)), "{id}");
+    }
+}

@@ -28,3 +28,23 @@ async fn the_body_and_the_headers_are_kept_on_request_and_never_saved() {
         assert!(!kept.contains("crumb"), "{id}");
     }
 }
+
+#[tokio::test]
+async fn a_reply_that_fails_is_kept_on_request_and_never_printed() {
+    let refusal = r#"{"error":{"message":"No."},"debug":"crumb"}"#;
+    for (status, body) in [(400, refusal), (200, r#"{"debug":"crumb","content":7}"#)] {
+        let answer = Answer::new(status, body).header("set-cookie", "who=crumb");
+        let vendor = Vendor::on(CLAUDE, false, Server::new([answer]));
+        assert!(vendor.failure().await.raw().is_none());
+
+        let model = vendor.model().params(Params::new().keep_raw(true));
+        for model in [model.clone(), model.fallback(vendor.model())] {
+            let error = model.call("When?").await.unwrap_err();
+            let raw = error.raw().unwrap();
+            assert_eq!(raw.body(), body.as_bytes());
+            assert_eq!(raw.headers()["set-cookie"], "who=crumb");
+            let printed = format!("{error:?} {error}");
+            assert!(!printed.contains(if status == 400 { "crumb" } else { "who=" }), "{printed}");
+        }
+    }
+}

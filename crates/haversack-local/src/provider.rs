@@ -40,7 +40,7 @@ use tokio::sync::mpsc::unbounded_channel;
 /// | `stop` | ends text; with typed output it is an `Unsupported` error |
 /// | `tool_choice`, `parallel_tool_calls` | enforced by the grammar |
 /// | `cache` | `false` reads the whole prompt again |
-/// | `thinking` other than `Off`, `web_search`, media, a key, a base URL, timeouts | `Unsupported` error |
+/// | `thinking` other than `Off`, `web_search`, `cache_ttl`, media, a key, a base URL, timeouts | `Unsupported` error |
 ///
 /// # Schemas
 ///

@@ -107,6 +107,7 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
     /// All that answers a user's message is one message, whose id is the user's with `-reply` added
     /// and whose metadata says [how it ended](crate#how-a-turn-ends).
     /// [`emit`](haversack::Run::emit) gives a part `data-{name}`, and a handoff `data-handoff`. A
+    /// [`Citation`](haversack::Citation) is a `data-citation`, whose `span` slices its step's text. A
     /// tool's output is its text, parsed if that is a JSON object or array. A nested agent's calls
     /// have `toolMetadata.parentCallId`, and its text is left out.
     ///
@@ -147,7 +148,7 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
     /// approval is an interrupt, to be resolved with `{"approved": true}`, or with `false` and
     /// perhaps a `reason`. Calls that wait for the browser are `pendingToolCallIds`, to be answered
     /// with `tool` messages. An agent that is a tool is a sub-agent, whose run has the call's id.
-    /// [`emit`](haversack::Run::emit), a `handoff` and a `source` are `CUSTOM` events.
+    /// [`emit`](haversack::Run::emit), a `handoff`, a `source` and a `citation` are `CUSTOM` events.
     ///
     /// With `forwardedProps: {rewind: true}`, the last message, a user's, takes the place of the
     /// stored one with its id, and is answered anew.

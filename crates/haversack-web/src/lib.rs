@@ -68,6 +68,7 @@
 mod ag_ui;
 mod ai_sdk;
 mod chat;
+mod citation;
 mod ending;
 mod intake;
 mod record;

@@ -111,15 +111,18 @@ async fn cache_points_stand_where_the_model_takes_them() {
         (CLAUDE, Params::new(), 3, 0),
         (CLAUDE, hour(), 3, 3),
         (CLAUDE, Params::new().cache(false), 0, 0),
-        ("us.anthropic.claude-sonnet-4-20250514-v1:0", hour(), 3, 0),
+        ("us.anthropic.claude-sonnet-4-20250514-v1:0", Params::new(), 3, 0),
         ("anthropic.claude-3-haiku-20240307-v1:0", Params::new(), 0, 0),
-        (NOVA, hour(), 2, 0),
+        (NOVA, Params::new(), 2, 0),
         (LLAMA, Params::new(), 0, 0),
         (ARN, Params::new(), 0, 0),
     ] {
         let request = sent(name, params).await.unwrap().to_string();
         let count = |text| request.matches(text).count();
         assert_eq!((count("cachePoint"), count(r#""ttl":"1h""#)), (points, hours), "{name}");
+    }
+    for name in ["us.anthropic.claude-sonnet-4-20250514-v1:0", NOVA, LLAMA] {
+        assert_eq!(sent(name, hour()).await.unwrap_err().kind(), ErrorKind::Unsupported, "{name}");
     }
 }
 

@@ -72,6 +72,7 @@ fn check_params(request: &Request) -> Result<()> {
     let refused = [
         ("`thinking`", params.thinking.is_some_and(|level| level != Thinking::Off)),
         ("`web_search`", params.web_search == Some(true)),
+        ("`cache_ttl`", params.cache_ttl.is_some() && params.cache != Some(false)),
         ("`stop` with typed output", has_stops && request.output.is_some()),
         ("a key, a base URL or another connection setting", !request.connection.is_default()),
     ];

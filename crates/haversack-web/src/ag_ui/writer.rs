@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::subagents::Subagents;
 use super::thread::Thread;
+use crate::citation;
 use crate::ending::{Ending, Progress};
 use crate::record::{Nested, Record, answer_in, json_or_text, voids_reply};
 
@@ -128,6 +129,11 @@ impl Speaker {
             }
             Event::Custom { name, data, .. } => self.custom(name, data.clone(), thread),
             Event::Source { source, .. } => self.custom("source", json!(source), thread),
+            Event::Citation { citation, .. } if self.has_said => {
+                let said = self.message(Kind::Text, thread)["content"].as_str().unwrap_or_default();
+                let cited = citation::to_json(citation, said);
+                self.custom("citation", cited, thread);
+            }
             Event::Handoff { from, to, .. } => {
                 self.name = Some(to.clone());
                 self.custom("handoff", json!({"from": from, "to": to}), thread);

@@ -7,6 +7,7 @@ use haversack::{Event, SessionStatus, Str, ToolCall};
 use serde_json::{Value, json};
 
 use super::REPLY;
+use crate::citation;
 use crate::ending::{Ending, Progress};
 use crate::record::{Nested, Turn, answer_in, json_or_text, voids_reply};
 use crate::refusal::Refusal;
@@ -25,6 +26,8 @@ pub(super) struct Writer {
     /// `text` or `reasoning`, and the part's id.
     open_part: Option<(&'static str, String)>,
     parts: usize,
+    /// The text of the last step, which its citations point into.
+    said: String,
     /// The step of each call, and the arguments that it was shown with.
     calls: HashMap<String, (usize, Str)>,
 }
@@ -40,6 +43,7 @@ impl Writer {
             is_provisional: false,
             open_part: None,
             parts: 0,
+            said: String::new(),
             calls: HashMap::new(),
         }
     }
@@ -74,7 +78,10 @@ impl Writer {
             Event::Custom { name, data, .. } => self.data(name, data.clone()),
             Event::ReplyEnd { .. } => self.end_reply(nested.path),
             _ if !nested.path.is_empty() => {}
-            Event::Text { text, .. } => self.piece("text", text),
+            Event::Text { text, .. } => {
+                self.piece("text", text);
+                self.said.push_str(text);
+            }
             Event::Thought { text, .. } => self.piece("reasoning", text),
             Event::Source { source, .. } => {
                 self.enter(&[]);
@@ -84,6 +91,9 @@ impl Writer {
                     chunk["title"] = title.as_str().into();
                 }
                 self.chunks.push(chunk);
+            }
+            Event::Citation { citation, .. } => {
+                self.data("citation", citation::to_json(citation, &self.said));
             }
             Event::Handoff { from, to, .. } => {
                 self.data("handoff", json!({"from": from, "to": to}))
@@ -137,6 +147,7 @@ impl Writer {
             self.finish_step();
             self.chunks.push(json!({"type": "start-step"}));
             self.steps += 1;
+            self.said.clear();
             self.speaker = Some(path.to_vec());
         }
     }
@@ -173,6 +184,7 @@ impl Writer {
     }
 
     fn discard(&mut self) {
+        self.said.clear();
         if !std::mem::take(&mut self.is_provisional) {
             return;
         }

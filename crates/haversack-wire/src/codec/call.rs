@@ -129,6 +129,7 @@ impl<'a> Call<'a> {
                 return Err(self.unsupported(&format!("the parameter `{name}`"), "leave it unset"));
             }
         }
+        self.check_cache_ttl()?;
         self.check_sampling()
     }
 

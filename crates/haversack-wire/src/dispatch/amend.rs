@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::codec::media_in;
+use serde_json::Value;
+
+use super::media::lightened;
 use crate::error::{Error, ErrorKind};
-use crate::message::{Content, History, Message, Part, PartKind, Role, ToolCall, ToolResult};
+use crate::message::{Content, History, Message, Part};
 use crate::providers::is_container;
 use crate::request::Request;
 
@@ -43,64 +45,42 @@ pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
         request.to_mut().forgoes_container = true;
         return true;
     }
-    let lighter = with_less_media(&request.history).or_else(|| without_old_media(&request.history));
-    let Some(history) = lighter else { return false };
+    if let Some(history) = without_blocks(&request.history, error) {
+        tracing::warn!("the provider refused the records of its own tools; going on without them");
+        request.to_mut().history = history;
+        return true;
+    }
+    let Some(history) = lightened(&request.history, error) else { return false };
     tracing::warn!(status = error.status(), "the request was refused; trying it with less media");
     request.to_mut().history = history;
     true
 }
 
-/// `history` with only the newest of its tools' media, or if it has no other, with none.
-///
-/// Only the server knows whether a file is damaged, an address can be fetched, or all are too many.
-fn with_less_media(history: &History) -> Option<History> {
-    let has_media =
-        |message: &Message| message.results().any(|it| media_in(it.content()).next().is_some());
-    let oldest = history.iter().position(has_media)?;
-    let spared = history.iter().rposition(has_media).filter(|newest| *newest != oldest);
-    let lighten = |(index, message): (usize, &Message)| {
-        if !has_media(message) || Some(index) == spared {
-            return message.clone();
-        }
-        let asking = index.checked_sub(1).and_then(|before| history.get(before));
-        let calls = asking.into_iter().flat_map(Message::tool_calls);
-        Message::tool_results(calls.zip(message.results()).map(without_media))
+/// `history` without the calls and results of the provider's own tools, if `error` is about one.
+/// Its container may have expired, or the tool be on offer no more, which would fail every later turn.
+fn without_blocks(history: &History, error: &Error) -> Option<History> {
+    let complaint = error.status().map(|_| error.message())?;
+    let names_container = complaint.contains("container") || complaint.contains("Container");
+    let block = |part: &Part| {
+        let is_own = part.echo()?.origin().provider() == error.provider()?;
+        // A summary that the provider made stands for all that came before it.
+        part.provider_block()
+            .filter(|it| is_own && it["type"].as_str().is_some_and(|kind| kind != "compaction"))
     };
-    Some(history.iter().enumerate().map(lighten).collect())
-}
-
-/// `history` without the media of the user's earlier turns. Its address may have expired, or another
-/// model have taken over, and then it would fail every later turn.
-fn without_old_media(history: &History) -> Option<History> {
-    let asked = history.iter().rposition(|message| message.role() == Role::User)?;
-    let answered = history.iter().take(asked).rposition(|it| it.role() == Role::Assistant)?;
-    let is_old = |(index, message): (usize, &Message)| {
-        index < answered
-            && message.role() == Role::User
-            && media_in(message.parts()).next().is_some()
+    let is_named = |block: Value| {
+        let mut names = ["type", "id"].into_iter().filter_map(|field| block[field].as_str());
+        names.any(|name| !name.is_empty() && complaint.contains(name))
+            || (names_container && block["container_id"].is_string())
     };
-    let lighten = |(index, message)| match is_old((index, message)) {
-        true => Message::user(noted(message.parts())),
-        false => message.clone(),
-    };
-    let has_any = history.iter().enumerate().any(is_old);
-    has_any.then(|| history.iter().enumerate().map(lighten).collect())
-}
-
-/// `parts` with a note in place of each piece of media.
-fn noted(parts: &[Part]) -> Content {
-    let note = |part: &Part| match part.kind() {
-        PartKind::Media(media) => media.omitted("the provider refused the request that held it"),
-        _ => part.clone(),
-    };
-    parts.iter().map(note).collect()
-}
-
-fn without_media((call, result): (&ToolCall, &ToolResult)) -> ToolResult {
-    let content = noted(result.content());
-    if result.is_error() {
-        ToolResult::failed(call, content)
-    } else {
-        ToolResult::new(call, content)
+    if !history.iter().flat_map(Message::parts).filter_map(block).any(is_named) {
+        return None;
     }
+    let without = |message: &Message| {
+        let kept = message.parts().iter().filter(|part| block(part).is_none());
+        match kept.clone().count() == message.parts().len() {
+            true => message.clone(),
+            false => Message::assistant(kept.cloned().collect::<Content>()),
+        }
+    };
+    Some(history.iter().map(without).collect())
 }

@@ -3,6 +3,7 @@
 mod amend;
 mod attempt;
 mod count;
+mod media;
 mod segments;
 
 use std::borrow::Cow;
@@ -98,6 +99,7 @@ async fn segment(
             Err(error) if error.provider().is_none() => error.with_provider(provider.name()),
             Err(error) => error,
         };
+        let error = media::blame_upload(&request.history, error);
         if reached.as_ref().is_some_and(|reached| reached.load(Ordering::Relaxed)) {
             return Err(error);
         }

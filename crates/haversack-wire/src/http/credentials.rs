@@ -251,6 +251,7 @@ mod tests {
     fn has_key(vendor: &'static Vendor, connection: &Connection) -> Result<bool> {
         let settings = connection.settings();
         let endpoint = Endpoint {
+            keeps_raw: false,
             provider: "acme",
             vendor,
             protocol: vendor.protocol,

@@ -31,6 +31,8 @@ pub(crate) struct Endpoint<'a> {
     pub(crate) settings: &'a Settings,
     /// What a source has given for this request.
     pub(crate) credential: Option<&'a Credential>,
+    /// Whether the user wants the response as it was sent.
+    pub(crate) keeps_raw: bool,
 }
 
 impl<'a> Endpoint<'a> {

@@ -70,7 +70,8 @@ impl<'a> Exchange<'a> {
             let endpoint = Endpoint { credential: credential.as_deref(), ..endpoint };
             post(&endpoint, pace, encode).await.map_err(|error| endpoint.label(error))?
         };
-        let mut exchange = Self { endpoint, credential, response, clock, kept: None };
+        let kept = endpoint.keeps_raw.then(Vec::new);
+        let mut exchange = Self { endpoint, credential, response, clock, kept };
         if exchange.response.status().is_success() {
             return Ok(exchange);
         }
@@ -95,11 +96,6 @@ impl<'a> Exchange<'a> {
             kept.extend_from_slice(chunk);
         }
         Ok(chunk)
-    }
-
-    /// Keeps what is read from now on, for [`Exchange::take_raw`].
-    pub(super) fn keep_body(&mut self) {
-        self.kept = Some(Vec::new());
     }
 
     pub(super) fn take_raw(&mut self) -> Option<RawReply> {
@@ -152,7 +148,11 @@ impl<'a> Exchange<'a> {
         {
             error = error.with_retryable(retry);
         }
-        self.endpoint().label(error.with_status(self.response.status().as_u16()))
+        let error = self.endpoint().label(error.with_status(self.response.status().as_u16()));
+        match &self.kept {
+            Some(body) => error.with_raw(RawReply::new(headers.clone(), body.clone())),
+            None => error,
+        }
     }
 
     async fn failure(&mut self) -> Error {

@@ -89,7 +89,14 @@ impl HttpProvider {
         protocol: Protocol,
         settings: &'a Settings,
     ) -> Endpoint<'a> {
-        Endpoint { provider: &self.name, vendor: self.vendor, protocol, settings, credential: None }
+        Endpoint {
+            provider: &self.name,
+            vendor: self.vendor,
+            protocol,
+            settings,
+            credential: None,
+            keeps_raw: false,
+        }
     }
 
     fn call<'a>(&'a self, request: &'a Request) -> Call<'a> {
@@ -174,19 +181,18 @@ impl HttpProvider {
         let codec = providers::codec(call.protocol);
         let connection = self.connection_for(&call);
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
+        let endpoint = Endpoint { keeps_raw: request.params.keep_raw == Some(true), ..endpoint };
         let encode = || encode(codec, &call, endpoint.settings);
         let mut exchange = Exchange::open(endpoint, pace, encode).await?;
-        if request.params.keep_raw == Some(true) {
-            exchange.keep_body();
-        }
         let mut decoder = codec.decoder(call);
         let in_lines = request.stream && call.protocol == Protocol::Ollama;
         let outcome =
             read::reply(&mut exchange, &mut *decoder, reply, &request.limits, in_lines).await;
+        outcome.map_err(|error| exchange.blame(error))?;
         if let Some(raw) = exchange.take_raw() {
             reply.set_raw(raw);
         }
-        outcome.map_err(|error| exchange.blame(error))
+        Ok(())
     }
 
     async fn count(&self, request: &Request) -> Result<u64> {

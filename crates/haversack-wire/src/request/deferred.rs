@@ -36,7 +36,8 @@ impl<'a> Search<'a> {
         self.deferred.contains_key(name)
     }
 
-    /// The deferred tools that `result` shows. `None` unless `call` is a search that succeeded.
+    /// The deferred tools that `result` shows. `None` unless `call` is a search that succeeded, or
+    /// if the model has all that it found already: an empty list would say that there is no such tool.
     pub(crate) fn found(&self, call: &ToolCall, result: &ToolResult) -> Option<Vec<&'a ToolSpec>> {
         #[derive(Deserialize)]
         struct Found {
@@ -49,7 +50,8 @@ impl<'a> Search<'a> {
         let Found { loaded } = serde_json::from_str(&result.text().to_text()).ok()?;
         let mut seen = HashSet::new();
         let tools = loaded.iter().filter_map(|name| self.deferred.get(name.as_str()).copied());
-        Some(tools.filter(|tool| seen.insert(tool.name())).collect())
+        let tools: Vec<_> = tools.filter(|tool| seen.insert(tool.name())).collect();
+        (loaded.is_empty() || !tools.is_empty()).then_some(tools)
     }
 }
 

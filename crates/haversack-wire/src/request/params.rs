@@ -106,15 +106,16 @@ params! {
     ///
     /// | model | lifetimes |
     /// |---|---|
-    /// | Claude | 5 minutes, an hour |
-    /// | GPT from 5.6 | 30 minutes; over Responses also 12 hours |
+    /// | Claude; on Bedrock from 4.5 | 5 minutes, an hour |
+    /// | GPT from 5.6 | 30 minutes, 12 hours; over Chat Completions more than 30 is an error |
     /// | GPT-5 to 5.5 | about 5 minutes, a day |
-    /// | any other | only its own |
+    /// | any other | an [`Unsupported`](crate::ErrorKind::Unsupported) error; a fallback goes without |
     cache_ttl: Duration,
     /// Whether Claude is to cite the documents that it is given. Other models cite what their
     /// provider's tools have found, and need no telling.
     citations: bool,
-    /// Whether to keep the headers and the body of each reply, in [`Reply::raw`](crate::Reply::raw).
+    /// Whether to keep the headers and the body of each reply, in [`Reply::raw`](crate::Reply::raw),
+    /// or in [`Error::raw`](crate::Error::raw) if it fails.
     keep_raw: bool,
 }
 

@@ -109,6 +109,7 @@ fn drop_refused(inherited: &mut Params, own: &Params, error: &Error) -> bool {
         parallel_tool_calls: ["paralleltoolcalls"],
         stop: ["stop", "stopsequences"],
         thinking: ["thinking", "thinks", "thinkinglevel", "reasoning", "reasoningeffort", "effort"],
+        cache_ttl: ["cachettl"],
         web_search: ["websearch", "websearchoptions"],
         max_tokens: ["maxtokens", "maxoutputtokens", "maxcompletiontokens"]
     }

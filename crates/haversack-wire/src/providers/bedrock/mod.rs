@@ -18,6 +18,9 @@ pub(crate) struct Bedrock;
 
 impl Codec for Bedrock {
     fn encode(&self, call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<Route> {
+        if !makers::served(call).long_cache {
+            call.refuse_cache_ttl()?;
+        }
         encode::request(call, body)?;
         let action = if call.request.stream { "converse-stream" } else { "converse" };
         Ok(route(&call.request.model, action))

@@ -106,10 +106,7 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
         body.key("store").raw("false");
     }
     body.cache_options(call);
-    // OpenRouter caches by itself for every maker but Anthropic. An alias begins with `~`.
-    let asks_for_cache = quirks.reasoning == Reasoning::OpenRouter
-        && call.model.trim_start_matches('~').starts_with("anthropic/");
-    if asks_for_cache && params.cache != Some(false) {
+    if call.is_routed_claude() && params.cache != Some(false) {
         body.cache_control(call);
     }
     Ok(())

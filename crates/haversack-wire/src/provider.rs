@@ -49,6 +49,7 @@ pub trait Provider: Send + Sync + 'static {
     }
 
     /// How many tokens `model` takes, input and reply together, if the provider knows.
+    /// `u64::MAX` says that there is no limit, so that nothing is compacted or kept from it.
     fn context_window(&self, model: &str) -> Option<u64> {
         let _ = model;
         None

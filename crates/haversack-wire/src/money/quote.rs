@@ -42,7 +42,8 @@ impl Quote {
     ) -> Result<(Self, Measure)> {
         let tariff = Tariff::of(provider, request, None);
         let price = tariff.price()?;
-        let window = provider.context_window(&request.model).or(tariff.window);
+        let window = provider.context_window(&request.model).filter(|&it| it < u64::MAX);
+        let window = window.or(tariff.window);
         let measure = Measure::of(request, window, counted);
         let extra = |name| request.connection.settings().extra_body.get(name);
         let tier = extra("service_tier").or(extra("speed")).and_then(Value::as_str);

@@ -15,7 +15,7 @@ mod reader;
 mod summary;
 
 pub(crate) use carried::carried;
-pub(crate) use notes::{HANDLE_DIGITS, HANDLE_PREFIX};
+pub(crate) use notes::{HANDLE_DIGITS, HANDLE_PREFIX, handle_of};
 pub(crate) use plan::{Plan, Pressure, Room, threshold, tokens_of};
 pub(crate) use reader::{READER, reader};
 pub(crate) use summary::Digest;
@@ -48,20 +48,26 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 /// 2. If more than 30% of the window is still in use, older messages give way to a summary, which is
 ///    made in pieces if they do not fit. Its tokens count in the run's usage, and not in its steps.
 ///    One that is made from tool results is given to the model as a tool result. What the model
-///    declines to summarize is left out, and the summary says so.
+///    declines to summarize is left out, and the summary says so. If the [model](Self::model) that
+///    is named for it fails, the run's own takes over.
+/// 3. If the provider still refuses, the newest results that hold images or documents are left out.
 ///
 /// The system prompt, the user's messages since the last answer and the newest steps stay. Of those
 /// messages the first and the newest come first, and others while they take an eighth of the window.
 ///
 /// The model reads and searches what a note stands for with the tool `read_stored_result`, which is
 /// offered from the first request to whatever has tools of its own. Where it is not on offer, no
-/// result gives way to a note.
+/// result gives way to a note. An agent without tools gets it only while it has another agent's notes.
 ///
 /// # With hooks and trims
-/// `ctx.run().messages()`, trims and a handoff's filter work on the view, in which
-/// [`Message::is_summary`](crate::Message::is_summary) marks the summary. To drop a note or the
-/// summary drops what it stands for, and after any such change the results behind the summary can no
-/// longer be fetched. The size, the summary and the notes are taken from the request as
+/// A trim counts a note as its result and a summary as its messages, and drops a summary that it cuts
+/// into. Without a session, `ctx.run().messages()`, `set_messages` and a handoff's filter have the
+/// record, and what they leave as it was stays compacted. In a stored session they have the summary,
+/// which [`Message::is_summary`](crate::Message::is_summary) marks, and only a filter has the results
+/// in place of their notes. To drop a note or the summary drops what it stands for, and after any
+/// change or filter the results behind the summary can no longer be fetched.
+///
+/// The size, the summary and the notes are taken from the request as
 /// `before_model` hooks left it, so what those withhold stays withheld; they then run again for the
 /// smaller request. For a strategy of your own, see [`BeforeCompaction`](crate::hook::BeforeCompaction).
 #[derive(Clone, Debug)]

@@ -11,7 +11,7 @@ pub(crate) const HANDLE_DIGITS: usize = 12;
 
 /// What the model asks for a result by. It comes from the content, so that it is the same in every
 /// run, and proves that what a store gives back is what the model was to have.
-pub(super) fn handle_of(result: &ToolResult) -> Arc<str> {
+pub(crate) fn handle_of(result: &ToolResult) -> Arc<str> {
     let json = serde_json::to_vec(result.content()).expect("content has only string keys");
     let digest = crate::digest::stable(&json);
     // The last bytes have reached only some of the bits.
@@ -31,6 +31,11 @@ pub(super) fn media_of(result: &ToolResult) -> impl Iterator<Item = Part> {
 
 pub(super) fn note(call: &ToolCall, result: &ToolResult, handle: &str) -> ToolResult {
     like(call, result, format!("[Stored as {handle}. Read it with `{READER}`.]").into())
+}
+
+/// In the place of a result that the provider will not take, and so must not be fetched.
+pub(super) fn left_out(call: &ToolCall, result: &ToolResult) -> ToolResult {
+    like(call, result, "[The result is left out, since it is too large for the model.]".into())
 }
 
 /// The first `bytes` of a result's text, and its media.

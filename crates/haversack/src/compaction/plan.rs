@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use haversack_wire::{History, Message, Part, Role, ToolCall, ToolResult};
 
-use super::notes::{handle_of, is_plain, note, start};
+use super::notes::{handle_of, is_plain, left_out, media_of, note, start};
 use crate::machine::{Replaced, RunState, StandIns, leading_system, summary_end};
 
 pub(super) const BYTES_A_TOKEN: u64 = 3;
@@ -61,8 +61,11 @@ pub(crate) fn tokens_of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> 
     messages.into_iter().map(|message| message.estimated_tokens() as u64).sum()
 }
 
-/// From how many tokens a result is offloaded.
+/// From how many tokens a result is offloaded. None is for a model without a limit.
 pub(crate) fn threshold(offload_over: u64, window: Option<u64>) -> u64 {
+    if window == Some(u64::MAX) {
+        return u64::MAX;
+    }
     offload_over.min(window.map_or(u64::MAX, |window| window / 4)).max(LEAST_OFFLOADED)
 }
 
@@ -104,6 +107,9 @@ impl Plan {
         planner.offload(threshold);
         let older = room.window.filter(|_| room.pressure != Pressure::None);
         let older = older.and_then(|window| planner.shrink_older(window));
+        if room.pressure == Pressure::Refused && older.is_none() && planner.results.is_empty() {
+            planner.leave_out_media();
+        }
         let results = planner.results;
         (older.is_some() || !results.is_empty()).then(|| Self {
             results,
@@ -153,10 +159,25 @@ impl<'a> Planner<'a> {
         self.results.push(Replaced { at, handle, stand_in });
     }
 
+    /// Those that the model has not replied to.
+    fn newest_results(&self) -> Vec<(usize, &'a ToolCall, &'a ToolResult)> {
+        let newest = self.view.iter().rposition(|message| message.role() == Role::Assistant);
+        self.results_in(newest.unwrap_or(0)..self.view.len())
+    }
+
+    /// No estimate tells how large an image or a document is, and one that stayed would fail every
+    /// later turn.
+    fn leave_out_media(&mut self) {
+        for (at, call, result) in self.newest_results() {
+            if media_of(result).next().is_some() {
+                self.replace(at, result, |_| left_out(call, result));
+            }
+        }
+    }
+
     /// Leaves only the start of the newest results that are too large, alone or together.
     fn offload(&mut self, mut threshold: u64) {
-        let newest = self.view.iter().rposition(|message| message.role() == Role::Assistant);
-        let results = self.results_in(newest.unwrap_or(0)..self.view.len());
+        let results = self.newest_results();
         let together: u64 = results.iter().map(|(_, _, result)| text_tokens(result)).sum();
         if let Some(half) = self.room.window.map(|it| it / 2).filter(|&half| together > half) {
             threshold = threshold.min(half / results.len() as u64).max(LEAST_NOTED * 2);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::OFFLOAD_OVER;
-use super::notes::{clipped, handle_of, media_of};
+use super::notes::{clipped, media_of};
 use super::plan::page_bytes;
 use crate::context::{AnyTool, Arguments, Context, Tool, ToolDefinition, ToolError};
 use crate::machine::Shelved;
@@ -75,8 +75,8 @@ async fn original(ctx: &Context, shelved: Shelved) -> Result<Option<ToolResult>,
     let (None, Some((sessions, id))) = (&shelved.original, ctx.env.stored_session()) else {
         return Ok(shelved.original);
     };
-    let is_it = |result: &ToolResult| handle_of(result) == shelved.handle;
-    Ok(sessions.stored_result(id, &shelved.call_id, is_it).await?)
+    let found = sessions.stored_results(id, &[&shelved]).await?;
+    Ok(found.into_values().flatten().next())
 }
 
 fn page_of(text: &str, from: usize, bytes: usize) -> String {

@@ -183,7 +183,8 @@ impl Tools {
     /// [`specs`](Self::specs), and then compaction's `reader` unless a tool has its name.
     pub(crate) fn specs_with(&self, reader: Option<&AnyTool>) -> Result<Arc<[ToolSpec]>> {
         let specs = self.specs()?;
-        let (Some(list), Some(reader)) = (&self.0, reader) else { return Ok(specs) };
+        let Some(reader) = reader else { return Ok(specs) };
+        let Some(list) = &self.0 else { return Ok([reader.definition().spec().clone()].into()) };
         let collect = || match self.get(reader.name()) {
             Some(_) => specs,
             None => specs.iter().chain([reader.definition().spec()]).cloned().collect(),

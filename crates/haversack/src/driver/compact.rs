@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    Error, ErrorKind, FinishReason, History, Params, Reply, Request, Result, Role, Thinking,
-    ToolChoice, ToolSpec, Visibility,
+    Error, ErrorKind, History, Message, Part, PartKind, Request, Result, Role, ToolChoice,
+    ToolSpec, Visibility,
 };
 use tracing::Instrument;
 
 use super::conversation::Conversation;
 use super::work::Driver;
 use crate::compaction::{
-    Digest, OFFLOAD_OVER, Plan, Pressure, READER, Room, carried, reader, threshold, tokens_of,
+    OFFLOAD_OVER, Plan, Pressure, READER, Room, carried, reader, threshold, tokens_of,
 };
 use crate::context::{AnyTool, RunStatus};
 use crate::event::Event;
@@ -22,8 +22,6 @@ use crate::trace::CompactionSpan;
 
 /// No model's window is smaller, so until then it is not looked up.
 const LEAST_WINDOW: u64 = 1_500;
-/// In a smaller window, a summary that runs on would not fit beside its piece.
-const SMALL_WINDOW: u64 = 16_000;
 /// Each refusal shrinks the view to about a third.
 const MOST_COMPACTIONS: u8 = 8;
 /// OpenAI takes no more.
@@ -55,14 +53,27 @@ impl Conversation {
         let mut tools = self.snapshot.setup.tools.iter();
         let has_room =
             tools.len() != MOST_TOOLS || tools.clone().any(|it| it.definition().is_deferred());
-        (self.compacts() && has_room && tools.any(|tool| !tool.is_handoff)).then(reader)
+        let is_wanted = tools.any(|tool| !tool.is_handoff) || self.has_anothers_notes();
+        (self.compacts() && has_room && is_wanted).then(reader)
+    }
+
+    /// Whether an agent that never had tools has taken over a conversation with stored results.
+    fn has_anothers_notes(&self) -> bool {
+        self.options.runs_tools
+            && !self.state().shelved().is_empty()
+            && self.registry.active.tools.iter().next().is_none()
     }
 
     /// Takes up the view of a saved history, which has just become the conversation.
     pub(crate) fn carry_view(&mut self, given: &History) {
         let is_wanted = self.options.compaction.as_ref().is_none_or(|it| it.is_on);
         let view = given.view().filter(|_| is_wanted);
-        if let Some(compacted) = view.and_then(|it| carried(self.state().history(), given, &it)) {
+        let compacted = view.and_then(|it| carried(self.state().history(), given, &it));
+        if let Some(mut compacted) = compacted {
+            // What has no tools cannot fetch, so it gets the results themselves.
+            if self.snapshot.setup.tools.iter().all(|tool| tool.is_handoff) {
+                compacted.results.clear();
+            }
             let is_stored = self.outlet.cursor().is_some();
             self.note(Fact::Compacted(Arc::new(Compacted { is_stored, ..compacted })));
         }
@@ -70,6 +81,12 @@ impl Conversation {
 
     fn offload_over(&self) -> u64 {
         self.options.compaction.as_ref().map_or(OFFLOAD_OVER, |it| it.offload_over)
+    }
+
+    /// Whether the request may be far larger than its estimate.
+    fn has_uncounted_media(&self) -> bool {
+        let counted = self.state().counted().map_or(0, |counted| counted.messages);
+        self.state().history().iter().skip(counted).flat_map(Message::parts).any(holds_media)
     }
 
     /// The provider's count of the last request and its reply, and an estimate of the rest.
@@ -149,7 +166,8 @@ impl Driver {
         fitting.window = Some(fitted.max(size / 4 * 3).min(fitting.window.unwrap_or(u64::MAX)));
         // A limit on bytes or on a minute's tokens is no window, and a fallback's is not this model's.
         fitting.is_window_lasting = !matches!(error.status(), Some(413 | 429))
-            && (!model.has_fallbacks() || self.known_window(model).is_none());
+            && (!model.has_fallbacks() || self.known_window(model).is_none())
+            && !self.conversation.has_uncounted_media();
         self.compact(request, model, Pressure::Refused, fitting).await
     }
 
@@ -242,10 +260,14 @@ impl Driver {
                 Some(Strategy::Messages(messages)) => Some(older.replaced_by(state, &messages)),
                 None if older.needs_summary => {
                     let text = self.summarize(&plan, room, request, model).await?;
-                    Some(plan.summary_of(self.conversation.state(), &request.history, older, text))
+                    let state = self.conversation.state();
+                    text.map(|text| plan.summary_of(state, &request.history, older, text))
                 }
                 None => None,
             };
+        }
+        if summary.is_none() && plan.results.is_empty() {
+            return Ok((0, 0));
         }
         let fact = Fact::Compacted(Arc::new(Compacted {
             results: plan.results,
@@ -268,48 +290,8 @@ impl Driver {
         Ok((results, messages))
     }
 
-    async fn summarize(
-        &mut self,
-        plan: &Plan,
-        room: &Room,
-        asked: &Request,
-        model: &Model,
-    ) -> Result<String> {
-        let providers = self.ctx.env.providers.clone().unwrap_or_default();
-        let named = self.conversation.options.compaction.as_ref().and_then(|it| it.model.clone());
-        // With the address and the key that hooks may have put on the request.
-        let mut request = Request::new(asked.model.clone(), History::new());
-        request.connection = asked.connection.clone();
-        request.limits = asked.limits;
-        let mut window = room.window.unwrap_or(room.size);
-        let mut writer = model.clone();
-        if let Some(named) = named {
-            writer = named.after(Some(&model.with_connection_of(asked)));
-            writer.address(&mut request);
-            window = writer.window(&providers).unwrap_or(window);
-        }
-        let mut digest = Digest::new(self.conversation.state(), &asked.history, plan, window);
-        request.params = summary_params(writer.own_params(), digest.most_tokens(), window);
-
-        let site = self.conversation.site(&self.ctx.env);
-        while let Some(history) = digest.next_request() {
-            request.history = history;
-            self.meter(&mut request);
-            let reply = writer.send(&request, &providers, &site, None).await;
-            self.note_unanswered_cost();
-            match reply {
-                Ok(reply) if is_summary(&reply) => digest.take(&reply.message.text()),
-                Ok(_) => digest.skip(),
-                Err(error) if error.kind() == ErrorKind::Refusal => digest.skip(),
-                Err(error) if error.kind() == ErrorKind::ContextLength => digest.halve(),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(digest.into_text())
-    }
-
     /// Counts what was paid for a request whose reply is no step of the run.
-    fn note_unanswered_cost(&mut self) {
+    pub(super) fn note_unanswered_cost(&mut self) {
         if let Some(spent) = self.salvage.take_cut(false, false, &self.control.events) {
             self.spend(&spent.tally());
             self.salvage.unpublished += spent.tally();
@@ -325,23 +307,9 @@ fn estimate(request: &Request, schema_bytes: impl Fn(&ToolSpec) -> usize) -> u64
     tokens_of(request.history.iter()) + bytes as u64 / 3
 }
 
-fn is_summary(reply: &Reply) -> bool {
-    reply.finish_reason != FinishReason::Refusal && !reply.message.text().trim().is_empty()
-}
-
-/// The model's own, but for those that are meant for its work.
-fn summary_params(own: &Params, most_tokens: u32, window: u64) -> Params {
-    let mut params = own.clone().cache(false);
-    // Nor may the provider run tools of its own on what is being summarized.
-    params.tool_choice = Some(ToolChoice::None);
-    params.parallel_tool_calls = None;
-    params.web_search = None;
-    params.stop = None;
-    params.cache_ttl = None;
-    params.max_tokens.take_if(|own| *own < most_tokens);
-    // The limit holds for reasoning too.
-    if window < SMALL_WINDOW && matches!(params.thinking, None | Some(Thinking::Off)) {
-        params.max_tokens = Some(most_tokens);
+fn holds_media(part: &Part) -> bool {
+    match part.kind() {
+        PartKind::ToolResult(result) => result.content().iter().any(holds_media),
+        kind => matches!(kind, PartKind::Media(_)),
     }
-    params
 }

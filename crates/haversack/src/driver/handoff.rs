@@ -1,6 +1,9 @@
 //! Passing a conversation to another agent.
 
-use haversack_wire::{Error, ErrorKind, History, Result, Role};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use haversack_wire::{Error, ErrorKind, History, Result, Role, ToolResult};
 
 use super::work::Driver;
 use crate::context::RunStatus;
@@ -38,11 +41,13 @@ impl Driver {
 
         let is_handed_back = profile.agent == registry.first.agent;
         let profile = self.conversation.registry.complete(profile, &self.ctx).await?;
-        let unfiltered = self.history().clone();
+        let unfiltered = self.conversation.state().clone();
         let filtered = self.filter_history(target.map(AsRef::as_ref), agent).await;
         let earlier = self.conversation.snapshot.setup.model(&self.ctx.env).cloned();
         if let Err(error) = filtered.and_then(|()| self.conversation.activate(profile)) {
-            self.rewrite(&unfiltered);
+            if self.history() != unfiltered.history() {
+                self.rewrite(&unfiltered.whole_history());
+            }
             return Err(error);
         }
         // A plain call's instructions are the system messages that open its history.
@@ -59,22 +64,47 @@ impl Driver {
         Ok(())
     }
 
-    /// Passes the history through the handoff's filter, and then through the hooks.
+    /// Passes the history through the handoff's filter, and then through the hooks. They are shown
+    /// all that the next agent could fetch.
     async fn filter_history(&mut self, target: Option<&Target>, agent: &str) -> Result<()> {
-        if let Some(filter) = target.and_then(|target| target.filter.as_ref()) {
-            let filtered = contain(|| filter(self.history().clone())).map_err(|message| {
+        let filter = target.and_then(|target| target.filter.as_ref());
+        if filter.is_none() && !self.conversation.registry.has_hooks::<BeforeHandoff>() {
+            return Ok(());
+        }
+        let originals = Box::pin(self.originals_of_notes()).await?;
+        if let Some(filter) = filter {
+            let state = self.conversation.state().keeping(&originals);
+            let filtered = contain(|| filter(state.whole_history())).map_err(|message| {
                 Error::new(ErrorKind::Hook, format!("a handoff's filter panicked: {message}"))
             })?;
-            self.rewrite(&checked(filtered, agent)?);
+            self.rewrite(&state.view_of(checked(filtered, agent)?));
         }
-        let before = self.history().clone();
+        let before = self.conversation.state().keeping(&originals).whole_history();
         let event = || BeforeHandoff { messages: before.clone(), to: agent.to_owned() };
         if let Some(event) =
             self.notify(RunStatus::Preparing, event).await?.filter(|event| event.messages != before)
         {
-            self.rewrite(&checked(event.messages, agent)?);
+            let state = self.conversation.state().keeping(&originals);
+            self.rewrite(&state.view_of(checked(event.messages, agent)?));
+        }
+        // They have not seen the results that a stored summary names. Any rewrite forgets those.
+        let mut shelved = self.conversation.state().shelved().iter();
+        if shelved.any(|it| it.stand_in.is_none() && it.original.is_none()) {
+            let splice = Splice::keeping(self.history());
+            self.conversation.note(Fact::Steered(vec![Edit::Splice(splice)]));
         }
         Ok(())
+    }
+
+    /// Those that only the journal has.
+    async fn originals_of_notes(&mut self) -> Result<HashMap<Arc<str>, Vec<ToolResult>>> {
+        let shelved = self.conversation.state().shelved().iter();
+        let wanted: Vec<_> =
+            shelved.filter(|it| it.stand_in.is_some() && it.original.is_none()).collect();
+        match self.ctx.env.stored_session().filter(|_| !wanted.is_empty()) {
+            Some((sessions, id)) => sessions.stored_results(id, &wanted).await,
+            None => Ok(HashMap::new()),
+        }
     }
 
     fn history(&self) -> &History {

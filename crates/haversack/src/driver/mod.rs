@@ -9,7 +9,7 @@
 //! | the loop itself | `work` |
 //! | taking the input, and what is sent meanwhile | `intake`, `decide`, `mail` |
 //! | asking the model | `ask`, `merge` |
-//! | making its view fit | `compact` |
+//! | making its view fit | `compact`, `summarize` |
 //! | running calls | `execute`, `invoke`, `batch`, `claim`, `by_hand` |
 //! | settling them, and showing the step to hooks | `settle` |
 //! | handing off | `handoff` |
@@ -39,6 +39,7 @@ mod salvage;
 mod settle;
 mod spans;
 mod step;
+mod summarize;
 mod work;
 
 pub(crate) use answer::AnswerCheck;

@@ -1,35 +1,62 @@
 //! Finding the result of an old call, without reading all that has happened since.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use haversack_wire::{Message, Result, ToolResult};
 
 use super::reading::Loaded;
-use crate::machine::Fact;
+use crate::compaction::handle_of;
+use crate::machine::{Fact, Shelved};
 use crate::store::{SessionId, Sessions};
 
 impl Sessions {
-    /// The result of one of the root run's calls that `is_it`: another may have been put in its place.
-    /// The whole journal is read only if a checkpoint does not lead to it.
-    pub(crate) async fn stored_result(
+    /// The results that the root run has shelved as `wanted`, by their handles. The whole journal is
+    /// read only if a checkpoint does not lead to them.
+    pub(crate) async fn stored_results(
         &self,
         session: &SessionId,
-        call_id: &str,
-        is_it: impl Fn(&ToolResult) -> bool,
-    ) -> Result<Option<ToolResult>> {
-        let find = |loaded: &Loaded| {
-            let mut results = loaded.facts.iter().rev().flat_map(Fact::results);
-            results.find(|result| result.call_id() == call_id && is_it(result)).cloned()
+        wanted: &[&Shelved],
+    ) -> Result<Originals> {
+        let mut search = Search {
+            missing: wanted.iter().map(|it| (&*it.call_id, &*it.handle)).collect(),
+            found: Originals::new(),
         };
         let newest = Loaded::newest(self.store(), session).await?;
-        let mut found = find(&newest);
-        let noted = newest.earlier_results.get(call_id).map(|&line| (line, line.saturating_add(1)));
+        search.look_in(&newest);
+        let noted = search.missing.iter().filter_map(|(id, _)| newest.earlier_results.get(*id));
+        let noted: Vec<usize> = noted.copied().collect();
+        let noted = noted.iter().min().zip(noted.iter().max());
+        let noted = noted.map(|(&first, &last)| (first, last.saturating_add(1)));
         for (from, to) in noted.into_iter().chain([(0, newest.first_line)]) {
-            if found.is_none() && to > 0 {
-                found = find(&Loaded::read(self.store(), session, from, to).await?);
+            if !search.missing.is_empty() && to > 0 {
+                search.look_in(&Loaded::read(self.store(), session, from, to).await?);
             }
         }
-        Ok(found)
+        Ok(search.found)
+    }
+}
+
+/// Calls whose results are alike share a handle.
+type Originals = HashMap<Arc<str>, Vec<ToolResult>>;
+
+struct Search<'a> {
+    /// The ids of calls, with handles: a program may have put another result in a call's place.
+    missing: Vec<(&'a str, &'a str)>,
+    found: Originals,
+}
+
+impl Search<'_> {
+    fn look_in(&mut self, loaded: &Loaded) {
+        for result in loaded.facts.iter().rev().flat_map(Fact::results) {
+            let is_it = |&(id, handle): &(&str, &str)| {
+                id == result.call_id() && *handle == *handle_of(result)
+            };
+            if let Some(at) = self.missing.iter().position(is_it) {
+                let (_, handle) = self.missing.swap_remove(at);
+                self.found.entry(handle.into()).or_default().push(result.clone());
+            }
+        }
     }
 }
 

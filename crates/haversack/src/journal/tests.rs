@@ -149,12 +149,12 @@ fn whole(state: &RunState) -> Value {
 async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_again() {
     let mut crashes = 0;
     let mut summaries = 0;
-    for seed in 0..CROWDED_FROM + 6 {
+    for seed in 0..CROWDED_FROM + 10 {
         let is_crowded = seed >= CROWDED_FROM;
         LIVE.take();
         let sessions = Sessions::in_memory();
         let ctx = context(model(seed, is_crowded), &sessions, Vec::new());
-        converse(&ctx, seed, 6).await;
+        converse(&ctx, seed, if is_crowded { 8 } else { 6 }).await;
         let live: Vec<_> = LIVE.take().iter().map(whole).collect();
         let entries = sessions.store().load(ctx.session()).await.unwrap().entries;
 
@@ -190,5 +190,5 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
             crashes += 1;
         }
     }
-    assert!(crashes > 500 && summaries > 2, "{crashes}, {summaries}");
+    assert!(crashes > 500 && summaries > 5, "{crashes}, {summaries}");
 }

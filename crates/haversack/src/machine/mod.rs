@@ -13,6 +13,7 @@
 //! | `settle` | how their results join the history |
 //! | `steering`, `splice` | what prompts, tools and hooks can change |
 //! | `view` | what compaction has taken out of the history |
+//! | `rewriting` | what a program's trims and filters mean for that |
 //! | `record`, `shown` | the facts so far, and the events that they show as |
 //! | `import` | a step of a journal in format 1 |
 
@@ -23,6 +24,7 @@ mod import;
 mod next;
 mod reading;
 mod record;
+mod rewriting;
 mod settle;
 mod shown;
 mod splice;

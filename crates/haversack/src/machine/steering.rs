@@ -139,11 +139,7 @@ impl RunState {
             Edit::Escalate(reason) => end(Outcome::Escalated { reason: reason.clone() }),
             Edit::Transfer(agent) => _ = self.transfer.get_or_insert_with(|| agent.clone()),
             Edit::SetHistory(history) => self.rewrite(history.clone()),
-            // The reply being served stays whole, so its text must not be kept a second time.
-            Edit::TrimHistory(Trim::ToolTraffic) => {
-                self.rewrite(without_open_reply(&self.history).trimmed(Trim::ToolTraffic));
-            }
-            Edit::TrimHistory(trim) => self.rewrite(self.history.trimmed(*trim)),
+            Edit::TrimHistory(trim) => self.rewrite(self.trimmed(*trim)),
             Edit::Splice(splice) => self.rewrite(splice.applied_to(&self.history)),
             Edit::RenewChoice => self.is_choice_spent = false,
             Edit::SetInstructions { scope, text } => {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::fact::Fact;
 use super::found::outliving;
 use super::record::standing;
+use super::rewriting::Extent;
 use super::splice::Splice;
 use super::state::RunState;
 use crate::event::Event;
@@ -50,9 +51,11 @@ pub(crate) struct Summary {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Shelf {
-    results: Vec<Shelved>,
+    pub(super) results: Vec<Shelved>,
     /// The messages behind the summary, whole, unless the journal has them.
-    earlier: Option<History>,
+    pub(super) earlier: Option<History>,
+    /// How much is behind the summary, wherever it is kept.
+    pub(super) behind: Extent,
     page_bytes: Option<usize>,
     /// By a model's id, about how many tokens it was found to take.
     windows: Vec<(Arc<str>, u64)>,
@@ -66,7 +69,9 @@ pub(crate) struct Shelved {
     pub(crate) handle: Arc<str>,
     pub(crate) call_id: Arc<str>,
     /// Absent once it is behind a summary, which then names the handle.
-    stand_in: Option<ToolResult>,
+    pub(crate) stand_in: Option<ToolResult>,
+    /// How many more tokens it has than its stand-in.
+    pub(super) tokens_saved: usize,
     /// Absent if the journal has it.
     pub(crate) original: Option<ToolResult>,
 }
@@ -149,6 +154,7 @@ impl RunState {
     }
 
     pub(super) fn compact(&mut self, compacted: &Compacted, keeps_originals: bool) {
+        let record = compacted.summary.is_some().then(|| self.extent());
         let mut shelf = self.shelf.as_deref().cloned().unwrap_or_default();
         shelf.page_bytes = compacted.page_bytes.or(shelf.page_bytes);
         let mut view: Vec<Message> = self.history.iter().cloned().collect();
@@ -174,26 +180,22 @@ impl RunState {
         shelf.found_tools = outliving(&shelf.found_tools, &self.history, &view);
         self.history = view.into();
         self.shelf = Some(Arc::new(shelf));
-        if compacted.summary.is_some() {
+        if let Some(record) = record {
+            self.shelf_mut().behind = Extent::default();
+            let behind = record.less(self.extent());
+            self.shelf_mut().behind = behind;
             self.recount_unanswered();
         }
     }
 
-    pub(super) fn remember_window(&mut self, model: &Arc<str>, tokens: u64) {
-        let windows = &mut Arc::make_mut(self.shelf.get_or_insert_default()).windows;
-        windows.retain(|(id, _)| id != model);
-        windows.push((model.clone(), tokens));
+    fn shelf_mut(&mut self) -> &mut Shelf {
+        Arc::make_mut(self.shelf.get_or_insert_default())
     }
 
-    /// The program has rewritten the history. What it took out or changed is gone for the model too,
-    /// and it has had no say in the results behind a summary.
-    pub(super) fn forget_what_left(&mut self) {
-        self.counted = None;
-        let Some(shelf) = self.shelf.as_mut().map(Arc::make_mut) else { return };
-        let results = self.history.iter().flat_map(Message::results);
-        shelf.hide_all_but(results);
-        shelf.results.retain(|shelved| shelved.stand_in.is_some());
-        shelf.earlier.take_if(|_| summary_end(&self.history) == 0);
+    pub(super) fn remember_window(&mut self, model: &Arc<str>, tokens: u64) {
+        let windows = &mut self.shelf_mut().windows;
+        windows.retain(|(id, _)| id != model);
+        windows.push((model.clone(), tokens));
     }
 
     pub(super) fn compaction_shown(&self, compacted: &Compacted) -> Option<Event> {
@@ -214,13 +216,19 @@ impl Shelf {
         let Replaced { handle, stand_in, .. } = replaced;
         let is_it = |result: &&ToolResult| result.call_id() == stand_in.call_id();
         let Some(old) = message.results().find(is_it) else { return };
+        let tokens = |it: &ToolResult| Message::tool_results([it.clone()]).estimated_tokens();
+        let tokens_saved = tokens(old).saturating_sub(tokens(stand_in));
         // The start of a large result may later give way to a note.
         match self.results.iter_mut().find(|shelved| shelved.stand_in.as_ref() == Some(old)) {
-            Some(shelved) => shelved.stand_in = Some(stand_in.clone()),
+            Some(shelved) => {
+                shelved.stand_in = Some(stand_in.clone());
+                shelved.tokens_saved += tokens_saved;
+            }
             None => self.results.push(Shelved {
                 handle: handle.clone(),
                 call_id: old.call_id().into(),
                 stand_in: Some(stand_in.clone()),
+                tokens_saved,
                 original: keeps_original.then(|| old.clone()),
             }),
         }
@@ -234,7 +242,7 @@ impl Shelf {
         self.results.retain(|it| it.stand_in.is_some() || named.contains(&*it.handle));
     }
 
-    fn hide_all_but<'a>(&mut self, results: impl Iterator<Item = &'a ToolResult>) {
+    pub(super) fn hide_all_but<'a>(&mut self, results: impl Iterator<Item = &'a ToolResult>) {
         let in_view: HashMap<_, _> = results.map(|it| ((it.call_id(), it.text()), it)).collect();
         for shelved in &mut self.results {
             shelved.stand_in.take_if(|it| in_view.get(&(it.call_id(), it.text())) != Some(&&*it));
@@ -267,7 +275,10 @@ pub(crate) fn summary_text(history: &History) -> String {
     summary.flat_map::<Vec<Str>, _>(texts).map(String::from).collect()
 }
 
-fn with_results(message: &Message, other: impl Fn(&ToolResult) -> Option<ToolResult>) -> Message {
+pub(super) fn with_results(
+    message: &Message,
+    other: impl Fn(&ToolResult) -> Option<ToolResult>,
+) -> Message {
     if message.results().all(|result| other(result).is_none()) {
         return message.clone();
     }

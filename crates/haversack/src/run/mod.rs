@@ -29,10 +29,10 @@ pub struct Run<'a, D: ?Sized = ()> {
 }
 
 impl<D: ?Sized> Run<'_, D> {
-    /// The messages so far, as the model has them after any [compaction](crate::Compaction). In a tool,
-    /// the last is the reply that called it.
+    /// The messages so far. In a tool, the last is the reply that called it. In a stored session they
+    /// are as the model has them after any [compaction](crate::Compaction).
     pub fn messages(&self) -> History {
-        self.read(|run| run.state.history().clone())
+        self.read(|run| run.state.whole_history())
     }
 
     /// The number of replies so far.

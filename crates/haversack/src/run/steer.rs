@@ -74,6 +74,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
         } else {
             history.validate()?
         }
+        let history = scope.view(|run| run.state.view_of(history));
         if !scope.act(Action::SetMessages(history)) {
             return Err(Error::new(ErrorKind::InvalidInput, too_late("set_messages")));
         }

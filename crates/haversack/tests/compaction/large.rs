@@ -1,7 +1,7 @@
 //! Results that would take a large part of the window.
 
 use haversack::serde_json::{Value, json};
-use haversack::testing::{Recording, ScriptedModel, ScriptedReply};
+use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Compaction, Context, FnTool, Request, Sessions, tool, tools};
 
 use crate::reader::*;
@@ -107,24 +107,4 @@ async fn a_tool_of_the_programs_keeps_its_name() {
         .unwrap();
     let request = script.requests().pop().unwrap();
     assert_eq!((request.tools.len(), last_result(&request)), (2, book()));
-}
-
-#[tokio::test]
-async fn a_recording_replays_with_or_without_the_librarys_tool() {
-    let path = std::env::temp_dir().join(format!("compaction-{}.json", std::process::id()));
-    let ctx = Context::new(());
-    let run = async |recording: Recording, script, compaction| {
-        let agent = pilot(recording.model(&script)).compaction(compaction);
-        agent.run(&ctx, TASK).await.unwrap().steps()
-    };
-    for (pages, recorded_with) in [(2, Compaction::off()), (70, Compaction::new())] {
-        run(Recording::record(&path), reading(pages), recorded_with).await;
-        let recording = Recording::replay(&path).unwrap();
-        assert_eq!(
-            run(recording.clone(), ScriptedModel::new(), Compaction::new()).await,
-            pages + 1
-        );
-        assert_eq!(recording.remaining(), 0);
-    }
-    std::fs::remove_file(path).unwrap();
 }

@@ -6,6 +6,8 @@ mod properties;
 mod providers;
 mod reader;
 mod record;
+mod recordings;
 mod refusals;
+mod rewriting;
 mod shrinking;
 mod stored;

@@ -85,3 +85,15 @@ async fn a_view_that_does_not_fit_its_history_is_ignored() {
         assert_eq!(script.requests()[0].history, history);
     }
 }
+
+#[tokio::test]
+async fn a_call_without_tools_gets_the_results_that_it_could_not_fetch() {
+    let first = pilot(known(&reading(10))).run(&Context::new(()), TASK).await.unwrap();
+    let mut history = first.messages().clone();
+    assert!(!ids(&history.view().unwrap()).is_empty());
+    history.push(Message::user("List the lights."));
+    let script = haversack::testing::ScriptedModel::new().text("Ten.");
+    script.model().call(history).await.unwrap();
+    let request = script.requests().pop().unwrap();
+    assert_eq!((request.tools.len(), results(&request.history)), (0, pages(10)));
+}

@@ -112,3 +112,30 @@ async fn a_child_compacts_by_itself_and_fetches_its_own_results() {
     let paid: u64 = child.requests().iter().map(tokens).sum();
     assert_eq!((run.messages().len(), run.total_usage().input_tokens), (4, paid));
 }
+
+#[tokio::test]
+async fn checkpoints_stay_small_with_notes_summaries_costs_and_ids() {
+    let (sessions, ctx) = session();
+    let script = within(WINDOW, |request| match request.history.last().unwrap().text() == "On." {
+        true => ScriptedReply::new().call("read", json!({"number": request.history.len()})),
+        false => ScriptedReply::new().text("Nothing yet."),
+    });
+    let price = haversack::Price::per_million(haversack::Usd::cents(1), haversack::Usd::cents(1));
+    let agent = pilot(known(&script).price(price));
+    let asked = |turn: usize| Message::user("On.").with_id(format!("m{turn}"));
+    let mut run = agent.run(&ctx, asked(0)).await.unwrap();
+    for turn in 1..400 {
+        run = run.resume(&ctx, asked(turn)).await.unwrap();
+    }
+    let mut since_checkpoint = 0;
+    let mut all = 0;
+    for line in sessions.store().load(ctx.session()).await.unwrap().entries {
+        if haversack::store::Journal::checkpoint_line(&line).is_some() {
+            since_checkpoint = 0;
+        }
+        since_checkpoint += line.len();
+        all += line.len();
+        assert!(since_checkpoint < 400_000, "{since_checkpoint} of {all}");
+    }
+    assert!(all > 2_000_000 && summaries(&script).len() > 3, "{all}");
+}

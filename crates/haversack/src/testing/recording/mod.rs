@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use haversack_wire::{
     BoxFuture, Capabilities, Provider, Providers, Reply, ReplyBuilder, Request, Result,
+    listed_window,
 };
 
 use self::tape::Tape;
@@ -21,6 +22,7 @@ use crate::sync::lock;
 /// The file holds no address, header or extra body field, and a key that turns up in a message is
 /// blanked. A failed request is recorded only if the model was at fault, or it was too long.
 /// The ids of evidence and proposals may differ in a replay, and a reply then quotes the new ones.
+/// The model's window is recorded too, so that a replay compacts where the run did.
 /// Cheap to clone.
 ///
 /// ```no_run
@@ -105,9 +107,12 @@ impl Recorder {
         if self.recording.tape().is_replaying() {
             return self.recording.tape().play(&*self.inner, request);
         }
+        // Before the request, by which a model in this process comes to know it.
+        let window = self.inner.context_window(&request.model);
+        let window = window.or_else(|| listed_window(self.inner.name(), &request.model));
         let mut reply = ReplyBuilder::new(request);
         let outcome = self.inner.send(request, &mut reply).await.map(|()| reply.build());
-        self.recording.tape().add(&*self.inner, request, &outcome)?;
+        self.recording.tape().add(&*self.inner, request, window, &outcome)?;
         outcome
     }
 }
@@ -140,7 +145,8 @@ impl Provider for Recorder {
     }
 
     fn context_window(&self, model: &str) -> Option<u64> {
-        self.inner.context_window(model)
+        let recorded = self.recording.tape().window(&*self.inner, model);
+        recorded.or_else(|| self.inner.context_window(model))
     }
 
     fn default_max_tokens(&self, request: &Request) -> Option<u32> {

@@ -28,6 +28,14 @@ pub(super) struct Tape {
 struct Exchange {
     request: Value,
     reply: Value,
+    /// The model's, if it was known before the request.
+    #[serde(default = "without_limit")]
+    window: Option<u64>,
+}
+
+/// A file that has no windows was recorded with nothing compacted.
+fn without_limit() -> Option<u64> {
+    Some(u64::MAX)
 }
 
 impl Exchange {
@@ -81,6 +89,18 @@ impl Tape {
         if self.is_replaying { self.exchanges.len() } else { 0 }
     }
 
+    /// The window that `model` had at its next request in a replay.
+    pub(super) fn window(&self, provider: &dyn Provider, model: &str) -> Option<u64> {
+        let id = format!("{}/{model}", provider.name());
+        let is_it = |it: &&Exchange| it.request["model"] == id && it.request["count"].is_null();
+        let to_play = self.exchanges.iter().filter(|_| self.is_replaying);
+        match to_play.clone().find(is_it) {
+            Some(next) => next.window,
+            // A model whose fallback answered has no exchange of its own.
+            None => to_play.map(|it| it.window).find(|window| *window == without_limit())?,
+        }
+    }
+
     /// Finds the reply by its request and not by its place, since concurrent calls have no order.
     fn take(&mut self, asked: Value) -> Result<Value> {
         let ids = ids_in(&asked);
@@ -121,6 +141,7 @@ impl Tape {
         &mut self,
         provider: &dyn Provider,
         request: &Request,
+        window: Option<u64>,
         outcome: &Result<Reply>,
     ) -> Result<()> {
         let mut reply = match outcome.clone() {
@@ -137,7 +158,7 @@ impl Tape {
             Err(_) => return Ok(()),
         };
         redact(&mut reply, &|text| provider.redact(request, text));
-        self.push(Exchange { request: describe(provider, request), reply })
+        self.push(Exchange { request: describe(provider, request), reply, window })
     }
 
     pub(super) fn add_count(
@@ -146,7 +167,11 @@ impl Tape {
         request: &Request,
         tokens: u64,
     ) -> Result<()> {
-        self.push(Exchange { request: describe_count(provider, request), reply: tokens.into() })
+        self.push(Exchange {
+            request: describe_count(provider, request),
+            reply: tokens.into(),
+            window: None,
+        })
     }
 
     fn push(&mut self, exchange: Exchange) -> Result<()> {

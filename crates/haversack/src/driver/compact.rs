@@ -116,14 +116,15 @@ impl Driver {
         let size = self.conversation.size_of(request);
         let newest = request.history.iter().rev().take_while(|it| it.role() != Role::Assistant);
         let results = tokens_of(newest.filter(|message| message.role() == Role::Tool));
-        let may_matter = size >= LEAST_WINDOW || model.has_own_window();
+        let offload_over = self.conversation.offload_over();
+        let may_matter = size >= LEAST_WINDOW || results > offload_over || model.has_own_window();
         let window = may_matter.then(|| self.window_of(model)).flatten();
         let reply = u64::from(request.params.max_tokens.unwrap_or(0));
         let most = |window: u64| window - (window / 20 * 3).max(reply).min(window / 2);
         if window.is_some_and(|window| size > most(window)) {
             return Some(Pressure::Ahead);
         }
-        (results > threshold(self.conversation.offload_over(), window)).then_some(Pressure::None)
+        (results > threshold(offload_over, window)).then_some(Pressure::None)
     }
 
     /// What is known of the model's window, or has been found out.

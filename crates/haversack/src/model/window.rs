@@ -24,7 +24,10 @@ impl Model {
     /// is not for every step of a short conversation.
     pub(crate) fn window(&self, providers: &Providers) -> Option<u64> {
         self.0.window.or_else(|| {
-            let provider = self.provider(providers).ok()?;
+            let mut provider = self.provider(providers).ok()?;
+            if let Some(wrap) = &self.0.wrapper {
+                provider = wrap(provider);
+            }
             provider
                 .context_window(&self.0.name)
                 .or_else(|| listed_window(provider.name(), &self.0.name))

@@ -13,6 +13,17 @@ use super::search::SearchTool;
 use super::tool::{AnyTool, Tool};
 
 /// Tools that can all run with a `Context<D>`. Cheap to clone. `tools![…]` makes one.
+///
+/// ```
+/// use haversack::{Toolkit, tool, tools};
+///
+/// /// Give today's date.
+/// #[tool]
+/// fn today() -> &'static str { "2026-01-31" }
+///
+/// let toolkit: Toolkit = tools![today];
+/// assert!(toolkit.definitions().any(|tool| tool.name() == "today"));
+/// ```
 pub struct Toolkit<D: ?Sized = ()> {
     pub(crate) tools: Tools,
     deps: PhantomData<fn(&D)>,

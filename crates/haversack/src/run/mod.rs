@@ -24,6 +24,20 @@ impl<D: ?Sized> Context<D> {
 ///
 /// The caller's own context belongs to no conversation. There everything reads as empty, and an
 /// attempt to steer is logged and fails the next call made with that context.
+///
+/// ```
+/// use haversack::{Context, testing, tool};
+///
+/// /// Switch to French.
+/// #[tool]
+/// fn speak_french(ctx: Context) {
+///     ctx.run().set_instructions("language", "Answer in French.");
+/// }
+///
+/// let ctx = testing::context(());
+/// speak_french(ctx.clone());
+/// assert_eq!(ctx.run().instructions("language").unwrap().as_str(), "Answer in French.");
+/// ```
 pub struct Run<'a, D: ?Sized = ()> {
     ctx: &'a Context<D>,
 }
@@ -90,6 +104,7 @@ impl<D: ?Sized> Run<'_, D> {
     }
 
     /// The model in use, with its key and address, ready for a nested call.
+    /// One made with [`Model::context_call`] counts in this run's usage and limits.
     pub fn model(&self) -> Option<Model> {
         let env = &self.ctx.env;
         let model = self.read(|run| run.setup.model(env).cloned())?;

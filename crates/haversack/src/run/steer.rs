@@ -62,6 +62,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
 
     /// Replaces the history. A reply whose tools are running stays at its end, to get its results.
     /// If several tools of one reply do this, the last in call order wins.
+    /// In a `#[call]` without a session, the prompt's system messages are part of the history.
     ///
     /// # Errors
     /// If the history is not valid; the error names the message at fault.

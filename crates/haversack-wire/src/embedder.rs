@@ -1,5 +1,6 @@
 use crate::error::Result;
 use crate::future::BoxFuture;
+use crate::money::{Metered, Price};
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
 pub trait Embedder: Send + Sync + 'static {
@@ -13,6 +14,16 @@ pub trait Embedder: Send + Sync + 'static {
     /// The vector to search by. Some models treat a query differently from a document.
     fn embed_query<'a>(&'a self, query: &'a str) -> BoxFuture<'a, Result<Vec<f32>>> {
         Box::pin(async move { Ok(self.embed(&[query]).await?.pop().unwrap_or_default()) })
+    }
+
+    /// This embedder of your own, with its calls traced, told to `on_charge` and drawn from budgets,
+    /// as those of the built-in ones are already. It reports no tokens, so unless it is free its cost is
+    /// unknown, and budgets count a token for each byte at `price`.
+    fn metered(self, price: Price) -> impl Embedder
+    where
+        Self: Sized,
+    {
+        Metered { embedder: self, price }
     }
 }
 

@@ -17,7 +17,7 @@ const FRAME: u64 = 32;
 /// For what a provider tells its model of how to use tools or keep to a schema.
 const PREAMBLE: u64 = 1_000;
 const IMAGE: u64 = 8_000;
-/// gpt-4o-mini counts an image 33 times over.
+/// One small model of OpenAI counts an image 33 times over.
 const DEAR_IMAGE: u64 = 50_000;
 const LARGEST_WINDOW: u64 = 2_000_000;
 

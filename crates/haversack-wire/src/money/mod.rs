@@ -3,6 +3,7 @@
 mod bill;
 mod cost;
 mod measure;
+mod metered;
 mod payer;
 mod price;
 mod quote;
@@ -15,6 +16,7 @@ pub(crate) use bill::Bill;
 pub use cost::{Charge, Cost};
 pub(crate) use measure::Measure;
 pub use measure::TokenCount;
+pub(crate) use metered::Metered;
 pub use payer::{Payer, Reservation, current_payer, paid_by};
 pub use price::Price;
 pub use quote::Quote;

@@ -8,8 +8,10 @@ use crate::error::Result;
 use crate::provider::Provider;
 use crate::request::{Request, Thinking};
 
-/// What a reply without `max_tokens` is taken to have at most.
-const LONGEST_REPLY: u64 = 128_000;
+/// The most that the great makers' servers let a model write, however large its window.
+const USUAL_LONGEST_REPLY: u64 = 128_000;
+/// The most that a budget asks for of its own accord.
+const CEILING: u64 = 32_000;
 /// Fewer make no usable reply.
 const FLOOR: u32 = 1_024;
 const THINKING_FLOOR: u32 = 4_096;
@@ -27,12 +29,16 @@ pub struct Quote {
 }
 
 impl Quote {
-    /// Fails if `provider` has no price for `request`.
+    /// That of `request`, whose beginning the provider may have `counted` before.
     ///
     /// # Errors
-    /// [`ErrorKind::Config`](crate::ErrorKind::Config), which names the model.
-    pub fn check(provider: &dyn Provider, request: &Request) -> Result<()> {
-        Tariff::of(provider, request, None).price().map(drop)
+    /// [`ErrorKind::Config`](crate::ErrorKind::Config) if the model has no price.
+    pub fn new(
+        provider: &dyn Provider,
+        request: &Request,
+        counted: Option<TokenCount>,
+    ) -> Result<Self> {
+        Self::of(provider, request, counted).map(|(quote, _)| quote)
     }
 
     pub(crate) fn of(
@@ -56,16 +62,18 @@ impl Quote {
         let (input, per_million_output) = price.at_worst(measure.tokens, extras);
 
         let set = request.params.max_tokens.or_else(|| provider.default_max_tokens(request));
-        let window = window.unwrap_or(LONGEST_REPLY);
-        let max_tokens = set.unwrap_or(window.min(LONGEST_REPLY) as u32);
+        let longest = longest_reply(&request.model, window);
+        let max_tokens = set.unwrap_or(longest.unwrap_or(CEILING).try_into().unwrap_or(u32::MAX));
+        let likely = window.map_or(CEILING, |it| (it / 8).clamp(THINKING_FLOOR.into(), CEILING));
         let thinks = request.params.thinking.is_some_and(|level| level != Thinking::Off);
         let quote = Self {
             input,
             per_million_output,
             max_tokens,
             floor: max_tokens.min(if thinks { THINKING_FLOOR } else { FLOOR }),
-            likely_ceiling: set.unwrap_or((window / 8).clamp(THINKING_FLOOR.into(), 32_000) as u32),
-            is_lowered: false,
+            likely_ceiling: set.unwrap_or(likely as u32),
+            // A reply of any length has no worst case.
+            is_lowered: set.is_none() && longest.is_none() && per_million_output > Usd::ZERO,
         };
         Ok((quote, measure))
     }
@@ -115,4 +123,12 @@ impl Quote {
         let output = u128::from(tokens) * u128::from(self.per_million_output.nanos());
         self.input + Usd::from_ratio(output, 1_000_000)
     }
+}
+
+/// The most that `model` can write in answer to one request, if that is known.
+fn longest_reply(model: &str, window: Option<u64>) -> Option<u64> {
+    let model = model.to_ascii_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| model.contains(word));
+    let is_usual = has(&["claude", "gemini"]) || (has(&["gpt-"]) && !has(&["-oss", "-pro"]));
+    window.into_iter().chain(is_usual.then_some(USUAL_LONGEST_REPLY)).min()
 }

@@ -217,6 +217,11 @@ impl ReplyBuilder {
         self.stated_cost = Some(cost);
     }
 
+    /// What [`set_cost`](Self::set_cost) has said, for a provider that wraps another.
+    pub fn cost(&self) -> Option<Usd> {
+        self.stated_cost
+    }
+
     /// Whether the provider has written the reply to its end, and counted it.
     pub(crate) fn has_ended_with_usage(&self) -> bool {
         self.finish_reason.is_some() && self.usage.output_tokens > 0

@@ -1,9 +1,10 @@
 //! The part of a context that does not depend on its deps.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use haversack_wire::{Error, ErrorKind, Providers, Result};
 
+use super::Scope;
 use crate::model::Model;
 use crate::money::{Budget, OnCharge};
 use crate::store::{SessionId, Sessions, Store};
@@ -14,6 +15,8 @@ pub(crate) struct Env {
     pub(crate) model: Option<Model>,
     /// That of the run in whose tool or hook the context was bound to another session.
     pub(crate) outer_model: Option<Model>,
+    /// That tool or hook, whose run pays for what is done before it returns.
+    pub(crate) outer_scope: Option<Weak<Scope>>,
     pub(crate) providers: Option<Providers>,
     pub(crate) trace_content: Option<bool>,
     pub(crate) budgets: Vec<Budget>,

@@ -3,25 +3,21 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, FinishReason, History, Message, Providers, Reply, ReplyBuilder,
-    Request, Result, Role, ToolChoice, ToolResult, paid_by, unique_id,
+    Error, ErrorKind, FinishReason, History, Message, Reply, Request, Result, Role, ToolChoice,
+    ToolResult, paid_by, unique_id,
 };
-use tokio::sync::mpsc;
 
 use super::compact::Fitting;
 use super::merge::Steering;
-use super::meter::Meter;
 use super::work::Driver;
-use crate::context::{Allowance, Events, RunStatus};
+use crate::context::{Allowance, RunStatus};
 use crate::event::Event;
-use crate::hook::{AfterModel, AnyHook, BeforeModel, BeforeTool, StreamChunk};
+use crate::hook::{AfterModel, AnyHook, BeforeModel, BeforeTool};
 use crate::machine::{Fact, Replied, Tally};
-use crate::model::Model;
 use crate::money::outcome_of;
 use crate::outcome::Outcome;
 use crate::registry::Instructions;
 use crate::sync::lock;
-use crate::trace::Site;
 use crate::unwind::contain_async;
 
 impl Driver {
@@ -126,63 +122,6 @@ impl Driver {
         self.signal().is_some() || state.ending().is_some() || state.transfer().is_some()
     }
 
-    fn source_for(&self, request: &Request, supplied: Option<Message>) -> Result<ReplySource> {
-        request.history.validate()?;
-        if request.conversation().next().is_none() {
-            let message = match self.conversation.outlet.cursor() {
-                Some(_) => {
-                    "the session has no messages; check its app, user and id, or give a user message"
-                }
-                None => "there is nothing to send: give at least one user message",
-            };
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-
-        Ok(match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
-            (Some(message), _) => ReplySource::Supplied(message),
-            (None, Some(model)) => ReplySource::Model(
-                if self.requests_left.is_some() { model.sent_once() } else { model.clone() },
-                self.ctx.env.providers.clone().unwrap_or_default(),
-                self.conversation.site(&self.ctx.env),
-            ),
-            (None, None) => {
-                let message = "no model was chosen: name one on the call or agent, or use `Context::with_model`";
-                return Err(Error::new(ErrorKind::Config, message));
-            }
-        })
-    }
-
-    /// Begins a draft, in which what `request` costs is kept however it ends.
-    pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Meter> {
-        let meter = Arc::new(Meter::new(&self.control, self.conversation.state().token_count()));
-        request.set_payer(meter.clone());
-        self.salvage.meter.insert(meter).clone()
-    }
-
-    async fn send(&mut self, source: &ReplySource, request: &mut Request) -> Result<Reply> {
-        // Followers are to have the events in the order in which the journal has them.
-        if self.control.events.followed().is_some() && self.conversation.has_news_to_show() {
-            self.publish()?;
-            self.flush().await?;
-        }
-        let meter = self.meter(request);
-        let events = self.control.events.clone();
-        events.followed().inspect(|cursor| cursor.begin_draft());
-        let mut reply = if !events.are_wanted() {
-            source.reply(request, None).await?
-        } else if self.conversation.registry.has_hooks::<StreamChunk>() {
-            Box::pin(self.stream_through(source, request, &meter)).await?
-        } else {
-            let shown = meter.clone();
-            let sink = sink_of(move |event| show(event, &shown, &events));
-            source.reply(request, Some(sink)).await?
-        };
-        // With the attempts of a model that failed before its fallback answered.
-        reply.cost = lock(&meter.draft).cost.clone();
-        reply.usage = reply.cost.usage();
-        Ok(reply)
-    }
-
     pub(super) fn request(&self) -> Result<Request> {
         let snapshot = &self.conversation.snapshot;
         let env = &self.ctx.env;
@@ -225,48 +164,6 @@ impl Driver {
         Ok(event)
     }
 
-    /// Streams a reply with each piece passing through the hooks.
-    async fn stream_through(
-        &mut self,
-        source: &ReplySource,
-        request: &Request,
-        meter: &Meter,
-    ) -> Result<Reply> {
-        let hooks = self.conversation.registry.hooks::<StreamChunk>();
-        let (sender, mut events) = mpsc::unbounded_channel();
-        let mut received = String::new();
-        let forward = async {
-            while let Some(event) = events.recv().await {
-                if let Event::Text { text } = &event {
-                    received.push_str(text);
-                }
-                let mut chunk = StreamChunk { event };
-                for hook in &hooks {
-                    self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
-                }
-                if self.control.abort.is_cancelled() {
-                    // The caller of this future has seen the signal too, and drops it.
-                    std::future::pending::<()>().await;
-                }
-                show(chunk.event, meter, &self.control.events);
-            }
-            Ok(())
-        };
-        let sink = sink_of(move |event| drop(sender.send(event)));
-        // A failed reply is reported after the pieces that came before it.
-        let (reply, ()) = tokio::try_join!(
-            async { Ok::<_, Error>(source.reply(request, Some(sink)).await) },
-            forward
-        )?;
-        let mut reply = reply?;
-        // A provider's last word may differ from its pieces, and stands if no hook changed them.
-        let shown = &lock(&meter.draft).text;
-        if *shown != received {
-            reply.message = reply.message.with_text(shown.as_str());
-        }
-        Ok(reply)
-    }
-
     async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<()> {
         let paid = Tally { usage: reply.usage, cost: reply.cost.clone(), steps: 1 };
         self.spend(&paid);
@@ -295,7 +192,7 @@ impl Driver {
         self.control.events.emit(|| Event::reply_end(&reply));
         self.conversation.note(Fact::Replied(Arc::new(reply)));
         if let Some(limit) = cut_by.filter(|_| self.conversation.state().ending().is_none()) {
-            self.conversation.note(Fact::Ending(Some(*limit)));
+            self.conversation.note(Fact::Ending(Some(limit.outcome())));
         }
         self.conversation.open_batch(Some(offered), self.control.abort.clone());
         self.has_reply = true;
@@ -338,17 +235,6 @@ impl Driver {
     }
 }
 
-fn sink_of(take: impl Fn(Event) + Send + Sync + 'static) -> ChunkSink {
-    Arc::new(move |chunk| Event::from_chunk(chunk).into_iter().for_each(&take))
-}
-
-fn show(event: Event, meter: &Meter, events: &Events) {
-    if let Event::Text { text } = &event {
-        lock(&meter.draft).text.push_str(text);
-    }
-    events.send(event);
-}
-
 /// Refuses a reply from a hook that no results could make a valid history of.
 fn check_rewritten(reply: &Message) -> Result<()> {
     let results = Message::tool_results(reply.tool_calls().map(|call| ToolResult::new(call, "")));
@@ -360,29 +246,4 @@ fn check_rewritten(reply: &Message) -> Result<()> {
         Ok(()) => return Ok(()),
     };
     Err(Error::new(ErrorKind::Hook, format!("an `after_model` hook left an invalid reply: {why}")))
-}
-
-enum ReplySource {
-    Model(Model, Providers, Site),
-    /// By a hook.
-    Supplied(Message),
-}
-
-impl ReplySource {
-    fn model(&self) -> Option<&Model> {
-        if let Self::Model(model, ..) = self { Some(model) } else { None }
-    }
-
-    async fn reply(&self, request: &Request, sink: Option<ChunkSink>) -> Result<Reply> {
-        match self {
-            Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,
-            Self::Supplied(message) => {
-                let mut reply = ReplyBuilder::with_sink(request, sink);
-                for part in message.parts() {
-                    reply.part(part.kind().clone())?;
-                }
-                Ok(reply.build())
-            }
-        }
-    }
 }

@@ -5,8 +5,7 @@ use std::sync::Mutex;
 use haversack_wire::{BoxFuture, Charge, Cost, Payer, Quote, Reservation, Result, TokenCount};
 
 use crate::context::Control;
-use crate::money::Till;
-use crate::outcome::Outcome;
+use crate::money::{Shortfall, Till};
 use crate::sync::lock;
 
 /// What has come so far of the reply that is being written.
@@ -20,7 +19,7 @@ pub(super) struct Draft {
     /// Kept only under a budget.
     pub(super) token_count: Option<Box<TokenCount>>,
     /// The budget that lowered the newest attempt's `max_tokens`.
-    pub(super) lowered_by: Option<Box<Outcome>>,
+    pub(super) lowered_by: Option<Box<Shortfall>>,
 }
 
 pub(super) struct Meter {

@@ -36,6 +36,7 @@ mod mail;
 mod merge;
 mod meter;
 mod salvage;
+mod send;
 mod settle;
 mod spans;
 mod step;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Message, unique_id};
+use haversack_wire::{Error, ErrorKind, Message, Usd, unique_id};
 
 use super::conversation::Conversation;
 use super::meter::{Draft, Meter};
@@ -126,6 +126,9 @@ impl Salvage {
         let spent =
             Some(self.unpublished.clone()).filter(|tally| !tally.is_nothing()).map(Fact::Spent);
         conversation.catch_up();
+        if conversation.state().spent().is_some_and(|spent| spent.reserved > Usd::ZERO) {
+            conversation.note(Fact::Reserved(Usd::ZERO));
+        }
         spent.into_iter().chain(cut).chain(ending).for_each(|fact| conversation.note(fact));
         if let (Ok(()), Some(resumed), true) = (conversation.publish(&[]), &self.resumed, is_stored)
         {

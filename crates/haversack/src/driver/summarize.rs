@@ -8,6 +8,7 @@ use super::work::Driver;
 use crate::compaction::{Digest, Plan, Pressure, Room};
 use crate::model::Model;
 use crate::money::outcome_of;
+use crate::sync::lock;
 
 /// In a smaller window, a summary that runs on would not fit beside its piece.
 const SMALL_WINDOW: u64 = 16_000;
@@ -74,9 +75,16 @@ impl Driver {
         request.params = summary_params(writer.own_params(), digest.most_tokens(), window);
         while let Some(history) = digest.next_request() {
             request.history = history;
-            self.meter(request);
+            let meter = self.meter(request);
             let reply = writer.send(request, &providers, &site, None).await;
+            let lowered_by = lock(&meter.draft).lowered_by.take();
             self.note_unanswered_cost();
+            // Half a summary would stand for those messages for good.
+            let is_cut = reply.as_ref().is_ok_and(|it| it.finish_reason == FinishReason::MaxTokens);
+            if let Some(shortfall) = lowered_by.filter(|_| is_cut) {
+                let error = Error::new(ErrorKind::CostLimit, "a budget has cut the summary short");
+                return Err(error.with_source(*shortfall));
+            }
             match reply {
                 Ok(reply) if is_summary(&reply) => digest.take(&reply.message.text()),
                 Ok(_) => digest.skip(),

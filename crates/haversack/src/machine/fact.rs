@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Not};
 use std::sync::Arc;
 
 use haversack_wire::{
-    Cost, FinishReason, History, Message, RawReply, Reply, Str, TokenCount, ToolResult, Usage,
+    Cost, FinishReason, History, Message, RawReply, Reply, Str, TokenCount, ToolResult, Usage, Usd,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -87,6 +87,8 @@ pub(crate) enum Fact {
     },
     /// What its prompt and hooks spent before the turn's messages is the turn's cost too.
     Prepaid(Cost),
+    /// The most that the request can cost which is now sent. If its worker dies, `max_cost` counts it.
+    Reserved(Usd),
     /// The run is at work in another trace, under the span with this W3C `traceparent`.
     Traced(Arc<str>),
     HandedOff(Arc<str>),

@@ -105,6 +105,8 @@ pub(crate) struct Spent {
     pub(crate) steps: u32,
     pub(crate) tokens: u64,
     pub(crate) cost: Usd,
+    /// The worst case of the request that is under way.
+    pub(crate) reserved: Usd,
     /// Its own requests, handoffs included.
     pub(crate) own_steps: u32,
 }
@@ -140,6 +142,9 @@ impl RunState {
             Fact::Began { is_limited } => {
                 self.progress = Progress::UnderWay;
                 self.spent = self.spent.or(is_limited.then(Spent::default));
+                if let Some(spent) = &mut self.spent {
+                    spent.cost += std::mem::take(&mut spent.reserved);
+                }
             }
             Fact::Rejected { .. } | Fact::Emitted(_) => {}
             Fact::Refused { spared } => self.drop_unanswered(*spared),
@@ -171,6 +176,7 @@ impl RunState {
                 self.earlier_cost = self.earlier_cost.since(cost);
                 self.spent.iter_mut().for_each(|spent| spent.cost += cost.budgeted());
             }
+            Fact::Reserved(most) => self.spent.iter_mut().for_each(|spent| spent.reserved = *most),
             Fact::Traced(span) => self.trace = Some(span.clone()),
             Fact::Compacted(compacted) => self.compact(compacted, !compacted.is_stored),
             Fact::Outgrew { model, tokens } => self.remember_window(model, *tokens),
@@ -333,6 +339,7 @@ impl RunState {
         self.count(tally);
         if let Some(spent) = &mut self.spent {
             spent.own_steps = spent.own_steps.saturating_add(1);
+            spent.reserved = Usd::ZERO;
         }
     }
 

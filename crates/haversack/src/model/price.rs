@@ -1,6 +1,6 @@
 //! What a model charges.
 
-use haversack_wire::{Price, Providers, Quote, Request, Result};
+use haversack_wire::{Price, Providers, Quote, Request, Result, TokenCount};
 
 use super::Model;
 
@@ -18,12 +18,23 @@ impl Model {
         self.edited(|model| model.price = Some(price))
     }
 
+    /// The worst case of `request`, which is addressed to this model.
+    pub(crate) fn quote(
+        &self,
+        mut request: Request,
+        providers: &Providers,
+        counted: Option<TokenCount>,
+    ) -> Result<Quote> {
+        self.0.price.iter().for_each(|price| request.set_price(price.clone()));
+        Quote::new(&*self.provider(providers)?, &request, counted)
+    }
+
     /// Under a budget, a fallback without a price is to fail now, and not when it is needed.
     pub(super) fn check_fallback_prices(&self, providers: &Providers) -> Result<()> {
         for fallback in self.0.fallbacks.iter().filter(|fallback| fallback.0.price.is_none()) {
             let mut request = Request::new("", Default::default());
             fallback.address(&mut request);
-            Quote::check(&*fallback.provider(providers)?, &request)?;
+            fallback.quote(request, providers, None)?;
         }
         Ok(())
     }

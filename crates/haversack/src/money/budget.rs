@@ -34,21 +34,25 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 /// | that is not enough, or the lowered `max_tokens` cuts the reply | the run ends with [`Outcome::CostLimit`](crate::Outcome::CostLimit) |
 /// | it is cancelled or breaks off, or its server reports no usage | all that it reserved counts as spent |
 /// | its worker dies | likewise, once the [lease](Sessions::with_lease) has run out |
+/// | it lasts for 60 leases, as a stream may that nobody reads | likewise, until it ends |
 /// | the model or a fallback has no price | an error of kind `Config`, and nothing is sent |
 /// | the store fails | an error of kind `Store`, and nothing is sent |
 ///
 /// # The worst case
 ///
 /// Input is taken at a token for each byte, or at the provider's count for as much as the request
-/// before had too, and at the rate of a cache write. Output is taken at `max_tokens`, and where that
-/// is unset and the protocol needs none, at 128,000 tokens. So set it, to let more requests run at once.
+/// before had too, and at the rate of a cache write. Output is taken at `max_tokens`, so set
+/// that, to let more requests run at once. Without it, output is taken at the most that the model can
+/// write: 128,000 tokens for Gemini, Claude and most of GPT, and otherwise its window. A model of which
+/// neither is known is sent a `max_tokens` of 32,000.
 ///
 /// These are counted when they are known, but cannot be reserved, so they can take a budget past its
 /// limit: tools that the provider runs, such as web search, and what they read; a router's choice of
 /// a dearer model; and fields of `extra_body` that make a reply longer.
 ///
-/// The store holds only what is spent, under the app `haversack:budgets`. To change the limit, name
-/// the budget with another; to begin anew, use another name.
+/// The store holds only what is spent, under the app `haversack:budgets`, which `ctx.state()`
+/// cannot reach. Deleting a user neither refills a budget nor erases its name; [`delete`](Self::delete)
+/// does. To change the limit, name the budget with another; to begin anew, use another name.
 #[derive(Clone, Debug)]
 pub struct Budget {
     pub(super) sessions: Sessions,

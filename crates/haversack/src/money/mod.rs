@@ -9,7 +9,8 @@ mod till;
 pub use budget::Budget;
 pub(crate) use budget::OnCharge;
 pub use ledger::Balance;
+pub(crate) use ledger::LEDGERS;
 #[cfg(feature = "conformance")]
-pub(crate) use ledger::{LEDGERS, Ledger};
+pub(crate) use ledger::Ledger;
 pub(crate) use purse::Purse;
-pub(crate) use till::{Till, outcome_of};
+pub(crate) use till::{Shortfall, Till, outcome_of};

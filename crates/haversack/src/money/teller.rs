@@ -3,7 +3,7 @@
 //! What they ask at about the same time goes into one swap, so only processes contend, and a
 //! request that is dropped is still settled.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use crate::sync::lock;
 /// How often those who wait look for what other processes have settled.
 const POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
+/// Others are not to wait for ever for a stream that nobody reads. It then counts as a dead worker's.
+const MOST_LEASES: u32 = 60;
 /// After so many failures in a row, what is unsettled stays counted at its worst.
 const MOST_FAILURES: u32 = 600;
 
@@ -127,8 +129,8 @@ struct Teller {
     /// First come, first served.
     claims: Vec<Claim>,
     settlements: Vec<Settlement>,
-    /// The reservations whose leases it renews.
-    held: HashSet<String>,
+    /// The reservations whose leases it renews, and since when.
+    held: HashMap<String, Instant>,
     renewed: Instant,
     failures: u32,
 }
@@ -140,7 +142,7 @@ impl Teller {
             name: budget.name.clone(),
             claims: Vec::new(),
             settlements: Vec::new(),
-            held: HashSet::new(),
+            held: HashMap::new(),
             renewed: Instant::now(),
             failures: 0,
         }
@@ -185,6 +187,10 @@ impl Teller {
     async fn visit_store(&mut self) {
         let renews = self.until_renewal().is_zero();
         let started = Instant::now();
+        if renews {
+            let longest = self.sessions.lease().saturating_mul(MOST_LEASES);
+            self.held.retain(|_, since| since.elapsed() < longest);
+        }
         let enter = |ledger: &mut Ledger| self.enter(ledger, renews);
         let visit = Ledger::update(self.sessions.store(), &self.name, enter).await;
         let claims = std::mem::take(&mut self.claims);
@@ -214,7 +220,7 @@ impl Teller {
         let lease = self.sessions.lease();
         self.settlements.iter().for_each(|it| ledger.settle(&it.id, it.cost));
         if renews {
-            self.held.iter().for_each(|id| ledger.renew(id, lease));
+            self.held.keys().for_each(|id| ledger.renew(id, lease));
         }
         let mut balance = ledger.balance();
         // Small requests would otherwise keep a large one waiting for ever.
@@ -240,7 +246,7 @@ impl Teller {
     fn answer(&mut self, claim: Claim, verdict: Verdict) {
         match verdict {
             Verdict::Granted(quote) => {
-                self.held.insert(claim.id);
+                self.held.insert(claim.id, Instant::now());
                 let _ = claim.answer.send(Ok(Some(quote)));
             }
             Verdict::Busy => self.claims.push(claim),

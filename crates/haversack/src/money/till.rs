@@ -1,6 +1,7 @@
 //! Drawing one request from all the budgets that it is under.
 
 use std::fmt;
+use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,24 +22,33 @@ pub(crate) struct Till {
     purses: Vec<Arc<Purse>>,
     /// The prompt, tool or hook whose run is to count the cost, if no fact will.
     scope: Option<Arc<Scope>>,
+    /// Those that have bound this context to another session, whose facts they do not get.
+    outer_scopes: Vec<Arc<Scope>>,
 }
 
 /// What is set aside for a request in each budget.
 #[derive(Default)]
 pub(crate) struct Reservations {
     each: Vec<Box<dyn Reservation>>,
-    /// How the run ends if the reply is cut, since a budget has lowered `max_tokens`.
-    pub(crate) lowered_by: Option<Outcome>,
+    /// The budget that has lowered `max_tokens`, and so ends the run if the reply is cut.
+    pub(crate) lowered_by: Option<Shortfall>,
 }
 
 impl Till {
     pub(crate) fn of_run(control: &Control) -> Self {
-        Self { env: control.env.clone(), purses: control.purses().cloned().collect(), scope: None }
+        Self::new(&control.env, Some(control), None)
     }
 
     pub(crate) fn of_context(env: &Arc<Env>, scope: Option<&Arc<Scope>>) -> Self {
-        let purses = scope.into_iter().flat_map(|scope| scope.control.purses()).cloned().collect();
-        Self { env: env.clone(), purses, scope: scope.cloned() }
+        Self::new(env, scope.map(|scope| &scope.control), scope.cloned())
+    }
+
+    fn new(env: &Arc<Env>, control: Option<&Control>, scope: Option<Arc<Scope>>) -> Self {
+        let outer = |env: &Env| env.outer_scope.as_ref()?.upgrade().filter(|it| !it.is_closed());
+        let outer_scopes = Vec::from_iter(successors(outer(env), |it| outer(&it.control.env)));
+        let controls = control.into_iter().chain(outer_scopes.iter().map(|it| &it.control));
+        let purses = controls.flat_map(Control::purses).cloned().collect();
+        Self { env: env.clone(), purses, scope, outer_scopes }
     }
 
     pub(crate) async fn reserve_all(&self, quote: &mut Quote) -> Result<Reservations> {
@@ -90,7 +100,7 @@ impl Reservations {
             return Err(error.with_source(shortfall()));
         };
         if granted.most() < quote.most() {
-            self.lowered_by = Some(shortfall().outcome());
+            self.lowered_by = Some(shortfall());
         }
         *quote = granted;
         self.each.push(Box::new(reservation));
@@ -100,7 +110,10 @@ impl Reservations {
 
 impl Payer for Till {
     fn pay(&self, charge: &Charge<'_>) {
-        self.scope.iter().for_each(|scope| scope.count_charge(charge.cost()));
+        self.scope
+            .iter()
+            .chain(&self.outer_scopes)
+            .for_each(|scope| scope.count_charge(charge.cost()));
         for callback in &self.env.on_charge {
             // This may run while a request is dropped, where a panic could end the process.
             if contain(|| callback(charge)).is_err() {
@@ -159,13 +172,13 @@ impl Reservation for Reservations {
 
 /// The cause of an error of kind `CostLimit`.
 #[derive(Debug)]
-struct Shortfall {
+pub(crate) struct Shortfall {
     budget: Option<String>,
     needed: Usd,
 }
 
 impl Shortfall {
-    fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Outcome {
         Outcome::CostLimit { budget: self.budget.clone(), needed: self.needed }
     }
 }
@@ -184,6 +197,6 @@ impl std::error::Error for Shortfall {}
 /// How a run ends if `error` comes of a budget that has run out.
 pub(crate) fn outcome_of(error: &Error) -> Option<Outcome> {
     let first: &(dyn std::error::Error + 'static) = error;
-    let mut causes = std::iter::successors(Some(first), |cause| cause.source());
+    let mut causes = successors(Some(first), |cause| cause.source());
     causes.find_map(|cause| cause.downcast_ref()).map(Shortfall::outcome)
 }

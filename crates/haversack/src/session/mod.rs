@@ -27,6 +27,9 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// State, memory and artifacts then live in `store`. A call or run with the context loads the
     /// session's history, goes on with the agent that was active, and journals what happens. Calls
     /// that are nested in its tools share the data and keep no history.
+    ///
+    /// If a tool binds its context to another session, what it spends there counts in both sessions,
+    /// and against the `max_cost` of the tool's run.
     #[must_use]
     pub fn with_session(
         &self,
@@ -46,6 +49,7 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
         let mut bound = self.with_env(|env| {
             env.bind(store.into(), id.clone());
             env.outer_model = outer.or(env.outer_model.take());
+            env.outer_scope = self.scope.as_ref().map(Arc::downgrade).or(env.outer_scope.take());
         });
         bound.scope = None;
         bound

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{PendingState, fenced_store, swap, writing_store};
 use crate::context::{Context, Env, Scope};
 use crate::journal::keys;
+use crate::money::LEDGERS;
 use crate::store::{Owner, Store};
 use crate::sync::lock;
 
@@ -108,7 +109,9 @@ impl<'a> State<'a> {
             Place::Temp => {
                 self.scope.and_then(|scope| scope.view(|run| lock(&run.temp).get(key).cloned()))
             }
-            Place::Store(owner, name) => self.store().get_state(owner, name).await?,
+            Place::Store(owner, name) => {
+                self.store().get_state(open_to_state(owner)?, name).await?
+            }
             Place::Pending(pending, _) => match pending.get(key) {
                 Some(json) => json,
                 None => self.store().get_state(self.session_owner(), key).await?,
@@ -175,7 +178,7 @@ impl<'a> State<'a> {
         let pending = PendingState::around(self.scope).map(|(pending, _)| pending.entries());
         let mut all = BTreeMap::new();
         for (prefix, owner) in self.owners() {
-            let mut stored = self.store().list_state(owner).await?;
+            let mut stored = self.store().list_state(open_to_state(owner)?).await?;
             stored.retain(|(key, _)| !prefix.is_empty() || !key.starts_with(keys::PREFIX));
             all.extend(
                 stored.into_iter().map(|(key, json)| (format!("{prefix}{key}"), Some(json))),
@@ -256,7 +259,7 @@ impl<'a> State<'a> {
 
     /// A write may be tried again long after it began, when its user has been erased.
     async fn store_for(self, owner: Owner<'_>) -> Result<Arc<dyn Store>> {
-        match owner.user() {
+        match open_to_state(owner)?.user() {
             Some(_) => fenced_store(self.env, self.scope).await,
             None => Ok(self.store()),
         }
@@ -298,4 +301,13 @@ impl fmt::Debug for State<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("State").finish_non_exhaustive()
     }
+}
+
+/// An app's name may come from a tenant, who is not to read or refill budgets by it.
+fn open_to_state(owner: Owner<'_>) -> Result<Owner<'_>> {
+    if owner == LEDGERS {
+        let message = format!("the app {:?} holds the budgets; use another name", owner.app());
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    }
+    Ok(owner)
 }

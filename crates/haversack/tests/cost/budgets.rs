@@ -101,7 +101,7 @@ async fn a_reply_that_the_budget_cuts_short_ends_the_run_as_out_of_money() {
     let thinking = priced(&script).thinking(Thinking::High).call("Go.").max_cost(Usd::cents(4));
     assert_eq!(ran_out(&thinking.await.unwrap()), Some(""));
     priced(&script).call("Go.").max_cost(Usd::dollars(2)).await.unwrap();
-    assert_eq!(limits_sent(&script), [Some(2000), Some(2000), None]);
+    assert_eq!(limits_sent(&script), [Some(2000), Some(2000), Some(32_000)]);
 }
 
 #[tokio::test]

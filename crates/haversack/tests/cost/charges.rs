@@ -151,20 +151,35 @@ async fn a_reply_that_a_hook_withholds_and_a_callback_that_panics_lose_nothing()
     assert_eq!(sum(&charges).total(), Some(Usd::cents(3)));
 }
 
-#[tokio::test]
-async fn a_summary_is_charged_and_drawn_from_the_budget() {
-    let script = ScriptedModel::from_fn(|_| answer(1));
-    let budget = Budget::new(&Sessions::in_memory(), "month", Usd::dollars(5));
-    let (ctx, charges) = watched(&Context::new(()).with_budget(&budget));
+fn long_talk() -> Vec<Message> {
     let turn = |_| {
         [
             Message::user("Tell me more. ".repeat(100)),
             Message::assistant("There is more. ".repeat(100)),
         ]
     };
-    let history = Vec::from_iter((0..12).flat_map(turn).chain([Message::user("And now?")]));
+    Vec::from_iter((0..12).flat_map(turn).chain([Message::user("And now?")]))
+}
+
+#[tokio::test]
+async fn a_summary_that_the_budget_cuts_short_is_not_kept() {
+    let cut = |_: &_| answer(2).finish_reason(haversack::FinishReason::MaxTokens);
+    let model = priced(&ScriptedModel::from_fn(cut)).context_window(20_000);
+    let talk = [long_talk(), vec![Message::assistant("Now.")], long_talk()].concat();
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "shop", "ann", "1");
+    let agent = Agent::new("desk").model(model).max_cost(Usd::cents(2));
+    let response = agent.run(&ctx, talk.clone()).await.unwrap();
+    assert_eq!((ran_out(&response), response.run_cost().requests()), (Some(""), 1));
+    assert_eq!(response.messages().len(), talk.len());
+}
+
+#[tokio::test]
+async fn a_summary_is_charged_and_drawn_from_the_budget() {
+    let script = ScriptedModel::from_fn(|_| answer(1));
+    let budget = Budget::new(&Sessions::in_memory(), "month", Usd::dollars(5));
+    let (ctx, charges) = watched(&Context::new(()).with_budget(&budget));
     let agent = Agent::new("desk").model(priced(&script).context_window(8000)).tools(tools![look]);
-    let response = agent.run(&ctx, history).await.unwrap();
+    let response = agent.run(&ctx, long_talk()).await.unwrap();
     let requests = script.requests().len() as u64;
     assert!(requests > 1 && response.steps() == 1);
     assert_eq!(response.run_cost().total(), Some(Usd::cents(requests)));

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod charges;
+mod escapes;
 mod prices;
 mod shop;
 mod worst_case;

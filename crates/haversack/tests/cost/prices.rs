@@ -214,3 +214,19 @@ async fn absurd_counts_saturate() {
         Some(Usd::MAX)
     );
 }
+
+#[tokio::test]
+async fn a_recording_keeps_the_providers_own_figure() {
+    use haversack::testing::Recording;
+
+    let usage = json!({"usage": {"prompt_tokens": 1, "completion_tokens": 1, "cost": 0.25}});
+    let server = Server::new([reply_with(Wire::CHAT, &usage)]);
+    let name = format!("stated-{}.json", std::process::id());
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    for _ in 0..2 {
+        let model = Recording::once(&path).unwrap().model(served("openrouter/made-up", &server));
+        assert_eq!(model.call("Hello?").await.unwrap().cost().total(), Some(Usd::cents(25)));
+    }
+    assert_eq!(server.requests().len(), 1);
+    std::fs::remove_file(path).unwrap();
+}

@@ -75,5 +75,24 @@ async fn a_max_tokens_of_the_budgets_making_that_is_refused_is_halved() {
         served("together/any", &server).price(price()).call("Go.").max_cost(Usd::cents(50));
     assert_eq!(response.await.unwrap().cost().total(), Some(Usd::cents(1)));
     let sent = server.requests().into_iter().map(|request| request.json()["max_tokens"].clone());
-    assert_eq!(Vec::from_iter(sent), [16_000, 8_000, 4_000]);
+    assert_eq!(Vec::from_iter(sent), [32_000, 16_000, 8_000, 4_000]);
+}
+
+#[tokio::test]
+async fn a_reply_without_max_tokens_cannot_be_longer_than_what_is_reserved() {
+    // The model, the limit in cents, and the `max_tokens` that is sent. A thousand tokens cost a cent.
+    let cases = [
+        ("openai/gpt-6-luna:completions", 128, None),
+        ("openai/gpt-5-pro:completions", 128, Some(32_000)),
+        ("xai/grok-4.3:completions", 128, Some(32_000)),
+        ("xai/grok-4.3:completions", 5_000, None),
+        ("together/made-up", 5_000, Some(32_000)),
+    ];
+    for (id, cents, expected) in cases {
+        let server = Server::new([chat_reply(1, 1)]);
+        served(id, &server).price(price()).call("Go.").max_cost(Usd::cents(cents)).await.unwrap();
+        let body = server.requests()[0].json();
+        let sent = body["max_tokens"].as_u64().or(body["max_completion_tokens"].as_u64());
+        assert_eq!(sent, expected, "{id}");
+    }
 }

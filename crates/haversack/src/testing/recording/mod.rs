@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use haversack_wire::{
-    BoxFuture, Capabilities, Provider, Providers, Reply, ReplyBuilder, Request, Result,
+    BoxFuture, Capabilities, Provider, Providers, Reply, ReplyBuilder, Request, Result, Usd,
     listed_window,
 };
 
@@ -103,7 +103,8 @@ struct Recorder {
 }
 
 impl Recorder {
-    async fn answer(&self, request: &Request) -> Result<Reply> {
+    /// The reply, and the provider's own figure for it.
+    async fn answer(&self, request: &Request) -> Result<(Reply, Option<Usd>)> {
         if self.recording.tape().is_replaying() {
             return self.recording.tape().play(&*self.inner, request);
         }
@@ -111,7 +112,9 @@ impl Recorder {
         let window = self.inner.context_window(&request.model);
         let window = window.or_else(|| listed_window(self.inner.name(), &request.model));
         let mut reply = ReplyBuilder::new(request);
-        let outcome = self.inner.send(request, &mut reply).await.map(|()| reply.build());
+        let outcome = self.inner.send(request, &mut reply).await;
+        let cost = reply.cost();
+        let outcome = outcome.map(|()| (reply.build(), cost));
         self.recording.tape().add(&*self.inner, request, window, &outcome)?;
         outcome
     }
@@ -127,7 +130,11 @@ impl Provider for Recorder {
         request: &'a Request,
         out: &'a mut ReplyBuilder,
     ) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { write(&self.answer(request).await?, out) })
+        Box::pin(async move {
+            let (reply, cost) = self.answer(request).await?;
+            cost.into_iter().for_each(|cost| out.set_cost(cost));
+            write(&reply, out)
+        })
     }
 
     fn capabilities(&self, request: &Request) -> Capabilities {

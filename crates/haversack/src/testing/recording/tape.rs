@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use haversack_wire::{
     Error, ErrorKind, FinishReason, Message, Part, PartKind, Provider, Reply, Request, Result,
-    ToolCall, ToolResult, ToolSpec, Usage, unique_id,
+    ToolCall, ToolResult, ToolSpec, Usage, Usd, unique_id,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,6 +55,9 @@ struct SavedReply {
     usage: Usage,
     id: Option<String>,
     model: Option<String>,
+    /// The provider's own figure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost: Option<Usd>,
 }
 
 impl Tape {
@@ -117,7 +120,11 @@ impl Tape {
         serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))
     }
 
-    pub(super) fn play(&mut self, provider: &dyn Provider, request: &Request) -> Result<Reply> {
+    pub(super) fn play(
+        &mut self,
+        provider: &dyn Provider,
+        request: &Request,
+    ) -> Result<(Reply, Option<Usd>)> {
         let saved = self.take(describe(provider, request))?;
         if let Some(why) = saved["rejected"].as_str() {
             return Err(Error::new(ErrorKind::BadRequest, why).with_models_fault());
@@ -127,14 +134,14 @@ impl Tape {
             let error = Error::new(ErrorKind::ContextLength, why);
             return Err(status.into_iter().fold(error, Error::with_status));
         }
-        let SavedReply { message, finish_reason, usage, id, model } =
+        let SavedReply { message, finish_reason, usage, id, model, cost } =
             serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))?;
         let mut reply = Reply::new(message);
         reply.finish_reason = finish_reason;
         reply.usage = usage;
         reply.id = id;
         reply.model = model;
-        Ok(reply)
+        Ok((reply, cost))
     }
 
     pub(super) fn add(
@@ -142,12 +149,12 @@ impl Tape {
         provider: &dyn Provider,
         request: &Request,
         window: Option<u64>,
-        outcome: &Result<Reply>,
+        outcome: &Result<(Reply, Option<Usd>)>,
     ) -> Result<()> {
         let mut reply = match outcome.clone() {
-            Ok(Reply { message, finish_reason, usage, id, model, .. }) => {
+            Ok((Reply { message, finish_reason, usage, id, model, .. }, cost)) => {
                 let message = with_lasting_ids(&message, None);
-                json!(SavedReply { message, finish_reason, usage, id, model })
+                json!(SavedReply { message, finish_reason, usage, id, model, cost })
             }
             // The retry quotes this error, so a replay must meet it to ask the same.
             Err(error) if error.is_models_fault() => json!({"rejected": error.message()}),

@@ -1,0 +1,140 @@
+//! Ways around a limit, which are closed.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use haversack::store::Commit;
+use haversack::testing::ScriptedModel;
+use haversack::{
+    Agent, BoxFuture, Budget, Call, Context, Embedder, Error, ErrorKind, FnTool, Input, Price,
+    Result, Retry, SessionId, Sessions, Usd, tools,
+};
+use haversack_testkit::server::{Answer, Ending, Server};
+use serde_json::json;
+
+use crate::charges::Nothing;
+use crate::shop::{answer, calling, price, priced, ran_out, served, sum, usd, watched};
+
+#[tokio::test]
+async fn a_tools_run_in_another_session_is_under_the_limit_of_the_tools_own() {
+    let inner = ScriptedModel::from_fn(|_| answer(2));
+    let model = priced(&inner).max_tokens(2000);
+    let consult = FnTool::new("consult", "Asks.", move |ctx: Context, Nothing {}| {
+        let model = model.clone();
+        async move {
+            let ctx = ctx.with_session(Sessions::in_memory(), "shop", "ann", "aside");
+            for _ in 0..10 {
+                Call::with_context(&ctx, "And?").model(&model).await?;
+            }
+            Ok("Asked.")
+        }
+    });
+    let script = ScriptedModel::new().reply(calling("consult", 1)).reply(answer(1));
+    let agent = Agent::new("desk").model(priced(&script)).tools(tools![..vec![consult]]);
+    let response = agent.max_cost(Usd::cents(7)).run(&Context::new(()), "Go.").await.unwrap();
+    assert_eq!((ran_out(&response), response.run_cost().total()), (Some(""), Some(Usd::cents(7))));
+    assert_eq!(inner.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn neither_state_nor_deleting_a_user_reaches_a_budget() {
+    let sessions = Sessions::in_memory();
+    let budget = Budget::new(&sessions, "ann", Usd::dollars(1));
+    let ctx = Context::new(()).with_model(priced(&ScriptedModel::new().reply(answer(3))));
+    let shop = ctx.with_budget(&budget).with_session(&sessions, "shop", "ann", "1");
+    Call::with_context(&shop, "Go.").await.unwrap();
+    shop.state().remove("app:ann").await.unwrap();
+    sessions.delete_user("shop", "ann").await.unwrap();
+
+    let namesake = ctx.with_session(&sessions, "haversack:budgets", "ann", "1");
+    let state = namesake.state();
+    let errors = [
+        state.remove("app:ann").await.unwrap_err(),
+        state.update("app:ann", |_| 0).await.unwrap_err(),
+        state.get::<u8>("app:ann").await.unwrap_err(),
+        state.entries().await.unwrap_err(),
+    ];
+    assert!(errors.iter().all(|error| error.message().contains("holds the budgets")));
+    assert_eq!(budget.balance().await.unwrap().spent, Usd::cents(3));
+}
+
+#[tokio::test]
+async fn a_request_that_died_with_its_worker_counts_against_max_cost() {
+    let server = Server::new([Answer::silence()]);
+    let id = SessionId::new("shop", "ann", "1");
+    let agent = Agent::new("desk").max_cost(Usd::cents(5));
+    let first = Sessions::in_memory();
+    let ctx = Context::new(()).with_session_id(&first, &id);
+    let ctx = ctx.with_model(served("groq/any", &server).price(price()).max_tokens(3000));
+    let as_it_is_sent = async {
+        while server.requests().is_empty() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        first.store().load(&id).await.unwrap()
+    };
+    let left = tokio::select! {
+        _ = agent.run(&ctx, "Go.").into_future() => unreachable!("the server is silent"),
+        journal = as_it_is_sent => journal,
+    };
+
+    let second = Sessions::in_memory();
+    let mut commit = Commit::new(second.store().load(&id).await.unwrap().revision, "copy");
+    commit.entries = left.entries;
+    second.store().commit(&id, commit).await.unwrap();
+    let script = ScriptedModel::new().reply(answer(1));
+    let ctx = Context::new(()).with_session_id(&second, &id);
+    agent.run(&ctx.with_model(priced(&script).max_tokens(3000)), Input::none()).await.unwrap();
+    assert_eq!(script.requests()[0].params.max_tokens, Some(2000));
+}
+
+#[tokio::test]
+async fn a_request_that_was_refused_does_not() {
+    let busy = haversack::testing::ScriptedReply::new().error(Error::new(ErrorKind::Auth, "no"));
+    let script = ScriptedModel::new().reply(busy).reply(answer(1));
+    let model = priced(&script).max_tokens(3000).retry(Retry::none());
+    let agent = Agent::new("desk").model(model).max_cost(Usd::cents(5));
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "shop", "ann", "1");
+    agent.run(&ctx, "Go.").await.unwrap_err();
+    agent.run(&ctx, Input::none()).await.unwrap();
+    assert_eq!(script.requests()[1].params.max_tokens, Some(3000));
+}
+
+#[tokio::test]
+async fn nobody_waits_for_ever_for_a_stream_that_is_not_read() {
+    let piece = json!({"choices": [{"delta": {"content": "Well"}}]});
+    let server = Server::new([Answer::events([piece]).then(Ending::Stall)]);
+    let sessions = Sessions::in_memory().with_lease(Duration::from_millis(20));
+    let ctx = Context::new(()).with_budget(&Budget::new(&sessions, "month", Usd::cents(5)));
+    let stalled = served("groq/any", &server).price(price()).max_tokens(3000);
+    let mut stream = Call::with_context(&ctx, "First.").model(stalled).stream().await.unwrap();
+    assert_eq!(stream.text_stream().next().await.unwrap().unwrap(), "Well");
+
+    let script = ScriptedModel::new().reply(answer(1));
+    Call::with_context(&ctx, "Second.").model(priced(&script).max_tokens(3000)).await.unwrap();
+    assert_eq!(script.requests()[0].params.max_tokens, Some(2000));
+}
+
+struct Own;
+
+impl Embedder for Own {
+    fn id(&self) -> &str {
+        "acme/own"
+    }
+
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+        Box::pin(async move { Ok(vec![vec![1.0]; texts.len()]) })
+    }
+}
+
+#[tokio::test]
+async fn a_programs_own_embedder_can_be_drawn_from_a_budget() {
+    let price = Price::per_million(Usd::dollars(1), Usd::ZERO);
+    let sessions = Sessions::in_memory().with_embedder(Own.metered(price));
+    let budget = Budget::new(&sessions, "month", usd("0.00005"));
+    let ctx = Context::new(()).with_session(&sessions, "shop", "ann", "1").with_budget(&budget);
+    let (ctx, charges) = watched(&ctx);
+    ctx.memory().add("Tea").await.unwrap();
+    assert_eq!((sum(&charges).requests(), sum(&charges).total()), (1, None));
+    assert_eq!(budget.balance().await.unwrap().spent, usd("0.000035"));
+    assert_eq!(ctx.memory().search("tea", 1).await.unwrap_err().kind(), ErrorKind::CostLimit);
+}

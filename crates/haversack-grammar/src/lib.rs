@@ -1,6 +1,7 @@
 //! Parses and checks `CREATE AGENT CONTEXT`, the statement that declares what a model may read.
 //!
-//! This crate does no I/O. `haversack-sql` runs the statements and re-exports these types.
+//! This crate does no I/O and has no features. [haversack-sql](https://docs.rs/haversack-sql) runs the
+//! statements and re-exports these types, and its module `contexts` has the full grammar.
 //!
 //! The enums of the syntax tree are exhaustive on purpose: code that runs a statement must not
 //! compile once there is a condition that it would ignore.

@@ -1,4 +1,22 @@
-//! SQLite and Postgres for haversack: stored sessions and agent contexts.
+//! SQLite and Postgres for [`haversack`]: stored sessions and agent contexts.
+//!
+//! - [`SqlStore`] keeps sessions, with their state, memories and artifacts.
+//! - [`contexts`] and the [`agent_context`] macro let a model read your own tables, one tenant at a time.
+//! - [`Database`] is the pool of connections that both use.
+//!
+//! ```
+//! use haversack::{Agent, Context, Sessions, testing::ScriptedModel};
+//! use haversack_sql::SqlStore;
+//!
+//! # #[tokio::main] async fn main() -> haversack::Result<()> {
+//! let sessions = Sessions::new(SqlStore::connect("sqlite::memory:").await?);
+//! let ctx = Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+//! Agent::new("guide").model(ScriptedModel::new().text("Brest.")).run(&ctx, "A port?").await?;
+//! assert_eq!(sessions.history(ctx.session()).await?.len(), 2);
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
 //!
 //! | feature | adds |
 //! |---|---|

@@ -23,7 +23,8 @@
 //! # }
 //! ```
 //!
-//! [`Chat::ai_sdk`] and [`Chat::ag_ui`] list their routes and what the browser is sent.
+//! [`Chat::ai_sdk`] and [`Chat::ag_ui`] list their routes and what the browser is sent. The crate has no
+//! features, and depends on no web framework.
 //!
 //! # What is trusted
 //!

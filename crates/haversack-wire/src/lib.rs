@@ -2,6 +2,30 @@
 //!
 //! This crate knows how to talk to a model and nothing of tools' dependencies. Programs use it
 //! through `haversack`, which re-exports what they need. The rest is for crates that extend it.
+//!
+//! ```
+//! use haversack_wire::{History, Message};
+//!
+//! let mut history = History::new();
+//! history.push(Message::user("When is high water?"));
+//! history.push(Message::assistant("At six."));
+//! assert_eq!(History::from_json(history.to_json())?.len(), 2);
+//! # Ok::<(), haversack_wire::Error>(())
+//! ```
+//!
+//! A [`Provider`] takes a [`Request`] and writes its answer to a [`ReplyBuilder`]. [`HttpProvider`] is the
+//! one for every [`Protocol`], and [`Providers`] finds one by the prefix of a model's id.
+//!
+//! # Features
+//!
+//! None is on by default. `haversack` has each under the same name.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `bedrock` | the models `bedrock/…`, and AWS's credentials |
+//! | `vertex` | Google's service accounts and application default credentials |
+//! | `entra` | Microsoft Entra's credentials |
+//! | `reqwest-0-13` | `reqwest::Client` as an [`HttpClient`] |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

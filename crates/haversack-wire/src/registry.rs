@@ -13,6 +13,13 @@ static BUILT_IN: LazyLock<Vec<Arc<dyn Provider>>> = LazyLock::new(|| {
 });
 
 /// Providers by prefix. Yours come before the built-in ones.
+///
+/// ```
+/// # use haversack_wire::{HttpProvider, Protocol, Providers};
+/// let acme = HttpProvider::new("acme", Protocol::OpenAiChat, "https://llm.example.com/v1");
+/// let providers = Providers::new().with("acme", acme);
+/// assert!(providers.get("acme").is_some());
+/// ```
 #[derive(Clone, Default)]
 pub struct Providers(Vec<(String, Arc<dyn Provider>)>);
 

@@ -75,6 +75,9 @@ input_from_array!(Part, Message, ToolOutput, Decision);
 ///
 /// It names the call by its unique id, and so holds only for that call, with the arguments that were
 /// shown, in its own session.
+///
+/// A second decision on a call, or one for another session or a fork, is `NotFound`. If two workers submit
+/// it at once, the tool runs once, and the other gets `Conflict` or `NotFound`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
     call_id: String,

@@ -25,6 +25,73 @@
 //! }
 //! # Ok(()) }
 //! ```
+//!
+//! # The statement
+//!
+//! ```text
+//! CREATE AGENT CONTEXT name[.name…] [VERSION n]
+//! [ROOT table AS alias LOOKUP alias.column = SESSION key [AND …] [join | filter]…]
+//! [BIND name FROM SESSION key]…
+//! [ROWS table AS alias ON alias.column = root.column [AND …] [join | filter]…
+//!    [ORDER BY alias.column [DESC], …] TOP n]…
+//! [SEARCH table AS alias USING HYBRID(alias.column) QUERY ARG argument [join | filter]…
+//!    TOP n [SHARED]]…
+//! [MAP bind TO alias.column | MAP bind FOR alias THROUGH parent | WAIVE bind FOR alias, …]…
+//! [OUTPUT SLOTS slot AS alias.column, …]
+//! [EVIDENCE ON | OFF];
+//!
+//! join:   [LEFT] JOIN table AS alias ON alias.column = other.column [AND …]
+//! filter: FILTER alias.column { = SESSION key | {= <> < <= > >=} literal | IN (literal, …) | IS [NOT] NULL }
+//! ```
+//!
+//! | clause | meaning |
+//! |---|---|
+//! | `ROOT`, `LOOKUP` | The one row that the context is about. If it is not found, nothing else is read. |
+//! | `BIND` | Keeps every table to the rows that have this value. [`Prepare`] says how it must reach each. |
+//! | `ROWS` | Up to `TOP` rows that belong to the `ROOT`. The result says if there are more. |
+//! | `SEARCH` | Up to `TOP` chunks of one text column, for the text that the caller gives in `argument`. |
+//! | `JOIN` | Adds one row, by a primary or unique key, for its slots, filters or tenant. Conditions on a `LEFT JOIN` only make its slots NULL. |
+//! | `FILTER` | Leaves rows out. A literal is `'text'`, a number, `TRUE` or `FALSE`. |
+//! | `MAP`, `WAIVE` | Says which column or parent row holds a `BIND`'s value for a table, or that none does. |
+//! | `OUTPUT SLOTS` | The columns that are shown, with the row or the hit that their table belongs to. |
+//! | `EVIDENCE ON` | Each read stores a copy of what it saw, a miss too, and fails if it cannot. |
+//!
+//! Names are read in lower case unless they are in double quotes. Comments and layout make no difference
+//! to a statement's [digest](AgentContext::digest).
+//!
+//! # Isolation
+//!
+//! - `SESSION` values come only from the deps, never from `ctx.state()`, which tools can write. A missing
+//!   one fails before any query, and in a tool that ends the run.
+//! - Without any `BIND`, the `ROOT` is simply the row that your application chose, and `ROWS` need an `ON`
+//!   that covers its key, or a `FILTER` on a `SESSION` value.
+//! - The values of `BIND` and `FILTER` are in no schema, result, evidence, error or span, and their columns
+//!   cannot be slots.
+//! - A model is told what is wrong with its arguments, and of any other failure only that it happened.
+//! - Every value is a bound parameter, and search text is reduced to words. On Postgres a read runs in a
+//!   `READ ONLY` transaction, and on SQLite it is `SELECT`s on one snapshot.
+//! - Evidence and proposals open only to the `SESSION` values that made them, `LOOKUP`'s included. Only a
+//!   [`ReviewerQueue`] goes further. Records of version 0.1 have no `session` column for a policy to read,
+//!   and only their seal guards them.
+//!
+//! # Search
+//!
+//! Keywords match alike on both databases, whatever their case or accents. Stemming and stop words are
+//! English. Chinese and Japanese match by characters, Korean and Thai by pairs of them, and other languages
+//! by whole words. A step follows a tenant column's collation as far as case and trailing spaces, but not
+//! accents.
+//!
+//! # haversack's own tables
+//!
+//! [`Database::with_table_prefix`](crate::Database::with_table_prefix) changes `haversack_`. Old and new
+//! releases can share the tables as long as the new one has only added to them. Otherwise the old one fails
+//! with an error that says to upgrade. [`Retention`] erases and expires what they hold.
+//!
+//! | table | holds | until |
+//! |---|---|---|
+//! | `haversack_context_evidence`, `_proposals` | Copies of tenants' text, and in `session` the values that made them. | erased or expired |
+//! | `haversack_context_chunks`, `_words`, `_vectors` | Keys, offsets, digests of words and vectors, and in `session` whose they are. | erased, or indexed after their row is gone |
+//! | `haversack_context_indexes`, `_catalog`, `haversack_versions` | Nothing of a tenant. | |
 
 mod arguments;
 mod capability;

@@ -28,6 +28,17 @@ const SMALLEST_CHUNK: usize = 64;
 ///
 /// It also creates haversack's own tables if they are missing, and registers a statement that has a
 /// `VERSION` in the [`Catalog`](super::Catalog).
+///
+/// # Roles on Postgres
+///
+/// Prepare once as a role that owns haversack's tables and that no policy restricts. The role that serves
+/// requests then needs:
+///
+/// | to | grant |
+/// |---|---|
+/// | read | `SELECT` on the columns that the statement uses, the searched tables' keys and haversack's tables |
+/// | store evidence and proposals | `INSERT` on their tables |
+/// | review | `UPDATE` on the table of proposals, and on the proposed columns |
 #[must_use = "nothing is prepared until this is awaited"]
 pub struct Prepare<T> {
     database: Database,

@@ -15,12 +15,12 @@ use crate::database::{DEFAULT_TIMEOUT, Database};
 
 /// A [`Store`](haversack::store::Store) on SQLite or Postgres. Clones share the connections.
 ///
-/// ```no_run
-/// # async fn example() -> haversack::Result<()> {
+/// ```
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
 /// use haversack::Sessions;
 /// use haversack_sql::SqlStore;
 ///
-/// let sessions = Sessions::new(SqlStore::connect("sqlite:sessions.db").await?);
+/// let sessions = Sessions::new(SqlStore::connect("sqlite::memory:").await?);
 /// # Ok(()) }
 /// ```
 ///
@@ -75,6 +75,9 @@ impl SqlStore {
 
     /// Keeps the bytes of artifacts saved from now on in an object store, such as a folder or an
     /// S3 bucket. Their names and versions stay in the database.
+    ///
+    /// Objects get random names, and artifacts that were saved earlier stay readable. Every process that
+    /// shares the database needs the same object store.
     #[cfg(feature = "object-store-0-14")]
     #[must_use]
     pub fn with_object_store_0_14(mut self, objects: impl object_store::ObjectStore) -> Self {

@@ -4,6 +4,26 @@ use super::family;
 use super::quirks::{Quirks, Reasoning};
 
 /// A way of talking to a model over HTTP.
+///
+/// # Where Chat Completions servers differ
+///
+/// | vendor | what haversack does |
+/// |---|---|
+/// | OpenAI, Azure | Tools are strict where their types allow. No `top_k`, no video, and no documents or audio by URL. `web_search` works on OpenAI's search models. From GPT-5.4 the server refuses tools beside thinking, which GPT-5.6 does unless set to `Thinking::Off`; use `:responses`. |
+/// | Groq | When Groq rejects its own model's call (`tool_use_failed`), the model is told why and asked again. That counts as a retry. |
+/// | DeepSeek | Returns `reasoning_content` with each tool-calling turn. No `seed` or `top_k`. It thinks by default, and then ignores `temperature` and refuses a forced `tool_choice`, so both are errors without `Thinking::Off`. |
+/// | OpenRouter | Returns `reasoning_details`. `web_search` turns on its web plugin. Asks for caching on `anthropic/…` models. |
+/// | Mistral | Rewrites call ids to nine alphanumerics. Every thinking level but `Off` is `high`. |
+/// | llama.cpp | It ignores a named `tool_choice`, so only that tool is offered, and required. |
+/// | Gemini's `:completions` | Returns `extra_content`, or a placeholder signature on another provider's calls. |
+///
+/// A system message in the middle of a history goes as a user message, except to OpenAI, Azure, Groq,
+/// DeepSeek, OpenRouter and xAI. Many chat templates allow only one, at the start.
+///
+/// # Ollama
+///
+/// A prompt or a text to embed that does not fit the window is a `ContextLength` error, and a reply that
+/// fills it ends with `MaxTokens`. A forced `tool_choice` is `Unsupported`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protocol {

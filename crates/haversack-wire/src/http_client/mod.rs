@@ -39,6 +39,16 @@ use crate::future::BoxFuture;
 ///     }
 /// }
 /// ```
+///
+/// # The built-in client
+///
+/// | | |
+/// |---|---|
+/// | Proxies | `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, in either case; HTTP or SOCKS; for `localhost` too. A value that is no address is an error. |
+/// | TLS | rustls with the system's roots; a slim container needs `ca-certificates` or `SSL_CERT_FILE`. It runs on ring, which has no post-quantum key exchange, unless the program has installed a rustls provider. |
+/// | Compression | gzip, deflate and Brotli are decoded. Limits count the decoded bytes. |
+/// | Redirects | Only 307 and 308 within one origin are followed. |
+/// | Pooling | One pool for each tokio runtime, which needs its I/O and time drivers. HTTP/2 gets another connection for each 100 calls under way. |
 pub trait HttpClient: Send + Sync + 'static {
     /// The body of a response, which is read as it arrives. Requests ask for it uncompressed; a client
     /// that asks otherwise must decode it.

@@ -20,6 +20,24 @@ use crate::text::Str;
 /// 5 MiB as base64 or 8,000 pixels a side; for others, 20 MiB). An image with the wrong type is
 /// sent under its true one. If the provider still refuses the request, it is sent again with only
 /// the newest step's media, and then with none. The history keeps it all.
+///
+/// A user's media of an earlier turn gives way to a note too, once the provider refuses it. Where a
+/// protocol's tool result cannot hold media, it follows in a user turn that names the call.
+///
+/// | media | OpenAI Responses | OpenAI Chat Completions | Anthropic | Gemini |
+/// |---|---|---|---|---|
+/// | images | inline or URL | inline or URL | PNG, JPEG, GIF, WebP; inline or URL | inline or URL |
+/// | PDF | inline or URL | inline | inline or URL | inline or URL |
+/// | text files | inline or URL | inline | inline | inline or URL |
+/// | sound | no | WAV, MP3; inline | no | inline or URL |
+/// | video | no | no | no | inline or URL |
+///
+/// ```
+/// # use haversack_wire::{Content, Media};
+/// let photo = Media::url("https://example.com/site.jpg");
+/// assert_eq!(photo.mime_type(), "image/jpeg");
+/// let question = Content::from("What is being built here?").with(photo);
+/// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Media(Arc<Fields>);
 
@@ -71,7 +89,8 @@ impl Media {
         Ok(Self::new(mime_type, bytes))
     }
 
-    /// Reads a file. Its content decides its type; its extension counts only for text.
+    /// Reads a file. Its content decides its type; its extension counts only for text, which must be
+    /// UTF-8, or UTF-16 with a byte order mark.
     ///
     /// # Errors
     /// If it cannot be read, or is of no format that a provider takes.

@@ -5,6 +5,25 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// How hard the model should think before it answers.
+///
+/// Setting a level also asks for readable thoughts. If OpenAI refuses your organisation summaries, the
+/// request goes without. A `<think>` block that a server leaves at the start of the text is a thought too.
+///
+/// | model | `Off` | `Minimal` | `Low` | `Medium` | `High` | `Max` |
+/// |---|---|---|---|---|---|---|
+/// | GPT-5.6 and later | none; error on Astra and 6.1 Sol | low | low | medium | high | max |
+/// | gpt-oss | error | low | low | medium | high | high |
+/// | Claude 4.5, in tokens | disabled | 1,024 | 2,048 | 8,192 | 16,384 | 48,000 |
+/// | Claude 4.6 and later | disabled¹ | low | low | medium | high | max |
+/// | Gemini 2.5, in tokens | 0; error on Pro | 128; 512 on Flash-Lite | 2,048 | 8,192 | 16,384 | 24,576; 32,768 on Pro |
+/// | Gemini 3 and later | error | minimal; low on Pro and from 3.7 | low | medium | high | high; xhigh on Hydrogen and Neon |
+/// | Grok | none; error on 4.5 | low | low | medium | high | high |
+/// | DeepSeek | disabled | low | low | medium | high | max |
+///
+/// ¹ An error on Fable, Mythos, Opus from 5.5 and Sonnet 5.6. Sonnet 5.5 still thinks between tool calls.
+///
+/// GPT-5.2 to 5.5 stop at xhigh. A model that cannot think takes only `Off`. OpenRouter gets its own
+/// scale, from none to xhigh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -48,6 +67,25 @@ macro_rules! params {
         /// let params = Params::new().temperature(0.2).max_tokens(500);
         /// assert_eq!(params.max_tokens, Some(500));
         /// ```
+        ///
+        /// # What each model takes
+        ///
+        /// A model's family is read from its name, however it is reached: `anthropic/claude-opus-5-6` and
+        /// `openrouter/anthropic/claude-opus-5.6` have the same rules. A newer name, or an alias such as
+        /// `gemini-flash-latest`, is asked like the newest family, and the provider decides.
+        ///
+        /// | parameter | OpenAI Responses | Anthropic | Gemini |
+        /// |---|---|---|---|
+        /// | `temperature`, `top_p` | sent; the server refuses them while the model thinks | not from Claude 4.7; while thinking, `top_p` from 0.95 | not from 3.6, nor on 3.5 Flash-Lite |
+        /// | `top_k` | no | not from Claude 4.7, nor while thinking | as `temperature` |
+        /// | penalties | no | no | as `temperature` |
+        /// | `seed` | no | no | yes |
+        /// | `stop` | no | yes | yes |
+        /// | `parallel_tool_calls(false)` | yes | yes | no |
+        /// | a forced `tool_choice` | yes | not with a thinking budget, on Opus and Sonnet from 5.5, or on Fable and Mythos from 5.1 | yes |
+        /// | native typed output | yes | from Claude 4.5 | yes; beside tools from Gemini 3 |
+        ///
+        /// `temperature(1.0)` is always sent. Gemini takes its own tools beside yours from Gemini 3.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
         #[non_exhaustive]
@@ -78,6 +116,9 @@ params! {
     /// Claude needs it, on any route. Unless it is set, it is 16,000, or 32,000 when the model thinks, or
     /// 64,000 at [`Thinking::Max`]; other makers' models on Anthropic's protocol get 8,192 in place of 16,000. A
     /// thinking budget is cut to three quarters of it, but not below 1,024, which it must exceed.
+    ///
+    /// Gemini 4 writes a long reply in segments, a request each. They count as one reply and one step,
+    /// and this bounds the whole.
     max_tokens: u32,
     /// Nucleus sampling.
     top_p: f64,
@@ -98,8 +139,15 @@ params! {
     /// Whether one reply may call several tools.
     parallel_tool_calls: bool,
     /// Whether the provider may search the web.
+    ///
+    /// When Anthropic pauses a long search, the reply is sent back so that it goes on, and a response's
+    /// `text()`, `thoughts()` and `sources()` cover all its pieces. If a limit ends the run between two
+    /// pieces, `Input::none()` goes on with the reply.
     web_search: bool,
     /// Whether to use the prompt cache where writing to it costs extra. On unless set.
+    ///
+    /// Claude gets a mark at the last tool, the system prompt and the end of the conversation, and GPT
+    /// from 5.6 one at the system prompt. Other models cache by themselves.
     cache: bool,
     /// How long the prompt cache should last after its last use. The model gets the shortest of its
     /// lifetimes that is this long, or else its longest. A longer one may cost more to write.

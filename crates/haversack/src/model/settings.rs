@@ -41,6 +41,9 @@ impl Model {
     /// fails with `Auth` where it would have sent the environment's. The agent that a run began with
     /// keeps its key when it is handed back to. A key that is given as a [`header`](Model::header)
     /// counts alike; one that is set on a provider is the program's own, and does not.
+    ///
+    /// `Debug` never shows a key, and one of eight or more characters that a server quotes is blanked in
+    /// the error.
     #[must_use]
     pub fn api_key(self, key: impl Into<String>) -> Self {
         self.connected(|connection| connection.api_key(key))
@@ -94,6 +97,9 @@ impl Model {
     ///
     /// The key in the provider's variable is sent there only if it is the vendor's own address, or
     /// the one in the provider's variable for the address.
+    ///
+    /// For Azure and local servers only that variable counts. `OPENAI_ORG_ID` and `OPENAI_PROJECT_ID` go
+    /// only where the environment's key does.
     #[must_use]
     pub fn base_url(self, url: impl Into<String>) -> Self {
         self.connected(|connection| connection.base_url(url))
@@ -164,6 +170,14 @@ impl Model {
     /// Whether spans hold messages, tools' arguments and results, and the words of errors, while
     /// this model is in use. Off by default; a context's
     /// [`with_trace_content`](crate::Context::with_trace_content) overrules it.
+    ///
+    /// | with content on | holds |
+    /// |---|---|
+    /// | `gen_ai.system_instructions`, `gen_ai.input.messages`, `gen_ai.tool.definitions` | the request, as JSON, without the bytes of media |
+    /// | `gen_ai.output.messages` | the reply, before any hook edits it |
+    /// | `gen_ai.tool.call.arguments` | the arguments as the model wrote them |
+    /// | `gen_ai.tool.call.result` | the text that the model is given, after hooks |
+    /// | the status's description | the error's text, even a tool's error that is hidden from the model |
     #[must_use]
     pub fn trace_content(self, record: bool) -> Self {
         self.edited(|model| model.trace_content = record)
@@ -177,6 +191,12 @@ impl Model {
     /// tool results and artifacts stay this model's. For its key, see [`Model::api_key`].
     ///
     /// The program's own mistakes, errors of kind `Config` or `InvalidInput`, do not fall back.
+    ///
+    /// ```
+    /// use haversack::Model;
+    ///
+    /// let model = Model::new("openai/gpt-6-luna").fallback("anthropic/claude-haiku-4-5");
+    /// ```
     #[must_use]
     pub fn fallback(self, fallback: impl Into<Model>) -> Self {
         let fallback = fallback.into();

@@ -51,6 +51,24 @@ impl Sessions {
     /// hook has rewritten it, is followed by an [`Event::ReplyCut`] that says to discard it.
     ///
     /// A slow follower never slows a run, and the followers of one session share one reader.
+    ///
+    /// ```
+    /// use haversack::{Agent, Context, Event, Sessions, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let sessions = Sessions::in_memory();
+    /// let ctx = Context::new(()).with_session(&sessions, "port", "u1", "chat-1");
+    /// let pilot = Agent::new("pilot").model(ScriptedModel::new().text("At six."));
+    /// pilot.run(&ctx, "When is high water?").spawn().await?;
+    ///
+    /// let mut follower = sessions.follow(ctx.session(), None).until_idle();
+    /// while let Some(followed) = follower.next_event().await {
+    ///     if let Event::Text { text, .. } = followed?.event {
+    ///         print!("{text}");
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub fn follow(&self, session: &SessionId, after: Option<EventCursor>) -> Follower {
         let start = Start {
             sessions: self.clone(),

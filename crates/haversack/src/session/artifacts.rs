@@ -31,6 +31,17 @@ impl<D: ?Sized> Context<D> {
 ///
 /// A name that starts with `user:` is shared by all of the user's sessions. Apart from that a name
 /// is only a name, never a path. Writes are stored at once, and every method fails if the store does.
+///
+/// ```
+/// use haversack::{Context, Sessions};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let ctx = Context::new(()).with_session(&Sessions::in_memory(), "shop", "u1", "chat-1");
+/// assert_eq!(ctx.artifacts().save("list.txt", "text/plain", "tea").await?, 1);
+/// let list = ctx.artifacts().load("list.txt").await?.unwrap();
+/// assert_eq!(list.text(), Some("tea"));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Artifacts<'a> {
     env: &'a Env,

@@ -28,6 +28,17 @@ impl<D: ?Sized> Context<D> {
 ///
 /// They are searched by keyword, and with [`Sessions::with_embedder`] by meaning too. Writes are
 /// stored at once, and every method fails if the store or the embedder does.
+///
+/// ```
+/// use haversack::{Context, Sessions};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let ctx = Context::new(()).with_session(&Sessions::in_memory(), "shop", "u1", "chat-1");
+/// ctx.memory().add("Drinks green tea, never coffee.").await?;
+/// let found = ctx.memory().search("what do they drink?", 5).await?;
+/// assert_eq!(found[0].text, "Drinks green tea, never coffee.");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Memories<'a> {
     env: &'a Arc<Env>,
@@ -60,6 +71,9 @@ impl Memories<'_> {
 
     /// Remembers what the user and the model said in `history`, a message each, as `user: …` and
     /// `assistant: …`. Gives how many were new.
+    ///
+    /// Tool calls and results are left out, and so are the library's own prompts after a handoff or an
+    /// invalid answer.
     pub async fn add_history(self, history: &History) -> Result<u64> {
         self.store_new(
             &*fenced_store(self.env, self.scope.map(Arc::as_ref)).await?,
@@ -98,6 +112,13 @@ impl Memories<'_> {
     }
 
     /// The memories that best match `query`, at most `limit`. No word in it is an operator.
+    ///
+    /// The keyword ranking is BM25. It ignores case and common accents, strips English endings, and
+    /// matches Chinese, Japanese, Korean and Thai by characters and pairs of them.
+    ///
+    /// With an embedder, it is merged with an exact ranking of the user's vectors by cosine similarity,
+    /// in which anything above zero counts. Memories that hold every word of the query, apart from words
+    /// such as "the", come first, so an order number finds its own order and not a similar one.
     pub async fn search(self, query: &str, limit: usize) -> Result<Recalled> {
         if query.trim().is_empty() || limit == 0 {
             return Ok(Recalled::default());

@@ -30,6 +30,37 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     ///
     /// If a tool binds its context to another session, what it spends there counts in both sessions,
     /// and against the `max_cost` of the tool's run.
+    ///
+    /// ```
+    /// use haversack::{Agent, Context, Sessions, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let sessions = Sessions::in_memory();
+    /// let agent = Agent::new("guide").model(ScriptedModel::new().text("Brest.").text("Cork."));
+    /// let open = || Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+    ///
+    /// agent.run(&open(), "A port in France?").await?;
+    /// assert_eq!(agent.run(&open(), "And in Ireland?").await?.messages().len(), 4);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # What is stored
+    ///
+    /// A user's message is stored before any request, each reply before its tools run, and each call's
+    /// start and result as they happen.
+    ///
+    /// - A message counts once by [its id](crate::Message::with_id). Without one, the same text counts
+    ///   once while it is unanswered.
+    /// - A message that the provider or a hook's error refuses stays in the transcript, and leaves the
+    ///   history.
+    /// - A reply that is cut short stays in the transcript, and none of its calls runs. If the user
+    ///   stopped it, the model keeps its text too. If it broke off, it is asked for again.
+    /// - One run writes at a time. A second gets `Conflict`, and so does a `resume` of any response but
+    ///   the newest. A call's `restore()` gives the response at which a session stands, and sends nothing.
+    /// - Agents, tools and models are stored by name. If a tool has gone, a call of it fails and the turn
+    ///   goes on. If an agent has, the first agent takes over. If a model that `set_model` chose had a
+    ///   key, address, retries, fallbacks or limits, and is not in `spare_models`, loading fails.
+    /// - A prompt's system messages, and the options of a single call, are given anew on each turn.
     #[must_use]
     pub fn with_session(
         &self,

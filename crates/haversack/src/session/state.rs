@@ -86,6 +86,20 @@ mod sealed {
 ///
 /// A write is visible to the whole run at once. Every method fails if the store does, and a value
 /// of the wrong type is an error that names the key.
+///
+/// ```
+/// use haversack::{Context, Key, Sessions};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// const VISITS: Key<u32> = Key::new("user:visits");
+///
+/// let ctx = Context::new(()).with_session(&Sessions::in_memory(), "shop", "u1", "chat-1");
+/// ctx.state().update(VISITS, |visits| visits.unwrap_or(0) + 1).await?;
+/// assert_eq!(ctx.state().get(VISITS).await?, Some(1));
+/// # Ok(()) }
+/// ```
+///
+/// A sync tool waits for these methods with `blocking::block_on`.
 #[derive(Clone, Copy)]
 pub struct State<'a> {
     env: &'a Env,

@@ -17,6 +17,24 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(10);
 
 /// A store and its settings: what a context is bound to, and where an application lists, exports,
 /// forks and deletes sessions. Clones share the store.
+///
+/// ```
+/// use haversack::{Agent, Context, Sessions, testing::ScriptedModel};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let sessions = Sessions::in_memory();
+/// let ctx = Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+/// Agent::new("guide").model(ScriptedModel::new().text("Brest.")).run(&ctx, "A port?").await?;
+///
+/// assert_eq!(sessions.history(ctx.session()).await?.len(), 2);
+/// sessions.delete(ctx.session()).await?;
+/// assert!(sessions.list("app", "u1").await?.is_empty());
+/// # Ok(()) }
+/// ```
+///
+/// A turn reads the journal from its last checkpoint, which is a few times the size of what the model is
+/// sent. So do [`status`](Self::status), [`send`](Self::send), [`stop`](Self::stop) and a follower with a
+/// recent cursor. Checkpoints add at most half to a journal.
 #[derive(Clone)]
 pub struct Sessions {
     store: Arc<dyn Store>,

@@ -59,6 +59,8 @@ impl fmt::Display for ProposalStatus {
 }
 
 /// One column of a [`Proposal`].
+///
+/// A reviewer sees the new value as the column will store it, rounded or parsed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {

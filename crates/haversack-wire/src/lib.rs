@@ -78,10 +78,7 @@ pub use message::{
     Content, Echo, History, Media, MediaSource, Message, OpenResults, Origin, Part, PartKind, Role,
     Source, ToolCall, ToolResult, Trim,
 };
-pub use money::{
-    Charge, Cost, Payer, Price, Quote, Reservation, TokenCount, Usd, current_payer, listed_window,
-    paid_by,
-};
+pub use money::{Charge, Cost, Price, Usd, listed_window};
 pub use partial::PartialJson;
 pub use provider::{Capabilities, Provider};
 pub use registry::Providers;
@@ -100,4 +97,10 @@ pub use schema::Probe;
 /// The ways in which a compatible server may differ from the next one.
 pub mod quirks {
     pub use crate::codec::{Documents, IdRule, Param, Quirks, Reasoning};
+}
+
+/// How haversack's runtime pays for requests. Only that uses these items, and they may change in any
+/// release.
+pub mod runtime {
+    pub use crate::money::{Payer, Quote, Reservation, TokenCount, current_payer, paid_by};
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, Result, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, Result};
 
 use super::{Call, Plan};
 use crate::context::AnyContext;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Request, Result, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{Error, ErrorKind, History, Request, Result};
 
 use super::plan::{Plan, Source};
 use crate::context::{Events, RunStatus};

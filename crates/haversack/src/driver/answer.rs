@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Error, ErrorKind, Limits, Result, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{BoxFuture, Error, ErrorKind, Limits, Result};
 
 use super::work::Driver;
 use crate::context::{AnyContext, Context, RunStatus, Scope, ToolError};

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use haversack_wire::runtime::paid_by;
 use haversack_wire::{
     Error, ErrorKind, FinishReason, History, Message, Reply, Request, Result, Role, ToolChoice,
-    ToolResult, paid_by, unique_id,
+    ToolResult, unique_id,
 };
 
 use super::compact::Fitting;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{BoxFuture, Content, Error, Limits, ToolCall, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{BoxFuture, Content, Error, Limits, ToolCall};
 use tracing::Instrument;
 
 use super::conversation::Conversation;

@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use haversack_wire::{BoxFuture, Charge, Cost, Payer, Quote, Reservation, Result, TokenCount};
+use haversack_wire::runtime::{Payer, Quote, Reservation, TokenCount};
+use haversack_wire::{BoxFuture, Charge, Cost, Result};
 
 use crate::context::Control;
 use crate::money::{Shortfall, Till};

@@ -44,7 +44,8 @@ pub use events::{
     AfterModel, AfterStep, AfterTool, BeforeHandoff, BeforeModel, BeforeTool, MissingTool, RunEnd,
     StreamChunk, UserMessage,
 };
-use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{BoxError, BoxFuture, Error, ErrorKind};
 
 use crate::context::{AnyContext, Context, Scope};
 use crate::unwind::contain_async;

@@ -3,8 +3,9 @@
 use std::ops::{AddAssign, Not};
 use std::sync::Arc;
 
+use haversack_wire::runtime::TokenCount;
 use haversack_wire::{
-    Cost, FinishReason, History, Message, RawReply, Reply, Str, TokenCount, ToolResult, Usage, Usd,
+    Cost, FinishReason, History, Message, RawReply, Reply, Str, ToolResult, Usage, Usd,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

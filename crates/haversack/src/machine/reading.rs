@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Cost, History, Message, Role, Str, TokenCount, ToolCall, Usage};
+use haversack_wire::runtime::TokenCount;
+use haversack_wire::{Cost, History, Message, Role, Str, ToolCall, Usage};
 
 use super::calls::OpenCalls;
 use super::fact::{Awaited, CallFact, Fact, Replied};

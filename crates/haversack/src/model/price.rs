@@ -1,6 +1,7 @@
 //! What a model charges.
 
-use haversack_wire::{Price, Providers, Quote, Request, Result, TokenCount};
+use haversack_wire::runtime::{Quote, TokenCount};
+use haversack_wire::{Price, Providers, Request, Result};
 
 use super::Model;
 

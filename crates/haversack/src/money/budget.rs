@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Charge, Result, Usd, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{Charge, Result, Usd};
 
 use super::ledger::{Balance, LEDGERS, Ledger};
 use super::till::Till;

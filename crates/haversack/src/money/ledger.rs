@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use haversack_wire::{Error, ErrorKind, Quote, Result, Usd};
+use haversack_wire::runtime::Quote;
+use haversack_wire::{Error, ErrorKind, Result, Usd};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Owner, Store};

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use haversack_wire::{BoxFuture, Quote, Reservation, Usd};
+use haversack_wire::runtime::{Quote, Reservation};
+use haversack_wire::{BoxFuture, Usd};
 use tokio::sync::Notify;
 
 use super::ledger::{Balance, Verdict};

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-use haversack_wire::{BoxFuture, Error, ErrorKind, Quote, Reservation, Result, Usd, unique_id};
+use haversack_wire::runtime::{Quote, Reservation};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Result, Usd, unique_id};
 use tokio::runtime::{Handle, Id};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender, WeakUnboundedSender};
 use tokio::sync::oneshot;

@@ -5,7 +5,8 @@ use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
-use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Payer, Quote, Reservation, Result, Usd};
+use haversack_wire::runtime::{Payer, Quote, Reservation};
+use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Result, Usd};
 
 use super::purse::Purse;
 use crate::context::{Control, Env, Scope};

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, History, Result, Role, paid_by};
+use haversack_wire::runtime::paid_by;
+use haversack_wire::{Error, ErrorKind, History, Result, Role};
 
 use super::recall::{Recalled, embed, embed_query};
 use super::{fenced_store, writing_store};

@@ -25,6 +25,11 @@ use crate::sync::lock;
 /// The model's window is recorded too, so that a replay compacts where the run did.
 /// Cheap to clone.
 ///
+/// It is versioned JSON, which later releases replay; a key that is `null` counts as absent. Requests may
+/// come in any order, and a change of address, header or extra body field goes unnoticed. The keys that
+/// are blanked are those on the `Model`, on its `HttpProvider` and in the vendors' variables. A stream
+/// comes one whole part at a time.
+///
 /// ```no_run
 /// use haversack::{Model, testing::Recording};
 ///

@@ -3,6 +3,8 @@
 //! Each one parses, validates and expands to calls of haversack's builders. After an error it still
 //! emits a usable item, so that one mistake gives one message.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 #[cfg(feature = "agent-context")]
 mod agent_context;
 mod crate_path;

@@ -66,6 +66,8 @@
 //! | `escalated` | a tool or hook handed it to the application |
 //! | `failed`, `interrupted` | it can be tried again |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod ag_ui;
 mod ai_sdk;
 mod chat;

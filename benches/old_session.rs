@@ -24,8 +24,9 @@ const QUESTION: &str = "What does the next page of the handbook say?";
 
 /// Read the next page.
 #[tool]
-fn read() -> String {
-    "Ships must keep clear of the channel. ".repeat(54)
+fn read(ctx: Context) -> String {
+    let page = ctx.call_id().unwrap_or_default();
+    format!("{page}: {}", "Ships must keep clear of the channel. ".repeat(52))
 }
 
 fn agent() -> Agent {

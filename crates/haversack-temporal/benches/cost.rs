@@ -1,7 +1,7 @@
 //! What a step costs on Temporal beside the same run without it, and how many steps a second one
 //! worker and two make.
 //!
-//! `cargo bench --bench cost`, with `HAVERSACK_TEST_TEMPORAL` and `HAVERSACK_TEST_POSTGRES` as for the
+//! `cargo bench --bench cost [-- SESSIONS]`, with `HAVERSACK_TEST_TEMPORAL` and `HAVERSACK_TEST_POSTGRES` as for the
 //! tests. The model is scripted, so the times are those of the library, Postgres and the server.
 
 #![allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest of the rig")]
@@ -21,8 +21,12 @@ use rig::{Rig, beside, id};
 use shop::{SECRET, Shop};
 
 const SAMPLES: usize = 5;
-const SESSIONS: usize = 100;
-const STEPS_EACH: usize = 10;
+const STEPS_EACH: u32 = 10;
+
+/// How many run at once. The long turn has twice as many steps.
+fn sessions() -> u32 {
+    std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(100).max(1)
+}
 
 async fn median(turn: impl AsyncFn(usize) -> Result<()>) -> Result<Duration> {
     let mut times = Vec::new();
@@ -37,7 +41,7 @@ async fn median(turn: impl AsyncFn(usize) -> Result<()>) -> Result<Duration> {
 
 async fn steps(rig: &Rig) -> Result<()> {
     println!("| | spawned | on Temporal |\n|---|---|---|");
-    for (what, steps) in [("a turn of one step", 1), ("a step of a turn of 200", 200)] {
+    for (what, steps) in [("a turn of one step", 1), ("a step of a long turn", 2 * sessions())] {
         let order = format!("pack {} 0", steps - 1);
         let spawned = median(async |sample| {
             let shop =
@@ -57,17 +61,17 @@ async fn steps(rig: &Rig) -> Result<()> {
 /// Steps a second.
 async fn throughput(rig: &Rig, workers: usize, turns: usize, millis: u64) -> Result<f64> {
     let mut processes: Vec<_> = (0..workers).map(|_| rig.worker_process(turns)).collect();
-    let run = async |round: &str, sessions: usize| {
+    let run = async |round: &str, sessions: u32| {
         let turn = async |number| {
             let name = format!("{round} {workers} {turns} {number}");
             rig.start(&name, format!("pack {} {millis}", STEPS_EACH - 1)).await?.await
         };
         try_join_all((0..sessions).map(turn)).await
     };
-    run("warming", 10).await?;
+    run("warming", 4).await?;
     let started = Instant::now();
-    run("timed", SESSIONS).await?;
-    let rate = (SESSIONS * STEPS_EACH) as f64 / started.elapsed().as_secs_f64();
+    run("timed", sessions()).await?;
+    let rate = f64::from(sessions() * STEPS_EACH) / started.elapsed().as_secs_f64();
     for process in &mut processes {
         process.kill().await.expect("it is a child");
     }
@@ -77,7 +81,10 @@ async fn throughput(rig: &Rig, workers: usize, turns: usize, millis: u64) -> Res
 fn main() -> Result<()> {
     Rig::with(async |rig| {
         beside(rig.worker(), steps(rig)).await?;
-        println!("\n| steps a second of {SESSIONS} sessions | one worker | two |\n|---|---|---|");
+        println!(
+            "\n| steps a second of {} sessions | one worker | two |\n|---|---|---|",
+            sessions()
+        );
         for (turns, millis) in [(10, 200), (100, 0)] {
             let one = throughput(rig, 1, turns, millis).await?;
             let two = throughput(rig, 2, turns, millis).await?;

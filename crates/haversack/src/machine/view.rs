@@ -1,6 +1,6 @@
 //! What compaction has taken out of the history, which is the model's view of the conversation.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use haversack_wire::{History, Message, Role, Str, ToolResult};
@@ -239,7 +239,13 @@ impl Shelf {
     fn keep_named(&mut self, front: &History, view: &[Message]) {
         self.hide_all_but(view.iter().flat_map(Message::results));
         let named = summary_text(front);
-        self.results.retain(|it| it.stand_in.is_some() || named.contains(&*it.handle));
+        // Equal results have one handle, for which the newest is enough.
+        let mut seen = HashSet::new();
+        let mut is_needed =
+            |it: &Shelved| named.contains(&*it.handle) && seen.insert(it.handle.clone());
+        self.results.reverse();
+        self.results.retain(|it| it.stand_in.is_some() || is_needed(it));
+        self.results.reverse();
     }
 
     pub(super) fn hide_all_but<'a>(&mut self, results: impl Iterator<Item = &'a ToolResult>) {

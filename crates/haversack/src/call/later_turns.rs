@@ -56,7 +56,7 @@ impl LaterTurns {
             opened.driver.conversation.snapshot.temp = Arc::default();
             opened.driver.lease = lease;
             self.kept = opened.driver.set_spawned();
-            ending = opened.work(Events::default(), Span::none()).await.map(Arc::new);
+            ending = opened.work(Events::default(), Span::none()).await;
         }
     }
 

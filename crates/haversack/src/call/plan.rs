@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
     /// Runs until the caller has tools to run, or the run has an outcome.
     pub(crate) async fn run(self) -> Result<Arc<Step>> {
         let (running, _) = self.start(Events::default()).await?;
-        running.await.map(Arc::new)
+        running.await
     }
 
     /// Does what may borrow from the caller, and gives the rest of the work.
@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
     pub(crate) async fn start(
         self,
         events: Events,
-    ) -> Result<(BoxFuture<'static, Result<Step>>, Limits)> {
+    ) -> Result<(BoxFuture<'static, Result<Arc<Step>>>, Limits)> {
         // A stream may be read far from where it was started.
         let caller = if events.has_reader() { Span::current() } else { Span::none() };
         let unchanged = self.unchanged_step();
@@ -152,7 +152,7 @@ impl<'a> Plan<'a> {
 }
 
 impl Opened {
-    pub(super) fn work(self, events: Events, span: Span) -> BoxFuture<'static, Result<Step>> {
+    pub(super) fn work(self, events: Events, span: Span) -> BoxFuture<'static, Result<Arc<Step>>> {
         let Self { mut driver, is_held } = self;
         let Some(id) = driver.known_id() else { return Box::pin(driver.run().instrument(span)) };
         let work = async move {
@@ -166,7 +166,7 @@ impl Opened {
 }
 
 /// `step`, which no work has led to, with its outcome told to a stream.
-fn announced(step: Step, events: &Events) -> Step {
+fn announced(step: Step, events: &Events) -> Arc<Step> {
     step.outcome.iter().for_each(|end| events.emit(|| Event::Outcome { outcome: end.clone() }));
-    step
+    Arc::new(step)
 }

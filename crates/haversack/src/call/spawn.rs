@@ -93,7 +93,7 @@ impl Plan<'_> {
 
         let (ended, ending) = oneshot::channel();
         let task = async move {
-            let step = work.await.map(Arc::new);
+            let step = work.await;
             let _ = ended.send(step.clone());
             if let Err(error) = later.take(step).await {
                 tracing::warn!(kind = ?error.kind(), "a spawned run failed");

@@ -104,7 +104,7 @@ impl Driver {
     }
 
     /// Works until the caller has tools to run, or the run has an outcome.
-    pub(crate) async fn run(mut self) -> Result<Step> {
+    pub(crate) async fn run(mut self) -> Result<Arc<Step>> {
         let as_child =
             if let Outlet::Child(link) = &self.conversation.outlet { link.work() } else { None };
         let mut whole = self.agent_span();
@@ -124,7 +124,9 @@ impl Driver {
             {
                 Box::pin(child.suspend()).await
             }
-            Ok(outcome) => return Ok(Step::new(self.conversation, outcome, self.has_reply)),
+            Ok(outcome) => {
+                return Ok(Arc::new(Step::new(self.conversation, outcome, self.has_reply)));
+            }
             Err(error) => {
                 // To the run's own reader, the error says that the reply was cut.
                 let is_own = self.ctx.scope.is_none() && self.control.events.has_reader();

@@ -63,7 +63,7 @@ pub struct StreamResponse<F = Text, C = ()> {
 }
 
 enum Work {
-    Running(Task<Result<Step>>),
+    Running(Task<Result<Arc<Step>>>),
     Done(Result<Arc<Step>>),
 }
 
@@ -162,7 +162,7 @@ impl<F, C> StreamResponse<F, C> {
                 (Ok(item), _) => item,
                 (Err(_), Work::Running(work)) => match work.poll(cx) {
                     Poll::Ready(step) => {
-                        self.work = Work::Done(step.map(Arc::new));
+                        self.work = Work::Done(step);
                         continue;
                     }
                     Poll::Pending => match ready!(self.events.poll_recv(cx)) {

@@ -6,6 +6,7 @@ mod google;
 mod openai;
 mod xai;
 
+use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use super::call::Call;
@@ -189,8 +190,30 @@ impl Family {
     }
 }
 
+struct Found {
+    model: String,
+    /// The protocol, and whether the server is OpenAI's own.
+    way: (Protocol, bool),
+    family: Family,
+}
+
 impl Call<'_> {
     pub(crate) fn family(&self) -> Family {
+        // One request asks a dozen times, and most go to the model that the last one went to.
+        thread_local!(static LAST: Cell<Option<Box<Found>>> = const { Cell::new(None) });
+        let way = (self.protocol, self.quirks.reasoning == Reasoning::OpenAi);
+        let look_up = || Box::new(Found { model: self.model.into(), way, family: self.look_up() });
+        let remembered = LAST.try_with(|last| {
+            let found = last.take().filter(|it| it.way == way && it.model == self.model);
+            let found = found.unwrap_or_else(look_up);
+            let family = found.family;
+            last.set(Some(found));
+            family
+        });
+        remembered.unwrap_or_else(|_| self.look_up())
+    }
+
+    fn look_up(&self) -> Family {
         let model = self.model;
         match self.protocol {
             Protocol::Anthropic => {

@@ -39,7 +39,7 @@ async fn work(temporal: &Temporal<String>) -> Result<()> {
     let shutdown = CancelToken::new();
     let interrupted = shutdown.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| interrupted.cancel()) });
-    Worker::new(temporal, "shop", context)
+    Worker::new(temporal, context)
         .agent(support())
         .on_error(|session, error| eprintln!("{session}: {error}"))
         .run(&shutdown)
@@ -51,7 +51,7 @@ async fn main() -> Result<()> {
     let file = std::env::temp_dir().join("haversack-refunds.db");
     let url = std::env::var("SESSIONS_URL").unwrap_or(format!("sqlite:{}", file.display()));
     let sessions = Sessions::new(SqlStore::connect(&url).await?);
-    let temporal = Temporal::connect(&sessions, "support").await?;
+    let temporal = Temporal::connect(&sessions, "shop", "support").await?;
     let id = SessionId::new("shop", "u1", "chat-1");
 
     let arguments: Vec<String> = std::env::args().skip(1).collect();

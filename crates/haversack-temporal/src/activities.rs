@@ -2,7 +2,7 @@
 
 #![allow(unreachable_pub, reason = "Temporal's macros make public items")]
 
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -13,7 +13,7 @@ use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use crate::client::{Assignment, Queue};
-use crate::workflow::Report;
+use crate::workflow::{LONGEST_BACKOFF, Report};
 
 /// How often to look whether another run has let go of a session.
 const HELD_POLL: Duration = Duration::from_millis(500);
@@ -105,14 +105,15 @@ impl Activities {
             Ok(advanced) => return Ok(report(advanced)),
             Err(setback) => setback,
         };
-        (self.settings.on_error)(session, &error);
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.settings.on_error)(session, &error)));
         if may_pass && attempt < self.settings.max_attempts {
             return Err(failure(&error, true));
         }
         match self.queue.sessions.give_up(session, &error).await {
             Ok(Advanced::Done) => Err(failure(&error, false)),
-            Ok(advanced) => Ok(report(advanced)),
             // Until the failure is stored, the turn is open.
+            Ok(Advanced::Held) => Err(failure(&error, true)),
+            Ok(advanced) => Ok(report(advanced)),
             Err(error) => Err(failure(&error, true)),
         }
     }
@@ -162,10 +163,12 @@ fn report(advanced: Advanced) -> Report {
 /// Only the kind, since an error's text may hold anything.
 fn failure(error: &Error, is_retried: bool) -> ActivityError {
     let kind = format!("{:?}", error.kind());
+    // Nothing cuts the pause short, not even a stop and a new turn.
+    let pause = error.retry_after().filter(|_| is_retried).map(|asked| asked.min(LONGEST_BACKOFF));
     let failure = ApplicationFailure::builder(format!("the turn met an error of kind {kind}"))
         .type_name(kind)
         .non_retryable(!is_retried)
-        .maybe_next_retry_delay(error.retry_after().filter(|_| is_retried))
+        .maybe_next_retry_delay(pause)
         .build();
     ActivityError::application(failure)
 }

@@ -19,7 +19,7 @@ const WAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Temporal's own default.
 const TASK_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A task queue of Temporal's, and the store of the sessions that run on it. Cheap to clone.
+/// A task queue of Temporal's, and the store of one app's sessions that run on it. Cheap to clone.
 ///
 /// `S` is the seed, from which a [`Worker`](crate::Worker) builds a turn's context: a tenant's id,
 /// say. It is stored with the session, so leave keys out of it.
@@ -29,7 +29,7 @@ const TASK_TIMEOUT: Duration = Duration::from_secs(10);
 /// use haversack_temporal::Temporal;
 ///
 /// # async fn example(sessions: Sessions, clerk: Agent<String>) -> haversack::Result<()> {
-/// let temporal = Temporal::<u32>::connect(&sessions, "shop").await?;
+/// let temporal = Temporal::<u32>::connect(&sessions, "shop", "support").await?;
 /// let id = SessionId::new("shop", "u1", "chat-1");
 /// let turn = temporal.start(&clerk, &id, &7, "Where is my order?").await?;
 /// println!("{}", turn.await?.text());
@@ -44,6 +44,7 @@ pub struct Temporal<S = ()> {
 pub(crate) struct Queue {
     pub(crate) client: Client,
     pub(crate) sessions: Sessions,
+    pub(crate) app: String,
     pub(crate) name: String,
 }
 
@@ -63,32 +64,43 @@ impl<S> Temporal<S> {
     ///
     /// # Errors
     /// [`ErrorKind::Connection`] if no server answers, and [`ErrorKind::Config`] for a bad setting.
-    pub async fn connect(sessions: &Sessions, task_queue: &str) -> Result<Self> {
+    pub async fn connect(sessions: &Sessions, app: &str, task_queue: &str) -> Result<Self> {
         let (connection, client) =
             ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())
                 .map_err(bad_setting)?;
-        Self::open(connection, client, sessions, task_queue).await
+        Self::open(connection, client, sessions, app, task_queue).await
     }
 
     /// Connects to the namespace `default` at `address`, whatever the environment says.
     ///
     /// # Errors
     /// As for [`connect`](Self::connect).
-    pub async fn connect_to(address: &str, sessions: &Sessions, task_queue: &str) -> Result<Self> {
+    pub async fn connect_to(
+        address: &str,
+        sessions: &Sessions,
+        app: &str,
+        task_queue: &str,
+    ) -> Result<Self> {
         let mut profile = ClientConfigProfile::default();
         profile.address = Some(address.to_owned());
         let connection = ConnectionOptions::try_from(profile).map_err(bad_setting)?;
-        Self::open(connection, ClientOptions::new("default").build(), sessions, task_queue).await
+        Self::open(connection, ClientOptions::new("default").build(), sessions, app, task_queue)
+            .await
     }
 
     /// Uses a client of your own.
     #[cfg(feature = "temporalio-client-1")]
-    pub fn with_client_1(client: Client, sessions: &Sessions, task_queue: &str) -> Self {
-        Self::new(client, sessions, task_queue)
+    pub fn with_client_1(client: Client, sessions: &Sessions, app: &str, task_queue: &str) -> Self {
+        Self::new(client, sessions, app, task_queue)
     }
 
-    fn new(client: Client, sessions: &Sessions, task_queue: &str) -> Self {
-        let queue = Queue { client, sessions: sessions.clone(), name: task_queue.to_owned() };
+    fn new(client: Client, sessions: &Sessions, app: &str, task_queue: &str) -> Self {
+        let queue = Queue {
+            client,
+            sessions: sessions.clone(),
+            app: app.to_owned(),
+            name: task_queue.to_owned(),
+        };
         Self { queue, seed: PhantomData }
     }
 
@@ -96,6 +108,7 @@ impl<S> Temporal<S> {
         connection: ConnectionOptions,
         options: ClientOptions,
         sessions: &Sessions,
+        app: &str,
         task_queue: &str,
     ) -> Result<Self> {
         if !(1..=255).contains(&task_queue.len()) {
@@ -108,7 +121,7 @@ impl<S> Temporal<S> {
         );
         let unreachable = Error::new(ErrorKind::Connection, message);
         match tokio::time::timeout(CONNECT_TIMEOUT, Client::connect(connection, options)).await {
-            Ok(Ok(client)) => Ok(Self::new(client, sessions, task_queue)),
+            Ok(Ok(client)) => Ok(Self::new(client, sessions, app, task_queue)),
             Ok(Err(error)) => Err(unreachable.with_source(error)),
             Err(_) => Err(unreachable),
         }
@@ -122,7 +135,8 @@ impl<S> Temporal<S> {
     /// [`Agent::submit`] has the details.
     ///
     /// # Errors
-    /// If the input is refused or cannot be stored, or the seed cannot be JSON.
+    /// If the input is refused or cannot be stored, the session is another app's, or the seed cannot be
+    /// JSON.
     pub async fn start<D: ?Sized + Send + Sync + 'static, F: 'static>(
         &self,
         agent: &Agent<D, F>,
@@ -133,6 +147,7 @@ impl<S> Temporal<S> {
     where
         S: Serialize,
     {
+        self.check_app(session)?;
         let seed = serde_json::to_value(seed).map_err(|error| {
             Error::new(ErrorKind::InvalidInput, format!("the seed cannot be JSON: {error}"))
         })?;
@@ -150,6 +165,7 @@ impl<S> Temporal<S> {
     /// # Errors
     /// [`ErrorKind::NotFound`] if the session was never started here, or no such call waits.
     pub async fn resume(&self, session: &SessionId, input: impl Into<Input>) -> Result<RunHandle> {
+        self.check_app(session)?;
         let Some(assignment) = Assignment::of(&self.queue.sessions, session).await? else {
             let message = format!("no turn of {session} has been started on Temporal");
             return Err(Error::new(ErrorKind::NotFound, message));
@@ -157,6 +173,16 @@ impl<S> Temporal<S> {
         let turn = self.queue.sessions.submit(session, input).await?;
         Queue { name: assignment.task_queue, ..self.queue.clone() }.wake(session).await;
         Ok(turn)
+    }
+
+    /// No worker would look for the turn of another app, if Temporal were not told of it.
+    fn check_app(&self, session: &SessionId) -> Result<()> {
+        if session.app() == self.queue.app {
+            return Ok(());
+        }
+        let message =
+            format!("{session} is not of `{}`; connect once for each app", self.queue.app);
+        Err(Error::new(ErrorKind::InvalidInput, message))
     }
 
     /// The id of the session's workflow, for Temporal's UI and tools.

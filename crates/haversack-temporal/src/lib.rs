@@ -14,12 +14,12 @@
 //! #[tokio::main]
 //! async fn main() -> haversack::Result<()> {
 //!     let sessions = Sessions::new(SqlStore::connect("postgres://localhost/shop").await?);
-//!     let temporal = Temporal::connect(&sessions, "support").await?;
+//!     let temporal = Temporal::connect(&sessions, "shop", "support").await?;
 //!     let clerk = Agent::<Shop>::new("clerk").model("openai/gpt-6-luna");
 //!
 //!     // On any number of machines:
 //!     let context = async |tenant, _session| Ok(Context::new(Shop { tenant }));
-//!     let worker = Worker::new(&temporal, "shop", context).agent(clerk.clone());
+//!     let worker = Worker::new(&temporal, context).agent(clerk.clone());
 //!     tokio::spawn(async { worker.run(&CancelToken::new()).await });
 //!
 //!     // In a request's handler:
@@ -42,7 +42,7 @@
 //! | in Temporal | does |
 //! |---|---|
 //! | cancelling the workflow | stops the turn, as [`Sessions::stop`](haversack::Sessions::stop) does |
-//! | terminating it | nothing for long: the workers start another for a turn that is open |
+//! | terminating it | the workers start another for a turn that is running. One that waits loses its deadline's timer until its next input. |
 //!
 //! # Features
 //!

@@ -9,10 +9,10 @@ use crate::client::{Assignment, Queue};
 
 impl Queue {
     /// It never ends.
-    pub(crate) async fn sweep(&self, app: &str) {
+    pub(crate) async fn sweep(&self) {
         let mut earlier = HashSet::new();
         loop {
-            match self.sessions.submitted(app).await {
+            match self.sessions.submitted(&self.app).await {
                 Ok(submitted) => {
                     // Most turns are over by the next look, and so cost Temporal nothing.
                     for session in submitted.iter().filter(|&session| earlier.contains(session)) {

@@ -34,7 +34,7 @@ type Bind<D> = dyn Fn(Context<D>) -> Turn + Send + Sync;
 ///
 /// # async fn example(temporal: Temporal<u32>, clerk: Agent<Shop>) -> haversack::Result<()> {
 /// let context = async |tenant, _session| Ok(Context::new(Shop { tenant }));
-/// Worker::new(&temporal, "shop", context).agent(clerk).run(&CancelToken::new()).await
+/// Worker::new(&temporal, context).agent(clerk).run(&CancelToken::new()).await
 /// # }
 /// ```
 ///
@@ -45,13 +45,12 @@ type Bind<D> = dyn Fn(Context<D>) -> Turn + Send + Sync;
 /// # use haversack_temporal::{Temporal, Worker};
 /// # struct Shop { tenant: u32 }
 /// # fn example(temporal: Temporal<u32>, clerk: Agent<Shop>) {
-/// Worker::new(&temporal, "shop", async |_, _| Ok(Context::new("no shop"))).agent(clerk);
+/// Worker::new(&temporal, async |_, _| Ok(Context::new("no shop"))).agent(clerk);
 /// # }
 /// ```
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker<D: ?Sized = ()> {
     queue: Queue,
-    app: String,
     build: Box<Build<D>>,
     agents: Vec<(String, Arc<Bind<D>>)>,
     settings: Settings,
@@ -59,14 +58,12 @@ pub struct Worker<D: ?Sized = ()> {
 }
 
 impl<D: ?Sized + Send + Sync + 'static> Worker<D> {
-    /// A worker for the sessions of `app`, among which it also finds the turns that Temporal was not
-    /// told of.
+    /// A worker for the task queue of `temporal`. It also finds the turns that Temporal was not told of.
     ///
     /// `context` is called for each activity, so make pools and clients outside it. The worker binds
     /// what it gives to the session.
     pub fn new<S: DeserializeOwned, Fut>(
         temporal: &Temporal<S>,
-        app: &str,
         context: impl Fn(S, SessionId) -> Fut + Send + Sync + 'static,
     ) -> Self
     where
@@ -83,7 +80,6 @@ impl<D: ?Sized + Send + Sync + 'static> Worker<D> {
         };
         Self {
             queue: temporal.queue.clone(),
-            app: app.to_owned(),
             build: Box::new(build),
             agents: Vec::new(),
             settings: Settings {
@@ -113,7 +109,7 @@ impl<D: ?Sized + Send + Sync + 'static> Worker<D> {
 
     /// How often a request is made before an error that [is retryable](Error::is_retryable) fails the
     /// turn. It takes the place of the model's [`Retry`](haversack::Retry), but for nested runs. The
-    /// pauses double from a second to a minute, unless the provider names one. Default: 10.
+    /// pauses double from a second to a minute, unless the provider names one up to that. Default: 10.
     pub fn max_attempts(mut self, attempts: u32) -> Self {
         self.settings.max_attempts = attempts;
         self
@@ -144,7 +140,7 @@ impl<D: ?Sized + Send + Sync + 'static> Worker<D> {
     /// # Errors
     /// [`ErrorKind::Config`] if it has no agent or two of one name, or Temporal refuses it.
     pub async fn run(self, shutdown: &CancelToken) -> Result<()> {
-        let Self { queue, app, build, agents, settings, max_turns } = self;
+        let Self { queue, build, agents, settings, max_turns } = self;
         let prepare = preparing(&queue, build, agents)?;
         let leave = CancelOnDrop(CancelToken::new());
         let activities =
@@ -161,7 +157,7 @@ impl<D: ?Sized + Send + Sync + 'static> Worker<D> {
             ended = &mut ended => ended,
             _ = async { tokio::select! {
                 () = shutdown.cancelled() => {}
-                () = queue.sweep(&app) => {}
+                () = queue.sweep() => {}
             } } => {
                 drop(leave);
                 ended.await

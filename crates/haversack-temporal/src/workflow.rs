@@ -24,7 +24,7 @@ use crate::activities::Activities;
 const MOST_EVENTS: u32 = 250;
 /// A wait that ends without a word, as by `Sessions::stop`, is found to be over within this.
 const DAY: Duration = Duration::from_secs(24 * 3600);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+pub(crate) const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {

@@ -1,11 +1,13 @@
 //! Turns that are submitted in one place and advanced in another.
 
+use std::time::Duration;
+
 use futures_util::{FutureExt, TryStreamExt};
 use haversack::hook::{self, UserMessage};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Advanced, Agent, CancelToken, Context, Decision, Error, ErrorKind, Event, Input};
 use haversack::{Message, Outcome, Result, RunHandle, SessionStatus, Sessions, ToolError};
-use haversack::{tool, tools};
+use haversack::{Model, Retry, tool, tools};
 use serde_json::json;
 
 /// Look.
@@ -54,6 +56,10 @@ impl Desk {
     }
 }
 
+fn retrying(model: &ScriptedModel) -> Model {
+    model.model().retry(Retry::new().initial_delay(Duration::ZERO))
+}
+
 fn looking(times: usize) -> ScriptedModel {
     (0..times).fold(ScriptedModel::new(), |model, _| model.call("look", json!({})))
 }
@@ -85,8 +91,10 @@ async fn a_turn_is_running_from_its_submission_to_its_end() -> Result<()> {
 
 #[tokio::test]
 async fn a_turn_with_temporary_keys_stays_with_its_worker() -> Result<()> {
-    let model = ScriptedModel::new().call("note", json!({})).call("look", json!({})).text("Done.");
-    let desk = Desk::new(&model);
+    let busy = ScriptedReply::new().error(Error::new(ErrorKind::RateLimit, "busy"));
+    let model = ScriptedModel::new().call("note", json!({})).reply(busy).text("Done.");
+    let mut desk = Desk::new(&model);
+    desk.agent = desk.agent.model(retrying(&model));
     desk.submit("Go.").await?;
     assert_eq!(desk.advance(1).await?, Advanced::Done);
     Ok(())
@@ -139,7 +147,8 @@ async fn a_decision_is_checked_and_taken_once_without_the_agent() -> Result<()> 
 async fn a_retryable_error_fails_the_turn_only_when_the_scheduler_gives_up() -> Result<()> {
     let down = || ScriptedReply::new().error(Error::new(ErrorKind::Server, "down"));
     let model = ScriptedModel::new().reply(down()).reply(down()).text("Up.");
-    let desk = Desk::new(&model);
+    let mut desk = Desk::new(&model);
+    desk.agent = desk.agent.model(retrying(&model));
     let mut turn = desk.submit("Go.").await?.into_future();
     desk.advance(9).await.unwrap_err();
     let error = desk.advance(9).await.unwrap_err();
@@ -201,5 +210,25 @@ async fn the_workers_hooks_judge_a_message() -> Result<()> {
     assert!(matches!(turn.await?.outcome(), Some(Outcome::Rejected { .. })));
     let refused = desk.submit(Message::assistant("I agree.")).await;
     assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_turn_keeps_the_assignment_that_it_began_with() -> Result<()> {
+    let model = ScriptedModel::new().call("pay", json!({"dollars": 9})).text("Paid.");
+    let desk = Desk::new(&model);
+    let id = desk.ctx.session();
+    let as_other = async |input: Input| desk.agent.submit(&desk.sessions, id, input, "other").await;
+    let first = || Message::user("Pay.").with_id("m1");
+    let turn = desk.submit(first()).await?;
+    assert_eq!(as_other("Mine.".into()).await.unwrap_err().kind(), ErrorKind::Conflict);
+    desk.advance(9).await?;
+    as_other(Decision::approve(turn.await?.pending_approvals()[0].id()).into()).await?;
+    desk.advance(9).await?;
+    assert_eq!(as_other(first().into()).await?.await?.text(), "Paid.");
+    assert_eq!(desk.sessions.assignment(id).await?.as_deref(), Some("clerk"));
+
+    as_other("Mine.".into()).await?;
+    assert_eq!(desk.sessions.assignment(id).await?.as_deref(), Some("other"));
     Ok(())
 }

@@ -38,13 +38,20 @@ async fn a_turn_that_no_worker_can_take_fails_and_is_kept(rig: &mut Rig) -> Resu
     let idle = rig.bare_worker().run(&CancelToken::new()).await;
     assert_eq!(idle.unwrap_err().kind(), ErrorKind::Config);
 
+    let foreign = haversack::SessionId::new("bank", "ann", "s");
+    let refused = rig.temporal.start(&rig.clerk, &foreign, &seed(), "Hello.").await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+
     let errors = Arc::new(Mutex::new(String::new()));
     let log = errors.clone();
     let broken = async |_, _| -> Result<Context<Shop>> { panic!("{SECRET}") };
-    let worker = Worker::new(&rig.temporal, "shop", broken)
+    let worker = Worker::new(&rig.temporal, broken)
         .agent(rig.clerk.clone())
         .max_attempts(2)
-        .on_error(move |_, error| log.lock().unwrap().push_str(error.message()));
+        .on_error(move |_, error| {
+            log.lock().unwrap().push_str(error.message());
+            panic!("{SECRET}");
+        });
     beside(worker, async {
         let stranger = Agent::<Shop>::new("stranger");
         let unknown = rig.temporal.start(&stranger, &id("unknown"), &seed(), "Hello.").await?;

@@ -63,13 +63,13 @@ pub(crate) async fn until(mut is_so: impl AsyncFnMut() -> bool) {
 
 async fn open(url: &str, address: &str) -> Result<(Sessions, Temporal<Seed>)> {
     let sessions = Sessions::new(SqlStore::connect(url).await?).with_lease(LEASE);
-    let temporal = Temporal::connect_to(address, &sessions, "desk").await?;
+    let temporal = Temporal::connect_to(address, &sessions, "shop", "desk").await?;
     Ok((sessions, temporal))
 }
 
 fn worker(temporal: &Temporal<Seed>, folder: &Path) -> Worker<Shop> {
     let folder = folder.to_owned();
-    Worker::new(temporal, "shop", move |Seed { tenant }, _| {
+    Worker::new(temporal, move |Seed { tenant }, _| {
         let folder = folder.clone();
         async move { Ok(Context::new(Shop { tenant, key: SECRET, folder })) }
     })

@@ -86,6 +86,7 @@ pub(crate) fn clerk(folder: &Path) -> (Agent<Shop>, ScriptedModel) {
     let model = model(folder);
     let billing = Agent::new("billing").model(&model).tools(tools![refund]);
     let own: Toolkit<Shop> = tools![pack, refund, stock, courier];
-    let clerk = Agent::new("clerk").model(&model).tools(own.with(billing.into_tool()));
+    let retrying = model.model().retry(haversack::Retry::new());
+    let clerk = Agent::new("clerk").model(retrying).tools(own.with(billing.into_tool()));
     (clerk.max_steps(1000), model)
 }

@@ -24,7 +24,7 @@ struct Packed {
 #[tokio::test]
 async fn without_a_server_the_error_says_how_to_start_one() {
     let address = format!("127.0.0.1:{}", free_port());
-    let error = Temporal::<()>::connect_to(&address, &Sessions::in_memory(), "desk").await;
+    let error = Temporal::<()>::connect_to(&address, &Sessions::in_memory(), "shop", "desk").await;
     let error = error.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Connection);
     assert!(error.message().contains(&address), "{error}");

@@ -18,7 +18,8 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     ///
     /// Until the turn has ended or waits, the session counts as running, also between workers. A
     /// message for a turn that is running joins it, as one that is [sent](Sessions::send) does.
-    /// The handle's response can be read and not resumed, and its error has only the kind and the
+    /// A turn keeps the assignment that it began with, through decisions and second tries of its
+    /// message, unless it fails. The handle's response can be read and not resumed, and its error has only the kind and the
     /// provider's words.
     ///
     /// ```
@@ -40,7 +41,8 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     /// ```
     ///
     /// # Errors
-    /// Those with which [`run`](Self::run) refuses the same input, and
+    /// Those with which [`run`](Self::run) refuses the same input,
+    /// [`Conflict`](crate::ErrorKind::Conflict) for a message to a turn of another assignment, and
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for any other kind of input.
     pub async fn submit(
         &self,
@@ -54,8 +56,10 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Takes the [submitted](Self::submit) turn of the context's session further, as a spawned run
     /// would. It leaves off after so many `requests`, or at the end of the reply or tool at hand once
-    /// `leave` is cancelled. A turn that holds `temp:` keys, which are not stored, goes past
-    /// `requests`. With nothing to do it does nothing, so it may be called twice.
+    /// `leave` is cancelled. With nothing to do it does nothing, so it may be called twice.
+    ///
+    /// `temp:` keys are not stored. A turn that holds any goes past `requests` and keeps its model's
+    /// retries, and so loses them only if it fails, or its worker leaves or dies.
     ///
     /// # Errors
     /// The model's [`Retry`](crate::Retry) is not used, since trying again is the scheduler's job. An

@@ -22,8 +22,12 @@ impl Plan<'_> {
             return Ok(Advanced::Held);
         }
         drop(loaded);
-        // Without the mark, only a deadline makes work the scheduler's.
-        let is_own = signals.submitted.is_some() || status != SessionStatus::Interrupted;
+        // The mark can be lost to a worker that takes it off as work comes. What has none of these
+        // is a loop that its caller writes.
+        let is_own = signals.submitted.is_some()
+            || signals.is_open
+            || !signals.inbox.is_empty()
+            || status != SessionStatus::Interrupted;
         if !(is_own && status.is_due()) {
             return sessions.rest(id, &signals).await;
         }

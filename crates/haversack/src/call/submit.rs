@@ -42,8 +42,19 @@ impl Sessions {
         let cursor = EventCursor::at_line(standing.loaded.end);
 
         let mut marks = Vec::new();
-        let assignment = assignment.map(|text| serde_json::json!(text).to_string());
-        marks.extend(assignment.map(|json| (keys::ASSIGNMENT.to_owned(), Some(json))));
+        let earlier = self.assignment(session).await?;
+        if let Some(new) = assignment.filter(|&new| earlier.as_deref() != Some(new)) {
+            let is_kept = earlier.is_some() && standing.is_taken();
+            if is_kept && !messages.is_empty() {
+                let message = "the session's turn is under way with another agent or seed, which \
+                               would get this message; start it when that turn has ended";
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
+            let has_work = !messages.is_empty() || !facts.is_empty() || standing.status.is_due();
+            if earlier.is_none() || (has_work && !is_kept) {
+                marks.push((keys::ASSIGNMENT.into(), Some(serde_json::json!(new).to_string())));
+            }
+        }
         // A new message overrules a stop that no run has heard.
         if !messages.is_empty() && !standing.loaded.is_held && standing.signals.stop.is_some() {
             marks.push((keys::STOP.into(), None));

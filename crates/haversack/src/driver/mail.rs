@@ -34,11 +34,18 @@ impl Driver {
 
     /// Counts a request that is about to be made. False if it is to be left to the next worker.
     pub(super) fn may_ask(&mut self) -> bool {
-        let Some(left) = &mut self.requests_left else { return true };
-        // No other worker would have the turn's `temp:` keys.
-        let may = *left > 0 || !lock(&self.conversation.snapshot.temp).is_empty();
-        *left = left.saturating_sub(1);
-        may
+        let Some(left) = self.requests_left else { return true };
+        self.requests_left = Some(left.saturating_sub(1));
+        left > 0 || !self.can_move()
+    }
+
+    pub(super) fn leaves_retries_to_scheduler(&self) -> bool {
+        self.requests_left.is_some() && self.can_move()
+    }
+
+    /// No other worker would have the turn's `temp:` keys.
+    fn can_move(&self) -> bool {
+        lock(&self.conversation.snapshot.temp).is_empty()
     }
 
     /// Points a spawned run at the session as it has been read anew.

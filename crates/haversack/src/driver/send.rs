@@ -62,7 +62,7 @@ impl Driver {
         Ok(match (supplied, self.conversation.snapshot.setup.model(&self.ctx.env)) {
             (Some(message), _) => ReplySource::Supplied(message),
             (None, Some(model)) => ReplySource::Model(
-                if self.requests_left.is_some() { model.sent_once() } else { model.clone() },
+                if self.leaves_retries_to_scheduler() { model.sent_once() } else { model.clone() },
                 self.ctx.env.providers.clone().unwrap_or_default(),
                 self.conversation.site(&self.ctx.env),
             ),

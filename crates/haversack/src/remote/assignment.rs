@@ -34,8 +34,17 @@ pub(crate) struct Standing {
     pub(crate) status: SessionStatus,
 }
 
+impl Standing {
+    /// Whether a turn is under way or waits, and so must keep its assignment.
+    pub(crate) fn is_taken(&self) -> bool {
+        self.loaded.is_held
+            || matches!(self.status, SessionStatus::Waiting { .. })
+            || (self.signals.submitted.is_some() && self.status.is_due())
+    }
+}
+
 impl Sessions {
-    /// What was last given to [`Agent::submit`](crate::Agent::submit) as the session's assignment.
+    /// What [`Agent::submit`](crate::Agent::submit) was given for the session's newest turn.
     /// It is deleted with the session, and is in no fork or export.
     pub async fn assignment(&self, session: &SessionId) -> Result<Option<String>> {
         let json = self.store().get_state(Owner::Session(session), keys::ASSIGNMENT).await?;
@@ -72,6 +81,10 @@ impl Sessions {
         commit.is_followed = true;
         self.store().commit(session, commit).await?;
         self.hub().channel(session).committed.send_replace(());
+        let inbox = Signals::read(self, session, keys::DRAFT).await?.inbox;
+        if inbox.iter().any(|(key, _)| signals.inbox.iter().all(|(seen, _)| seen != key)) {
+            return self.mark_submitted(session, true).await.map(|()| Advanced::More);
+        }
         Ok(advanced)
     }
 

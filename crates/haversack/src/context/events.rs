@@ -9,7 +9,9 @@ use crate::journal::Cursor;
 
 /// What the reader of a stream is sent.
 pub(crate) enum Item {
-    Event(Event),
+    /// Nearly all of a stream, and a tenth of the size of an event.
+    Text(String),
+    Event(Box<Event>),
     /// Dropped when the reader has come this far.
     Mark(oneshot::Sender<()>),
 }
@@ -84,7 +86,10 @@ impl Events {
     pub(crate) fn send_to_reader(&self, event: Event) {
         if let Some(reader) = &self.reader {
             // The reader goes only together with the run.
-            let _ = reader.send(Item::Event(event));
+            let _ = reader.send(match event {
+                Event::Text { text } => Item::Text(text),
+                other => Item::Event(Box::new(other)),
+            });
         }
     }
 

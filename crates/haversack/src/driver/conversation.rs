@@ -60,16 +60,15 @@ impl Options {
 
     /// Waits until the run is cancelled or stopped, which may be never.
     pub(super) fn cancellation(&self) -> impl Future<Output = ()> + Send + use<> {
-        let of = async |token: Option<CancelToken>| match token {
-            Some(token) => token.cancelled().await,
-            None => std::future::pending().await,
-        };
-        let cancelled = of(self.cancel.clone());
-        let stopped = of(self.stop.clone());
-        async {
-            tokio::select! {
-                () = cancelled => {}
-                () = stopped => {}
+        let tokens = [self.cancel.clone(), self.stop.clone()];
+        async move {
+            match &tokens {
+                [None, None] => std::future::pending().await,
+                [Some(only), None] | [None, Some(only)] => only.cancelled().await,
+                [Some(cancel), Some(stop)] => tokio::select! {
+                    () = cancel.cancelled() => {}
+                    () = stop.cancelled() => {}
+                },
             }
         }
     }

@@ -57,9 +57,11 @@ impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
         let events = events.shallow();
         let mut kept = Vec::new();
         let mut take = |item| {
-            if let Item::Event(event @ Event::Custom { .. }) = item {
+            if let Item::Event(event) = item
+                && matches!(*event, Event::Custom { .. })
+            {
                 emitted(&event);
-                kept.push(event);
+                kept.push(*event);
             }
         };
         let ctx = ctx.erased();

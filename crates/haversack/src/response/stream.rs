@@ -178,7 +178,8 @@ impl<F, C> StreamResponse<F, C> {
                 }
             };
             match item {
-                Item::Event(event) => return Poll::Ready(Some(Ok(event))),
+                Item::Text(text) => return Poll::Ready(Some(Ok(Event::Text { text }))),
+                Item::Event(event) => return Poll::Ready(Some(Ok(*event))),
                 Item::Mark(mark) => drop(mark),
             }
         }

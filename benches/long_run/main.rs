@@ -59,7 +59,7 @@ fn print(name: &str, bill: &Bill) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let plain = Context::new(());
-    let stored = Context::new(()).with_session(&Sessions::in_memory(), "bench", "u1", "s1");
+    let stored = Context::new(()).with_session(Sessions::in_memory(), "bench", "u1", "s1");
     let pilot = |model: Model| Agent::new("pilot").model(model);
     let trim = hook::on(|ctx: &Context, _: &mut AfterStep| {
         ctx.run().trim_messages(Trim::Tokens(WINDOW as usize));

@@ -89,7 +89,7 @@ async fn no_foreign_row_or_hidden_value_reaches_the_model(backend: &Backend) -> 
     backend.execute(&moved).await;
 
     let wires: Vec<_> = Wire::all().filter(|wire| !wire.stream).collect();
-    let calls = samples(TENANTS as u32, vec(vec(arbitrary_call(), CALLS), 2));
+    let calls = samples(TENANTS as u32, vec(vec(arbitrary_call(), CALLS - 1), 2));
     let serve =
         |(n, calls): (i64, _)| serve_tenant(&tickets, n, wires[n as usize % wires.len()], calls);
     let tenants = (1..=TENANTS).zip(calls).map(serve);
@@ -107,6 +107,8 @@ async fn serve_tenant(
 ) -> Result<()> {
     for ((ticket, is_own), calls) in [(n, true), (n % TENANTS + 1, false)].into_iter().zip(replies)
     {
+        // Each of the arbitrary proposals may be malformed.
+        let calls = calls.into_iter().chain([("triage", r#"{"question":"","note":"x"}"#.into())]);
         let calls: Vec<_> = (0..).map(|at| format!("call_{at}")).zip(calls).collect();
         let calls: Vec<_> =
             calls.iter().map(|(id, (tool, json))| (&**id, *tool, &**json)).collect();

@@ -23,7 +23,7 @@ fn call(id: &str) -> ToolCall {
 fn jumble() -> impl Strategy<Value = History> {
     let parts = vec((select(&["a", "b", "c", "d"][..]), 0..8_u8), 0..4);
     vec((select(&ROLES[..]), parts), 0..12).prop_map(|messages| {
-        let message = |(index, (role, parts)): (usize, (Role, Vec<(&str, u8)>))| {
+        let message = |(index, (role, parts)): (usize, (Role, Vec<_>))| {
             let part = |(place, (id, kind))| -> Part {
                 let text = format!("{index}.{place} \"é\"\n");
                 match (role, kind) {

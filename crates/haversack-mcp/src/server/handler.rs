@@ -203,7 +203,7 @@ impl<D: ?Sized + Send + Sync + 'static> ServerHandler for Handler<D> {
         let name = read.definitions().next().map_or("", |tool| tool.name());
         let wanted = Wanted {
             kind: "resource",
-            name: name,
+            name,
             arguments: variables,
             state: params.request_state,
             answers: params.input_responses.unwrap_or_default(),

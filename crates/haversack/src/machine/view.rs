@@ -248,6 +248,7 @@ impl Shelf {
         self.results.reverse();
     }
 
+    #[expect(clippy::mutable_key_type, reason = "a text only caches its decoded form")]
     pub(super) fn hide_all_but<'a>(&mut self, results: impl Iterator<Item = &'a ToolResult>) {
         let in_view: HashMap<_, _> = results.map(|it| ((it.call_id(), it.text()), it)).collect();
         for shelved in &mut self.results {
@@ -259,6 +260,7 @@ impl Shelf {
 pub(crate) struct StandIns<'a>(HashMap<(&'a str, Str), &'a Shelved>);
 
 impl<'a> StandIns<'a> {
+    #[expect(clippy::mutable_key_type, reason = "a text only caches its decoded form")]
     pub(crate) fn get(&self, result: &ToolResult) -> Option<&'a Shelved> {
         let by_shorter_key: &HashMap<(&str, Str), &'a Shelved> = &self.0;
         by_shorter_key.get(&(result.call_id(), result.text())).copied()

@@ -30,7 +30,7 @@ async fn a_saved_history_brings_its_summary_and_its_stored_results() {
     let first = pilot(known(&reading(150))).run(&Context::new(()), TASK).await.unwrap();
     let mut history = History::from_json(first.messages().to_json()).unwrap();
     history.push(Message::user("Which light?"));
-    let stored = Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s");
+    let stored = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
     for ctx in [Context::new(()), stored] {
         let script = reading_then(0, |it| fetch(it, json!({"id": ids(&it.history)[0]})));
         let model = script.model().context_window(WINDOW * 2);

@@ -20,7 +20,7 @@ async fn an_unknown_window_is_found_once_and_remembered() {
 #[tokio::test]
 async fn a_session_remembers_it_from_turn_to_turn() {
     let script = talking();
-    let ctx = Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s");
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
     for turn in 0..60 {
         script.model().context_call(&ctx, format!("Question {turn}")).await.unwrap();
     }
@@ -42,7 +42,7 @@ async fn a_message_that_cannot_fit_is_an_error_and_costs_the_session_nothing() {
         let script = talking();
         let model = if is_known { known(&script) } else { script.model() };
         let agent = Agent::new("talker").model(model);
-        let ctx = Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s");
+        let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
         for _ in 0..3 {
             agent.run(&ctx, "When is high water?").await.unwrap();
         }
@@ -128,7 +128,7 @@ fn failing_to_summarize(kind: ErrorKind, times: usize) -> ScriptedModel {
 async fn a_summary_that_is_always_refused_does_not_end_the_session() {
     let script = failing_to_summarize(ErrorKind::BadRequest, usize::MAX);
     let agent = Agent::new("talker").model(known(&script));
-    let ctx = Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s");
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
     for turn in 0..20 {
         let run = agent.run(&ctx, format!("Question {turn}")).await.unwrap();
         let has_gap = run.messages().to_json().contains("could not be summarized");
@@ -159,7 +159,7 @@ async fn a_summary_that_cannot_be_paid_for_is_made_once_there_is_money() {
     let agent = Agent::new("talker")
         .model(known(&script).price(Price::per_million(Usd::ZERO, Usd::ZERO)))
         .compaction(Compaction::new().model(writer.model().price(dear)));
-    let ctx = Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s");
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
     let mut outcome = Some(Outcome::Finished);
     for turn in 0..30 {
         if outcome == Some(Outcome::Finished) {

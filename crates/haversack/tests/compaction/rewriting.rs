@@ -8,7 +8,7 @@ use haversack::{Agent, Context, Handoff, History, Message, Sessions, Trim, tools
 use crate::reader::*;
 
 fn contexts() -> [Context; 2] {
-    [Context::new(()), Context::new(()).with_session(&Sessions::in_memory(), "app", "ann", "s")]
+    [Context::new(()), Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s")]
 }
 
 async fn record(ctx: &Context, messages: &History) -> History {

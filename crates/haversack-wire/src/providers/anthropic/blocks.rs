@@ -260,5 +260,8 @@ fn cite(
         echoed.push_str(if echoed.is_empty() { "" } else { "," });
         echoed.push_str(json.get());
     }
+    if citation == Citation::default() {
+        return Ok(());
+    }
     sources.cite(Anchor::Part(part), citation, reply)
 }

@@ -55,8 +55,17 @@ fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Cont
     send!(any::<&Toolkit<D>>().execute(ctx, any()), any::<&Pipeline<D, F>>().run(ctx));
     send!(any::<&CancelToken>().cancelled(), any::<&mut Changes<String>>().next());
     send!(any::<&EmbeddingModel>().embed_with_usage(any()));
+    send!(haversack_wire::traced_embedding("", "", || None, async { any() }));
     #[cfg(feature = "local")]
     send!(any::<&haversack::local::Local>().prepare(""));
+}
+
+fn hooks<D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>, hook: &impl haversack::Hook<D>) {
+    send!(hook.user_message(ctx, any()), hook.stream_chunk(ctx, any()), hook.run_end(ctx, any()));
+    send!(hook.after_model(ctx, any()), hook.after_step(ctx, any()));
+    send!(hook.before_tool(ctx, any()), hook.after_tool(ctx, any()), hook.missing_tool(ctx, any()));
+    send!(hook.before_compaction(ctx, any()), hook.after_compaction(ctx, any()));
+    send!(hook.before_handoff(ctx, any()));
 }
 
 fn sessions<D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>, sessions: &Sessions) {

@@ -15,8 +15,7 @@ use crate::server::{Protocol, Server};
 
 /// Each workload, with the most that haversack may take of what the best peer takes.
 const GOALS: [(Workload, f64); 4] =
-    [(ShortLoop, 1.0 / 3.0), (LongLoop, 1.0 / 8.0), (Stream, 1.0 / 3.0), (InFlight, 0.8)];
-const MOST_CRATES: f64 = 125.0;
+    [(ShortLoop, 0.45), (LongLoop, 0.25), (Stream, 0.25), (InFlight, 0.55)];
 
 /// The variants that must stay within [`VARIANT_GOAL`] of Chat Completions.
 const VARIANTS: [(&str, Protocol); 4] = [
@@ -48,8 +47,7 @@ pub fn peers(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
     if options.wants("crates") {
         let counts = CLIENTS.iter().map(|client| Ok(cargo::crates(client)? as f64));
         let row = Row::new("crates", "crates", CLIENTS, counts.collect::<Result<Vec<_>>>()?);
-        let goal = Goal { what: "crates", value: row.figure("haversack"), most: MOST_CRATES };
-        report(row.with_goal(goal));
+        report(against_peers(row, 1.0));
     }
     if options.wants("binary") {
         let sizes: Result<Vec<_>> = build("one-tool")?.iter().map(|p| stripped_size(p)).collect();

@@ -9,16 +9,22 @@ use haversack_wire::runtime::{Payer, Quote, Reservation};
 use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Result, Usd};
 
 use super::purse::Purse;
+use super::{Budget, OnCharge};
 use crate::context::{Control, Env, Scope};
 use crate::outcome::Outcome;
+use crate::store::SessionId;
 use crate::unwind::contain;
 
 /// For how long a request holds its part of one named budget while it waits for another.
 const LONGEST_HOLD: Duration = Duration::from_secs(120);
 
 /// The budgets and the callbacks of one place in a program.
+///
+/// It holds no `Env`: a model in there may keep its requests, and each of those keeps its till.
 pub(crate) struct Till {
-    env: Arc<Env>,
+    budgets: Vec<Budget>,
+    on_charge: Vec<OnCharge>,
+    session: Option<SessionId>,
     /// Those of the run and of the runs around it.
     purses: Vec<Arc<Purse>>,
     /// The prompt, tool or hook whose run is to count the cost, if no fact will.
@@ -44,12 +50,19 @@ impl Till {
         Self::new(env, scope.map(|scope| &scope.control), scope.cloned())
     }
 
-    fn new(env: &Arc<Env>, control: Option<&Control>, scope: Option<Arc<Scope>>) -> Self {
+    fn new(env: &Env, control: Option<&Control>, scope: Option<Arc<Scope>>) -> Self {
         let outer = |env: &Env| env.outer_scope.as_ref()?.upgrade().filter(|it| !it.is_closed());
         let outer_scopes = Vec::from_iter(successors(outer(env), |it| outer(&it.control.env)));
         let controls = control.into_iter().chain(outer_scopes.iter().map(|it| &it.control));
         let purses = controls.flat_map(Control::purses).cloned().collect();
-        Self { env: env.clone(), purses, scope, outer_scopes }
+        Self {
+            budgets: env.budgets.clone(),
+            on_charge: env.on_charge.clone(),
+            session: env.stored_session().map(|(_, session)| session.clone()),
+            purses,
+            scope,
+            outer_scopes,
+        }
     }
 
     pub(crate) async fn reserve_all(&self, quote: &mut Quote) -> Result<Reservations> {
@@ -73,7 +86,7 @@ impl Till {
             let granted = purse.reserve(&lowered).await;
             all.add(granted, &mut lowered, None).await?;
         }
-        for (index, budget) in self.env.budgets.iter().enumerate() {
+        for (index, budget) in self.budgets.iter().enumerate() {
             let patience = if index == 0 { Duration::MAX } else { LONGEST_HOLD };
             let Ok(granted) = tokio::time::timeout(patience, budget.reserve(&lowered)).await else {
                 return Ok(None);
@@ -115,7 +128,7 @@ impl Payer for Till {
             .iter()
             .chain(&self.outer_scopes)
             .for_each(|scope| scope.count_charge(charge.cost()));
-        for callback in &self.env.on_charge {
+        for callback in &self.on_charge {
             // This may run while a request is dropped, where a panic could end the process.
             if contain(|| callback(charge)).is_err() {
                 tracing::warn!("a callback of `on_charge` panicked");
@@ -124,7 +137,7 @@ impl Payer for Till {
     }
 
     fn is_limited(&self) -> bool {
-        !self.purses.is_empty() || !self.env.budgets.is_empty()
+        !self.purses.is_empty() || !self.budgets.is_empty()
     }
 
     fn reserve<'a>(&'a self, quote: &'a mut Quote) -> BoxFuture<'a, Result<Box<dyn Reservation>>> {
@@ -132,7 +145,7 @@ impl Payer for Till {
     }
 
     fn conversation_id(&self) -> Option<&str> {
-        self.env.stored_session().map(|(_, session)| session.id())
+        self.session.as_ref().map(SessionId::id)
     }
 }
 

@@ -3,6 +3,7 @@
 mod budgets;
 mod charges;
 mod escapes;
+mod keeping;
 mod prices;
 mod shop;
 mod worst_case;

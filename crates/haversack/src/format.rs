@@ -57,6 +57,7 @@ type Check = dyn Fn(&str, &Limits) -> Result<(), String> + Send + Sync;
 /// |---|---|
 /// | a root that is not a plain struct or map | an object with the one field `value`; `text()` shows it, `parse()` and partial values do not |
 /// | `Option`, `#[serde(default)]` | in OpenAI's strict mode, required and nullable; a `null` reads as absent |
+/// | enums with data | `anyOf` |
 /// | a bound that the provider refuses | words in the field's description |
 /// | maps, `serde_json::Value` | the schema as it is, not strict; on Anthropic, `Auto` takes the tool |
 /// | recursion | strict on OpenAI; on Anthropic, `Auto` takes the tool |

@@ -28,6 +28,20 @@ pub(crate) enum InputKind {
 impl Input {
     /// Nothing new: run the calls that still lack a result, and go on from there. It picks a run up
     /// after a stop, a limit, an error or a crash.
+    ///
+    /// ```
+    /// use haversack::testing::{ScriptedModel, ScriptedReply};
+    /// use haversack::{Agent, Context, Error, ErrorKind, Input, Sessions};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let outage = ScriptedReply::new().error(Error::new(ErrorKind::Server, "overloaded"));
+    /// let pilot = Agent::new("pilot").model(ScriptedModel::new().reply(outage).text("At six."));
+    /// let ctx = Context::new(()).with_session(Sessions::in_memory(), "port", "u1", "chat-1");
+    ///
+    /// assert!(pilot.run(&ctx, "When is high water?").await.is_err());
+    /// assert_eq!(pilot.run(&ctx, Input::none()).await?.text(), "At six.");
+    /// # Ok(()) }
+    /// ```
     pub fn none() -> Self {
         Self(InputKind::None)
     }
@@ -78,6 +92,28 @@ input_from_array!(Part, Message, ToolOutput, Decision);
 ///
 /// A second decision on a call, or one for another session or a fork, is `NotFound`. If two workers submit
 /// it at once, the tool runs once, and the other gets `Conflict` or `NotFound`.
+///
+/// Several that are given together are taken all or none. They may also come one at a time: an approved
+/// call runs at once, and the model is asked again when nothing waits. If another call of the reply ends
+/// the run, those that wait are cancelled. In a loop of your own, `execute_tools` passes a waiting call
+/// over, and `resume` sends nothing and gives a response without `tool_calls()`, so the loop ends.
+///
+/// A response that you hold takes no decision once its stored session has moved on (`Conflict`), nor
+/// with the context of another session (`InvalidInput`).
+///
+/// ```
+/// use haversack::{Decision, serde_json::json, testing::ScriptedModel, tool, tools};
+///
+/// /// Close the account.
+/// #[tool(approval)]
+/// fn close() {}
+///
+/// let model = ScriptedModel::new().call("close", json!({})).text("Closed.").model();
+/// let paused = model.call("Close it.").tools(tools![close]).run_tools().blocking().call()?;
+/// let approval = Decision::approve(paused.pending_approvals()[0].id());
+/// assert_eq!(paused.resume(approval).call()?.text(), "Closed.");
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
     call_id: String,

@@ -19,6 +19,21 @@ pub(crate) const DENIED: &str = "The call was denied and did not run.";
 ///
 /// Going on with [`Input::none`](crate::Input::none) asks the model again, unless the last message is
 /// its finished answer.
+///
+/// ```
+/// use haversack::{Context, Outcome, serde_json::json, testing::ScriptedModel, tool, tools};
+///
+/// /// Call a person.
+/// #[tool]
+/// fn give_up(ctx: Context) {
+///     ctx.run().escalate("too hard");
+/// }
+///
+/// let model = ScriptedModel::new().call("give_up", json!({})).model();
+/// let response = model.call("Help!").tools(tools![give_up]).run_tools().blocking().call()?;
+/// assert!(matches!(response.outcome(), Some(Outcome::Escalated { .. })));
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -24,6 +24,16 @@ impl<T> Drop for AbortOnDrop<T> {
 /// Give it to [`Call::cancel_on`](crate::Call::cancel_on). The run then ends with
 /// [`Outcome::Cancelled`](crate::Outcome::Cancelled), every call has a result, and the conversation
 /// can go on later.
+///
+/// ```
+/// use haversack::{CancelToken, Outcome, testing::ScriptedModel};
+///
+/// let token = CancelToken::new();
+/// let call = ScriptedModel::new().text("The moon.").model().call("Explain tides.").cancel_on(&token);
+/// token.cancel(); // From any task, at any time.
+/// assert_eq!(call.blocking().call()?.outcome(), Some(&Outcome::Cancelled));
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct CancelToken(CancellationToken);
 

@@ -12,6 +12,15 @@ use crate::trace::in_current_trace;
 
 /// Waits for any of the library's futures, such as `ctx.state().get(…)` in a sync tool.
 ///
+/// ```
+/// use haversack::{Context, blocking::block_on};
+///
+/// let ctx = Context::new(());
+/// let visits = block_on(ctx.state().update("visits", |n: Option<u32>| n.unwrap_or(0) + 1))?;
+/// assert_eq!(visits, 1);
+/// # Ok::<(), haversack::Error>(())
+/// ```
+///
 /// # Errors
 /// The future's own, or if the operating system gives no thread to work on.
 pub fn block_on<T: Send>(

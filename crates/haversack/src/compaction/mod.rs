@@ -39,9 +39,10 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 ///
 /// # When
 /// Once a request would fill 85% of the [window](Model::context_window), going by what the provider
-/// counted for the one before. Also when the provider answers
-/// [`ContextLength`](crate::ErrorKind::ContextLength): the request is then made again, and the
-/// conversation remembers the size. In between nothing changes, so the prompt stays cached.
+/// counted for the one before. That is lowered, at most to half, to leave room for `max_tokens`. Also
+/// when the provider answers [`ContextLength`](crate::ErrorKind::ContextLength): the request is then
+/// made again, and the conversation remembers the size. In between nothing changes, so the prompt stays
+/// cached.
 ///
 /// # What
 /// 1. Old tool results give way to notes.
@@ -56,8 +57,9 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 /// messages the first and the newest come first, and others while they take an eighth of the window.
 ///
 /// The model reads and searches what a note stands for with the tool `read_stored_result`, which is
-/// offered from the first request to whatever has tools of its own. Where it is not on offer, no
-/// result gives way to a note. An agent without tools gets it only while it has another agent's notes.
+/// offered from the first request to whatever has tools of its own. Where it is not on offer, no result
+/// gives way to a note. An agent without tools gets it only while it has another agent's notes. Nor is
+/// it added to exactly 128 tools, which is the most that OpenAI takes.
 ///
 /// # With hooks and trims
 /// A trim counts a note as its result and a summary as its messages, and drops a summary that it cuts

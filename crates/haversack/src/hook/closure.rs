@@ -28,6 +28,19 @@ impl<D: ?Sized, E, F: Fn(&Context<D>, &mut E) -> HookResult> HookFn<D, E> for F 
 
 /// A hook that runs `body` at the point that the type of its second parameter names. It runs on the
 /// executor, so it should not block. One that needs no deps can take a `&Context<_>`.
+///
+/// ```
+/// use haversack::hook::{self, AfterModel};
+/// use haversack::{Context, testing::ScriptedModel};
+///
+/// let shout = hook::on(|_: &Context, after: &mut AfterModel| {
+///     after.set_text(after.reply.message.text().to_uppercase());
+///     Ok(())
+/// });
+/// let model = ScriptedModel::new().text("Hello.").model();
+/// assert_eq!(model.call("Hi").hook(shout).blocking().call()?.text(), "HELLO.");
+/// # Ok::<(), haversack::Error>(())
+/// ```
 pub fn on<D: ?Sized + 'static, E: HookEvent>(
     body: impl HookFn<D, E> + Send + Sync + 'static,
 ) -> FnHook<D, E> {

@@ -76,6 +76,27 @@ macro_rules! points {
         /// The hooks of the call or agent that a run starts with hold for the whole run; those of
         /// a handoff's target hold while it is active.
         /// Those that a `resume` adds hold through handoffs too. An agent that is a tool has only its own.
+        ///
+        /// ```
+        /// use haversack::hook::{HookResult, UserMessage};
+        /// use haversack::{Agent, Context, Hook, Outcome, testing::ScriptedModel};
+        ///
+        /// struct NoPasswords;
+        ///
+        /// impl Hook for NoPasswords {
+        ///     async fn user_message(&self, _: &Context, user: &mut UserMessage) -> HookResult {
+        ///         if user.message.text().contains("password") {
+        ///             user.reject("Send no passwords.");
+        ///         }
+        ///         Ok(())
+        ///     }
+        /// }
+        ///
+        /// let agent: Agent = Agent::new("support").model(ScriptedModel::new()).hook(NoPasswords);
+        /// let response = agent.run(&Context::new(()), "My password is tea.").blocking().call()?;
+        /// assert!(matches!(response.outcome(), Some(Outcome::Rejected { .. })));
+        /// # Ok::<(), haversack::Error>(())
+        /// ```
         #[diagnostic::on_unimplemented(
             message = "this hook does not take `Context<{D}>`, which is what the call or agent provides",
             label = "`{Self}` needs other deps",
@@ -190,7 +211,8 @@ points! {
     after_tool(AfterTool);
     /// May filter the history that the next agent gets.
     before_handoff(BeforeHandoff);
-    /// Runs once a reply and its results are in the history.
+    /// Runs once a reply and its results are in the history. After a failure or a crash, a stored
+    /// session may run it again for the same step. To keep a result from the model, use `after_tool`.
     after_step(AfterStep);
     /// May say what is to stand for older messages, in place of the library's summary.
     before_compaction(BeforeCompaction);

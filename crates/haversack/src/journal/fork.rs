@@ -19,6 +19,19 @@ impl Sessions {
     /// decision holds for both.
     ///
     /// It is a conflict if `new_id` is in use, or if a run is writing to `session`.
+    ///
+    /// ```
+    /// use haversack::{Agent, Context, Sessions, testing::ScriptedModel};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let sessions = Sessions::in_memory();
+    /// let ctx = Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+    /// Agent::new("guide").model(ScriptedModel::new().text("Brest.")).run(&ctx, "A port?").await?;
+    ///
+    /// let branch = sessions.fork(ctx.session(), "chat-2").await?;
+    /// assert_eq!(sessions.history(&branch).await?.len(), 2);
+    /// # Ok(()) }
+    /// ```
     pub async fn fork(&self, session: &SessionId, new_id: &str) -> Result<SessionId> {
         self.copy(session, new_id, None).await
     }

@@ -44,6 +44,10 @@ impl Model {
     ///
     /// `Debug` never shows a key, and one of eight or more characters that a server quotes is blanked in
     /// the error.
+    ///
+    /// A variable that is empty counts as unset, and a key is required only at the vendor's own address.
+    /// Beside this key, give OpenAI's organization and project as the headers `openai-organization` and
+    /// `openai-project`.
     #[must_use]
     pub fn api_key(self, key: impl Into<String>) -> Self {
         self.connected(|connection| connection.api_key(key))

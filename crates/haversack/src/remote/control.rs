@@ -24,6 +24,22 @@ impl Sessions {
     /// [`Input::none`](crate::Input::none). A run that was not spawned learns of a message within a
     /// moment rather than at once, and leaves it to the next run if it ends first.
     ///
+    /// ```
+    /// use haversack::testing::ScriptedModel;
+    /// use haversack::{Agent, Context, Input, Message, SessionStatus, Sessions};
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let sessions = Sessions::in_memory();
+    /// let ctx = Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+    /// let guide = Agent::new("guide").model(ScriptedModel::new().text("Brest.").text("Cork."));
+    /// guide.run(&ctx, "A port in France?").await?;
+    ///
+    /// let status = sessions.send(ctx.session(), Message::user("And in Ireland?")).await?;
+    /// assert_eq!(status, SessionStatus::Interrupted);
+    /// assert_eq!(guide.run(&ctx, Input::none()).await?.text(), "Cork.");
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// [`ErrorKind::InvalidInput`] if it is not a user's message, and [`ErrorKind::LimitExceeded`] if
     /// 100 are waiting already.
@@ -49,6 +65,26 @@ impl Sessions {
     /// Ends the session's turn as [`cancel_on`](crate::Call::cancel_on) does, wherever it runs. A
     /// turn that waits or is interrupted ends too, and its open calls are cancelled. It does not
     /// wait for a run to end. False if there was no turn to end.
+    ///
+    /// ```
+    /// use haversack::{Agent, Context, SessionStatus, Sessions, tool, tools};
+    /// # use haversack::{serde_json::json, testing::ScriptedModel};
+    ///
+    /// /// Close the account.
+    /// #[tool(approval)]
+    /// fn close() {}
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// # let model = ScriptedModel::new().call("close", json!({}));
+    /// let sessions = Sessions::in_memory();
+    /// let ctx = Context::new(()).with_session(&sessions, "app", "u1", "chat-1");
+    /// Agent::new("clerk").model(model).tools(tools![close]).run(&ctx, "Close it.").await?;
+    /// assert!(matches!(sessions.status(ctx.session()).await?, SessionStatus::Waiting { .. }));
+    ///
+    /// assert!(sessions.stop(ctx.session()).await?);
+    /// assert_eq!(sessions.status(ctx.session()).await?, SessionStatus::Idle);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// If the store fails.

@@ -63,6 +63,22 @@ impl<F, C> Response<F, C> {
 impl<D: ?Sized + Send + Sync + 'static> Toolkit<D> {
     /// Runs one call outside any conversation, with the checks of `execute_tools`. A tool that needs
     /// approval does not run.
+    ///
+    /// ```
+    /// use haversack::{Context, ToolCall, ToolStatus, Toolkit, tool, tools};
+    ///
+    /// /// Halve a number.
+    /// #[tool]
+    /// fn halve(number: u32) -> u32 {
+    ///     number / 2
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// let toolkit: Toolkit = tools![halve];
+    /// let call = ToolCall::new("call_1", "halve", r#"{"number": "many"}"#);
+    /// assert_eq!(toolkit.execute(&Context::new(()), &call).await.status(), ToolStatus::Failed);
+    /// # Ok(()) }
+    /// ```
     pub async fn execute(&self, ctx: &Context<D>, call: &ToolCall) -> ToolOutput {
         execute_alone(&self.tools, &ctx.erased(), call, Vec::new(), None, Default::default())
             .await

@@ -25,8 +25,8 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// This context, bound to a stored session.
     ///
     /// State, memory and artifacts then live in `store`. A call or run with the context loads the
-    /// session's history, goes on with the agent that was active, and journals what happens. Calls
-    /// that are nested in its tools share the data and keep no history.
+    /// session's history, goes on with the agent that was active, and journals what happens. Calls that
+    /// are nested in its tools share the data, and each has a history of its own.
     ///
     /// If a tool binds its context to another session, what it spends there counts in both sessions,
     /// and against the `max_cost` of the tool's run.
@@ -61,6 +61,10 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     ///   goes on. If an agent has, the first agent takes over. If a model that `set_model` chose had a
     ///   key, address, retries, fallbacks or limits, and is not in `spare_models`, loading fails.
     /// - A prompt's system messages, and the options of a single call, are given anew on each turn.
+    /// - Running another first agent on the session starts with that one, unless calls are still open.
+    /// - A loop of your own has the session during each `execute_tools` and `resume`, and not between.
+    /// - While the store is away no tool starts. A result that could not be stored stays on the response,
+    ///   and the next `resume` stores it. After an agent's run it is in `error.history()`.
     #[must_use]
     pub fn with_session(
         &self,

@@ -81,11 +81,17 @@ mod sealed {
 /// |---|---|---|
 /// | none | this session | with the result of the call that wrote it |
 /// | `user:` | all of the user's sessions | at once |
-/// | `app:` | everyone | at once |
+/// | `app:` | all users of the app | at once |
 /// | `temp:` | the current user turn | never |
 ///
 /// A write is visible to the whole run at once. Every method fails if the store does, and a value
 /// of the wrong type is an error that names the key.
+///
+/// A prompt's or a hook's write to a key without a prefix is stored with the next step. Such a key has one
+/// value in a run, so if parallel calls share it, the write of one that never finishes may be stored with
+/// the other's result. The caller's own context, and a task that outlives its tool, write straight to the
+/// store. A `temp:` key lasts through `resume` until the user's next message, and the caller's own
+/// context cannot write one.
 ///
 /// ```
 /// use haversack::{Context, Key, Sessions};

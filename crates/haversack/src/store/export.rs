@@ -16,7 +16,8 @@ use crate::journal::keys;
 const FORMAT_VERSION: u32 = 1;
 
 impl Sessions {
-    /// A session's journal, state and every version of its artifacts, as one JSON object.
+    /// A session's journal, state and every version of its artifacts, as one JSON object. Its `version`
+    /// is 1, and each line of the journal has its own.
     pub async fn export(&self, session: &SessionId) -> Result<Value> {
         self.export_if_any(session).await?.ok_or_else(|| no_such_session(session))
     }

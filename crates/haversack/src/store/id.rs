@@ -13,6 +13,14 @@ const LONGEST_NAME: usize = 512;
 /// The name of a session: an application, one of its users, and one of that user's conversations.
 ///
 /// Each part is any text of up to 255 bytes. With serde it is `{"app": …, "user": …, "id": …}`.
+///
+/// ```
+/// use haversack::{Context, SessionId, Sessions};
+///
+/// let id = SessionId::new("shop", "u1", "chat-1");
+/// let ctx = Context::new(()).with_session_id(Sessions::in_memory(), &id);
+/// assert_eq!(ctx.session().user(), "u1");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionId {
     app: Arc<str>,

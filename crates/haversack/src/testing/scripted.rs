@@ -137,6 +137,15 @@ impl fmt::Debug for ScriptedModel {
 }
 
 /// One reply of a [`ScriptedModel`].
+///
+/// ```
+/// use haversack::testing::{ScriptedModel, ScriptedReply};
+///
+/// let reply = ScriptedReply::new().thought("A greeting.").text("Hello.").usage(10, 5);
+/// let response = ScriptedModel::new().reply(reply).model().call("Hi").blocking().call()?;
+/// assert_eq!(response.usage().total_tokens(), 15);
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ScriptedReply {

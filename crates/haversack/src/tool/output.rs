@@ -12,6 +12,20 @@ use crate::machine::{Awaited, CallFact, Fact, Finished, OpenCall, OpenCalls, Sta
 use crate::outcome::{DENIED, ToolStatus};
 
 /// The result of one call, with all that the model does not see. Cheap to clone.
+///
+/// ```
+/// use haversack::{ToolOutput, serde_json::json, testing::ScriptedModel, tool, tools};
+///
+/// /// Get the time of high water.
+/// #[tool]
+/// fn tide() -> String;
+///
+/// let model = ScriptedModel::new().call("tide", json!({})).text("At six.").model();
+/// let response = model.call("High water?").tools(tools![tide]).blocking().call()?;
+/// let by_hand = ToolOutput::new(&response.tool_calls()[0], "06:00");
+/// assert_eq!(response.resume(by_hand).call()?.text(), "At six.");
+/// # Ok::<(), haversack::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct ToolOutput(Arc<Fields>);
 

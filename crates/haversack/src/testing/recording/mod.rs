@@ -56,6 +56,20 @@ impl Recording {
     /// Answers from the file, and never reaches a provider. Each reply is given once, to the
     /// request that it was recorded for; any other request fails with what differs.
     ///
+    /// ```
+    /// use haversack::testing::{Recording, ScriptedModel};
+    ///
+    /// # let path = std::env::temp_dir().join(format!("haversack-greeting-{}.json", std::process::id()));
+    /// let model = ScriptedModel::new().text("Hello.");
+    /// Recording::record(&path).model(&model).call("Hi").blocking().call()?;
+    ///
+    /// let replayed = Recording::replay(&path)?.model(&model).call("Hi").blocking().call()?;
+    /// assert_eq!(replayed.text(), "Hello.");
+    /// assert_eq!(model.requests().len(), 1);
+    /// # std::fs::remove_file(path)?;
+    /// # Ok::<(), haversack::BoxError>(())
+    /// ```
+    ///
     /// # Errors
     /// If the file is missing, is not a recording, or was written in a newer format.
     pub fn replay(path: impl Into<PathBuf>) -> Result<Self> {

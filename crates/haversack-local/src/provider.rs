@@ -50,6 +50,15 @@ use tokio::sync::mpsc::unbounded_channel;
 ///   to the validation that follows every reply. For a `strict` tool it is an `Unsupported` error.
 /// - The range of a 64-bit integer, and that only one branch of a `oneOf` fits, are left to
 ///   validation too.
+///
+/// ```
+/// use haversack::Model;
+/// use haversack_local::{Hub, Local};
+///
+/// // Nothing is downloaded or loaded before the first request.
+/// let model = Model::from_provider(Local::from_hub(Hub::from_env()), "default");
+/// assert_eq!(model.id(), "local/default");
+/// ```
 #[derive(Clone)]
 pub struct Local {
     hub: Hub,

@@ -2,6 +2,9 @@
 //!
 //! Each one parses, validates and expands to calls of haversack's builders. After an error it still
 //! emits a usable item, so that one mistake gives one message.
+//!
+//! Each macro's page has an example. The feature `agent-context` adds `#[agent_context]`, which
+//! [haversack-sql](https://docs.rs/haversack-sql) turns on and re-exports.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -29,11 +32,14 @@ use prompt::call::Kind;
 /// A string, or a value whose JSON is a string, reaches the model as text, and any other value as JSON.
 /// A `Vec` of `Media` or of `Part`s is content too. `ToolError` says which errors the model is shown.
 ///
+/// A function without a body, such as `fn locate() -> String;`, waits for its result from outside, as one
+/// that returns `Later` does.
+///
 /// | option | meaning |
 /// |---|---|
 /// | `name = "…"` | in place of the function's: up to 64 ASCII letters, digits, `_` and `-`, the first a letter or `_` |
 /// | `description = …` | in place of the doc comment |
-/// | `timeout = "30s"` | fail the call after this long (`ms`, `s`, `m`, `h`, or a `Duration`); a sync tool cannot be stopped, and the run goes on without it |
+/// | `timeout = "30s"` | fail the call after this long (`ms`, `s`, `m`, `h`, `d`, or a `Duration`); a sync tool cannot be stopped, and the run goes on without it |
 /// | `strict`, `strict = false` | demand or forbid the provider's strict mode, which by default is on for OpenAI and Azure where the types allow; Anthropic takes 20 strict tools a request, with 24 optional fields and 16 unions among them |
 /// | `sequential` | run alone: after the calls before it in the reply, and before those after it |
 /// | `idempotent` | a call that was interrupted may be run again |
@@ -278,13 +284,16 @@ pub fn derive_deps(input: TokenStream) -> TokenStream {
 /// The statement, the fields, and a field in the deps for each `SESSION` key are checked at compile
 /// time. The doc comment is the tool's description.
 ///
+/// A slot's field is any type that deserializes from the column's value as JSON, and an `Option` if that
+/// can be NULL. A field of the deps must serialize as a string, a number or a boolean.
+///
 /// It adds `Struct::prepare(database)`, which gives an `AgentContext<Struct>` whose `tool()` is the
 /// tool, and `Struct::load(&context, &ctx, …)`, which takes a `&str` for each `ARG`.
 ///
 /// | option | meaning |
 /// |---|---|
 /// | `deps = Type` | the struct whose fields are the `SESSION` values |
-/// | `file = "…"` | the statement's file, relative to `Cargo.toml` |
+/// | `file = "…"` | the statement's file, relative to `Cargo.toml`; editing it rebuilds the program |
 /// | `text = "…"` | the statement itself |
 /// | `name = "…"` | which context to take, if there are several; its highest version is used |
 /// | `crate = path` | where haversack-sql is, if it is not a direct dependency |

@@ -34,7 +34,8 @@ mod store;
 
 pub use database::Database;
 /// ```
-/// use haversack_sql::{Database, agent_context};
+/// use haversack::Context;
+/// use haversack_sql::agent_context;
 ///
 /// struct Shopper { shop_id: i64, order_id: i64 }
 ///
@@ -51,13 +52,24 @@ pub use database::Database;
 /// #[derive(serde::Deserialize)]
 /// struct Line { item: String }
 ///
-/// async fn print(database: &Database, ctx: &haversack::Context<Shopper>) -> haversack::Result<()> {
-///     let orders = Order::prepare(database).await?;
-///     if let Some(order) = Order::load(&orders, ctx).await?.found() {
-///         println!("{}, with {} lines", order.status, order.lines.len());
-///     }
-///     Ok(())
-/// }
+/// # #[cfg(not(feature = "sqlx-0-9"))] fn main() {}
+/// # #[cfg(feature = "sqlx-0-9")] #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+/// # let pool = sqlx::sqlite::SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
+/// # sqlx::raw_sql("
+/// #     CREATE TABLE orders (id INTEGER PRIMARY KEY, shop_id INTEGER, status TEXT);
+/// #     CREATE TABLE order_lines (id INTEGER PRIMARY KEY, order_id INTEGER, item TEXT);
+/// #     INSERT INTO orders VALUES (7, 1, 'packed');
+/// #     INSERT INTO order_lines VALUES (1, 7, 'tea');
+/// # ").execute(&pool).await?;
+/// let orders = Order::prepare(pool).await?;
+///
+/// let ours = Context::new(Shopper { shop_id: 1, order_id: 7 });
+/// let order = Order::load(&orders, &ours).await?.into_found().unwrap();
+/// assert_eq!(order.lines[0].item, "tea");
+///
+/// let another_shops = Context::new(Shopper { shop_id: 2, order_id: 7 });
+/// assert!(Order::load(&orders, &another_shops).await?.found().is_none());
+/// # Ok(()) }
 /// ```
 pub use haversack_macros::agent_context;
 pub use store::SqlStore;

@@ -36,8 +36,9 @@
 //!
 //! The session's journal holds the data, and Temporal does the scheduling. A session has one workflow
 //! for as long as it has work or waits. Its activity takes the turn some steps further, and reports
-//! whether there is more. Temporal's history holds the session's id, those reports and the kinds of
-//! errors, and nothing else: even the seed is kept in the store, and is erased with the session.
+//! whether there is more. Temporal's history holds the session's app, user and id, those reports and
+//! the kinds of errors, and nothing else: even the seed is kept in the store, and is erased with the
+//! session.
 //!
 //! | in Temporal | does |
 //! |---|---|

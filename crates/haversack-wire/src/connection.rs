@@ -10,6 +10,13 @@ use crate::credentials::CredentialSource;
 use crate::http_client::{AnyClient, HttpClient};
 
 /// Settings that overrule a provider's defaults and its environment variables. Cheap to clone.
+///
+/// ```
+/// # use haversack_wire::{Connection, EmbeddingModel};
+/// # use std::time::Duration;
+/// let tenants = Connection::new().api_key("a tenant's key").total_timeout(Duration::from_secs(30));
+/// let model = EmbeddingModel::new("openai/text-embedding-3-small").connection(tenants);
+/// ```
 #[derive(Clone, Default)]
 pub struct Connection(Option<Arc<Settings>>);
 
@@ -157,8 +164,10 @@ impl Connection {
         self.edited(|settings| settings.total_timeout = Some(timeout))
     }
 
-    /// The longest that the server may be silent, before its reply or within it. Default: 5 minutes
-    /// for a stream, 10 for a long call, and none for a plain reply, which is silent until it is whole.
+    /// The longest that the server may be silent, before its reply or within it. Default: 5 minutes for
+    /// a stream, 10 for a long call, and none for a plain reply, which is silent until it is whole. A
+    /// long call that meets the default is not tried again, since the model may only have been
+    /// thinking.
     #[must_use]
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.edited(|settings| settings.idle_timeout = Some(timeout))

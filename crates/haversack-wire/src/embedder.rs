@@ -3,6 +3,25 @@ use crate::future::BoxFuture;
 use crate::money::{Metered, Price};
 
 /// Turns texts into vectors that lie close together when the texts mean the same.
+///
+/// ```
+/// # use haversack_wire::{BoxFuture, Embedder, Result};
+/// struct ByLength;
+///
+/// impl Embedder for ByLength {
+///     fn id(&self) -> &str {
+///         "by-length"
+///     }
+///
+///     fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+///         Box::pin(async move { Ok(texts.iter().map(|text| vec![text.len() as f32, 1.0]).collect()) })
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<()> {
+/// assert_eq!(ByLength.embed_query("tea").await?, [3.0, 1.0]);
+/// # Ok(()) }
+/// ```
 pub trait Embedder: Send + Sync + 'static {
     /// Names the vector space: the model, and any setting that changes its vectors. It is stored
     /// with each vector, and vectors under different ids are never compared.

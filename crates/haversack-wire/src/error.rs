@@ -72,6 +72,19 @@ pub enum ErrorKind {
 }
 
 /// Any failure of a call, a run or a store.
+///
+/// ```
+/// # use haversack_wire::{Error, ErrorKind};
+/// fn advice(error: &Error) -> &'static str {
+///     match error.kind() {
+///         ErrorKind::Quota => "Top up the account.",
+///         _ if error.is_retryable() => "Try again later.",
+///         _ => "Call the operator.",
+///     }
+/// }
+///
+/// assert_eq!(advice(&Error::new(ErrorKind::RateLimit, "slow down")), "Try again later.");
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 

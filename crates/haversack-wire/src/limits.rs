@@ -25,6 +25,13 @@ const MIB: usize = 1024 * 1024;
 ///
 /// The tests exceed each limit at its default in a process that may take 256 MiB (on Linux) and five
 /// minutes. That is no ceiling: a reply just within the limits is held several times over while it is read.
+///
+/// ```
+/// # use haversack_wire::Limits;
+/// let mut limits = Limits::default();
+/// limits.tool_calls *= 4; // Give them to `Model::limits`.
+/// assert_eq!(limits.tool_calls, 2_048);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {

@@ -32,6 +32,9 @@ type Inspector = dyn Fn(&ToolOutput) + Send + Sync;
 /// | a tool's [`Question`](haversack::Question) | is put to the client's user; see [`Server::secret`] |
 /// | a client's cancellation | stops an async tool. Before protocol version 2026-07-28 it is a request of its own, and has to reach the instance that runs the call |
 ///
+/// If your application has an approval of its own, put it in the deps, and let the tool's `approval`
+/// predicate read it.
+///
 /// ```no_run
 /// use haversack::{Context, tool, tools};
 /// use haversack_mcp::Server;
@@ -141,9 +144,9 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
         self.edited(|settings| settings.inspector = Arc::new(inspect))
     }
 
-    /// Holds calls to [`Limits::argument_bytes`], [`Limits::depth`] and
-    /// [`Limits::tool_result_bytes`]. A request may be 64 KiB more than its arguments, and
-    /// [`Limits::reply_bytes`] bounds what they take once parsed.
+    /// Holds calls to [`Limits::argument_bytes`], [`Limits::depth`] and [`Limits::tool_result_bytes`].
+    /// A request may be 64 KiB more than its arguments, and [`Limits::reply_bytes`] bounds what they
+    /// take once parsed. Over HTTP, a request past either gets status 413.
     #[must_use]
     pub fn limits(self, limits: Limits) -> Self {
         self.edited(|settings| settings.limits = limits)

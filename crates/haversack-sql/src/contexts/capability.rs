@@ -28,8 +28,8 @@ pub struct Capability<T = Fields> {
 }
 
 impl<T: ReadModel> AgentContext<T> {
-    /// The tool that reads this context: an INVOKE capability named after it, such as
-    /// `support_ticket_context`. Its schema has the `ARG`s and nothing else.
+    /// The tool that reads this context: an INVOKE capability named after it, such as `support_ticket`
+    /// for `support.ticket`. Its schema has the `ARG`s and nothing else.
     pub fn tool(&self) -> Capability<T> {
         let name = self.definition().name().chars().take(LONGEST_TOOL_NAME);
         let name = name.enumerate().map(|(at, c)| {

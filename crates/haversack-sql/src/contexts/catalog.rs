@@ -24,6 +24,19 @@ pub(super) fn digest_of(definition: &Definition) -> String {
 ///
 /// Preparing a statement that has a `VERSION` clause registers it. One without is a draft, free to
 /// change until version 1 is registered. Each call has 60 seconds.
+///
+/// ```
+/// use haversack_sql::{Database, contexts::Catalog};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let catalog = Catalog::open(Database::connect("sqlite::memory:").await?).await?;
+/// catalog.register("
+///     CREATE AGENT CONTEXT support.ticket VERSION 2
+///     ROOT tickets AS ticket LOOKUP ticket.id = SESSION ticket_id
+///     OUTPUT SLOTS subject AS ticket.subject;").await?;
+/// assert_eq!(catalog.versions("support.ticket").await?, [2]);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Catalog {
     database: Database,

@@ -56,8 +56,9 @@
 //! | `OUTPUT SLOTS` | The columns that are shown, with the row or the hit that their table belongs to. |
 //! | `EVIDENCE ON` | Each read stores a copy of what it saw, a miss too, and fails if it cannot. |
 //!
-//! Names are read in lower case unless they are in double quotes. Comments and layout make no difference
-//! to a statement's [digest](AgentContext::digest).
+//! Names are read in lower case unless they are in double quotes. Comments and layout make no
+//! difference to a statement's [digest](AgentContext::digest). [`Definition`] has the other rules of
+//! the syntax.
 //!
 //! # Isolation
 //!
@@ -75,6 +76,8 @@
 //!   and only their seal guards them.
 //!
 //! # Search
+//!
+//! A step's conditions apply before ranking, so a small tenant beside a huge one gets its `TOP` hits.
 //!
 //! Keywords match alike on both databases, whatever their case or accents. Stemming and stop words are
 //! English. Chinese and Japanese match by characters, Korean and Thai by pairs of them, and other languages

@@ -22,9 +22,10 @@ const SMALLEST_CHUNK: usize = 64;
 /// that is missing, and each table that a `BIND` does not reach, with the line to write.
 ///
 /// A `BIND` reaches a table by a column of its name, by a `FILTER` or a `LOOKUP` on its `SESSION`
-/// value, or by `MAP`. `WAIVE` excuses a table, and `SHARED` a searched one in a step that no
-/// `SESSION` value constrains; neither lifts a constraint. A `ROOT` that another `BIND` reaches is
-/// excused from the one named `principal`.
+/// value, or by `MAP`. `WAIVE` excuses a table, and `SHARED` a searched one in a step that no `SESSION`
+/// value constrains; neither lifts a constraint. A `ROOT` that another `BIND` reaches is excused from
+/// the one named `principal`, so to keep its rows to their user, give it a column of that name or a
+/// `MAP`.
 ///
 /// It also creates haversack's own tables if they are missing, and registers a statement that has a
 /// `VERSION` in the [`Catalog`](super::Catalog).
@@ -39,6 +40,8 @@ const SMALLEST_CHUNK: usize = 64;
 /// | read | `SELECT` on the columns that the statement uses, the searched tables' keys and haversack's tables |
 /// | store evidence and proposals | `INSERT` on their tables |
 /// | review | `UPDATE` on the table of proposals, and on the proposed columns |
+///
+/// A policy does not hold for a superuser, nor for the table's owner without `FORCE ROW LEVEL SECURITY`.
 #[must_use = "nothing is prepared until this is awaited"]
 pub struct Prepare<T> {
     database: Database,

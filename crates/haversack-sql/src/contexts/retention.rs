@@ -19,11 +19,12 @@ use crate::database::{Database, Value, params};
 /// by the next. Under row-level security it needs a role that no policy holds for, and fails
 /// otherwise.
 ///
-/// ```no_run
+/// ```
 /// use haversack_sql::contexts::{Retention, Trusted};
 /// use std::time::Duration;
 ///
-/// # async fn run(database: haversack_sql::Database) -> haversack::Result<()> {
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// # let database = haversack_sql::Database::connect("sqlite::memory:").await?;
 /// let retention = Retention::open(&database).await?;
 /// retention.erase(&Trusted::new().with("tenant_id", "north")).await?;
 /// retention.erase(&Trusted::new().with("tenant_id", "south").with("user_id", 7)).await?;

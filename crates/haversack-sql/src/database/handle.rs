@@ -20,6 +20,15 @@ const LONGEST_PREFIX: usize = 30;
 /// Connect by URL. With the feature `sqlx-0-9`, `Database::from` also takes the application's own
 /// `SqlitePool` or `PgPool`. A pooler in transaction mode, such as PgBouncer, needs no setting.
 ///
+/// ```
+/// use haversack_sql::{Database, SqlStore};
+///
+/// # #[tokio::main] async fn main() -> haversack::Result<()> {
+/// let database = Database::connect("sqlite::memory:").await?.with_table_prefix("chat_")?;
+/// let store = SqlStore::new(&database).await?;
+/// # Ok(()) }
+/// ```
+///
 /// # Where the tables are on Postgres
 ///
 /// haversack uses its tables in whichever schema of the `search_path` has them, and needs no right
@@ -44,6 +53,10 @@ impl Database {
     ///
     /// A SQLite file is created if it is missing, and is put in write-ahead-log mode so that
     /// several processes can share it.
+    ///
+    /// One try waits at most 30 seconds for SQLite's lock, and 10 for a connection to Postgres. There, a
+    /// statement outside a transaction that has timed out goes on running on the server, unless the role or
+    /// the database has a `statement_timeout`.
     pub async fn connect(url: &str) -> Result<Self> {
         let url = url.trim();
         let scheme = url.split_once(':').map(|(scheme, _)| scheme);

@@ -36,6 +36,13 @@ pub enum Role {
 }
 
 /// One turn of a conversation. Immutable, and cheap to clone.
+///
+/// ```
+/// # use haversack_wire::{Message, Role};
+/// let question = Message::user("When is high water?");
+/// assert_eq!(question.role(), Role::User);
+/// assert_eq!(question.text().as_str(), "When is high water?");
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     #[serde(default, skip_serializing_if = "Option::is_none")]

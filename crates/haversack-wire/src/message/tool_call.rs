@@ -9,6 +9,12 @@ use crate::punctuation::{DEEPEST_ECHO, is_deeper_than, repaired};
 use crate::text::Str;
 
 /// The model asks for a tool to be run. Cheap to clone.
+///
+/// ```
+/// # use haversack_wire::{ToolCall, ToolResult};
+/// let call = ToolCall::new("call_1", "tide", r#"{"port": "Brest"}"#);
+/// assert_eq!(ToolResult::new(&call, "06:12").call_id(), call.id());
+/// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall(Arc<CallFields>);
 

@@ -14,6 +14,13 @@ const TOKENS_PER_PART: usize = 4;
 /// the model keeps its task and its latest step, these stay too, even over the budget: the first
 /// message that the user has sent since the model last answered, the newest one, and the newest
 /// reply after that. Only `Messages` of three or fewer goes without the first.
+///
+/// ```
+/// # use haversack_wire::{History, Message, Trim};
+/// let said = vec![Message::user("A port?"), Message::assistant("Brest."), Message::user("Another?")];
+/// let newest = History::from(said).trimmed(Trim::Messages(1));
+/// assert_eq!(newest.get(0).unwrap().text().as_str(), "Another?");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// |---|---|---|---|---|---|---|
 /// | GPT-5.6 and later | none; error on Astra and 6.1 Sol | low | low | medium | high | max |
 /// | gpt-oss | error | low | low | medium | high | high |
-/// | Claude 4.5, in tokens | disabled | 1,024 | 2,048 | 8,192 | 16,384 | 48,000 |
+/// | Claude 3.7 to 4.5, in tokens | disabled | 1,024 | 2,048 | 8,192 | 16,384 | 48,000 |
 /// | Claude 4.6 and later | disabled¹ | low | low | medium | high | max |
 /// | Gemini 2.5, in tokens | 0; error on Pro | 128; 512 on Flash-Lite | 2,048 | 8,192 | 16,384 | 24,576; 32,768 on Pro |
 /// | Gemini 3 and later | error | minimal; low on Pro and from 3.7 | low | medium | high | high; xhigh on Hydrogen and Neon |
@@ -22,8 +22,15 @@ use serde::{Deserialize, Serialize};
 ///
 /// ¹ An error on Fable, Mythos, Opus from 5.5 and Sonnet 5.6. Sonnet 5.5 still thinks between tool calls.
 ///
-/// GPT-5.2 to 5.5 stop at xhigh. A model that cannot think takes only `Off`. OpenRouter gets its own
-/// scale, from none to xhigh.
+/// GPT-5.2 to 5.5 stop at xhigh, and earlier ones at high. GPT-5 has minimal, and neither it nor the
+/// o-series takes `Off`. Gemini 3 Pro has high for `Medium`. A model that cannot think takes only
+/// `Off`. OpenRouter gets its own scale, from none to xhigh.
+///
+/// ```
+/// # use haversack_wire::{Params, Thinking};
+/// let careful = Params::new().thinking(Thinking::High);
+/// assert_eq!(careful.thinking, Some(Thinking::High));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -83,7 +90,7 @@ macro_rules! params {
         /// | `stop` | no | yes | yes |
         /// | `parallel_tool_calls(false)` | yes | yes | no |
         /// | a forced `tool_choice` | yes | not with a thinking budget, on Opus and Sonnet from 5.5, or on Fable and Mythos from 5.1 | yes |
-        /// | native typed output | yes | from Claude 4.5 | yes; beside tools from Gemini 3 |
+        /// | native typed output | from GPT-4o | from Claude 4.5, and Opus 4.1 | yes; beside tools from Gemini 3 |
         ///
         /// `temperature(1.0)` is always sent. Gemini takes its own tools beside yours from Gemini 3.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

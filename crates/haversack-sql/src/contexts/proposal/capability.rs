@@ -35,6 +35,33 @@ impl<T: ReadModel> Capability<T> {
     /// Its arguments are the context's `ARG`s, and an optional new value for each column. Null
     /// keeps the present value, so NULL cannot be proposed. It fails if a column is missing, is part
     /// of the row's key or of an `ON`, or holds a hidden value.
+    ///
+    /// ```
+    /// use haversack::{Context, serde_json::json};
+    /// use haversack_sql::contexts::{AgentContext, Capability, ProposalStatus, Trusted};
+    ///
+    /// # #[cfg(not(feature = "sqlx-0-9"))] fn main() {}
+    /// # #[cfg(feature = "sqlx-0-9")] #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+    /// # let pool = sqlx::sqlite::SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
+    /// # sqlx::raw_sql("
+    /// #     CREATE TABLE tickets (id INTEGER PRIMARY KEY, tenant_id TEXT, status TEXT);
+    /// #     INSERT INTO tickets VALUES (7, 'north', 'open');
+    /// # ").execute(&pool).await?;
+    /// let tickets = AgentContext::prepare(pool, "
+    ///     CREATE AGENT CONTEXT support.ticket
+    ///     ROOT tickets AS ticket LOOKUP ticket.id = SESSION ticket_id
+    ///     BIND tenant_id FROM SESSION tenant_id
+    ///     OUTPUT SLOTS status AS ticket.status;").await?;
+    /// let set_status = Capability::propose("set_status", &tickets, &["status"])?;
+    ///
+    /// let ctx = Context::new(Trusted::new().with("tenant_id", "north").with("ticket_id", 7));
+    /// set_status.call_json(&ctx, json!({"status": "solved"})).await?;
+    ///
+    /// let pending = set_status.proposals(&ctx.deps, ProposalStatus::Pending).await?;
+    /// set_status.approve(&ctx.deps, &pending[0].id, "lead").await?;
+    /// assert_eq!(set_status.apply(&ctx.deps, &pending[0].id).await?.status, ProposalStatus::Applied);
+    /// # Ok(()) }
+    /// ```
     pub fn propose(
         name: impl Into<String>,
         context: &AgentContext<T>,

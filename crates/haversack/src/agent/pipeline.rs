@@ -12,6 +12,7 @@ use super::Agent;
 use crate::context::{Context, Provides};
 use crate::digest;
 use crate::input::Input;
+use crate::session::State;
 
 type Stages<In, Out> =
     dyn Fn(Context<In>) -> BoxFuture<'static, Result<Context<Out>>> + Send + Sync;
@@ -47,8 +48,24 @@ pub struct Pipeline<In: ?Sized, Out> {
 /// What a saved stage gave, and for which deps.
 #[derive(Serialize, Deserialize)]
 struct Progress {
+    version: u32,
     input: String,
     output: Value,
+}
+
+impl Progress {
+    const VERSION: u32 = 1;
+
+    async fn load(state: State<'_>, key: &str) -> Result<Option<Self>> {
+        let Some(stored) = state.get::<Value>(key).await? else { return Ok(None) };
+        let known = Self::deserialize(stored).ok().filter(|it| it.version == Self::VERSION);
+        known.map(Some).ok_or_else(|| {
+            let message = format!(
+                "the state key `{key}` is no saved stage, or of a later version of haversack"
+            );
+            Error::new(ErrorKind::Store, message)
+        })
+    }
 }
 
 /// A stage that needs deps of this type can follow one that gives `Given`, which is this type or
@@ -127,13 +144,15 @@ impl<In: ?Sized + Send + Sync + 'static, Out: Send + Sync + 'static> Pipeline<In
                 input.sort_all_objects();
                 let input = format!("{:x}", digest::stable(input.to_string().as_bytes()));
                 let earlier =
-                    ctx.state().get::<Progress>(&key).await?.filter(|it| it.input == input);
+                    Progress::load(ctx.state(), &key).await?.filter(|it| it.input == input);
                 // An output that no longer fits its type is made anew.
                 if let Some(output) = earlier.and_then(|it| Out::deserialize(it.output).ok()) {
                     return Ok(ctx.sharing_with(output));
                 }
                 let done = unsaved(ctx).await?;
-                done.state().set(&key, Progress { input, output: to_json(&*done.deps)? }).await?;
+                let output = to_json(&*done.deps)?;
+                let progress = Progress { version: Progress::VERSION, input, output };
+                done.state().set(&key, progress).await?;
                 Ok(done)
             })
         });

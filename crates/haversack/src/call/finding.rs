@@ -9,7 +9,7 @@ use crate::context::AnyContext;
 use crate::driver::{Conversation, Driver};
 use crate::input::InputKind;
 use crate::journal::{Cursor, Loaded, Outlet};
-use crate::machine::{CallFact, Fact, Finished, RunState, standing, without_open_reply};
+use crate::machine::{CallFact, Fact, Finished, OpenCall, RunState, end_of_turn, standing};
 use crate::outcome::ToolStatus;
 use crate::sync::CancelToken;
 
@@ -41,11 +41,32 @@ impl Conversation {
         })
     }
 
+    /// The facts up to the end of the turn of the message `id`, unless that is the newest turn.
+    async fn earlier_turn(&self, id: &str) -> Result<Option<Vec<Fact>>> {
+        if self.state().is_turn_of(id) {
+            return Ok(None);
+        }
+        let mut facts = self.facts();
+        let has_turn = |facts: &[Fact]| facts.iter().any(|fact| fact.brings(id));
+        if let Some(cursor) = self.outlet.cursor().filter(|_| !has_turn(&facts)) {
+            let store = cursor.sessions().store();
+            let enough = |loaded: &Loaded| has_turn(&loaded.facts);
+            let earlier = Loaded::back_until(store, cursor.session(), usize::MAX, enough);
+            facts = Box::pin(earlier).await?.facts;
+        }
+        let mut facts: Vec<_> = standing(&facts).into_iter().map(|(_, it)| it).collect();
+        if let Some(began) = facts.iter().rposition(|fact| fact.brings(id)) {
+            let Some(end) = end_of_turn(&facts, began) else { return Ok(None) };
+            facts.truncate(end);
+        }
+        Ok(Some(facts))
+    }
+
     /// Takes `history` for the whole conversation, with the results that it has kept.
     pub(super) fn seed(&mut self, history: History) -> Result<()> {
         let results = history.open_results();
         self.note(Fact::Seeded(history.iter().cloned().collect()));
-        without_open_reply(self.state().history()).validate()?;
+        self.state().valid_history(OpenCall::closing_result).validate()?;
         for result in results {
             let status = if result.is_error() { ToolStatus::Failed } else { ToolStatus::Succeeded };
             let finished = Finished::new(result.clone(), status);
@@ -85,11 +106,12 @@ impl Driver {
         self.conversation.state().knows_message(id).then(|| id.to_owned())
     }
 
-    /// Puts the conversation at the turn that the message `id` began, once nobody else is working on
-    /// that. True if it is an earlier turn, or one that has ended.
+    /// Puts the conversation at the turn of the message `id`, once nobody else is working on that.
+    /// True if it is an earlier turn, or one that has ended.
     pub(super) async fn find_turn(&mut self, id: &str, mut is_held: bool) -> Result<bool> {
         let conversation = &mut self.conversation;
-        while is_held && conversation.state().is_turn_of(id) {
+        let mut earlier = conversation.earlier_turn(id).await?;
+        while is_held && earlier.is_none() {
             // There is a run to follow.
             self.started.take().map(|started| started.send(()));
             if conversation.options.is_leaving() {
@@ -98,27 +120,15 @@ impl Driver {
             tokio::time::sleep(TURN_POLL).await;
             is_held = conversation.load(&self.ctx).await?;
             conversation.follow_earlier_models(&self.ctx, true);
+            earlier = conversation.earlier_turn(id).await?;
         }
         self.input = InputKind::Again;
         self.takes_lease_first = true;
-        if conversation.state().is_turn_of(id) {
+        let Some(facts) = earlier else {
             let has_ended = conversation.state().outcome().is_some();
             self.follow_anew();
             return Ok(has_ended);
-        }
-        let mut facts = conversation.facts();
-        let has_turn = |facts: &[Fact]| facts.iter().any(|fact| fact.brings(id));
-        if let Some(cursor) = conversation.outlet.cursor().filter(|_| !has_turn(&facts)) {
-            let store = cursor.sessions().store();
-            let enough = |loaded: &Loaded| has_turn(&loaded.facts);
-            let earlier = Loaded::back_until(store, cursor.session(), usize::MAX, enough);
-            facts = Box::pin(earlier).await?.facts;
-        }
-        let mut facts: Vec<_> = standing(&facts).into_iter().map(|(_, it)| it).collect();
-        let began = facts.iter().rposition(|fact| fact.brings(id)).map_or(facts.len(), |at| at + 1);
-        let length =
-            facts[began..].iter().take_while(|it| !matches!(it, Fact::Messages(_))).count();
-        facts.truncate(began + length);
+        };
         conversation.take_up_in(&self.ctx, RunState::fold(&facts), facts).await?;
         if let Outlet::Session(cursor) = &mut conversation.outlet {
             cursor.fall_behind();

@@ -13,6 +13,9 @@ use crate::journal::Outlet;
 use crate::machine::{Edit, Fact, RunState, leading_system};
 use crate::registry::Choice;
 
+/// Each nested run has steps of its own, so nothing else ends a recursion before the stack does.
+const MAX_DEPTH: usize = 16;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Run,
@@ -29,6 +32,7 @@ pub(super) struct Opened {
 impl Plan<'_> {
     pub(super) async fn open(mut self, events: Events, purpose: Purpose) -> Result<Opened> {
         self.ctx.env.check_stray_action()?;
+        self.check_depth()?;
         if self.computed.is_some() {
             Box::pin(self.complete()).await?;
         }
@@ -73,6 +77,17 @@ impl Plan<'_> {
         // Otherwise the commit that stores the message takes the lease too.
         driver.takes_lease_first = is_held || !is_fresh || conversation.batch.is_some();
         Ok(Opened { driver, is_held })
+    }
+
+    fn check_depth(&self) -> Result<()> {
+        let Some(scope) = self.ctx.scope.as_deref() else { return Ok(()) };
+        let around = std::iter::once(scope).chain(scope.control.ancestors());
+        // A task that has outlived its tool is on its own.
+        if around.take_while(|scope| !scope.is_closed()).count() <= MAX_DEPTH {
+            return Ok(());
+        }
+        let message = format!("runs can be nested {MAX_DEPTH} deep, and this one is deeper");
+        Err(Error::new(ErrorKind::LimitExceeded, message))
     }
 
     fn given(&self) -> Option<&InputKind> {

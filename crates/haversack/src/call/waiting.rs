@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use crate::driver::{Conversation, Step};
 use crate::event::Event;
 use crate::journal::{Cursor, Loaded, Outlet};
-use crate::machine::{Fact, Progress, RunState, standing};
+use crate::machine::{Fact, Progress, RunState, end_of_turn, standing};
 use crate::outcome::Outcome;
 use crate::remote::{EventCursor, SessionStatus};
 use crate::store::{SessionId, Sessions};
@@ -102,20 +102,6 @@ impl Awaited {
             _ => Ok(state.outcome().map(|_| Arc::new(Step::restored(conversation)))),
         }
     }
-}
-
-/// Where a later turn begins. A message that comes in the middle of one is part of it.
-fn end_of_turn(facts: &[Fact], began: usize) -> Option<usize> {
-    let mut is_over = false;
-    (began + 1..facts.len()).find(|&at| {
-        match &facts[at] {
-            Fact::Ended(outcome) => is_over = !outcome.is_waiting(),
-            Fact::Failed { .. } => is_over = true,
-            Fact::Began { .. } => is_over = false,
-            _ => {}
-        }
-        is_over && matches!(facts[at], Fact::Messages(_))
-    })
 }
 
 /// It has no agent, so going on from it is a conflict.

@@ -112,7 +112,8 @@ impl Driver {
             };
             let Some(model) = model else { return Err(error) };
             if !Box::pin(self.compact_after(&error, &request, model, &mut fitting)).await? {
-                return Err(error);
+                let reply = Box::pin(self.send_without_results(error, &source, &mut request));
+                return Ok(Some((reply.await?, request)));
             }
         }
     }

@@ -7,7 +7,7 @@ use super::work::Driver;
 use crate::context::RunStatus;
 use crate::hook::UserMessage;
 use crate::input::InputKind;
-use crate::machine::{Awaited, Fact, OpenCalls};
+use crate::machine::{Awaited, Fact, OpenCalls, Stage};
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
 
@@ -97,6 +97,7 @@ impl Driver {
                     self.refuse_unanswered()?;
                 }
             }
+            Box::pin(self.take_delivered_results(&batch)).await?;
             self.settle(true)?;
             match self.review().await {
                 // The step is replayed from the journal, so its error would fail every later turn.
@@ -203,6 +204,16 @@ impl Driver {
         batch.take_failure()?;
         self.executor(batch).close_abandoned();
         self.conversation.catch_up();
+        Ok(())
+    }
+
+    /// Passes the results that came from outside through the hooks. They cannot be given again.
+    async fn take_delivered_results(&self, batch: &Batch) -> Result<()> {
+        for index in 0..batch.calls.len() {
+            if batch.tail.read(|open| matches!(open.calls()[index].stage, Stage::Delivered(_))) {
+                self.executor(batch).run(Some(index)).await?;
+            }
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | the loop itself | `work` |
 //! | taking the input, and what is sent meanwhile | `intake`, `decide`, `mail` |
-//! | asking the model | `ask`, `merge` |
+//! | asking the model | `ask`, `merge`, `send`, `meter`, `refused` |
 //! | making its view fit | `compact`, `summarize` |
 //! | running calls | `execute`, `invoke`, `batch`, `claim`, `by_hand` |
 //! | settling them, and showing the step to hooks | `settle` |
@@ -35,6 +35,7 @@ mod keys;
 mod mail;
 mod merge;
 mod meter;
+mod refused;
 mod salvage;
 mod send;
 mod settle;

@@ -110,9 +110,8 @@ impl Salvage {
         if self.will_be_retried && error.is_retryable() {
             return self.keep(std::iter::empty(), events);
         }
-        let asked =
-            self.published.as_ref().filter(|_| self.is_asking && error.kind() != ErrorKind::Config);
-        let refused = asked.and_then(|asked| asked.state().refusal(is_refusal(error)));
+        let asked = self.published.as_ref().filter(|_| self.is_asking);
+        let refused = asked.and_then(|asked| asked.state().refusal(error));
         let can_be_stored = !matches!(error.kind(), ErrorKind::Store | ErrorKind::Conflict);
         let failed = (self.phase == Phase::Work && can_be_stored).then(|| Fact::failure(error));
         self.keep(refused.into_iter().chain(failed), events);
@@ -145,15 +144,4 @@ impl Drop for Salvage {
             self.keep(std::iter::empty(), &Events::default());
         }
     }
-}
-
-/// Whether the same messages would fail again, and with them every later turn.
-fn is_refusal(error: &Error) -> bool {
-    use ErrorKind::{
-        BadRequest, ContextLength, Hook, InvalidInput, LimitExceeded, Refusal, Unsupported,
-    };
-    matches!(
-        error.kind(),
-        BadRequest | ContextLength | Refusal | Unsupported | LimitExceeded | InvalidInput | Hook
-    )
 }

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::time::Duration;
 
-use haversack_wire::Result;
+use haversack_wire::{Error, ErrorKind, Result};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
@@ -13,6 +13,7 @@ use super::lease::{Outbox, Writer};
 use crate::event::Event;
 use crate::store::Commit;
 use crate::sync::lock;
+use crate::unwind::contain_async;
 
 /// The least time between two commits that nobody waits for, such as those of a streamed reply.
 const PACE: Duration = Duration::from_millis(200);
@@ -97,7 +98,13 @@ impl<'a> Committer<'a> {
         waiters.into_iter().for_each(|waiter| drop(waiter.send(committed.clone())));
     }
 
+    /// If a program's store took this task with it, the run would wait for ever.
     async fn commit(&mut self, lease: Option<Duration>, load: Load) -> Result<()> {
+        let panicked = |why| Error::new(ErrorKind::Store, format!("the store panicked: {why}"));
+        contain_async(self.try_commit(lease, load)).await.map_err(panicked)?
+    }
+
+    async fn try_commit(&mut self, lease: Option<Duration>, load: Load) -> Result<()> {
         let is_renewal = load.entries.is_empty() && lease.is_some() && self.is_held;
         let (mut commit, mut checkpoints, generation) = {
             let outbox = lock(&self.writer.outbox);

@@ -3,7 +3,7 @@
 use haversack_wire::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::format_1;
+use super::{deep, format_1};
 use crate::machine::{Fact, RunState};
 use crate::store::Journal;
 
@@ -64,7 +64,7 @@ impl Entry {
         if Journal::checkpoint_line(json).is_some() {
             return Ok(Self::Checkpoint);
         }
-        let why = match serde_json::from_str(json) {
+        let why = match deep::from_str(json) {
             Ok(Read { version: FORMAT_VERSION, fact: Some(fact), .. }) => {
                 return Ok(Self::Facts(vec![fact]));
             }

@@ -21,6 +21,7 @@ use crate::event::Event;
 use crate::session::PendingState;
 use crate::store::{SessionId, Sessions};
 use crate::sync::{CancelToken, lock};
+use crate::unwind::contain_async;
 
 /// Leases whose runs were dropped and whose tasks are still giving the session back. `Drop` cannot
 /// wait for that, so the next run on the session does.
@@ -83,7 +84,8 @@ impl Lease {
             let committer = Committer::new(&served);
             tokio::select! {
                 () = committer.serve(woken) => {}
-                () = listen(&served) => {}
+                // If the store panics there, the commits go on.
+                Ok(()) = contain_async(listen(&served)) => {}
             }
             drop(running);
         });

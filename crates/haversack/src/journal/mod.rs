@@ -6,6 +6,7 @@
 mod checkpoint;
 mod committer;
 mod cursor;
+mod deep;
 mod entry;
 mod family;
 mod fork;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use haversack_wire::{Message, Result};
+use haversack_wire::{History, Message, Result};
 use tokio::time::sleep;
 
 use super::keys;
@@ -43,7 +43,10 @@ impl Signals {
                 keys::STOP => signals.stop = json.parse().ok(),
                 _ if key.starts_with(keys::DRAFT) => signals.drafts.push(key),
                 // One that a newer release has left is for that to take.
-                _ => signals.inbox.extend(serde_json::from_str(&json).ok().map(|it| (key, it))),
+                _ => {
+                    let sent = History::from_json(json).unwrap_or_default();
+                    signals.inbox.extend(sent.last().map(|message| (key, message.clone())));
+                }
             }
         }
         Ok(signals)

@@ -4,6 +4,17 @@
 //! live or loaded. [`RunState::next`] says which [`Effect`] is due, and the driver gives back what
 //! came of that as more facts. Tools, agents and models appear by name.
 //!
+//! | from | come the facts |
+//! |---|---|
+//! | the caller, or a message that is sent | `Chosen`, `FellBack`, `Messages`, `Seeded`, `Rejected`, `Began`, `Prepaid`, `Traced`, `Rewound` |
+//! | `Ask` | `Compacted` and `Outgrew` to make the request fit, `Reserved` to pay for it, and then `Replied`, `CutShort`, `Diverted` or `Refused` |
+//! | `RunCalls`; a decision, a result from outside or a deadline | `Call` |
+//! | `Settle`, `Review`, `CheckAnswer`, `Nudge` | `Settled`, `Reviewed`, `Checked`, `Nudged` |
+//! | `HandOff` | `HandedOff`, `HandoffDropped` |
+//! | a prompt or hook, at any of those | `Prepared`, `Steered`, `Emitted`, `Spent` |
+//! | a stop, a budget, or the limit of a run around this one | `Ending` |
+//! | `End`, or an error | `Ended`, `Failed` |
+//!
 //! | file | holds |
 //! |---|---|
 //! | `fact` | what can happen |
@@ -12,7 +23,8 @@
 //! | `calls` | the calls of the newest reply, and the runs nested in them |
 //! | `settle` | how their results join the history |
 //! | `steering`, `splice` | what prompts, tools and hooks can change |
-//! | `view` | what compaction has taken out of the history |
+//! | `refusal` | what a request that fails means for its messages |
+//! | `view`, `found` | what compaction has taken out of the history, and the tools that were found there |
 //! | `rewriting` | what a program's trims and filters mean for that |
 //! | `record`, `shown` | the facts so far, and the events that they show as |
 //! | `import` | a step of a journal in format 1 |
@@ -24,6 +36,7 @@ mod import;
 mod next;
 mod reading;
 mod record;
+mod refusal;
 mod rewriting;
 mod settle;
 mod shown;
@@ -39,10 +52,11 @@ pub(crate) use fact::{Asked, Awaited, CallFact, Cut, Fact, Finished, Replied, Ta
 pub(crate) use found::SEARCH_TOOLS;
 pub(crate) use import::Import;
 pub(crate) use next::{Effect, Rules};
-pub(crate) use record::{Record, point_before, standing};
+pub(crate) use record::{Record, end_of_turn, point_before, standing};
 pub(crate) use splice::Splice;
 pub(crate) use state::{Progress, RunState, Spent, without_open_reply};
 pub(crate) use steering::{Edit, Steering};
 pub(crate) use view::{
     Compacted, Replaced, Shelved, StandIns, Summary, leading_system, summary_end, summary_text,
+    with_results,
 };

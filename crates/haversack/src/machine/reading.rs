@@ -180,11 +180,4 @@ impl RunState {
         let has_own_id = messages.iter().any(|message| message.id().is_some());
         is_unanswered && !has_own_id && self.input.as_ref() == Some(messages)
     }
-
-    /// What a request that failed means for the messages that have no reply. If it is not `certain`
-    /// that they caused it, those of an earlier turn go, which have now failed twice.
-    pub(crate) fn refusal(&self, certain: bool) -> Option<Fact> {
-        let spared = self.input.as_ref().filter(|_| !certain).map_or(0, History::len);
-        (self.unanswered > spared).then_some(Fact::Refused { spared })
-    }
 }

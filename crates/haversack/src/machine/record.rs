@@ -93,3 +93,19 @@ pub(crate) fn point_before(facts: &[(usize, Fact)], id: &str) -> Option<(usize, 
     let first = lead_up.filter(|&before| matches!(facts[before].1, Fact::Prepared(_))).last();
     Some((first.unwrap_or(at), rest))
 }
+
+/// Where the turn after that of the fact at `began` begins. A message that comes in the middle of a
+/// turn is part of it.
+pub(crate) fn end_of_turn(facts: &[Fact], began: usize) -> Option<usize> {
+    use Fact::{Began, Ended, Failed, Imported, Messages, Rewound, Seeded};
+    let mut is_over = false;
+    (began..facts.len()).find(|&at| {
+        match &facts[at] {
+            Ended(outcome) => is_over = !outcome.is_waiting(),
+            Failed { .. } | Rewound { .. } | Seeded(_) | Imported(_) => is_over = true,
+            Began { .. } => is_over = false,
+            _ => {}
+        }
+        is_over && matches!(facts[at], Messages(_))
+    })
+}

@@ -48,6 +48,8 @@ pub(crate) struct RunState {
     pub(super) input: Option<History>,
     /// How many messages at the end of the history have had no reply.
     pub(super) unanswered: usize,
+    /// How many of those, from the oldest, have been in a run that failed.
+    pub(super) suspects: usize,
     pub(super) known_ids: Option<Arc<VecDeque<Arc<str>>>>,
     /// How often, in this turn, an answer was asked for again.
     pub(super) retries: u32,
@@ -193,6 +195,7 @@ impl RunState {
                 self.progress = Progress::Failed { kind: kind.clone(), message: message.clone() };
                 self.ending = None;
                 self.runs_ended += 1;
+                self.suspects = self.unanswered;
             }
             Fact::Rewound { state, .. } => {
                 // What was paid stays paid.
@@ -220,6 +223,7 @@ impl RunState {
             self.history.extend(messages.iter().cloned());
         }
         self.remember_ids(messages);
+        self.suspects = self.suspects.min(self.unanswered);
         self.unanswered += messages.len();
         self.input = Some(messages.clone());
         self.is_choice_spent = messages.last().is_some_and(|last| last.role() == Role::Tool);

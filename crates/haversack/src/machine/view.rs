@@ -24,7 +24,7 @@ pub(crate) struct Compacted {
     pub(crate) page_bytes: Option<usize>,
     /// The journal has what leaves the view, so the state need not keep it.
     pub(crate) is_stored: bool,
-    /// It came with a saved history, and so is no news.
+    /// No event tells of it: it came with a saved history, or is known only after the reply.
     pub(crate) is_carried: bool,
 }
 
@@ -283,7 +283,7 @@ pub(crate) fn summary_text(history: &History) -> String {
     summary.flat_map::<Vec<Str>, _>(texts).map(String::from).collect()
 }
 
-pub(super) fn with_results(
+pub(crate) fn with_results(
     message: &Message,
     other: impl Fn(&ToolResult) -> Option<ToolResult>,
 ) -> Message {

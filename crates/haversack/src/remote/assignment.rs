@@ -119,6 +119,7 @@ impl Sessions {
 }
 
 fn failing(state: &RunState, error: &Error) -> impl Iterator<Item = Fact> {
-    let refused = error.provider().and_then(|_| state.refusal(false));
+    let was_asking = error.provider().is_some() && state.is_under_way();
+    let refused = state.refusal(error).filter(|_| was_asking);
     refused.into_iter().chain([Fact::failure(error)])
 }

@@ -156,8 +156,9 @@ pub(crate) fn as_mail(
         let message = format!("{INBOX_LIMIT} messages wait for this session's run already");
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
-    let json = |message| serde_json::to_string(message).expect("messages have only string keys");
-    Ok(messages.iter().map(|message| (inbox_key(), Some(json(message)))).collect())
+    // As a history, which has a version.
+    let json = |message| History::from(vec![message]).to_json();
+    Ok(messages.into_iter().map(|message| (inbox_key(), Some(json(message)))).collect())
 }
 
 /// The facts that end the turn at `state`, on which nobody is working.

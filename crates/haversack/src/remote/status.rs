@@ -56,12 +56,18 @@ impl Sessions {
     /// that the caller writes. Call it when a server starts, and then now and again.
     ///
     /// # Errors
-    /// As for [`status`](Self::status).
+    /// If the store fails. A session that cannot be read is left out, with a warning.
     pub async fn interrupted(&self, app: &str) -> Result<Vec<SessionId>> {
         let mut found = Vec::new();
         for id in self.store().list_sessions_with_keys(app, keys::INBOX, keys::STOP).await? {
-            if self.status(&id).await? == SessionStatus::Interrupted {
-                found.push(id);
+            match self.status(&id).await {
+                Ok(SessionStatus::Interrupted) => found.push(id),
+                Ok(_) => {}
+                Err(error) => {
+                    // If the store answers, the fault is this journal's alone.
+                    self.store().load_part(&id, usize::MAX, usize::MAX).await?;
+                    tracing::warn!(kind = ?error.kind(), "passed over a session that cannot be read");
+                }
             }
         }
         found.sort();

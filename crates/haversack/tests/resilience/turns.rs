@@ -1,0 +1,86 @@
+use haversack::testing::{ScriptedModel, ScriptedReply};
+use haversack::{Agent, Context, Decision, ErrorKind, Later, Message, Outcome, Result, Sessions};
+use haversack::{BoxFuture, ToolCall, tool, tools};
+use serde_json::json;
+
+use crate::{last_request, results, said, session};
+
+/// Work while the user says more.
+#[tool]
+async fn work(ctx: Context) -> Result<()> {
+    ctx.sessions().unwrap().send(ctx.session(), Message::user("In blue.")).await.map(drop)
+}
+
+/// Render the film.
+#[tool]
+fn render() -> Later<String> {
+    Later::new()
+}
+
+/// Have a colleague do it.
+#[tool]
+async fn delegate(ctx: Context) -> String {
+    colleagues_answer(ctx).await
+}
+
+fn colleagues_answer(ctx: Context) -> BoxFuture<'static, String> {
+    Box::pin(async move {
+        let answer = clerk().run(&ctx, "Do it.").await;
+        answer.map_or_else(|error| error.to_string(), |it| it.text().to_owned())
+    })
+}
+
+fn clerk() -> Agent {
+    Agent::new("clerk").tools(tools![work, render, delegate])
+}
+
+#[tokio::test]
+async fn a_known_id_gives_the_whole_turn_that_another_message_joined() -> Result<()> {
+    let model = ScriptedModel::new().call("work", json!({})).text("Painted.").text("Welcome.");
+    let ctx = session(&Sessions::in_memory(), &model);
+    let message = || Message::user("Paint it.").with_id("m1");
+    clerk().run(&ctx, message()).spawn().await?.await?;
+    assert_eq!(said(&last_request(&model)), ["Paint it.", "In blue."]);
+    let as_newest = clerk().run(&ctx, message()).await?;
+    clerk().run(&ctx, "Thanks.").await?;
+    for again in [as_newest, clerk().run(&ctx, message()).await?] {
+        assert_eq!((again.text(), again.outcome()), ("Painted.", Some(&Outcome::Finished)));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_result_from_outside_outlasts_a_message_that_comes_before_its_worker() -> Result<()> {
+    let sessions = Sessions::in_memory();
+    let model = ScriptedModel::new().call("render", json!({})).text("Yes.");
+    let ctx = session(&sessions, &model);
+    let waiting = clerk().run(&ctx, "Render it.").await?;
+    let result = Decision::result(waiting.pending_results()[0].id(), "films/1.mp4");
+    clerk().submit(&sessions, ctx.session(), result, "clerk").await?;
+    clerk().run(&ctx, "Is it ready?").await?;
+    assert_eq!(results(&last_request(&model)), ["films/1.mp4"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_recursion_through_a_tools_own_code_ends() -> Result<()> {
+    let model = ScriptedModel::from_fn(|request| match results(&request.history).pop() {
+        Some(result) => ScriptedReply::new().text(result),
+        None => ScriptedReply::new().call("delegate", json!({})),
+    });
+    let sessions = Sessions::in_memory();
+    let ctx = session(&sessions, &model);
+    assert!(clerk().run(&ctx, "Do it.").await?.text().contains("nested 16 deep"));
+    assert_eq!(model.requests().len(), 2 * 17);
+    assert_eq!(sessions.history(ctx.session()).await?.len(), 4);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_history_whose_open_calls_share_an_id_is_refused() {
+    let call = || ToolCall::new("c", "render", "{}").into();
+    let calls: [haversack::Part; 2] = [call(), call()];
+    let history = [Message::user("Render it."), Message::assistant(calls)];
+    let error = clerk().run(&Context::new(()), history).restore().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+}

@@ -6,11 +6,8 @@
 
 #![allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest of the rig")]
 
-#[path = "../tests/durable/rig.rs"]
 mod rig;
-#[path = "../tests/durable/server.rs"]
 mod server;
-#[path = "../tests/durable/shop.rs"]
 mod shop;
 
 use std::time::{Duration, Instant};

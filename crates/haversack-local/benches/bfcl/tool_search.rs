@@ -9,7 +9,6 @@
 //! a hit if the search loads the function that answers it. Tokens are those of the first request,
 //! by the default model's tokenizer and chat template. It needs `python3` with pip.
 
-#[path = "../bfcl/questions.rs"]
 #[expect(dead_code, reason = "the other benchmark takes a sample")]
 mod questions;
 

@@ -51,11 +51,10 @@ fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Cont
     send!(plain.execute_tool(any()), plain.execute_tools());
     send!(response.execute_tool(ctx, any()), response.execute_tools(ctx));
 
-    send!(any::<&Toolkit<D>>().execute_within(ctx, any(), None, any(), |_| {}));
+    send!(any::<&Toolkit<D>>().execution(ctx, any()).into_future());
     send!(any::<&Toolkit<D>>().execute(ctx, any()), any::<&Pipeline<D, F>>().run(ctx));
     send!(any::<&CancelToken>().cancelled(), any::<&mut Changes<String>>().next());
     send!(any::<&EmbeddingModel>().embed_with_usage(any()));
-    send!(haversack_wire::traced_embedding("", "", || None, async { any() }));
     #[cfg(feature = "local")]
     send!(any::<&haversack::local::Local>().prepare(""));
 }

@@ -3,8 +3,8 @@
 //! This crate does no I/O and has no features. [haversack-sql](https://docs.rs/haversack-sql) runs the
 //! statements and re-exports these types, and its module `contexts` has the full grammar.
 //!
-//! The enums of the syntax tree are exhaustive on purpose: code that runs a statement must not
-//! compile once there is a condition that it would ignore.
+//! The syntax tree is for code that lints, draws or runs statements. It grows with the grammar, so
+//! code that runs one must refuse a [`Test`] or a [`Literal`] that it does not know.
 //!
 //! ```
 //! use haversack_grammar::Definition;

@@ -123,6 +123,7 @@ pub struct Filter {
 
 /// What a `FILTER` asks of its column. Digests depend on the order of the variants.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Test {
     /// `= SESSION key`
     Session(String),
@@ -138,6 +139,7 @@ pub enum Test {
 
 /// A value that stands in the statement.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Literal {
     /// What stood between single quotes.
     Text(String),
@@ -161,6 +163,7 @@ pub struct Mapping {
 
 /// How a `BIND` reaches a table. Digests depend on the order of the variants.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Route {
     /// By this column.
     Column(String),

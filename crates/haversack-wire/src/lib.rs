@@ -68,9 +68,9 @@ pub use embedder::Embedder;
 pub use embedding_model::{EmbeddingModel, Embeddings};
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use future::BoxFuture;
+pub use http::HttpProvider;
 #[cfg(feature = "reqwest-0-13")]
-pub use http::client_builder;
-pub use http::{HttpProvider, is_distrust, variable};
+pub use http::{client_builder, is_distrust};
 pub use http_client::HttpClient;
 pub use id::unique_id;
 pub use limits::Limits;
@@ -88,7 +88,7 @@ pub use request::{
 };
 pub use retry::Retry;
 pub use schema::{Schema, SchemaError};
-pub use telemetry::{conventional_name, traced_embedding};
+pub use telemetry::conventional_name;
 pub use text::Str;
 // For the expansion of `#[tool]`.
 #[doc(hidden)]
@@ -99,8 +99,31 @@ pub mod quirks {
     pub use crate::codec::{Documents, IdRule, Param, Quirks, Reasoning};
 }
 
-/// How haversack's runtime pays for requests. Only that uses these items, and they may change in any
-/// release.
+/// For a runtime of your own around [`send`], such as a gateway, that charges or limits requests.
+/// Programs that use haversack's runtime have `Budget` and `Context::on_charge` for that.
+///
+/// Give a [`Payer`](runtime::Payer) to [`Request::set_payer`] for a reply, and to
+/// [`paid_by`](runtime::paid_by) for embeddings.
+///
+/// ```
+/// use std::sync::{Arc, Mutex};
+///
+/// use haversack_wire::runtime::Payer;
+/// use haversack_wire::{Charge, Cost, Message, Request};
+///
+/// #[derive(Default)]
+/// struct Invoice(Mutex<Cost>);
+///
+/// impl Payer for Invoice {
+///     fn pay(&self, charge: &Charge<'_>) {
+///         *self.0.lock().unwrap() += charge.cost();
+///     }
+/// }
+///
+/// let invoice = Arc::new(Invoice::default());
+/// let mut request = Request::new("gpt-6-luna", vec![Message::user("Hello")].into());
+/// request.set_payer(invoice.clone());
+/// ```
 pub mod runtime {
     pub use crate::money::{Payer, Quote, Reservation, TokenCount, current_payer, paid_by};
 }

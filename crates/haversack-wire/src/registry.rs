@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use crate::error::{Error, ErrorKind, Result};
 use crate::http::{HttpProvider, variable};
 use crate::provider::Provider;
 use crate::providers::vendors::{self, VENDORS};
@@ -54,15 +55,16 @@ impl Providers {
     /// The id of a default model of the first built-in provider whose key is in the environment.
     ///
     /// # Errors
-    /// The names of the variables that were tried.
-    pub fn model_from_env() -> Result<&'static str, Vec<&'static str>> {
+    /// [`ErrorKind::Config`], naming the variables that were tried.
+    pub fn model_from_env() -> Result<&'static str> {
         let candidates = VENDORS.iter().flat_map(|vendor| {
             vendor.keys.iter().filter_map(|(name, _)| Some((*name, vendor.default_model?)))
         });
-        match candidates.clone().find(|(name, _)| variable(name).is_some()) {
-            Some((_, model)) => Ok(model),
-            None => Err(candidates.map(|(name, _)| name).collect()),
+        if let Some((_, model)) = candidates.clone().find(|(name, _)| variable(name).is_some()) {
+            return Ok(model);
         }
+        let names = Vec::from_iter(candidates.map(|(name, _)| name)).join(", ");
+        Err(Error::new(ErrorKind::Config, format!("none of {names} is set")))
     }
 }
 

@@ -267,8 +267,8 @@ impl Event {
         Some(match chunk {
             Chunk::Text(text) => Self::Text { text },
             Chunk::Thought(text) => Self::Thought { text },
-            Chunk::ToolCallStart { id, name } => Self::ToolCallStart { call_id: id, name },
-            Chunk::ToolCallDelta { id, arguments } => {
+            Chunk::ToolCallStart { id, name, .. } => Self::ToolCallStart { call_id: id, name },
+            Chunk::ToolCallDelta { id, arguments, .. } => {
                 Self::ToolCallDelta { call_id: id, arguments }
             }
             Chunk::ToolCall(call) => Self::ToolCall { call },

@@ -110,7 +110,6 @@ mod trace;
 mod unwind;
 
 #[doc(hidden)]
-#[path = "macro_support/mod.rs"]
 pub mod __private;
 
 #[cfg(feature = "local")]
@@ -146,8 +145,8 @@ pub use crate::remote::{
     Advanced, EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,
 };
 pub use crate::response::{
-    Carrier, ContextResponse, ContextStreamResponse, OpenQuestion, Partial, Response,
-    StreamResponse,
+    Carrier, ContextResponse, ContextStreamResponse, Executed, Execution, OpenQuestion, Partial,
+    Response, StreamResponse,
 };
 pub use crate::run::Run;
 pub use crate::saved::SavedRun;

@@ -7,7 +7,7 @@ use self::encoder::Encoder;
 use crate::hub::Hub;
 use crate::hub::pins::pinned_commit;
 use crate::worker::{Workers, loaded};
-use haversack_wire::{BoxFuture, Embedder, Embeddings, Result, traced_embedding};
+use haversack_wire::{BoxFuture, Embedder, Price, Result};
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,6 +28,11 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone)]
 pub struct LocalEmbedder {
+    model: String,
+    metered: Arc<dyn Embedder>,
+}
+
+struct Unmetered {
     id: String,
     model: String,
     hub: Hub,
@@ -51,7 +56,9 @@ impl LocalEmbedder {
             Some(commit) => format!("local/{model}@{commit}"),
             None => format!("local/{model}"),
         };
-        Self { id, model, hub, workers: Arc::new(Workers::new()) }
+        let workers = Arc::new(Workers::new());
+        let embedder = Unmetered { id, model: model.clone(), hub, workers };
+        Self { model, metered: Arc::new(embedder.metered(Price::free())) }
     }
 }
 
@@ -64,12 +71,22 @@ impl Default for LocalEmbedder {
 
 impl Embedder for LocalEmbedder {
     fn id(&self) -> &str {
+        self.metered.id()
+    }
+
+    fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+        self.metered.embed(texts)
+    }
+}
+
+impl Embedder for Unmetered {
+    fn id(&self) -> &str {
         &self.id
     }
 
     fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
-        let work = async move {
-            let mut all = Embeddings::default();
+        Box::pin(async move {
+            let mut vectors = Vec::new();
             // A job for each text, so a dropped call stops, and a long one lets queries in between.
             for text in texts {
                 let model = self.model.clone();
@@ -78,11 +95,10 @@ impl Embedder for LocalEmbedder {
                 let vector = self.workers.run(&self.model, move |slot, wanted| {
                     loaded(slot, || Encoder::load(&model, &hub, wanted))?.embed(&text)
                 });
-                all.vectors.push(vector.await.map_err(|error| error.with_provider("local"))?);
+                vectors.push(vector.await.map_err(|error| error.with_provider("local"))?);
             }
-            Ok(all)
-        };
-        Box::pin(async { Ok(traced_embedding("local", &self.model, || None, work).await?.vectors) })
+            Ok(vectors)
+        })
     }
 }
 

@@ -9,7 +9,7 @@ pub(crate) mod repo;
 
 use self::progress::{Progress, Stage};
 use crate::error::setup;
-use haversack_wire::{Result, variable};
+use haversack_wire::Result;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fmt};
@@ -127,6 +127,11 @@ impl fmt::Debug for Hub {
             .field("offline", &self.offline)
             .finish_non_exhaustive()
     }
+}
+
+/// An empty one counts as unset.
+fn variable(name: &str) -> Option<String> {
+    Some(env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn folder_in(name: &str) -> Option<PathBuf> {

@@ -1,5 +1,6 @@
 use crate::fake_hub::FakeHub;
 use crate::tiny::{Tiny, noise, offline_hub, write_json};
+use haversack::{Budget, Context, Sessions, Shared, Usd};
 use haversack_local::LocalEmbedder;
 use haversack_wire::{Embedder, ErrorKind};
 use serde_json::json;
@@ -71,6 +72,21 @@ async fn texts_become_unit_vectors_in_order() {
     let from_folder =
         LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(home.path()));
     assert_eq!(from_folder.embed_query("dog").await.unwrap(), vectors[1]);
+}
+
+#[tokio::test]
+async fn it_is_told_to_on_charge_and_needs_no_room_in_a_budget() {
+    let folder = tempfile::tempdir().unwrap();
+    write_tiny_bert(folder.path());
+    let embedder =
+        LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(folder.path()));
+    let totals = Shared::new(Vec::new());
+    let told = totals.clone();
+    let ctx = Context::new(())
+        .with_budget(&Budget::new(&Sessions::in_memory(), "spent", Usd::ZERO))
+        .on_charge(move |charge| told.update(|all| all.push(charge.cost().total())));
+    ctx.paying_for(embedder.embed_query("cat")).await.unwrap();
+    assert_eq!(totals.get(), [Some(Usd::ZERO)]);
 }
 
 #[tokio::test]

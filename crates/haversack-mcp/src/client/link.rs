@@ -5,16 +5,16 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use haversack::{BoxFuture, CancelToken, Error, ErrorKind, Limits, Result};
+use haversack::{BoxFuture, CancelToken, Error, ErrorKind, Result};
 use rmcp::model::Tool;
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 use super::changes::{Cached, Versions};
-use super::exchange::Held;
 use super::failure::Reporter;
 use super::session::{Session, Wiring};
+use super::settings::Settings;
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Ends the walk through a list whose cursors go round in a circle.
@@ -54,27 +54,6 @@ pub(super) struct Link {
     pub(super) reporter: Arc<Reporter>,
     pub(super) versions: Versions,
     pub(super) cached: Mutex<Option<Cached>>,
-}
-
-/// What every connector can be told.
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub(super) startup_timeout: Duration,
-    pub(super) limits: Limits,
-    pub(super) takes_questions: bool,
-    /// Shared by a connector's clients, since a user's token may change while a question waits.
-    pub(super) held: Arc<Held>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            startup_timeout: DEFAULT_TIMEOUT,
-            limits: Limits::default(),
-            takes_questions: false,
-            held: Arc::default(),
-        }
-    }
 }
 
 impl Client {

@@ -22,6 +22,7 @@ mod per_user;
 mod result;
 mod secrets;
 mod session;
+mod settings;
 mod stdio;
 mod switchboard;
 mod tool;

@@ -4,17 +4,17 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use haversack::{BoxFuture, Connection, Error, ErrorKind, Limits, Result};
+use haversack::{BoxFuture, Connection, Error, ErrorKind, Result};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode};
 
 use super::child::Child;
 use super::failure::Reporter;
-use super::link::{Client, Settings, runtime};
+use super::link::{Client, runtime};
 use super::secrets::Secrets;
 use super::session::{Session, Wiring};
+use super::settings::{Settings, setters};
 
 /// What a program needs in order to run. The rest, with the providers' keys, is not its business.
 #[cfg(not(windows))]
@@ -70,26 +70,7 @@ impl StdioConnector {
         Self { current_dir: Some(directory.into()), ..self }
     }
 
-    /// How long the server may take to start, and to give a list, a resource or a prompt.
-    /// Default: a minute. Calls have
-    /// [`Listing::call_timeout`](crate::Listing::call_timeout).
-    pub fn startup_timeout(mut self, timeout: Duration) -> Self {
-        self.settings.startup_timeout = timeout;
-        self
-    }
-
-    /// Refuses a message from the server that is over [`Limits::event_bytes`], or has too many values
-    /// for [`Limits::reply_bytes`]. The limits on arguments and results stay those of the model in use.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        self.settings.limits = limits;
-        self
-    }
-
-    /// Lets the server ask the user in the middle of a call; see [`Elicitation`](crate::Elicitation).
-    pub fn elicitation(mut self) -> Self {
-        self.settings.takes_questions = true;
-        self
-    }
+    setters!();
 
     async fn connect(self) -> Result<Client> {
         let secrets = Secrets::new(self.secrets());

@@ -1,7 +1,6 @@
 //! A tool's question as a form or a page, and the user's reply as its answer.
 
 use haversack::{OpenQuestion, Schema};
-use rmcp::ErrorData;
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction};
 use serde_json::{Value, json};
 
@@ -12,13 +11,13 @@ const MAX_DEPTH: u8 = 6;
 
 /// `None` if its answer is more than a form can hold.
 pub(super) fn write(question: &OpenQuestion) -> Option<ElicitRequestParams> {
-    let shown = &question.shown;
+    let shown = question.shown();
     let arguments: Value = serde_json::from_str(shown.arguments().as_str()).ok()?;
     let message = arguments["message"].as_str().or(arguments.as_str()).unwrap_or(shown.name());
     let params = if let Some(url) = arguments["url"].as_str() {
         json!({"mode": "url", "message": message, "url": url, "elicitationId": shown.id()})
     } else {
-        let schema = Schema::new(question.schema.clone()).ok()?;
+        let schema = Schema::new(question.schema().clone()).ok()?;
         let root = schema.for_model();
         let fields = root["properties"].as_object().into_iter().flatten();
         let fields = fields.map(|(name, field)| Some((name.clone(), flat(field, root, 0)?)));
@@ -69,17 +68,11 @@ fn flat(field: &Value, root: &Value, depth: u8) -> Option<Value> {
 }
 
 /// `None` if the user would not answer.
-pub(super) fn read(
-    question: &OpenQuestion,
-    reply: ElicitResult,
-) -> Result<Option<Value>, ErrorData> {
+pub(super) fn read(question: &OpenQuestion, reply: ElicitResult) -> Option<Value> {
     if reply.action != ElicitationAction::Accept {
-        return Ok(None);
+        return None;
     }
-    let unfit = |why: String| ErrorData::invalid_params(format!("Invalid answer: {why}"), None);
-    let schema = Schema::new(question.schema.clone()).map_err(|why| unfit(why.to_string()))?;
+    let is_wrapped = Schema::new(question.schema().clone()).is_ok_and(|it| it.is_wrapped());
     let fields = reply.content.unwrap_or_else(|| json!({}));
-    let value = if schema.is_wrapped() { fields["value"].clone() } else { fields };
-    schema.validate(&value).map_err(|why| unfit(why.to_string()))?;
-    Ok(Some(value))
+    Some(if is_wrapped { fields["value"].clone() } else { fields })
 }

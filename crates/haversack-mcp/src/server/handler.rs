@@ -1,6 +1,8 @@
 //! Answering a client's requests.
 
-use haversack::{CancelToken, Context, Event, OpenQuestion, ToolCall, ToolOutput, Toolkit};
+use haversack::{
+    CancelToken, Context, Event, Executed, OpenQuestion, ToolCall, ToolOutput, Toolkit,
+};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse,
     GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
@@ -41,11 +43,14 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
         call: &ToolCall,
         answered: Option<(OpenQuestion, Option<Value>)>,
         request: &Request,
-    ) -> Result<(ToolOutput, Option<OpenQuestion>), ErrorData> {
-        let limits = self.server.settings.limits;
+    ) -> Result<Executed, ErrorData> {
+        let mut execution = tools.execution(ctx, call).limits(self.server.settings.limits);
+        if let Some((question, answer)) = answered {
+            execution = execution.answer(question, answer);
+        }
         let token = request.meta.get_progress_token();
         let (queue, mut queued) = mpsc::channel(PROGRESS_QUEUE);
-        let running = tools.execute_within(ctx, call, answered, limits, move |event| {
+        let running = execution.on_event(move |event| {
             if let Some(made) = token.as_ref().and_then(|token| progress(token, event)) {
                 let _ = queue.try_send(made);
             }
@@ -55,7 +60,10 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
                 let _ = request.peer.notify_progress(made).await;
             }
         };
-        self.unless_cancelled(request, async { tokio::join!(running, reporting).0 }).await
+        let both = async { tokio::join!(running.into_future(), reporting).0 };
+        self.unless_cancelled(request, both).await?.map_err(|error| {
+            ErrorData::invalid_params(format!("Invalid answer: {}", error.message()), None)
+        })
     }
 
     pub(super) async fn unless_cancelled<T>(

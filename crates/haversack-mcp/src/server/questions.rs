@@ -1,10 +1,11 @@
 //! A served tool's call, through its questions to the client's user.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use haversack::{
-    Context, Error, ErrorKind, OpenQuestion, Result, ToolCall, ToolError, ToolOutput, Toolkit,
+    Context, Error, ErrorKind, Executed, OpenQuestion, Result, ToolCall, ToolError, ToolOutput,
+    Toolkit,
 };
 use haversack_wire::unique_id;
 use rmcp::ErrorData;
@@ -42,8 +43,19 @@ pub(super) enum Ran {
 /// What the client holds, sealed, while its user thinks.
 #[derive(Serialize, Deserialize)]
 struct Paused {
-    call_id: String,
     question: OpenQuestion,
+    until: SystemTime,
+}
+
+impl Paused {
+    fn at(question: OpenQuestion) -> Self {
+        let until = question.deadline().unwrap_or_else(|| SystemTime::now() + OPEN_FOR);
+        Self { question, until }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.until.duration_since(SystemTime::now()).unwrap_or_default()
+    }
 }
 
 impl<D: ?Sized + Send + Sync + 'static> Server<D> {
@@ -105,28 +117,28 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
         let purpose = || json!([kind, name, arguments, owner(&ctx)]).to_string();
         let mut answered = None;
         if let Some(state) = state {
-            let Paused { call_id, question } = self.reopen(&state, &purpose())?;
-            call = ToolCall::new(call_id, name, call.arguments().clone());
-            let Some(reply) = answers.remove(question.shown.name()) else {
-                return self.hand_over(&call, question, &purpose(), request);
+            let paused = self.reopen(&state, &purpose())?;
+            call = ToolCall::new(paused.question.call_id(), name, call.arguments().clone());
+            let Some(reply) = answers.remove(paused.question.shown().name()) else {
+                return self.hand_over(&call, &paused, &purpose(), request);
             };
             let reply = serde_json::from_value(reply).map_err(|_| {
                 ErrorData::invalid_params("Invalid answer: it has no action.", None)
             })?;
-            let answer = form::read(&question, reply)?;
-            answered = Some((question, answer));
+            let answer = form::read(&paused.question, reply);
+            answered = Some((paused.question, answer));
         }
         loop {
-            let (output, asked) = self.execute(tools, &ctx, &call, answered, request).await?;
-            let Some(mut question) = asked else { return Ok(self.ended(output)) };
-            question.deadline.get_or_insert_with(|| millis(now() + OPEN_FOR));
+            let Executed { output, question, .. } =
+                self.execute(tools, &ctx, &call, answered, request).await?;
+            let Some(paused) = question.map(Paused::at) else { return Ok(self.ended(output)) };
             if request.protocol_version().is_some_and(|version| !version.has_initialize()) {
-                return self.hand_over(&call, question, &purpose(), request);
+                return self.hand_over(&call, &paused, &purpose(), request);
             }
-            match self.unless_cancelled(request, self.ask(&question, request)).await? {
+            match self.unless_cancelled(request, self.ask(&paused, request)).await? {
                 Ok(reply) => {
-                    let answer = form::read(&question, reply)?;
-                    answered = Some((question, answer));
+                    let answer = form::read(&paused.question, reply);
+                    answered = Some((paused.question, answer));
                 }
                 Err(error) => return Ok(self.ended(ToolOutput::failed(&call, error))),
             }
@@ -141,7 +153,7 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
     fn reopen(&self, state: &str, purpose: &str) -> Result<Paused, ErrorData> {
         let opened = self.server.settings.seal.open(state, purpose);
         let paused = opened.and_then(|json| serde_json::from_slice::<Paused>(&json).ok());
-        paused.filter(|paused| !time_left(&paused.question).is_zero()).ok_or_else(|| {
+        paused.filter(|paused| !paused.time_left().is_zero()).ok_or_else(|| {
             let why = "The question is no longer open: its state has expired, is another call's, or \
                        is from an instance with another `Server::secret`.";
             ErrorData::invalid_params(why, None)
@@ -152,30 +164,28 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
     fn hand_over(
         &self,
         call: &ToolCall,
-        question: OpenQuestion,
+        paused: &Paused,
         purpose: &str,
         request: &Request,
     ) -> Result<Ran, ErrorData> {
-        let Some(form) = form::write(&question) else {
-            return Ok(self.ended(ToolOutput::failed(call, no_form(&question))));
+        let question = &paused.question;
+        let Some(form) = form::write(question) else {
+            return Ok(self.ended(ToolOutput::failed(call, no_form(question))));
         };
         if let Some(missing) = missing_for(&form, request) {
             return Err(ErrorData::missing_required_client_capability(missing));
         }
         let asked =
-            (question.shown.name().into(), InputRequest::Elicitation(ElicitRequest::new(form)));
-        let paused = json!(Paused { call_id: call.id().to_owned(), question }).to_string();
+            (question.shown().name().into(), InputRequest::Elicitation(ElicitRequest::new(form)));
+        let paused = json!(paused).to_string();
         let sealed = self.server.settings.seal.close(paused.into(), purpose);
         let sealed = sealed.ok_or_else(|| ErrorData::internal_error("It cannot ask now.", None))?;
         Ok(Ran::Needs(InputRequiredResult::new(Some([asked].into()), Some(sealed))))
     }
 
     /// As a server asks before that, with the client's request kept open.
-    async fn ask(
-        &self,
-        question: &OpenQuestion,
-        request: &Request,
-    ) -> Result<ElicitResult, ToolError> {
+    async fn ask(&self, paused: &Paused, request: &Request) -> Result<ElicitResult, ToolError> {
+        let question = &paused.question;
         let form = form::write(question).ok_or_else(|| no_form(question))?;
         if !self.is_duplex || missing_for(&form, request).is_some() {
             return Err(ToolError::new(
@@ -184,7 +194,7 @@ impl<D: ?Sized + Send + Sync + 'static> Handler<D> {
         }
         let asking =
             request.peer.send_request(ServerRequest::ElicitRequest(ElicitRequest::new(form)));
-        match tokio::time::timeout(time_left(question), asking).await {
+        match tokio::time::timeout(paused.time_left(), asking).await {
             Ok(Ok(ClientResult::ElicitResult(reply))) => Ok(reply),
             _ => Err(ToolError::new("The tool's question to the user was not answered.")),
         }
@@ -216,19 +226,7 @@ fn missing_for(form: &ElicitRequestParams, request: &Request) -> Option<ClientCa
 }
 
 fn no_form(question: &OpenQuestion) -> ToolError {
-    let name = question.shown.name();
+    let name = question.shown().name();
     let message = format!("the answer to `{name}` is nested, which no form of MCP can be");
     Error::new(ErrorKind::Unsupported, message).into()
-}
-
-fn now() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-}
-
-fn millis(time: Duration) -> u64 {
-    time.as_millis().try_into().unwrap_or(u64::MAX)
-}
-
-fn time_left(question: &OpenQuestion) -> Duration {
-    Duration::from_millis(question.deadline.unwrap_or_default()).saturating_sub(now())
 }

@@ -105,6 +105,7 @@ impl Source {
 }
 
 /// Adds the values that the condition needs.
+#[deny(clippy::wildcard_enum_match_arm, reason = "each test of the grammar needs its SQL")]
 fn condition(
     column: &Column,
     test: &Test,
@@ -115,27 +116,28 @@ fn condition(
         values.push(value);
         values.len()
     };
-    Ok(Some(match (test, audience) {
-        (Test::Session(_), Audience::Everyone) => return Ok(None),
-        (Test::Session(key), Audience::Session(trusted)) => {
-            column.equals(add(session_value(column, key, trusted)?))
-        }
-        (Test::Compare("=", literal), _) => column.equals(add(literal_value(column, literal)?)),
-        (Test::Compare("<>", literal), _) => {
+    Ok(Some(match test {
+        Test::Session(key) => match audience {
+            Audience::Everyone => return Ok(None),
+            Audience::Session(trusted) => column.equals(add(session_value(column, key, trusted)?)),
+        },
+        Test::Compare("=", literal) => column.equals(add(literal_value(column, literal)?)),
+        Test::Compare("<>", literal) => {
             // `equals` may be NULL where it does not hold.
             let equals = column.equals(add(literal_value(column, literal)?));
             format!("{} IS NOT NULL AND ({equals}) IS NOT TRUE", column.sql())
         }
-        (Test::Compare(sign, literal), _) => {
+        Test::Compare(sign, literal) => {
             let value = column.parameter(add(literal_value(column, literal)?));
             format!("{} {sign} {value}", column.sql())
         }
-        (Test::In(literals), _) => {
+        Test::In(literals) => {
             let equals = |literal| Ok(column.equals(add(literal_value(column, literal)?)));
             format!("({})", literals.iter().map(equals).collect::<Result<Vec<_>>>()?.join(" OR "))
         }
-        (Test::Null, _) => format!("{} IS NULL", column.sql()),
-        (Test::NotNull, _) => format!("{} IS NOT NULL", column.sql()),
+        Test::Null => format!("{} IS NULL", column.sql()),
+        Test::NotNull => format!("{} IS NOT NULL", column.sql()),
+        _ => return Err(unknown_filter(column)),
     }))
 }
 
@@ -150,7 +152,14 @@ pub(super) fn literal_value(column: &Column, literal: &Literal) -> Result<Value>
         Literal::Text(text) => text.as_str().into(),
         Literal::Number(digits) => with_all_digits(digits),
         Literal::Boolean(value) => (*value).into(),
+        _ => return Err(unknown_filter(column)),
     })
+}
+
+/// To pass over a condition would show rows that it hides.
+fn unknown_filter(column: &Column) -> Error {
+    let message = format!("haversack-sql cannot run the FILTER on `{}`", column.name);
+    Error::new(ErrorKind::Unsupported, message)
 }
 
 /// Compares each column with a parameter, numbered from `first`.

@@ -17,7 +17,7 @@ const OLLAMA_ENDS: [&str; 6] =
     ["/v1", "/v1/chat/completions", "/v1/embeddings", "/api", "/api/chat", "/api/embed"];
 
 /// A variable's value without the space around it. An empty one counts as unset.
-pub fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?;
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }

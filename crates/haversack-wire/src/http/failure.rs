@@ -89,7 +89,9 @@ fn redacted(endpoint: &Endpoint<'_>, error: BoxError) -> BoxError {
     if clean == words { error } else { clean.into() }
 }
 
-/// Whether `error` comes of a certificate that is not trusted, or of having no roots at all.
+/// Whether the `error` of a client from `client_builder` comes of a certificate that is not trusted,
+/// or of having no roots at all. Trying again does not mend that.
+#[cfg_attr(not(feature = "reqwest-0-13"), allow(unreachable_pub))]
 pub fn is_distrust(error: &(dyn StdError + 'static)) -> bool {
     let mut of_tls = causes(error).filter_map(Cause::downcast_ref);
     of_tls.any(|it| matches!(it, &rustls::Error::InvalidCertificate(_) | rustls::Error::General(_)))

@@ -28,9 +28,9 @@ mod upload;
 #[cfg_attr(not(feature = "reqwest-0-13"), allow(unreachable_pub, unused_imports))]
 pub use client::client_builder;
 pub(crate) use clock::Pace;
-pub(crate) use endpoint::Endpoint;
-pub use endpoint::variable;
+pub(crate) use endpoint::{Endpoint, variable};
 pub(crate) use exchange::Exchange;
+#[cfg_attr(not(feature = "reqwest-0-13"), allow(unreachable_pub, unused_imports))]
 pub use failure::is_distrust;
 pub use provider::HttpProvider;
 pub(crate) use read::whole_body;

@@ -4,25 +4,32 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Charge, Quote, TokenCount, Usd};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::future::BoxFuture;
 
 tokio::task_local! {
     static PAYER: Arc<dyn Payer>;
 }
 
-/// Whoever a request is charged to. haversack's runtime implements it; programs do not.
+/// Whoever a request is charged to. The [module](crate::runtime) has an example.
 pub trait Payer: Send + Sync + 'static {
-    /// Takes note of a request that has ended.
+    /// Takes note of an attempt that has ended, also one that broke off or was dropped.
     fn pay(&self, charge: &Charge<'_>);
 
-    /// Whether each request must [`reserve`](Self::reserve) first.
-    fn is_limited(&self) -> bool;
+    /// Whether each attempt must [`reserve`](Self::reserve) first. Its model must then have a price.
+    fn is_limited(&self) -> bool {
+        false
+    }
 
-    /// Sets aside the most that `quote` may cost, after lowering it if need be.
-    fn reserve<'a>(&'a self, quote: &'a mut Quote) -> BoxFuture<'a, Result<Box<dyn Reservation>>>;
+    /// Sets aside the most that `quote` may cost, after [lowering](Quote::lower_to) it if need be.
+    /// An error fails the request, unsent and with no retry. By default it gives one.
+    fn reserve<'a>(&'a self, quote: &'a mut Quote) -> BoxFuture<'a, Result<Box<dyn Reservation>>> {
+        let _ = quote;
+        let message = "a `Payer` that is limited must implement `reserve`";
+        Box::pin(std::future::ready(Err(Error::new(ErrorKind::Config, message))))
+    }
 
-    /// The provider's count of an earlier request of the conversation.
+    /// The provider's count of an earlier request of the conversation, which makes a quote closer.
     fn token_count(&self) -> Option<TokenCount> {
         None
     }
@@ -32,8 +39,10 @@ pub trait Payer: Send + Sync + 'static {
         let _ = counted;
     }
 
-    /// The stored session's id, for spans.
-    fn conversation_id(&self) -> Option<&str>;
+    /// The `gen_ai.conversation.id` of the spans of embeddings.
+    fn conversation_id(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl fmt::Debug for dyn Payer {
@@ -48,7 +57,9 @@ pub trait Reservation: Send {
     fn settle(&mut self, cost: Usd);
 
     /// Waits until other processes can see that.
-    fn stored(&mut self) -> BoxFuture<'_, ()>;
+    fn stored(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::ready(()))
+    }
 }
 
 /// `work`, with the embeddings that it makes charged to `payer`.

@@ -35,7 +35,8 @@ thread_local! {
     static FOUND: RefCell<VecDeque<(Option<String>, Listing)>> = const { RefCell::new(VecDeque::new()) };
 }
 
-/// The window that the table has for the model `name` of `provider`.
+/// How many tokens the model `name` of `provider` takes, by the built-in table of prices. It is for
+/// a model whose [`Provider::context_window`](crate::Provider::context_window) does not say.
 pub fn listed_window(provider: &str, name: &str) -> Option<u64> {
     listing(provider, name, None).window
 }

@@ -93,6 +93,7 @@ pub enum Chunk {
     /// More reasoning.
     Thought(String),
     /// A tool call begins.
+    #[non_exhaustive]
     ToolCallStart {
         /// The call's [`ToolCall::id`].
         id: String,
@@ -100,6 +101,7 @@ pub enum Chunk {
         name: String,
     },
     /// More of a call's arguments.
+    #[non_exhaustive]
     ToolCallDelta {
         /// The call's [`ToolCall::id`].
         id: String,

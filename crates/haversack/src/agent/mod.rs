@@ -185,18 +185,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Answers in `format`.
     pub fn format_with<T>(self, format: Format<T>) -> Agent<D, T> {
-        let Self { profile, max_steps, max_tokens, max_cost, compaction, options, deps, .. } = self;
-        Agent {
-            profile,
-            format,
-            max_steps,
-            max_tokens,
-            max_cost,
-            checks: Vec::new(),
-            compaction,
-            options,
-            deps,
-        }
+        self.retyped(format)
     }
 
     /// See [`Call::check_answer`]. Set the format first.
@@ -246,26 +235,22 @@ impl<F> Agent<(), F> {
     /// This agent, which needs no deps, as one that can be run with, handed to by or be a tool of
     /// what has some.
     pub fn for_any_deps<D: ?Sized>(self) -> Agent<D, F> {
-        let Self {
-            profile,
-            format,
-            max_steps,
-            max_tokens,
-            max_cost,
-            checks,
-            compaction,
-            options,
-            ..
-        } = self;
+        let format = self.format.clone();
+        self.retyped(format)
+    }
+}
+
+impl<D: ?Sized, F> Agent<D, F> {
+    fn retyped<E: ?Sized, T>(self, format: Format<T>) -> Agent<E, T> {
         Agent {
-            profile,
+            profile: self.profile,
             format,
-            max_steps,
-            max_tokens,
-            max_cost,
-            checks,
-            compaction,
-            options,
+            max_steps: self.max_steps,
+            max_tokens: self.max_tokens,
+            max_cost: self.max_cost,
+            checks: self.checks,
+            compaction: self.compaction,
+            options: self.options,
             deps: PhantomData,
         }
     }

@@ -66,7 +66,6 @@ impl<'a, F, C> Call<'a, F, C> {
     /// Asks for the answer in `format`.
     pub fn format_with<T: 'static>(mut self, format: Format<T>) -> Call<'a, T, C> {
         self.plan.format = Some(format.erased());
-        self.plan.checks.clear();
         Call { plan: self.plan, format, carrier: PhantomData }
     }
 

@@ -96,11 +96,12 @@ impl Model {
         if let Some(id) = std::env::var("HAVERSACK_MODEL").ok().filter(|id| !id.trim().is_empty()) {
             return Ok(Self::new(id));
         }
-        Providers::model_from_env().or_else(|keys| EMBEDDED_MODEL.ok_or(keys)).map(Self::new).map_err(|keys| {
+        let id = Providers::model_from_env().or_else(|no_key| EMBEDDED_MODEL.ok_or(no_key));
+        id.map(Self::new).map_err(|no_key| {
             let message = format!(
-                "no model to use: set HAVERSACK_MODEL to an id such as `ollama/llama3.2`, set one of {}, \
+                "no model to use: {}. Set one, set HAVERSACK_MODEL to an id such as `ollama/llama3.2`, \
                  or turn on haversack's feature `local` to run a model in process",
-                keys.join(", ")
+                no_key.message()
             );
             Error::new(ErrorKind::Config, message)
         })

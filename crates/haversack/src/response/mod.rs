@@ -3,6 +3,7 @@
 mod alone;
 mod carrier;
 mod execute;
+mod open_question;
 mod partial;
 mod pretty;
 mod stream;
@@ -14,12 +15,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub use alone::OpenQuestion;
+pub use alone::{Executed, Execution};
 pub use carrier::Carrier;
 use haversack_wire::{
     Citation, Cost, Error, ErrorKind, FinishReason, History, Message, RawReply, Reply, Result,
     Source, Str, ToolCall, Usage,
 };
+pub use open_question::OpenQuestion;
 pub use partial::Partial;
 pub use stream::{ContextStreamResponse, StreamResponse};
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use crate::digest;
+
 /// A text that is remembered about one user.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -31,13 +33,10 @@ impl Memory {
     }
 }
 
-/// FNV-1a of 128 bits. Ids are stored, so this cannot change; and they are compared only among
-/// one user's memories, so it need not resist a chosen collision.
+/// Ids are stored, so this cannot change; and they are compared only among one user's memories, so it
+/// need not resist a chosen collision.
 fn id_of(text: &str) -> String {
-    const OFFSET: u128 = 0x6c62272e07bb014262b821756295c58d;
-    const PRIME: u128 = 0x0000000001000000000000000000013b;
-    let mix = |hash: u128, byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME);
-    format!("{:032x}", text.bytes().fold(OFFSET, mix))
+    format!("{:032x}", digest::stable(text.as_bytes()))
 }
 
 /// A vector, and the embedder that made it.

@@ -1,6 +1,22 @@
 //! Keyword ranking (BM25), with which a [`Store`](super::Store) ranks memories as the others do.
 //!
 //! A memory scores the sum, over the [`query_terms`], of each term's [`rarity`] times its weight.
+//! One that has every term ranks before all that do not. A store with an index keeps each memory's
+//! [`weighted_terms`] in it.
+//!
+//! ```
+//! use haversack::store::ranking::{query_terms, rarity, weighted_terms};
+//!
+//! let index = ["Likes sailing.", "Has a cat."].map(weighted_terms);
+//! let mut scores = [0.0; 2];
+//! for term in query_terms("What does the user like?") {
+//!     let holding = index.iter().filter(|weights| weights.contains_key(&term)).count();
+//!     for (score, weights) in scores.iter_mut().zip(&index) {
+//!         *score += rarity(holding as u64, 2) * weights.get(&term).unwrap_or(&0.0);
+//!     }
+//! }
+//! assert!(scores[0] > scores[1]);
+//! ```
 
 use std::collections::BTreeMap;
 

@@ -3,7 +3,9 @@
 #![deny(warnings)]
 
 mod calls;
+mod checks;
 mod events;
+mod executions;
 mod hooks;
 mod listed_agents;
 mod tenant;

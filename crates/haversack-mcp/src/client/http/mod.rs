@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use haversack::{BoxFuture, CancelToken, Connection, Error, ErrorKind, Limits, Result};
+use haversack::{BoxFuture, CancelToken, Connection, Error, ErrorKind, Result};
 use haversack_wire::client_builder;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -23,9 +23,10 @@ use tokio::runtime::Handle;
 pub(super) use self::answer::read;
 use self::discreet::Discreet;
 use super::failure::Reporter;
-use super::link::{Client, Settings, runtime};
+use super::link::{Client, runtime};
 use super::secrets::Secrets;
 use super::session::{Session, Wiring};
+use super::settings::{Settings, setters};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Node and uvicorn close a socket after five seconds, and a call that crosses that cannot be sent again.
@@ -81,26 +82,7 @@ impl HttpConnector {
         Self { http_client: Some(client), ..self }
     }
 
-    /// How long the server may take to answer at first, and to give a list, a resource or a prompt.
-    /// Default: a minute. Calls have
-    /// [`Listing::call_timeout`](crate::Listing::call_timeout).
-    pub fn startup_timeout(mut self, timeout: Duration) -> Self {
-        self.settings.startup_timeout = timeout;
-        self
-    }
-
-    /// Refuses a message from the server that is over [`Limits::event_bytes`], or has too many values
-    /// for [`Limits::reply_bytes`]. The limits on arguments and results stay those of the model in use.
-    pub fn limits(mut self, limits: Limits) -> Self {
-        self.settings.limits = limits;
-        self
-    }
-
-    /// Lets the server ask the user in the middle of a call; see [`Elicitation`](crate::Elicitation).
-    pub fn elicitation(mut self) -> Self {
-        self.settings.takes_questions = true;
-        self
-    }
+    setters!();
 
     pub(super) fn url(&self) -> Result<Url> {
         let url = Url::parse(self.url.trim()).ok();

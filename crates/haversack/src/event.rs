@@ -14,6 +14,14 @@ use crate::outcome::{DENIED, Outcome};
 /// server-sent events.
 /// It reads back too. No event holds a signature, encrypted reasoning or anything of the context.
 /// [`StreamResponse`](crate::StreamResponse) shows how to read them.
+///
+/// ```
+/// use haversack::{Event, serde_json};
+///
+/// let event: Event = serde_json::from_str(r#"{"type":"text","text":"Hel"}"#)?;
+/// assert!(matches!(event, Event::Text { text, .. } if text == "Hel"));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]

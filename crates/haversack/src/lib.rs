@@ -50,7 +50,9 @@
 //! | steer a conversation | [`Run`], [`hook`], [`Outcome`] |
 //! | let the library run the loop | [`macro@agent`], [`Agent`], [`Handoff`], [`Pipeline`] |
 //! | run past the model's window | [`Compaction`] |
-//! | keep data and history | [`State`], [`Memories`], [`Artifacts`], [`ready`], [`Context::with_session`], [`Decision`], [`store`] |
+//! | keep data and history | [`State`], [`Memories`], [`Artifacts`], [`ready`], [`Context::with_session`], [`store`] |
+//! | wait for approval, or for a result from outside | [`Decision`], [`Later`], [`Question`] |
+//! | let a run outlive its request | [`Call::spawn`], [`Sessions::follow`], [`Sessions::stop`] |
 //! | know and cap what it costs | [`Cost`], [`Call::max_cost`], [`Budget`], [`Price`] |
 //! | test without a network | [`testing`] |
 //!

@@ -103,9 +103,10 @@ impl<'a, F, C> Call<'a, F, C> {
     /// A loop of your own has that limit only if the call has handoffs.
     ///
     /// The count of this and the other limits goes on through approvals and crashes, and is shared by
-    /// nested runs that work side by side. It starts anew with each user message, and when you go on after
-    /// a limit with `run_tools` or [`Input::none`]. Each branch of a response has what was left when it
-    /// branched.
+    /// nested runs that work side by side. It starts anew with each user message, and when you go on
+    /// after a limit with `run_tools` or [`Input::none`]. Each branch of a response has what was left
+    /// when it branched. While calls are open, a `resume` that sets a limit replaces it and keeps the
+    /// count.
     pub fn max_steps(self, steps: u32) -> Self {
         self.planned(|plan| plan.max_steps = Some(steps))
     }

@@ -27,6 +27,18 @@ const SIDE_BY_SIDE: usize = 8;
 /// It takes any number of texts, and sends them in batches that the vendor accepts. A batch that is
 /// refused as too long is halved; a single text that is, gives [`ErrorKind::ContextLength`].
 ///
+/// A batch has at most 300 KB of text; on Mistral 32 KiB, and on Vertex 40 KB.
+///
+/// | texts in a batch | on |
+/// |---|---|
+/// | 2,048 | OpenAI, Azure |
+/// | 256 | Mistral, vLLM |
+/// | 128 | Together, Fireworks |
+/// | 100 | Google |
+/// | 96 | OpenRouter |
+/// | 64 | Ollama, llama.cpp, a server of your own |
+/// | as the model allows | Bedrock, Vertex |
+///
 /// ```no_run
 /// # use haversack_wire::{Embedder, EmbeddingModel};
 /// # async fn example() -> haversack_wire::Result<()> {

@@ -18,6 +18,16 @@ use crate::error::{Error, ErrorKind};
 /// It serializes as `{"version": 1, "messages": […]}`, which every later release reads. If the last
 /// reply's calls are open, `"results"` has those that they have so far. If it has been compacted,
 /// `"view"` has what the model is sent in place of the first messages.
+///
+/// ```
+/// # use haversack_wire::{History, Message};
+/// let mut history = History::from(vec![Message::system("Be brief.")]);
+/// history.push(Message::user("When is high water?"));
+///
+/// let saved = history.to_json();
+/// assert_eq!(History::from_json(saved)?.len(), 2);
+/// # Ok::<(), haversack_wire::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct History(Arc<Shared>, Option<Arc<dyn OpenResults>>);
 

@@ -1,6 +1,6 @@
 //! Files as people have them: with the wrong extension, or saved by a Windows editor.
 
-use haversack::{Content, History, Media, Message, Result};
+use haversack::{Content, ErrorKind, History, Media, Message, Result};
 use haversack_testkit::replies::Wire;
 use haversack_testkit::server::Server;
 
@@ -47,6 +47,37 @@ fn text_in_another_encoding_is_refused_with_advice() {
             assert!(error.message().contains("save it as UTF-8"), "{error}");
         }
     }
+}
+
+#[test]
+fn a_file_that_is_of_no_use_is_refused_with_the_cause() {
+    let refused: [(&str, &[u8], &str); 11] = [
+        ("a.txt", b"", "it is empty"),
+        ("a.pdf", b"", "it is empty"),
+        ("a", b" \r\n\t", "it is empty"),
+        ("a.csv", b"\xEF\xBB\xBF\r\n", "it is empty"),
+        ("a.txt", b"\xFF\xFE\n\0", "it is empty"),
+        ("a.pdf", b"<html>Please sign in</html>", "it holds text, and is no application/pdf"),
+        ("a.docx", b"PK\x03\x04\x14\0", "save it as PDF"),
+        ("a.csv", b"PK\x03\x04\x14\0", "office document"),
+        ("a.xls", b"\xD0\xCF\x11\xE0", "office document"),
+        ("a.tif", b"II*\0\x08\0", "TIFF"),
+        ("a.eml", b"Subject: caf\xE9", "text saved as UTF-8"),
+    ];
+    for (name, bytes, cause) in refused {
+        let error = file(name, bytes).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.message().contains(name) && error.message().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_pdf_may_have_bytes_before_its_mark_and_a_text_may_speak_of_one() {
+    let pdf = b"\xEF\xBB\xBF\r\n%PDF-1.4\n%\xE2\xE3";
+    let read = file("scan.PDF", pdf).unwrap();
+    assert_eq!((read.mime_type(), read.to_bytes()), ("application/pdf", Some(pdf.to_vec())));
+    assert_eq!(file("a.txt", b"It begins with %PDF-1.4.").unwrap().mime_type(), "text/plain");
+    assert_eq!(file("a.heic", b"\0\0\0\x18ftypheix").unwrap().mime_type(), "image/heic");
 }
 
 #[test]

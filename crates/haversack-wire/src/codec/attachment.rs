@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::call::Call;
 use super::family::Images;
-use crate::message::{Media, MediaSource, Part, PartKind, sniff};
+use crate::message::{Media, MediaSource, Part, PartKind, has_pdf_mark, sniff};
 
 /// The base64 that is read for an image's sides. A photo's metadata may stand before them.
 const HEADER_BYTES: usize = 256 * 1024;
@@ -89,10 +89,11 @@ fn fitted(
 fn under_true_type(media: &Media, start: &[u8]) -> Result<Media, &'static str> {
     const SNIFFED: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
     let claimed = media.mime_type();
-    let has_pdf_mark = || memchr::memmem::find(&start[..start.len().min(1024)], b"%PDF-").is_some();
     match sniff(start).filter(|found| found.starts_with("image/") || found.ends_with("/pdf")) {
         Some(found) if found != claimed => Ok(media.clone().with_mime_type(found)),
-        None if SNIFFED.contains(&claimed) || (claimed == "application/pdf" && !has_pdf_mark()) => {
+        None if SNIFFED.contains(&claimed)
+            || (claimed == "application/pdf" && !has_pdf_mark(start)) =>
+        {
             Err("its bytes are not of that type")
         }
         _ => Ok(media.clone()),

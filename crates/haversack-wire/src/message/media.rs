@@ -85,7 +85,8 @@ impl Media {
     /// # Errors
     /// If they are of no format that a provider takes.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
-        let mime_type = sniff(bytes.as_ref()).ok_or_else(|| unknown_format("these bytes"))?;
+        let bytes = bytes.as_ref();
+        let mime_type = sniff(bytes).ok_or_else(|| unknown_format("these bytes", bytes, ""))?;
         Ok(Self::new(mime_type, bytes))
     }
 
@@ -93,29 +94,34 @@ impl Media {
     /// UTF-8, or UTF-16 with a byte order mark.
     ///
     /// # Errors
-    /// If it cannot be read, or is of no format that a provider takes.
+    /// [`ErrorKind::InvalidInput`] if it cannot be read, is of no format that a provider takes, or is
+    /// empty or blank. A model that is asked about a blank file makes its answer up.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let shown = format!("`{}`", path.display());
-        let bytes = std::fs::read(path).map_err(|error| {
-            Error::new(ErrorKind::InvalidInput, format!("cannot read {shown}: {error}"))
-        })?;
+        let bytes = std::fs::read(path).map_err(|error| unreadable(&shown, error))?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let claimed = by_extension(&name);
+        let text = decode(&bytes);
+        if text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
+            return Err(unreadable(&shown, "it is empty"));
+        }
         // UTF-16's byte order mark is also the start of an MP3 frame.
-        let is_marked_text = matches!(*bytes, [0xFF, 0xFE, ..]) && decode(&bytes).is_ok();
-        if let Some(mime_type) = sniff(&bytes).filter(|_| !is_marked_text) {
+        let is_marked_text = matches!(*bytes, [0xFF, 0xFE, ..]) && text.is_ok();
+        let pdf = || claimed.filter(|it| *it == "application/pdf" && has_pdf_mark(&bytes));
+        if let Some(mime_type) = sniff(&bytes).filter(|_| !is_marked_text).or_else(pdf) {
             return Ok(Self::new(mime_type, &bytes).with_name(name));
         }
         let mime_type = claimed.unwrap_or("text/plain");
-        match decode(&bytes) {
+        match text {
             Ok(text) if mime_type.starts_with("text/") => {
                 Ok(Self::new(mime_type, text.as_bytes()).with_name(name))
             }
+            Ok(_) => Err(unreadable(&shown, format!("it holds text, and is no {mime_type}"))),
             Err(why) if claimed.is_some_and(|claimed| claimed.starts_with("text/")) => {
-                Err(Error::new(ErrorKind::InvalidInput, format!("cannot read {shown}: {why}")))
+                Err(unreadable(&shown, to_convert(&bytes).unwrap_or(why)))
             }
-            _ => Err(unknown_format(&shown)),
+            Err(_) => Err(unknown_format(&shown, &bytes, ", or text saved as UTF-8")),
         }
     }
 
@@ -208,12 +214,39 @@ impl fmt::Debug for Media {
     }
 }
 
-fn unknown_format(what: &str) -> Error {
+fn unreadable(what: &str, why: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, format!("cannot read {what}: {why}"))
+}
+
+/// `also` is what the caller takes beside the formats that [`sniff`] knows.
+fn unknown_format(what: &str, bytes: &[u8], also: &str) -> Error {
+    if let Some(advice) = to_convert(bytes) {
+        return unreadable(what, advice);
+    }
     let message = format!(
         "cannot tell the format of {what}: expected PNG, JPEG, GIF, WebP, HEIC, PDF, WAV, MP3, \
-         Ogg, FLAC or MP4; use `Media::new` to state another"
+         Ogg, FLAC or MP4{also}; use `Media::new` to state another"
     );
     Error::new(ErrorKind::InvalidInput, message)
+}
+
+/// What to do with a format in which documents often come, and which few providers take.
+fn to_convert(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => Some(
+            "it is an office document or an archive; save it as PDF or text, or state its type \
+             with `Media::new` if the provider takes it",
+        ),
+        [b'I', b'I', 42, 0, ..] | [b'M', b'M', 0, 42, ..] => {
+            Some("it is a TIFF image; save it as PNG, JPEG or PDF")
+        }
+        _ => None,
+    }
+}
+
+/// Readers of PDF allow other bytes before the mark, as web servers and mailers leave there.
+pub(crate) fn has_pdf_mark(bytes: &[u8]) -> bool {
+    memchr::memmem::find(&bytes[..bytes.len().min(1024)], b"%PDF-").is_some()
 }
 
 pub(crate) fn sniff(bytes: &[u8]) -> Option<&'static str> {
@@ -229,7 +262,7 @@ pub(crate) fn sniff(bytes: &[u8]) -> Option<&'static str> {
         _ if at(0, b"%PDF-") => "application/pdf",
         _ if at(0, b"OggS") => "audio/ogg",
         _ if at(0, b"fLaC") => "audio/flac",
-        _ if at(4, b"ftypheic") || at(4, b"ftypmif1") => "image/heic",
+        _ if at(4, b"ftypheic") || at(4, b"ftypheix") || at(4, b"ftypmif1") => "image/heic",
         _ if at(4, b"ftypavif") => "image/avif",
         _ if at(4, b"ftypM4A") => "audio/mp4",
         _ if at(4, b"ftyp") => "video/mp4",

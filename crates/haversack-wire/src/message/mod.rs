@@ -12,8 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use history::{History, OpenResults};
-pub(crate) use media::sniff;
 pub use media::{Media, MediaSource};
+pub(crate) use media::{has_pdf_mark, sniff};
 pub use part::{Content, Echo, Origin, Part, PartKind, Source, ToolResult};
 pub use tool_call::ToolCall;
 pub use trim::Trim;

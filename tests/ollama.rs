@@ -52,16 +52,18 @@ async fn the_tool_loop_runs_plain_streamed_and_long() {
 
 #[tokio::test]
 #[ignore = "needs Ollama; see .ci/ollama"]
-async fn a_prompt_that_is_too_long_is_an_error_where_the_other_api_answers_half() {
+async fn a_prompt_that_is_too_long_is_an_error_on_each_api() {
     let turns = [Message::user(filler(300)), Message::assistant("Yes."), Message::user("And?")];
     for messages in [&turns[..1], &turns[..]] {
         let call = || model("small").call(messages.to_vec());
         for error in [call().await.unwrap_err(), call().stream().await.unwrap_err()] {
             assert_eq!(error.kind(), ErrorKind::ContextLength, "{error:?}");
         }
+        for name in ["small:completions", "small:responses", "small:messages"] {
+            let error = model(name).max_tokens(16).call(messages.to_vec()).await.unwrap_err();
+            assert!(error.message().contains("has cut the prompt"), "{name}: {error:?}");
+        }
     }
-    let half = model("small:completions").max_tokens(1).call(turns.to_vec()).await.unwrap();
-    assert!(half.usage().input_tokens < 512);
 
     let wider = model("small").max_tokens(1).extra_body("options", json!({"num_ctx": 1024}));
     assert!(wider.call(turns.to_vec()).await.unwrap().usage().input_tokens > 900);

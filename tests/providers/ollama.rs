@@ -197,3 +197,31 @@ async fn embeddings_are_never_of_half_a_text() {
     );
     assert_eq!(model.embed(&["tea"]).await.unwrap_err().kind(), ErrorKind::Protocol);
 }
+
+#[tokio::test]
+async fn a_prompt_that_the_compatible_api_has_cut_is_an_error() {
+    let prose = "tea and jam ".repeat(1000);
+    let file = Content::from(Media::new("text/plain", &prose));
+    let prose = Content::from(prose);
+    for (id, content, read, is_cut) in [
+        ("ollama/m:completions", &prose, 2048, true),
+        ("ollama/m:completions", &file, 2048, true),
+        ("ollama/m:completions", &"潮".repeat(20_000).into(), 2048, true),
+        ("ollama/m:completions", &prose, 3000, false),
+        ("ollama/m:completions", &prose, 0, false),
+        ("ollama/m:completions", &"|    ----    ".repeat(3000).into(), 2048, false),
+        ("ollama/m:completions", &"A mock counts as it likes.".into(), 1, false),
+        ("groq/m", &prose, 2048, false),
+    ] {
+        let choices = json!([{"delta": {"content": "Hi"}, "message": {"content": "Hi"}, "finish_reason": "stop"}]);
+        let body =
+            json!({"choices": choices, "usage": {"prompt_tokens": read, "completion_tokens": 1}});
+        for wire in BOTH {
+            let answer = if wire.stream { Answer::events([&body]) } else { Answer::json(&body) };
+            let server = Server::new([answer]);
+            let error = wire.send(model_at(id, &server).call(content.clone())).await.err();
+            let kind = error.map(|error| error.kind());
+            assert_eq!(kind, is_cut.then_some(ErrorKind::ContextLength), "{id}, {read}");
+        }
+    }
+}

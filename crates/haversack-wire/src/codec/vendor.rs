@@ -24,6 +24,10 @@ use super::quirks::{Quirks, Reasoning};
 ///
 /// A prompt or a text to embed that does not fit the window is a `ContextLength` error, and a reply that
 /// fills it ends with `MaxTokens`. A forced `tool_choice` is `Unsupported`.
+///
+/// Its other APIs, such as `:completions`, cut a long prompt and answer the rest. That is a
+/// `ContextLength` error too, after the reply, if it has read fewer tokens than the prompt has words.
+/// A smaller cut cannot be seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protocol {

@@ -192,7 +192,7 @@ impl HttpProvider {
         if let Some(raw) = exchange.take_raw() {
             reply.set_raw(raw);
         }
-        Ok(())
+        providers::check_prompt_was_read(&call, reply.usage_mut().input_tokens)
     }
 
     async fn count(&self, request: &Request) -> Result<u64> {

@@ -14,6 +14,7 @@ mod quirks;
 pub(crate) mod vendors;
 
 pub(crate) use anthropic::is_container;
+pub(crate) use ollama::check_prompt_was_read;
 
 use crate::codec::{Call, Codec, Protocol};
 

@@ -4,6 +4,9 @@
 mod decode;
 mod encode;
 mod messages;
+mod truncation;
+
+pub(crate) use truncation::check_prompt_was_read;
 
 use crate::codec::{Call, Codec, Decoder, JsonWriter, Route, WholeCharacters};
 use crate::error::Result;

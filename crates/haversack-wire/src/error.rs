@@ -67,7 +67,8 @@ pub enum ErrorKind {
     Store,
     /// What was asked for does not exist.
     NotFound,
-    /// A budget has too little left for the request. A run ends with an outcome instead.
+    /// A budget has too little left for the request. A run ends with an outcome instead, and its
+    /// `parse()` gives this; a nested run fails with it.
     CostLimit,
 }
 

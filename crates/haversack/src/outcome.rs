@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use haversack_wire::{ToolCall, ToolResult, Usd};
+use haversack_wire::{ErrorKind, ToolCall, ToolResult, Usd};
 use serde::{Deserialize, Serialize};
 
 /// How the result of a call that was denied begins, also in a history that keeps no status.
@@ -108,6 +108,14 @@ impl Outcome {
     pub(crate) fn is_limit(&self) -> bool {
         matches!(self, Self::StepLimit | Self::TokenLimit | Self::CostLimit { .. })
     }
+
+    /// The kind of error for one who wanted an answer, and got this.
+    pub(crate) fn error_kind(&self) -> ErrorKind {
+        match self {
+            Self::CostLimit { .. } => ErrorKind::CostLimit,
+            _ => ErrorKind::NoAnswer,
+        }
+    }
 }
 
 fn names(calls: &[ToolCall]) -> String {
@@ -130,7 +138,9 @@ impl fmt::Display for Outcome {
             Self::StepLimit => f.write_str("step limit reached"),
             Self::TokenLimit => f.write_str("token limit reached"),
             // A model may be shown this, and is not to learn a budget's name.
-            Self::CostLimit { .. } => f.write_str("cost limit reached"),
+            Self::CostLimit { needed, .. } => {
+                write!(f, "cost limit reached (a request had to reserve {needed})")
+            }
         }
     }
 }

@@ -63,7 +63,9 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
         }
         let run = run.await.map_err(|error| match error.kind() {
             ErrorKind::Tool | ErrorKind::Hook => ToolError::fatal(error),
-            ErrorKind::NoAnswer => ToolError::new(format!("The agent gave no answer: {error}")),
+            ErrorKind::NoAnswer | ErrorKind::CostLimit => {
+                ToolError::new(format!("The agent gave no answer: {error}"))
+            }
             _ => error.into(),
         })?;
         if let Some(Outcome::Escalated { reason }) = run.outcome() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Cost, Error, ErrorKind, Message, Result};
+use haversack_wire::{Cost, Error, Message, Result};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
@@ -115,7 +115,7 @@ impl Driver {
         let error = match outcome {
             Ok(Some(outcome)) if outcome.is_limit() && self.ctx.scope.is_some() => {
                 let message = format!("the nested run ended without an answer: {outcome}");
-                Error::new(ErrorKind::NoAnswer, message)
+                Error::new(outcome.error_kind(), message)
             }
             Ok(Some(outcome))
                 if outcome.is_waiting()

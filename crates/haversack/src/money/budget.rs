@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use haversack_wire::runtime::paid_by;
-use haversack_wire::{Charge, Result, Usd};
+use haversack_wire::{Charge, Result, Usd, unique_id};
 
 use super::ledger::{Balance, LEDGERS, Ledger};
 use super::till::Till;
@@ -47,6 +47,9 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 /// write: 128,000 tokens for Gemini, Claude and most of GPT, and otherwise its window. A model of which
 /// neither is known is sent a `max_tokens` of 32,000.
 ///
+/// An image is taken at 8,000 tokens, and a PDF at four for each byte, up to the model's window. So
+/// a large scan needs room for a whole window of input, however little it then costs.
+///
 /// These are counted when they are known, but cannot be reserved, so they can take a budget past its
 /// limit: tools that the provider runs, such as web search, and what they read; a router's choice of
 /// a dearer model; and fields of `extra_body` that make a reply longer.
@@ -65,6 +68,17 @@ impl Budget {
     /// The budget `name`, of up to 512 bytes, which need not exist yet.
     pub fn new(sessions: &Sessions, name: impl AsRef<str>, limit: Usd) -> Self {
         Self { sessions: sessions.clone(), name: name.as_ref().into(), limit }
+    }
+
+    /// A budget that only its clones share and that is stored nowhere, as for one batch of calls.
+    ///
+    /// ```
+    /// use haversack::{Budget, Context, Usd};
+    ///
+    /// let batch = Context::new(()).with_budget(&Budget::in_memory(Usd::dollars(5)));
+    /// ```
+    pub fn in_memory(limit: Usd) -> Self {
+        Self::new(&Sessions::in_memory(), unique_id("budget_"), limit)
     }
 
     /// Its name.

@@ -235,6 +235,7 @@ impl<F, C> Response<F, C> {
     ///
     /// # Errors
     /// [`ErrorKind::Refusal`] or [`ErrorKind::MaxTokens`] if the model declined or was cut off;
+    /// [`ErrorKind::CostLimit`] if a budget ended the run;
     /// [`ErrorKind::NoAnswer`] if there are tools to run, the run ended without an answer, or the
     /// provider broke the reply off;
     /// [`ErrorKind::InvalidOutput`] if the answer does not fit.
@@ -266,7 +267,7 @@ impl<F, C> Response<F, C> {
                 }
             },
             (Some(outcome), _) => {
-                (ErrorKind::NoAnswer, format!("the run ended without an answer: {outcome}"))
+                (outcome.error_kind(), format!("the run ended without an answer: {outcome}"))
             }
         };
         Err(Error::new(kind, message).with_history(self.messages().clone()))

@@ -1,5 +1,6 @@
 //! What requests, runs and sessions cost, and the limits on that.
 
+mod batches;
 mod budgets;
 mod charges;
 mod escapes;

@@ -160,10 +160,10 @@ impl<F, C> Response<F, C> {
         self.step.messages()
     }
 
-    /// All that has happened as events, so that a page can draw it with the code that draws a
-    /// stream: messages, replies and how they ended, calls and the results so far, nested runs,
-    /// handoffs, how each turn ended, and what waits now. Text comes in one piece. System messages,
-    /// nudges, media and what providers need echoed are left out.
+    /// All that has happened as events, so that a page can draw it with the code that draws a stream:
+    /// messages, replies and how they ended, calls and the results so far, nested runs, handoffs, how
+    /// each turn ended, and what waits now. Text comes in one piece. System messages, nudges, all media
+    /// but the user's, and what providers need echoed are left out.
     ///
     /// Without a stored session it begins anew at a trim, with the messages that are left. In a long
     /// session it begins with those of the last checkpoint, and

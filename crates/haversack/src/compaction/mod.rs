@@ -50,7 +50,8 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 ///    made in pieces if they do not fit. Its tokens count in the run's usage, and not in its steps.
 ///    One that is made from tool results is given to the model as a tool result. What the model
 ///    declines to summarize is left out, and the summary says so. If the [model](Self::model) that
-///    is named for it fails, the run's own takes over.
+///    is named for it fails, the run's own takes over. If that fails too, or a budget runs out, the
+///    pieces so far are kept as the summary of their messages.
 /// 3. If the provider still refuses, the newest results that hold images or documents are left out.
 ///
 /// The system prompt, the user's messages since the last answer and the newest steps stay. Of those
@@ -63,11 +64,12 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 ///
 /// # With hooks and trims
 /// A trim counts a note as its result and a summary as its messages, and drops a summary that it cuts
-/// into. Without a session, `ctx.run().messages()`, `set_messages` and a handoff's filter have the
-/// record, and what they leave as it was stays compacted. In a stored session they have the summary,
-/// which [`Message::is_summary`](crate::Message::is_summary) marks, and only a filter has the results
-/// in place of their notes. To drop a note or the summary drops what it stands for, and after any
-/// change or filter the results behind the summary can no longer be fetched.
+/// into. Without a session, `ctx.run().messages()` and a handoff's filter have the record, and what a
+/// filter or `set_messages` leaves as it was stays compacted. In a stored session that is so after
+/// [`load_messages`](crate::Run::load_messages). Otherwise they have the summary, which
+/// [`Message::is_summary`](crate::Message::is_summary) marks and `Trim::ToolTraffic` keeps, and only a
+/// filter has the results in place of their notes. To drop a note or the summary drops what it stands
+/// for, and after any change or filter the results behind the summary can no longer be fetched.
 ///
 /// The size, the summary and the notes are taken from the request as
 /// `before_model` hooks left it, so what those withhold stays withheld; they then run again for the
@@ -97,7 +99,8 @@ impl Compaction {
     }
 
     /// Of a tool result with more tokens than this, at three bytes each, the model gets only the
-    /// start, and fetches the rest. Default: 20,000. A quarter of the window is always too much.
+    /// start and the end, and fetches the rest. Default: 20,000. A quarter of the window is always too
+    /// much.
     pub fn offload_over(self, tokens: u64) -> Self {
         Self { offload_over: tokens, ..self }
     }

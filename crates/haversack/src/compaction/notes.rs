@@ -38,8 +38,8 @@ pub(super) fn left_out(call: &ToolCall, result: &ToolResult) -> ToolResult {
     like(call, result, "[The result is left out, since it is too large for the model.]".into())
 }
 
-/// The first `bytes` of a result's text, and its media.
-pub(super) fn start(
+/// About `bytes` of a result's text, and its media.
+pub(super) fn excerpt(
     call: &ToolCall,
     result: &ToolResult,
     handle: &str,
@@ -47,14 +47,22 @@ pub(super) fn start(
 ) -> ToolResult {
     let text = result.text();
     let text = text.to_text();
-    let start = clipped(&text, bytes);
+    let (start, end) = ends(&text, bytes);
     let told = format!(
-        "{start}\n[These are the first {} of {} bytes. The whole is stored as {handle}. Search it or \
-         read on with `{READER}`.]",
+        "{start}\n[Bytes {} to {} of {} are left out. The whole is stored as {handle}. Search it or \
+         read on with `{READER}`.]\n{end}",
         start.len(),
+        text.len() - end.len(),
         text.len(),
     );
     like(call, result, media_of(result).fold(Content::from(told), Content::with))
+}
+
+/// The start and the end of `text`, in `bytes` together. A log has its verdict at the end.
+pub(super) fn ends(text: &str, bytes: usize) -> (&str, &str) {
+    let start = clipped(text, bytes - bytes / 3);
+    let rest = &text[start.len()..];
+    (start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(bytes / 3))..])
 }
 
 fn like(call: &ToolCall, result: &ToolResult, content: Content) -> ToolResult {

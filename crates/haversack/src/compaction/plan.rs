@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use haversack_wire::{History, Message, Part, Role, ToolCall, ToolResult};
 
-use super::notes::{handle_of, is_plain, left_out, media_of, note, start};
+use super::notes::{excerpt, handle_of, is_plain, left_out, media_of, note};
 use crate::machine::{Replaced, RunState, StandIns, leading_system, summary_end};
 
 pub(super) const BYTES_A_TOKEN: u64 = 3;
 /// A result of fewer tokens is hardly larger than its note.
 const LEAST_NOTED: u64 = 80;
 const LEAST_OFFLOADED: u64 = 400;
-const MOST_OF_A_START: u64 = 1_000;
+const MOST_OF_AN_EXCERPT: u64 = 1_000;
 /// In the provider's tokens. Less is not worth a request.
 const LEAST_SUMMARIZED: f64 = 200.0;
 const SUMMARY_TOKENS: Range<u64> = 150..4_000;
@@ -21,7 +21,8 @@ const SUMMARY_TOKENS: Range<u64> = 150..4_000;
 pub(crate) enum Pressure {
     /// Only the newest results may be too large.
     None,
-    Ahead,
+    /// The request has so many tokens more than it should.
+    Ahead(u64),
     /// The provider has refused the request.
     Refused,
 }
@@ -78,6 +79,16 @@ pub(super) fn bytes(tokens: u64) -> usize {
     tokens.saturating_mul(BYTES_A_TOKEN).try_into().unwrap_or(usize::MAX)
 }
 
+/// Whether a summary may end with the message `before`, and leave `message`.
+pub(super) fn can_part(before: Option<&Message>, message: &Message) -> bool {
+    match message.role() {
+        Role::Tool => false,
+        // A reply that its provider paused is in pieces, which belong together.
+        Role::Assistant => before.is_none_or(|it| it.role() != Role::Assistant),
+        _ => true,
+    }
+}
+
 fn result_tokens(result: &ToolResult) -> u64 {
     tokens_of([&Message::tool_results([result.clone()])])
 }
@@ -105,7 +116,13 @@ impl Plan {
         };
         let threshold = threshold(room.offload_over, room.window);
         planner.offload(threshold);
-        let older = room.window.filter(|_| room.pressure != Pressure::None);
+        // The rest stays cached, and in the model's sight, if the newest results were all the trouble.
+        let is_pressed = match room.pressure {
+            Pressure::None => false,
+            Pressure::Ahead(excess) => planner.freed < excess,
+            Pressure::Refused => true,
+        };
+        let older = room.window.filter(|_| is_pressed);
         let older = older.and_then(|window| planner.shrink_older(window));
         if room.pressure == Pressure::Refused && older.is_none() && planner.results.is_empty() {
             planner.leave_out_media();
@@ -116,6 +133,15 @@ impl Plan {
             page_bytes: page_bytes(threshold),
             older,
         })
+    }
+
+    /// Leaves all that is not before `cut` as it is.
+    pub(crate) fn end_at(&mut self, cut: usize) {
+        self.results.retain(|replaced| replaced.at < cut);
+        if let Some(older) = &mut self.older {
+            older.cut = cut;
+            older.pinned.retain(|&at| at < cut);
+        }
     }
 }
 
@@ -175,19 +201,19 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Leaves only the start of the newest results that are too large, alone or together.
+    /// Leaves only the ends of the newest results that are too large, alone or together.
     fn offload(&mut self, mut threshold: u64) {
         let results = self.newest_results();
         let together: u64 = results.iter().map(|(_, _, result)| text_tokens(result)).sum();
         if let Some(half) = self.room.window.map(|it| it / 2).filter(|&half| together > half) {
             threshold = threshold.min(half / results.len() as u64).max(LEAST_NOTED * 2);
         }
-        let shown = bytes((threshold / 4).min(MOST_OF_A_START));
+        let shown = bytes((threshold / 4).min(MOST_OF_AN_EXCERPT));
         for (at, call, result) in results {
             match self.stand_ins.get(result) {
                 _ if text_tokens(result) <= threshold => {}
                 Some(_) => self.replace(at, result, |handle| note(call, result, handle)),
-                None => self.replace(at, result, |handle| start(call, result, handle, shown)),
+                None => self.replace(at, result, |handle| excerpt(call, result, handle, shown)),
             }
         }
     }
@@ -246,12 +272,7 @@ impl<'a> Planner<'a> {
 
     /// Where the newest steps begin.
     fn cut(&self, window: u64) -> usize {
-        // A reply that its provider paused is in pieces, which belong together.
-        let can_cut = |at: usize| match self.view[at].role() {
-            Role::Tool => false,
-            Role::Assistant => at == 0 || self.view[at - 1].role() != Role::Assistant,
-            _ => true,
-        };
+        let can_cut = |at: usize| can_part(self.view[..at].last().copied(), self.view[at]);
         let from = |at: usize| self.sizes[at..].iter().sum::<u64>();
         let questions = self.questions();
         let is_step = |&at: &usize| self.view[at].role() == Role::Assistant && can_cut(at);

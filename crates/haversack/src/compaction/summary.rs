@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use haversack_wire::{History, Message, PartKind, Role, ToolCall, ToolResult};
 use serde_json::json;
 
-use super::notes::clipped;
-use super::plan::{Older, Plan, bytes};
+use super::notes::{clipped, ends};
+use super::plan::{Older, Plan, bytes, can_part};
 use super::reader::READER;
-use crate::machine::{RunState, Splice, Summary, leading_system};
+use crate::machine::{RunState, Splice, Summary, leading_system, summary_end};
 
 const INSTRUCTIONS: &str = "You summarize the record of a conversation for the assistant in it, who \
     must go on with only your summary. Keep what the user wants and has ruled out, what has been done, \
@@ -27,32 +27,53 @@ const LABEL_BYTES: usize = 80;
 pub(crate) struct Digest {
     /// JSON, so that no text can pass for another speaker's.
     lines: Vec<String>,
+    /// Where a summary may end early: so many lines, which tell of so many messages.
+    stops: Vec<(usize, usize)>,
     done: usize,
     piece_bytes: usize,
+    wanted_tokens: u64,
     tokens: u64,
     so_far: String,
 }
 
 impl Digest {
-    /// Of the older messages in `sent`, the history as hooks have left it. `window` is that of the
-    /// model which is to write it.
-    pub(crate) fn new(state: &RunState, sent: &History, plan: &Plan, window: u64) -> Self {
+    /// Of the older messages in `sent`, the history as hooks have left it.
+    pub(crate) fn new(state: &RunState, sent: &History, plan: &Plan) -> Self {
         let older = plan.older.as_ref().expect("only older messages are summarized");
         // If hooks have added or dropped messages, it is not known which are the newest.
-        let cut = if sent.len() == state.history().len() { older.cut } else { sent.len() };
+        let is_aligned = sent.len() == state.history().len();
+        let cut = if is_aligned { older.cut } else { sent.len() };
         let handles: HashMap<&str, &str> =
             plan.results.iter().map(|it| (it.stand_in.call_id(), &*it.handle)).collect();
+        let view = state.history();
+        let earlier = summary_end(view);
         let mut lines = Vec::new();
-        for message in sent.iter().take(cut).skip(leading_system(sent)) {
+        let mut stops = Vec::new();
+        for (at, message) in sent.iter().enumerate().take(cut).skip(leading_system(sent)) {
+            let has_news = at > earlier && !lines.is_empty();
+            if is_aligned
+                && has_news
+                && view.get(at).is_some_and(|it| can_part(view.get(at - 1), it))
+            {
+                stops.push((lines.len(), at));
+            }
             write_lines(message, &handles, &mut lines);
         }
         Self {
             lines,
+            stops,
             done: 0,
-            piece_bytes: bytes(window) / 5 * 3,
-            tokens: older.summary_tokens.min(window / 8).max(100),
+            piece_bytes: 0,
+            wanted_tokens: older.summary_tokens,
+            tokens: 0,
             so_far: String::new(),
         }
+    }
+
+    /// Sizes the pieces that are left for a model with this `window`.
+    pub(crate) fn fit(&mut self, window: u64) {
+        self.piece_bytes = bytes(window) / 5 * 3;
+        self.tokens = self.wanted_tokens.min(window / 8).max(100);
     }
 
     /// The most that a reply needs.
@@ -110,6 +131,15 @@ impl Digest {
         }
     }
 
+    pub(crate) fn is_finished(&self) -> bool {
+        self.done == self.lines.len()
+    }
+
+    /// For how many messages, from the first, the text so far can stand.
+    pub(crate) fn reach(&self) -> Option<usize> {
+        self.stops.iter().rfind(|(lines, _)| *lines <= self.done).map(|(_, messages)| *messages)
+    }
+
     pub(crate) fn into_text(self) -> String {
         self.so_far
     }
@@ -145,11 +175,11 @@ fn write_lines(message: &Message, handles: &HashMap<&str, &str>, lines: &mut Vec
                 let speaker = if result.is_error() { "failed tool" } else { speaker };
                 let text = result.text();
                 let text = text.to_text();
-                // Its start is enough where the model can fetch the rest.
+                // Its ends are enough where the model can fetch the rest.
                 match handles.get(result.call_id()).filter(|_| text.len() > LINE_BYTES) {
                     Some(handle) => {
-                        let start = clipped(&text, LINE_BYTES - 100);
-                        write(speaker, &format!("{start} [The whole is stored as {handle}.]"))
+                        let (start, end) = ends(&text, LINE_BYTES - 100);
+                        write(speaker, &format!("{start} [The whole is stored as {handle}.] {end}"))
                     }
                     None => write(speaker, &text),
                 }

@@ -143,6 +143,11 @@ impl Scope {
         read(&lock(&self.inner).view)
     }
 
+    /// Lets this scope alone see what has left the view, which is in `record`.
+    pub(crate) fn keep_originals(&self, record: &History) {
+        lock(&self.inner).view.state.keep_originals(record);
+    }
+
     /// Records an action. False if the scope's work is over, so that nothing will apply it.
     pub(crate) fn act(&self, action: Action) -> bool {
         let mut inner = lock(&self.inner);

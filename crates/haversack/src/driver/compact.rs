@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::conversation::Conversation;
 use super::work::Driver;
 use crate::compaction::{
-    OFFLOAD_OVER, Plan, Pressure, READER, Room, carried, reader, threshold, tokens_of,
+    Digest, OFFLOAD_OVER, Plan, Pressure, READER, Room, carried, reader, threshold, tokens_of,
 };
 use crate::context::{AnyTool, RunStatus};
 use crate::event::Event;
@@ -121,8 +121,8 @@ impl Driver {
         let window = may_matter.then(|| self.window_of(model)).flatten();
         let reply = u64::from(request.params.max_tokens.unwrap_or(0));
         let most = |window: u64| window - (window / 20 * 3).max(reply).min(window / 2);
-        if window.is_some_and(|window| size > most(window)) {
-            return Some(Pressure::Ahead);
+        if let Some(most) = window.map(most).filter(|&most| size > most) {
+            return Some(Pressure::Ahead(size - most));
         }
         (results > threshold(offload_over, window)).then_some(Pressure::None)
     }
@@ -194,7 +194,7 @@ impl Driver {
         fitting.compactions += 1;
         let reason = match pressure {
             Pressure::None => "large_result",
-            Pressure::Ahead => "window",
+            Pressure::Ahead(_) => "window",
             Pressure::Refused => "context_length",
         };
         let site = self.conversation.site(&self.ctx.env);
@@ -237,12 +237,13 @@ impl Driver {
     /// Gives how many results and messages gave way.
     async fn carry_out(
         &mut self,
-        plan: Plan,
+        mut plan: Plan,
         room: &Room,
         request: &Request,
         model: &Model,
     ) -> Result<(usize, usize)> {
         let mut summary: Option<Summary> = None;
+        let mut written = Ok(());
         if let Some(older) = &plan.older {
             let before = self.conversation.state().history().clone();
             let messages = older.messages(self.conversation.state());
@@ -260,9 +261,18 @@ impl Driver {
                 }
                 Some(Strategy::Messages(messages)) => Some(older.replaced_by(state, &messages)),
                 None if older.needs_summary => {
-                    let text = self.summarize(&plan, room, request, model).await?;
+                    let mut digest = Digest::new(state, &request.history, &plan);
+                    written = self.summarize(&mut digest, room, request, model).await;
+                    // The pieces that are paid for are kept, so each attempt gets further.
+                    let reach = digest.reach().filter(|_| !digest.is_finished());
+                    match reach {
+                        Some(cut) => plan.end_at(cut),
+                        None => written.clone()?,
+                    }
                     let state = self.conversation.state();
-                    text.map(|text| plan.summary_of(state, &request.history, older, text))
+                    let older =
+                        plan.older.as_ref().filter(|_| reach.is_some() || digest.is_finished());
+                    older.map(|it| plan.summary_of(state, &request.history, it, digest.into_text()))
                 }
                 None => None,
             };
@@ -288,7 +298,7 @@ impl Driver {
         self.flush().await?;
         self.notify(RunStatus::Preparing, || AfterCompaction { results, messages, summary })
             .await?;
-        Ok((results, messages))
+        written.map(|()| (results, messages))
     }
 
     /// Counts what was paid for a request whose reply is no step of the run.

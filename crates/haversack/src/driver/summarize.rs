@@ -5,7 +5,7 @@ use haversack_wire::{
 };
 
 use super::work::Driver;
-use crate::compaction::{Digest, Plan, Pressure, Room};
+use crate::compaction::{Digest, Pressure, Room};
 use crate::model::Model;
 use crate::money::outcome_of;
 use crate::sync::lock;
@@ -14,15 +14,14 @@ use crate::sync::lock;
 const SMALL_WINDOW: u64 = 16_000;
 
 impl Driver {
-    /// The summary of the older messages of `asked`. `None` if there is none to be had, and `asked`
-    /// may fit as it is.
+    /// Takes `digest` to its end, unless the provider will not have that and `asked` may fit as it is.
     pub(super) async fn summarize(
         &mut self,
-        plan: &Plan,
+        digest: &mut Digest,
         room: &Room,
         asked: &Request,
         model: &Model,
-    ) -> Result<Option<String>> {
+    ) -> Result<()> {
         // With the address and the key that hooks may have put on the request.
         let mut request = Request::new(asked.model.clone(), History::new());
         request.connection = asked.connection.clone();
@@ -36,9 +35,9 @@ impl Driver {
             writer.address(&mut request);
             let providers = self.ctx.env.providers.clone().unwrap_or_default();
             let window = writer.window(&providers).unwrap_or(window);
-            let mut digest = Digest::new(self.conversation.state(), &asked.history, plan, window);
-            match self.write(&mut digest, &writer, &mut request, window).await {
-                Ok(()) => return Ok(Some(digest.into_text())),
+            digest.fit(window);
+            match self.write(digest, &writer, &mut request, window).await {
+                Ok(()) => return Ok(()),
                 Err(error) if outcome_of(&error).is_some() => return Err(error),
                 Err(error) => tracing::warn!(
                     kind = ?error.kind(),
@@ -47,19 +46,19 @@ impl Driver {
             }
         }
 
-        let mut digest = Digest::new(self.conversation.state(), &asked.history, plan, window);
-        while let Err(error) = self.write(&mut digest, model, &mut request, window).await {
+        digest.fit(window);
+        while let Err(error) = self.write(digest, model, &mut request, window).await {
             if !is_about_the_request(&error) {
                 return Err(error);
             }
             // Nothing is left out while the request may still fit.
             if room.pressure != Pressure::Refused {
                 tracing::warn!(kind = ?error.kind(), "the request for a summary was refused");
-                return Ok(None);
+                return Ok(());
             }
             digest.skip();
         }
-        Ok(Some(digest.into_text()))
+        Ok(())
     }
 
     /// Has `writer` take `digest` to its end.

@@ -84,7 +84,7 @@ pub struct AfterCompaction {
 }
 
 impl AfterCompaction {
-    /// How many tool results gave way to a note, or to their start.
+    /// How many tool results gave way to a note, or to their two ends.
     pub fn results(&self) -> usize {
         self.results
     }

@@ -8,7 +8,7 @@ use haversack_wire::{History, Message, Role, ToolResult, Trim};
 use serde::{Deserialize, Serialize};
 
 use super::state::{RunState, without_open_reply};
-use super::view::{StandIns, leading_system, summary_end, with_results};
+use super::view::{StandIns, leading_system, summary_end, summary_text, with_results};
 
 /// How much of the record something is, as trims count it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -77,6 +77,33 @@ impl RunState {
             }
         }
         state
+    }
+
+    /// Whether only the journal has some of what the notes and the summary stand for.
+    pub(crate) fn lacks_originals(&self) -> bool {
+        self.shelf.as_ref().is_some_and(|shelf| {
+            shelf.results.iter().any(|shelved| shelved.original.is_none())
+                || (shelf.earlier.is_none() && summary_end(&self.history) > 0)
+        })
+    }
+
+    /// Keeps all that from now on, out of the `record` of its session.
+    pub(crate) fn keep_originals(&mut self, record: &History) {
+        let Some(shelf) = self.shelf.as_mut().map(Arc::make_mut) else { return };
+        let results = record.iter().flat_map(Message::results);
+        let results: HashMap<&str, &ToolResult> = results.map(|it| (it.call_id(), it)).collect();
+        for shelved in shelf.results.iter_mut().filter(|shelved| shelved.original.is_none()) {
+            shelved.original = results.get(&*shelved.call_id).copied().cloned();
+        }
+        // The store may not have heard yet that the program has dropped or changed the summary.
+        let is_current = |view: &History| {
+            summary_end(&self.history) > 0 && summary_text(view) == summary_text(&self.history)
+        };
+        if let Some(view) = record.view().filter(is_current) {
+            let covered = record.len().saturating_sub(view.len() - summary_end(&view));
+            let earlier = record.iter().take(covered).skip(leading_system(record));
+            shelf.earlier.get_or_insert_with(|| earlier.cloned().collect());
+        }
     }
 
     /// The view after `trim`. A note counts as its result, and a summary stays only if all fits that

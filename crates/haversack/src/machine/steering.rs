@@ -10,6 +10,9 @@ use super::splice::Splice;
 use super::state::{RunState, without_open_reply};
 use crate::outcome::Outcome;
 
+/// Beyond these, an agent's earlier visits are forgotten.
+const REMEMBERED_VISITS: usize = 100;
+
 /// An [`Action`](crate::Action), as it is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,6 +91,13 @@ impl Steering {
     pub(super) fn activate(&mut self, agent: Option<Arc<str>>) {
         self.visited.extend(agent.clone().filter(|agent| self.visited.last() != Some(agent)));
         self.agent = agent;
+        while self.visited.len() > REMEMBERED_VISITS {
+            // Which model and key are handed down depends only on each agent's last visit.
+            let is_repeated = |&at: &usize| self.visited[at + 1..].contains(&self.visited[at]);
+            let Some(oldest) = (0..self.visited.len()).find(is_repeated) else { break };
+            self.visited.remove(oldest);
+            self.earlier_visits -= usize::from(oldest < self.earlier_visits);
+        }
     }
 }
 

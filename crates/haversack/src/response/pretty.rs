@@ -6,6 +6,9 @@ use super::Response;
 use crate::event::Event;
 use crate::outcome::Outcome;
 
+const SHOWN_LINES: usize = 4;
+const SHOWN_BYTES: usize = 400;
+
 impl<F, C> Response<F, C> {
     /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
     pub fn pretty(&self) -> String {
@@ -66,31 +69,56 @@ enum Line {
 
 impl Printer {
     pub(super) fn print(&mut self, event: Event) -> Option<String> {
-        let (line, label, text) = match event {
+        let (line, label, mut text) = match event {
             Event::Text { text } => (Line::Text, "", text),
             Event::Thought { text } => (Line::Thought, "[thinking] ", text),
-            Event::ToolCall { call } => {
-                (Line::Whole, "[call] ", format!("{}({})", call.name(), call.arguments()))
-            }
-            Event::ToolEnd { text, is_error, .. } => {
-                (Line::Whole, if is_error { "[error] " } else { "[result] " }, text)
-            }
-            Event::Source { source } => (Line::Whole, "[source] ", source.url),
-            Event::Handoff { to, .. } => (Line::Whole, "[handoff] ", to),
-            Event::AnswerRejected { reason } => (Line::Whole, "[rejected] ", reason),
-            Event::Outcome { outcome } if outcome != Outcome::Finished => {
-                (Line::Whole, "", format!("[{outcome}]"))
+            // Not their text, which would mingle, and whose last part comes as the call's result.
+            Event::Child { path, agent, event } => {
+                // The root tells what waits.
+                let is_wait = matches!(&*event, Event::Outcome { outcome } if outcome.is_waiting());
+                let line = line_of(*event).filter(|_| !is_wait)?;
+                let indent = "  ".repeat(path.len());
+                let line = line.replace('\n', &format!("\n{indent}"));
+                let agent = agent.map(|agent| agent + ": ").unwrap_or_default();
+                (Line::Whole, "", format!("{indent}{agent}{line}"))
             }
             Event::ReplyEnd { finish_reason, .. } => {
                 self.line = self.line.and(Some(Line::Whole));
                 (Line::Whole, "", unusual_ending(&finish_reason)?)
             }
-            _ => return None,
+            event => (Line::Whole, "", line_of(event)?),
         };
+        // A file that a tool has read is not to give orders to the terminal.
+        text.retain(|c| !c.is_control() || matches!(c, '\n' | '\t'));
         Some(match self.line.replace(line) {
             Some(before) if before == line && line != Line::Whole => text,
             Some(_) => format!("\n{label}{text}"),
             None => format!("{label}{text}"),
         })
+    }
+}
+
+/// What an event that is no part of a reply's text shows as.
+fn line_of(event: Event) -> Option<String> {
+    Some(match event {
+        Event::ToolCall { call } => format!("[call] {}({})", call.name(), call.arguments()),
+        Event::ToolEnd { text, is_error: true, .. } => format!("[error] {}", glimpse(&text)),
+        Event::ToolEnd { text, .. } => format!("[result] {}", glimpse(&text)),
+        Event::Source { source } => format!("[source] {}", source.url),
+        Event::Handoff { to, .. } => format!("[handoff] {to}"),
+        Event::AnswerRejected { reason } => format!("[rejected] {reason}"),
+        Event::Compacted { messages: count @ 1.., .. } => format!("[summarized] {count} messages"),
+        Event::Outcome { outcome } if outcome != Outcome::Finished => format!("[{outcome}]"),
+        _ => return None,
+    })
+}
+
+/// As much of a result as leaves the rest of the run on the screen.
+fn glimpse(text: &str) -> String {
+    let text = text.trim_end();
+    let lines = text.match_indices('\n').nth(SHOWN_LINES - 1).map_or(text.len(), |(at, _)| at);
+    match text.floor_char_boundary(lines.min(SHOWN_BYTES)) {
+        all if all == text.len() => text.to_owned(),
+        end => format!("{}… ({} more bytes)", &text[..end], text.len() - end),
     }
 }

@@ -4,7 +4,7 @@ mod steer;
 
 use std::fmt;
 
-use haversack_wire::{Cost, History, Params, Str, Usage};
+use haversack_wire::{Cost, History, Params, Result, Str, Usage};
 
 use crate::context::{Action, AnyTool, Context, RunStatus, Snapshot, ToolDefinition};
 use crate::model::Model;
@@ -44,9 +44,37 @@ pub struct Run<'a, D: ?Sized = ()> {
 
 impl<D: ?Sized> Run<'_, D> {
     /// The messages so far. In a tool, the last is the reply that called it. In a stored session they
-    /// are as the model has them after any [compaction](crate::Compaction).
+    /// are as the model has them after any [compaction](crate::Compaction); see
+    /// [`load_messages`](Self::load_messages).
     pub fn messages(&self) -> History {
         self.read(|run| run.state.whole_history())
+    }
+
+    /// The messages so far, whatever has been compacted. Start from these to edit or redact old
+    /// messages with [`set_messages`](Self::set_messages). In a stored session that has been
+    /// compacted, it reads the whole journal.
+    ///
+    /// ```
+    /// use haversack::{Context, ToolError, Trim, tool};
+    ///
+    /// /// Forget all that tools have returned.
+    /// #[tool]
+    /// async fn forget(ctx: Context) -> Result<(), ToolError> {
+    ///     let all = ctx.run().load_messages().await?;
+    ///     Ok(ctx.run().set_messages(all.trimmed(Trim::ToolTraffic))?)
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn load_messages(&self) -> Result<History> {
+        if let Some(scope) = &self.ctx.scope
+            && let Some((sessions, id)) = self.ctx.env.stored_session()
+            && scope.view(|run| run.state.lacks_originals())
+        {
+            scope.keep_originals(&sessions.history(id).await?);
+        }
+        Ok(self.messages())
     }
 
     /// The number of replies so far.
@@ -88,7 +116,8 @@ impl<D: ?Sized> Run<'_, D> {
         self.read(|run| run.setup.description.to_string())
     }
 
-    /// The agents that have been active, in order, the present one last.
+    /// The agents that have been active, in order, the present one last. Past 100 visits, the oldest
+    /// are left out, but never an agent's last.
     pub fn visited_agents(&self) -> Vec<String> {
         self.read(|run| run.state.steering().visited.iter().map(ToString::to_string).collect())
     }

@@ -63,6 +63,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
     /// Replaces the history. A reply whose tools are running stays at its end, to get its results.
     /// If several tools of one reply do this, the last in call order wins.
     /// In a `#[call]` without a session, the prompt's system messages are part of the history.
+    /// To edit what may have been compacted, start from [`load_messages`](Self::load_messages).
     ///
     /// # Errors
     /// If the history is not valid; the error names the message at fault.
@@ -124,6 +125,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
 
     /// Sends an [`Event::Custom`] to whoever streams this run or one around it. A spawned run stores
     /// it for its followers. Otherwise a tool's events are kept on its [`ToolOutput`](crate::ToolOutput).
+    /// That of a nested run is not wrapped in an [`Event::Child`]; its `call_id` says whose it is.
     ///
     /// `data` that cannot be JSON, such as a map whose keys are lists, sends nothing and logs a warning.
     pub fn emit(&self, name: impl Into<String>, data: impl Serialize) {

@@ -110,7 +110,8 @@ impl Commit {
              session, or fork it"
         } else if holder.is_some_and(|holder| holder != self.writer) {
             "another run is writing to the session; try again when it has finished or, if its \
-             process died, when its lease has run out"
+             process died, when its lease has run out (after 30 seconds, or what \
+             `Sessions::with_lease` sets)"
         } else if revision == 0 && (self.lease.is_some() || !self.entries.is_empty()) {
             let random = getrandom::u64().map_err(|error| {
                 Error::new(ErrorKind::Store, format!("cannot number a new session: {error}"))

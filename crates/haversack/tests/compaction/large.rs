@@ -43,7 +43,7 @@ fn scholar(script: &ScriptedModel) -> Agent {
 }
 
 #[tokio::test]
-async fn the_model_gets_the_start_and_can_read_and_search_the_rest() {
+async fn the_model_gets_both_ends_and_can_read_and_search_the_rest() {
     let sessions = Sessions::in_memory();
     for ctx in [Context::new(()), Context::new(()).with_session(&sessions, "app", "ann", "s")] {
         let script = fetching(vec![
@@ -59,6 +59,7 @@ async fn the_model_gets_the_start_and_can_read_and_search_the_rest() {
         let requests = script.requests();
         let told: Vec<_> = requests[1..].iter().map(last_result).collect();
         assert!(told[0].starts_with("Page 0.") && told[0].len() < 3_500, "{}", told[0].len());
+        assert!(told[0].contains("Bytes 2000 to ") && told[0].ends_with("ÖSTLICH der Mole."));
         assert!(told[1].contains("ÖSTLICH der Mole") && told[1].len() < 400, "{}", told[1]);
         assert!(told[2].contains("There are more") && told[2].len() < 10_000);
         assert_eq!(told[3], "That text was not found.");
@@ -77,6 +78,16 @@ async fn the_model_gets_the_start_and_can_read_and_search_the_rest() {
     }
     let record = sessions.history(&haversack::SessionId::new("app", "ann", "s")).await.unwrap();
     assert_eq!(results(&record)[0], book());
+}
+
+#[tokio::test]
+async fn a_result_that_alone_would_fill_the_window_leaves_the_earlier_ones_in_view() {
+    let script = (0..4).fold(reading(0), |it, number| it.call("read", json!({"number": number})));
+    let script = script.call("read_all", json!({}));
+    pilot(known(&script)).tools(tools![read_all]).run(&Context::new(()), TASK).await.unwrap();
+    let seen = results(&script.requests().pop().unwrap().history);
+    assert_eq!(seen[..4], pages(4));
+    assert!(seen[4].contains("left out") && summaries(&script).is_empty());
 }
 
 #[tokio::test]

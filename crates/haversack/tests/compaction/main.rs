@@ -2,6 +2,7 @@
 
 mod hooks;
 mod large;
+mod pieces;
 mod properties;
 mod providers;
 mod reader;

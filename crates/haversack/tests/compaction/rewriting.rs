@@ -3,7 +3,9 @@
 use haversack::hook::{self, AfterStep, BeforeModel};
 use haversack::serde_json::json;
 use haversack::testing::{ScriptedModel, ScriptedReply};
-use haversack::{Agent, Context, Handoff, History, Message, Sessions, Trim, tools};
+use haversack::{
+    Agent, Context, Handoff, History, Message, Sessions, ToolError, Trim, tool, tools,
+};
 
 use crate::reader::*;
 
@@ -75,17 +77,60 @@ async fn setting_the_messages_at_each_step_pays_for_no_more_summaries() {
 }
 
 #[tokio::test]
+async fn loaded_messages_are_the_record_and_stay_compacted_when_set() {
+    let untouched = reading(150);
+    pilot(known(&untouched)).run(&Context::new(()), TASK).await.unwrap();
+    for ctx in contexts() {
+        let set = hook::on_async(|ctx: Context, step: AfterStep| async move {
+            let steps = ctx.run().steps();
+            if steps.is_multiple_of(25) {
+                let messages = ctx.run().load_messages().await?;
+                assert_eq!(results(&messages), pages(steps));
+                assert_eq!(messages.len(), 1 + 2 * steps as usize);
+                ctx.run().set_messages(messages)?;
+            }
+            Ok(step)
+        });
+        let script = reading(150);
+        pilot(known(&script)).hook(set).run(&ctx, TASK).await.unwrap();
+        assert_eq!(summaries(&script).len(), summaries(&untouched).len());
+    }
+}
+
+#[tokio::test]
 async fn a_late_redaction_reaches_what_notes_and_summaries_stand_for() {
     for pages in [10, 150] {
-        let redact = hook::on(move |ctx: &Context, _: &mut AfterStep| {
-            if ctx.run().steps() == pages {
-                ctx.run().set_messages(redacted(ctx.run().messages()))?;
-            }
-            Ok(())
+        for ctx in contexts() {
+            let redact = hook::on_async(move |ctx: Context, step: AfterStep| async move {
+                if ctx.run().steps() == pages {
+                    ctx.run().set_messages(redacted(ctx.run().load_messages().await?))?;
+                }
+                Ok(step)
+            });
+            let run = pilot(known(&reading(pages))).hook(redact).run(&ctx, TASK).await.unwrap();
+            let kept = results(&record(&ctx, run.messages()).await);
+            assert!(kept[0].ends_with("secret") && kept[1..] == self::pages(pages)[1..]);
+        }
+    }
+}
+
+/// Forget all that tools have returned.
+#[tool]
+async fn forget(ctx: Context) -> Result<(), ToolError> {
+    let all = ctx.run().load_messages().await?;
+    Ok(ctx.run().set_messages(all.trimmed(Trim::ToolTraffic))?)
+}
+
+#[tokio::test]
+async fn no_summary_outlasts_the_tool_traffic_of_loaded_messages() {
+    for ctx in contexts() {
+        let script = reading_then(150, |request| {
+            (request.history.len() > 3).then(|| ScriptedReply::new().call("forget", json!({})))
         });
-        let agent = pilot(known(&reading(pages))).hook(redact);
-        let kept = results(agent.run(&Context::new(()), TASK).await.unwrap().messages());
-        assert!(kept[0].ends_with("secret") && kept.len() == pages as usize);
+        let run = pilot(known(&script)).tools(tools![forget]).run(&ctx, TASK).await.unwrap();
+        assert!(!summaries(&script).is_empty());
+        assert_eq!(script.requests().pop().unwrap().history.len(), 3);
+        assert_eq!(record(&ctx, run.messages()).await.len(), 4);
     }
 }
 

@@ -223,7 +223,12 @@ impl Plan {
         let planned = self.results.iter().map(|it| (it.stand_in.call_id(), &*it.handle));
         let handles: HashMap<&str, &str> = shelved.chain(planned).collect();
         let entry = |call: &ToolCall| {
-            Some(format!("\n{}: {}", handles.get(call.id())?, label(call, LABEL_BYTES)))
+            let label = match call.name() {
+                // Its arguments name an id which may no longer be stored.
+                READER => "a part of an earlier result".to_owned(),
+                _ => label(call, LABEL_BYTES),
+            };
+            Some(format!("\n{}: {label}", handles.get(call.id())?))
         };
         let mut size = 0;
         let fits = |entry: &String| {

@@ -83,6 +83,7 @@ fn sessions<D: ?Sized + Send + Sync + 'static>(ctx: &Context<D>, sessions: &Sess
 
     send!(sessions.delete(any()), sessions.delete_user("", ""), sessions.export(any()));
     send!(sessions.export_user("", ""), sessions.fork(any(), ""), sessions.history(any()));
+    send!(sessions.waiting(""), sessions.delete_app(""), sessions.delete_budgets(""));
     let budget: &haversack::Budget = any();
     send!(budget.balance(), budget.delete(), sessions.cost(any()));
     send!(sessions.list("", ""), sessions.list_all(""), conformance::check(any::<&dyn Store>()));

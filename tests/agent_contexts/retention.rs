@@ -14,6 +14,7 @@ haversack_testkit::test_on!([sqlite, postgres]: [
     erases_a_user_and_then_a_tenant_and_no_one_else,
     erases_a_uuid_in_any_case,
     expires_by_age,
+    refuses_a_key_that_no_statement_has,
     needs_an_owner_and_no_index,
 ]);
 
@@ -94,6 +95,24 @@ async fn erases_a_uuid_in_any_case(backend: &Backend) -> Result<()> {
     let tenant = Trusted::new().with("org", org.to_lowercase());
     assert!(edit.reviewer_queue(tenant.clone())?.proposal(&id).await?.is_some());
     assert_eq!(counts(retention.erase(&tenant).await?), [1, 1, 0]);
+    Ok(())
+}
+
+async fn refuses_a_key_that_no_statement_has(backend: &Backend) -> Result<()> {
+    let (_, retention) = open(backend).await?;
+    for misspelled in [Trusted::new().with("orgs", "a"), user("a", 1).with("user", 1)] {
+        assert_fails(
+            retention.erase(&misspelled).await,
+            ErrorKind::Config,
+            "have `org`, `user_id`",
+        );
+    }
+    assert_eq!(rows_left(backend).await, [3, 3, 6, 6, 6]);
+    // A key stays known when its last record has gone.
+    for org in ["a", "A", "A"] {
+        retention.erase(&Trusted::new().with("org", org)).await?;
+    }
+    assert_eq!(counts(retention.erase(&user("a", 1)).await?), [0, 0, 0]);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 pub(crate) const FAILED: &str = "Something went wrong. Please try again.";
 pub(crate) const INTERRUPTED: &str = "The answer was interrupted. Please try again.";
+const BUDGET: &str = "The assistant's budget is used up. It can answer again once there is more.";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Ending {
@@ -17,6 +18,7 @@ pub(crate) enum Ending {
     Filtered,
     Empty,
     Limit,
+    Budget,
     Escalated,
     Interrupted,
     Failed(String),
@@ -33,6 +35,8 @@ impl Ending {
             "ContextLength" => "This is too long for the assistant. Shorten it, or start anew.",
             "Refusal" => "The assistant cannot help with that message.",
             "Unsupported" => "The assistant cannot read that kind of message.",
+            "CostLimit" => BUDGET,
+            "Quota" => "The assistant's credit is used up. It can answer again once there is more.",
             _ => FAILED,
         };
         Self::Failed(words.into())
@@ -48,6 +52,7 @@ impl Ending {
             Self::Filtered => "filtered",
             Self::Empty => "empty",
             Self::Limit => "limit",
+            Self::Budget => "budget",
             Self::Escalated => "escalated",
             Self::Interrupted => "interrupted",
             Self::Failed(_) => "failed",
@@ -62,6 +67,7 @@ impl Ending {
             Self::Filtered => "The assistant declined, or a content filter cut the answer off.",
             Self::Empty => "The assistant gave no answer.",
             Self::Limit => "The assistant reached its limit before it had an answer.",
+            Self::Budget => BUDGET,
             Self::Interrupted => INTERRUPTED,
             Self::Failed(words) => words,
         })
@@ -112,6 +118,7 @@ impl Progress {
             _ if outcome.is_waiting() => return None,
             Outcome::Finished => self.of_reply.clone(),
             Outcome::Cancelled | Outcome::Aborted => Ending::Stopped,
+            Outcome::CostLimit { budget: Some(_), .. } => Ending::Budget,
             Outcome::StepLimit | Outcome::TokenLimit | Outcome::CostLimit { .. } => Ending::Limit,
             Outcome::Escalated { .. } | Outcome::Transferred { .. } => Ending::Escalated,
             _ => Ending::Finished,

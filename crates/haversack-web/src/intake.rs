@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use haversack::{Error, ErrorKind, Input, Message, Part, SessionStatus};
+use haversack::{Error, ErrorKind, Event, Input, Message, Outcome, Part, SessionStatus};
 use http::StatusCode;
 use serde_json::Value;
 use tracing::Instrument;
@@ -138,6 +138,9 @@ impl Intake {
                 return self.answer_anew(&record, turn).await;
             }
             Some(_) => self.visit.start(Input::none()).await?,
+            None if self.wish.intent != Intent::Watch && is_out_of_budget(&record) => {
+                self.visit.start(Input::none()).await?;
+            }
             None => {}
         }
         Ok(record)
@@ -196,6 +199,17 @@ impl Intake {
         }
         Ok(())
     }
+}
+
+/// Whether a budget has ended the last turn, which may have been raised or renewed since.
+fn is_out_of_budget(record: &Record) -> bool {
+    let events = record.turns.last().into_iter().flat_map(|turn| turn.events.iter().rev());
+    let mut outcomes = events.filter_map(|event| match event {
+        Event::Outcome { outcome, .. } => Some(outcome),
+        _ => None,
+    });
+    record.status == SessionStatus::Idle
+        && matches!(outcomes.next(), Some(Outcome::CostLimit { budget: Some(_), .. }))
 }
 
 fn says(turn: &Turn, message: &Message) -> bool {

@@ -62,7 +62,8 @@
 //! | `running`, `waiting` | not yet: a run is at work, or calls wait |
 //! | `stopped` | the user stopped it |
 //! | `length`, `filtered`, `empty` | the answer met the token limit or a filter, or there is none |
-//! | `limit` | the run used up its steps, tokens or money |
+//! | `limit` | the run used up its steps, its tokens or its `max_cost` |
+//! | `budget` | a [`Budget`](haversack::Budget) is used up; once there is more, it can be tried again |
 //! | `escalated` | a tool or hook handed it to the application |
 //! | `failed`, `interrupted` | it can be tried again |
 

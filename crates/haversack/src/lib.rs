@@ -145,6 +145,7 @@ pub use crate::money::{Balance, Budget};
 pub use crate::outcome::{Outcome, ToolStatus};
 pub use crate::remote::{
     Advanced, EventCursor, Followed, Follower, SessionStatus, Transcript, TranscriptPage,
+    WaitingSession,
 };
 pub use crate::response::{
     Carrier, ContextResponse, ContextStreamResponse, Executed, Execution, OpenQuestion, Partial,

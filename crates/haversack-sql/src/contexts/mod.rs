@@ -106,6 +106,7 @@ mod coverage;
 mod digest;
 mod engine;
 mod evidence;
+mod keys;
 mod lookup;
 mod model;
 mod prepare;

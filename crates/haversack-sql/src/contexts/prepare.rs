@@ -156,7 +156,9 @@ impl<T: ReadModel> IntoFuture for Prepare<T> {
             let prepare = Engine::prepare(database.clone(), definition, options);
             let work = async {
                 let engine = prepare.await?;
-                database.migrate(&proposal::MIGRATIONS).await.map(|()| engine)
+                database.migrate(&proposal::MIGRATIONS).await?;
+                super::keys::note(&database, &engine.definition).await;
+                Ok(engine)
             };
             let engine = database.timed(work).await?;
             Ok(AgentContext { engine: Arc::new(engine), model: PhantomData })

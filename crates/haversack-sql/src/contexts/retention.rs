@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 use super::record::session_includes;
 use super::trusted::Trusted;
 use super::unfiltered::{self, BATCH};
-use super::{evidence, proposal, search, time};
+use super::{evidence, keys, proposal, search, time};
 use crate::database::{Database, Value, params};
 
 /// Deletes evidence, proposals and index entries, of every context in a database.
@@ -70,6 +70,9 @@ impl Retention {
     /// Version 0.1 kept only a seal of a record's
     /// bindings: such a record is erased given exactly those, or by [`Self::expire`]. An index of
     /// that version cannot be divided, and is deleted whole.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`] if a key is of no statement that has been prepared on this database.
     pub async fn erase(&self, owner: &Trusted) -> Result<Erased> {
         if owner.keys().next().is_none() {
             let message = "`erase` needs a SESSION value that says whose records to delete";
@@ -77,13 +80,17 @@ impl Retention {
         }
         let mut values = Vec::new();
         let condition = session_includes(owner, &mut values)?;
-        Ok(Erased {
+        let erased = Erased {
             proposals: self.delete("proposals", &condition, &values).await?
                 + self.delete_sealed("proposals", owner).await?,
             evidence: self.delete("evidence", &condition, &values).await?
                 + self.delete_sealed("evidence", owner).await?,
             chunks: search::erase(&self.database, &condition, &values).await?,
-        })
+        };
+        if erased == Erased::default() {
+            keys::check(&self.database, owner).await?;
+        }
+        Ok(erased)
     }
 
     /// Deletes the bundles and the proposals, pending ones too, that were made over `age` ago.

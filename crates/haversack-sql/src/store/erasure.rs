@@ -9,7 +9,7 @@ use haversack_wire::Result;
 
 use super::journal::{IS_SESSION, names};
 use super::tables::{OF_USER, Tables, User};
-use super::text::take_text;
+use super::text::{take_text, text};
 use crate::database::{Transaction, Value};
 
 #[derive(Clone)]
@@ -41,6 +41,16 @@ impl Tables {
         self.delete_owned(open, OF_USER, "scope IN ('user', 'session', 'signal')", &user.names())
             .await?;
         self.delete_memories(open, user, None).await.map(drop)
+    }
+
+    pub(super) async fn list_users(&self, app: &str) -> Result<Vec<String>> {
+        let select = "SELECT user_id FROM {prefix}sessions WHERE app = $1 \
+            UNION SELECT user_id FROM {prefix}memories WHERE app = $1 \
+            UNION SELECT user_id FROM {prefix}artifacts WHERE app = $1 AND scope <> 'app' \
+            UNION SELECT user_id FROM {prefix}state \
+                WHERE app = $1 AND scope IN ('user', 'session', 'signal')";
+        let rows = self.fetch(select, &[text(app)]).await?;
+        rows.into_iter().map(|mut row| take_text(&mut row, 0)).collect()
     }
 
     async fn delete_owned(

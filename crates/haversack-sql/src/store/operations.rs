@@ -117,6 +117,11 @@ impl Store for SqlStore {
         self.run(|tables| async move { tables.write_and_sweep(write).await.map(drop) })
     }
 
+    fn list_users<'a>(&'a self, app: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        let app = app.to_owned();
+        self.run(|tables| async move { tables.list_users(&app).await })
+    }
+
     fn get_state<'a>(
         &'a self,
         owner: Owner<'a>,

@@ -1,5 +1,6 @@
 //! `haversack-web`: what it refuses, and the real clients from npm against it.
 
+mod budgets;
 mod citations;
 mod model;
 mod questions;

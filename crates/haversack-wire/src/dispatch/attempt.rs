@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use tokio::time::Instant;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::money::{Cost, Ending, Payer, Quote, Reservation, Tariff, Usd};
 use crate::output::Lowered;
@@ -9,8 +11,12 @@ use crate::provider::Provider;
 use crate::reply::{ChunkSink, Reply, ReplyBuilder};
 use crate::request::Request;
 
-/// What is set aside for an attempt, and how much that is.
-type Reserved<'a> = (&'a mut (dyn Reservation + 'static), Usd);
+/// What is set aside for an attempt.
+pub(super) struct Reserved {
+    reservation: Box<dyn Reservation>,
+    quote: Quote,
+    since: Instant,
+}
 
 /// Adds what it costs to `spent`, however it ends.
 pub(super) async fn attempt(
@@ -18,7 +24,7 @@ pub(super) async fn attempt(
     request: &Request,
     sink: Option<ChunkSink>,
     spent: &mut Cost,
-    reserved: Option<Reserved<'_>>,
+    reserved: Option<&mut Reserved>,
 ) -> Result<Reply> {
     let with_found = request.with_found_tools(provider);
     let request = with_found.as_deref().unwrap_or(request);
@@ -33,7 +39,7 @@ pub(super) async fn attempt(
     let outcome = provider.send(request, reply).await.and_then(|()| reply.check_arguments());
     let ending =
         outcome.as_ref().err().map_or(Ending::Replied, |error| Ending::within(reply, error));
-    let reply = metered.close(ending).expect("the reply is taken only here");
+    let reply = metered.close(ending, false).expect("the reply is taken only here");
     drop(metered);
     let reply = outcome.map(|()| reply.build())?;
     Ok(match lowered {
@@ -55,13 +61,13 @@ pub(super) async fn attempt_within_budget(
     let mut request = Cow::Borrowed(request);
     let is_ours = request.params.max_tokens.is_none();
     loop {
-        let mut reservation = payer.reserve(&mut quote).await?;
+        let reservation = payer.reserve(&mut quote).await?;
         if let Some(max_tokens) = quote.lowered() {
             request.to_mut().params.max_tokens = Some(max_tokens);
         }
-        let reserved = Some((&mut *reservation, quote.most()));
-        let outcome = attempt(provider, &request, sink.clone(), spent, reserved).await;
-        reservation.stored().await;
+        let mut reserved = Reserved { reservation, quote: quote.clone(), since: Instant::now() };
+        let outcome = attempt(provider, &request, sink.clone(), spent, Some(&mut reserved)).await;
+        reserved.reservation.stored().await;
         match &outcome {
             Ok(reply) => {
                 measure.counted(&reply.usage).into_iter().for_each(|it| payer.keep_token_count(it))
@@ -81,24 +87,31 @@ fn refuses_max_tokens(error: &Error) -> bool {
 }
 
 /// A reply whose cost is counted even if it fails, or its future is dropped.
-struct Metered<'a, 'r> {
+struct Metered<'a> {
     provider: &'a dyn Provider,
     request: &'a Request,
     spent: &'a mut Cost,
-    reserved: Option<Reserved<'r>>,
+    reserved: Option<&'a mut Reserved>,
     reply: Option<ReplyBuilder>,
 }
 
-impl Metered<'_, '_> {
-    fn close(&mut self, ending: Ending) -> Option<ReplyBuilder> {
+impl Metered<'_> {
+    fn close(&mut self, ending: Ending, is_dropped: bool) -> Option<ReplyBuilder> {
         let mut reply = self.reply.take()?;
         let usage = *reply.usage_mut();
-        let reserved = self.reserved.as_ref().map_or(Usd::ZERO, |(_, amount)| *amount);
         let tariff = Tariff::of(self.provider, self.request, Some(&reply));
+        let reserved = match &self.reserved {
+            Some(it) if is_dropped && Quote::ends_on_hang_up(self.provider, self.request) => {
+                let bytes = reply.bytes() as u64;
+                it.quote.until_hang_up(tariff.of_counted(&usage), bytes, it.since.elapsed())
+            }
+            Some(it) => it.quote.most(),
+            None => Usd::ZERO,
+        };
         if let Some(charge) = tariff.charge(usage, reply.model(), ending, reserved) {
             *self.spent += charge.cost();
-            if let Some((reservation, _)) = &mut self.reserved {
-                reservation.settle(charge.cost().budgeted());
+            if let Some(reserved) = &mut self.reserved {
+                reserved.reservation.settle(charge.cost().budgeted());
             }
             if let Some(payer) = &self.request.payer {
                 payer.pay(&charge);
@@ -108,8 +121,8 @@ impl Metered<'_, '_> {
     }
 }
 
-impl Drop for Metered<'_, '_> {
+impl Drop for Metered<'_> {
     fn drop(&mut self) {
-        self.close(Ending::Cut);
+        self.close(Ending::Cut, true);
     }
 }

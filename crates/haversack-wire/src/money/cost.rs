@@ -63,7 +63,8 @@ impl Cost {
         self.lines().iter().all(|line| line.unpriced == 0 && line.partial == 0)
     }
 
-    /// What budgets have counted: where a request's cost is not complete, all that it had reserved.
+    /// What budgets have counted. Where a request's cost is not complete, that is all that it had
+    /// reserved, or for a stream that was stopped, an estimate on the high side.
     pub fn budgeted(&self) -> Usd {
         self.lines().iter().map(|line| line.amount + line.assumed).sum()
     }

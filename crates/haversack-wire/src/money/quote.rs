@@ -1,5 +1,7 @@
 //! The most that a request can cost.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::price::Extras;
@@ -15,6 +17,24 @@ const CEILING: u64 = 32_000;
 /// Fewer make no usable reply.
 const FLOOR: u32 = 1_024;
 const THINKING_FLOOR: u32 = 4_096;
+/// What a model is taken to write in a second in which it shows nothing, as while it thinks.
+const TOKENS_A_SECOND: u64 = 250;
+/// The hosted ones are those that OpenRouter lists as ending the bill with a stream's connection.
+/// It says of Google, Bedrock, Groq and Mistral that they write on.
+const STOP_ON_HANG_UP: [&str; 12] = [
+    "openai",
+    "azure",
+    "anthropic",
+    "deepseek",
+    "fireworks",
+    "together",
+    "xai",
+    "ollama",
+    "vllm",
+    "llamacpp",
+    "local",
+    "scripted",
+];
 
 /// The worst case of one request, which a budget may lower by shortening the reply.
 #[derive(Clone, Debug, Default)]
@@ -105,6 +125,20 @@ impl Quote {
         true
     }
 
+    /// Whether the model stops writing when `request` is dropped.
+    pub(crate) fn ends_on_hang_up(provider: &dyn Provider, request: &Request) -> bool {
+        request.stream && STOP_ON_HANG_UP.contains(&provider.name())
+    }
+
+    /// What such a request counts as, which had `lasted` so long and given so many `bytes`. `reported`
+    /// is the cost so far, if the provider has counted the input.
+    pub(crate) fn until_hang_up(&self, reported: Option<Usd>, bytes: u64, lasted: Duration) -> Usd {
+        let written = bytes.max(lasted.as_secs().saturating_mul(TOKENS_A_SECOND));
+        // With a second for the server to notice.
+        let tokens = written.saturating_add(TOKENS_A_SECOND).try_into().unwrap_or(u32::MAX);
+        self.most().min(reported.unwrap_or(self.input) + self.output(tokens))
+    }
+
     /// The `max_tokens` to send in place of the request's own.
     pub(crate) fn lowered(&self) -> Option<u32> {
         self.is_lowered.then_some(self.max_tokens)
@@ -120,8 +154,11 @@ impl Quote {
     }
 
     fn with(&self, tokens: u32) -> Usd {
-        let output = u128::from(tokens) * u128::from(self.per_million_output.nanos());
-        self.input + Usd::from_ratio(output, 1_000_000)
+        self.input + self.output(tokens)
+    }
+
+    fn output(&self, tokens: u32) -> Usd {
+        Usd::from_ratio(u128::from(tokens) * u128::from(self.per_million_output.nanos()), 1_000_000)
     }
 }
 

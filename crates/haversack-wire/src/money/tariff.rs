@@ -102,7 +102,14 @@ impl Tariff {
         })
     }
 
-    /// `None` if the request cost nothing, as one that was refused. Budgets had `reserved` so much.
+    /// What `usage` costs, if it has the request's input.
+    pub(crate) fn of_counted(&self, usage: &Usage) -> Option<Usd> {
+        let price = self.price.as_ref().filter(|_| usage.input_tokens > 0)?;
+        Some(price.sheet_for(usage, self.tier).cost_of(usage))
+    }
+
+    /// `None` if the request cost nothing, as one that was refused. Where its cost is not known in
+    /// whole, budgets count what is `reserved`.
     pub(crate) fn charge<'a>(
         self,
         usage: Usage,

@@ -286,6 +286,11 @@ impl ReplyBuilder {
         Ok(part)
     }
 
+    /// The size of all that has come.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Whether the model has written anything, even a thought.
     pub(crate) fn has_begun(&self) -> bool {
         !self.drafts.is_empty()

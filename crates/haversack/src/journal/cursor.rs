@@ -13,7 +13,7 @@ use super::lease::{Lease, Outbox, Writer, wait_for_dropped_runs};
 use super::reading::Loaded;
 use super::signals::Signals;
 use crate::event::Event;
-use crate::machine::Fact;
+use crate::machine::{CallFact, Fact, Stage};
 use crate::session::PendingState;
 use crate::store::{SessionId, Sessions};
 use crate::sync::{CancelToken, lock};
@@ -113,6 +113,9 @@ impl Cursor {
             facts.iter().any(|it| it.rewrites_history() || matches!(it, Fact::Compacted(_)));
         outbox.keys.extend_from_slice(keys);
         outbox.marks.extend_from_slice(marks);
+        if facts.iter().any(makes_wait) {
+            outbox.marks.push((keys::WAITING.into(), Some("true".into())));
+        }
         Ok(())
     }
 
@@ -188,5 +191,17 @@ impl Cursor {
         if is_first_of_batch {
             self.hasten();
         }
+    }
+}
+
+/// Whether a call waits after `fact`, at any depth, that may not have before.
+fn makes_wait(fact: &Fact) -> bool {
+    match fact {
+        Fact::Call { fact: CallFact::Child { fact, .. }, .. } => makes_wait(fact),
+        Fact::Call { fact, .. } => {
+            matches!(fact, CallFact::Waits(_) | CallFact::Withdrawn(Stage::Waiting(_)))
+        }
+        Fact::Ended(outcome) => outcome.is_waiting(),
+        _ => false,
     }
 }

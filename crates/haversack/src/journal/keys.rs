@@ -14,6 +14,8 @@ pub(crate) const OPEN: &str = "temp:open";
 pub(crate) const STOP: &str = "temp:stop";
 /// Then the journal's revision and a number. Each holds a batch of the reply being written.
 pub(crate) const DRAFT: &str = "temp:text/";
+/// Present once a call has come to wait, until `Sessions::waiting` finds that none does.
+pub(crate) const WAITING: &str = "temp:waiting";
 /// After all of them.
 pub(crate) const END: &str = "temp:~";
 

@@ -33,11 +33,15 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 /// | it does not fit beside what others have reserved | it waits for them |
 /// | it does not fit beside what is spent | `max_tokens` is lowered, to no less than 1,024, or 4,096 with `thinking` |
 /// | that is not enough, or the lowered `max_tokens` cuts the reply | the run ends with [`Outcome::CostLimit`](crate::Outcome::CostLimit) |
-/// | it is cancelled or breaks off, or its server reports no usage | all that it reserved counts as spent |
+/// | its stream is cancelled, and the provider stops with it | the input counts, and a token for each byte that came or 250 for each second, whichever is more, and another 250 |
+/// | it is cancelled otherwise, or breaks off, or its server reports no usage | all that it reserved counts as spent |
 /// | its worker dies | likewise, once the [lease](Sessions::with_lease) has run out |
 /// | it lasts for 60 leases, as a stream may that nobody reads | likewise, until it ends |
 /// | the model or a fallback has no price | an error of kind `Config`, and nothing is sent |
 /// | the store fails | an error of kind `Store`, and nothing is sent |
+///
+/// The providers that are taken to stop are OpenAI, Azure, Anthropic, DeepSeek, Fireworks, Together, xAI,
+/// local servers and `ScriptedModel`. Others may write on to the end, and bill it.
 ///
 /// # The worst case
 ///
@@ -52,7 +56,8 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 ///
 /// These are counted when they are known, but cannot be reserved, so they can take a budget past its
 /// limit: tools that the provider runs, such as web search, and what they read; a router's choice of
-/// a dearer model; and fields of `extra_body` that make a reply longer.
+/// a dearer model; and fields of `extra_body` that make a reply longer. A gateway that does not pass a
+/// cancellation on can bill more than is counted.
 ///
 /// The store holds only what is spent, under the app `haversack:budgets`, which `ctx.state()`
 /// cannot reach. Deleting a user neither refills a budget nor erases its name; [`delete`](Self::delete)

@@ -116,6 +116,10 @@ impl Ledger {
         self.open.insert(id.to_owned(), (amount, self.now.saturating_add(millis(lease))));
     }
 
+    pub(crate) fn holds(&self, id: &str) -> bool {
+        self.open.contains_key(id)
+    }
+
     pub(crate) fn renew(&mut self, id: &str, lease: Duration) {
         if let Some(&(amount, _)) = self.open.get(id) {
             self.reserve(id, amount, lease);

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use haversack_wire::runtime::{Quote, Reservation};
-use haversack_wire::{BoxFuture, Error, ErrorKind, Result, Usd, unique_id};
+use haversack_wire::{BoxFuture, Error, ErrorKind, Result, Usd};
 use tokio::runtime::{Handle, Id};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender, WeakUnboundedSender};
 use tokio::sync::oneshot;
@@ -61,12 +61,11 @@ pub(super) struct Slip {
 
 impl Budget {
     /// Waits until `quote` fits, lowered if need be. `None` if it never will.
-    pub(super) async fn reserve(&self, quote: &Quote) -> Result<Option<(Quote, Slip)>> {
-        let id = unique_id("");
+    pub(super) async fn reserve(&self, id: &str, quote: &Quote) -> Result<Option<(Quote, Slip)>> {
         // Made first, to give back what the store has granted to one who no longer listens.
-        let mut slip = Slip { teller: self.teller(), id: Some(id.clone()), tried: None };
+        let mut slip = Slip { teller: self.teller(), id: Some(id.into()), tried: None };
         let (answer, answered) = oneshot::channel();
-        let claim = Claim { id, quote: quote.clone(), limit: self.limit(), answer };
+        let claim = Claim { id: id.into(), quote: quote.clone(), limit: self.limit(), answer };
         let _ = slip.teller.send(Errand::Reserve(claim));
         let gone =
             || Err(Error::new(ErrorKind::Store, "the store panicked, or the runtime shut down"));
@@ -227,6 +226,10 @@ impl Teller {
         // Small requests would otherwise keep a large one waiting for ever.
         let mut is_one_waiting = false;
         let judge = |claim: &Claim| {
+            // Through another handle on this store, whose limit was no higher.
+            if ledger.holds(&claim.id) {
+                return Verdict::Granted(claim.quote.clone());
+            }
             let verdict = match balance.judge(&claim.quote, claim.limit) {
                 Verdict::Granted(_) if is_one_waiting => Verdict::Busy,
                 verdict => verdict,

@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::iter::successors;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use haversack_wire::runtime::{Payer, Quote, Reservation};
-use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Result, Usd};
+use haversack_wire::{BoxFuture, Charge, Error, ErrorKind, Result, Usd, unique_id};
 
 use super::purse::Purse;
 use super::{Budget, OnCharge};
@@ -20,7 +20,8 @@ const LONGEST_HOLD: Duration = Duration::from_secs(120);
 
 /// The budgets and the callbacks of one place in a program.
 ///
-/// It holds no `Env`: a model in there may keep its requests, and each of those keeps its till.
+/// That of a run holds no `Env`, nor a scope that does: a model in there may keep its requests, and
+/// each of those keeps its till.
 pub(crate) struct Till {
     budgets: Vec<Budget>,
     on_charge: Vec<OnCharge>,
@@ -30,7 +31,7 @@ pub(crate) struct Till {
     /// The prompt, tool or hook whose run is to count the cost, if no fact will.
     scope: Option<Arc<Scope>>,
     /// Those that have bound this context to another session, whose facts they do not get.
-    outer_scopes: Vec<Arc<Scope>>,
+    outer_scopes: Vec<Weak<Scope>>,
 }
 
 /// What is set aside for a request in each budget.
@@ -61,7 +62,7 @@ impl Till {
             session: env.stored_session().map(|(_, session)| session.clone()),
             purses,
             scope,
-            outer_scopes,
+            outer_scopes: outer_scopes.iter().map(Arc::downgrade).collect(),
         }
     }
 
@@ -86,9 +87,12 @@ impl Till {
             let granted = purse.reserve(&lowered).await;
             all.add(granted, &mut lowered, None).await?;
         }
+        // One for all, since two handles on a store may lead to the same ledger.
+        let id = unique_id("");
         for (index, budget) in self.budgets.iter().enumerate() {
             let patience = if index == 0 { Duration::MAX } else { LONGEST_HOLD };
-            let Ok(granted) = tokio::time::timeout(patience, budget.reserve(&lowered)).await else {
+            let reserving = budget.reserve(&id, &lowered);
+            let Ok(granted) = tokio::time::timeout(patience, reserving).await else {
                 return Ok(None);
             };
             all.add(granted?, &mut lowered, Some(budget.name())).await?;
@@ -124,10 +128,8 @@ impl Reservations {
 
 impl Payer for Till {
     fn pay(&self, charge: &Charge<'_>) {
-        self.scope
-            .iter()
-            .chain(&self.outer_scopes)
-            .for_each(|scope| scope.count_charge(charge.cost()));
+        let outer = self.outer_scopes.iter().filter_map(Weak::upgrade);
+        self.scope.iter().cloned().chain(outer).for_each(|it| it.count_charge(charge.cost()));
         for callback in &self.on_charge {
             // This may run while a request is dropped, where a panic could end the process.
             if contain(|| callback(charge)).is_err() {

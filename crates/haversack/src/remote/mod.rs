@@ -10,6 +10,7 @@ mod feed;
 mod follower;
 mod status;
 mod transcript;
+mod waiting;
 
 pub use assignment::Advanced;
 pub(crate) use assignment::Standing;
@@ -18,3 +19,4 @@ pub use cursor::EventCursor;
 pub use follower::{Followed, Follower};
 pub use status::SessionStatus;
 pub use transcript::{Transcript, TranscriptPage};
+pub use waiting::WaitingSession;

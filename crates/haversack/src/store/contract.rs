@@ -75,6 +75,16 @@ pub trait Store: Send + Sync + 'static {
     /// Removes all of a user's sessions, state, memories and artifacts.
     fn delete_user<'a>(&'a self, app: &'a str, user: &'a str) -> BoxFuture<'a, Result<()>>;
 
+    /// The app's users that have anything which [`delete_user`](Self::delete_user) removes, or a
+    /// [fence](Self::fence), each once and in any order.
+    ///
+    /// The default fails with [`ErrorKind::Unsupported`], since sessions alone do not tell.
+    fn list_users<'a>(&'a self, app: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        let _ = app;
+        let message = "this store cannot list an app's users; implement `Store::list_users`";
+        Box::pin(async move { Err(Error::new(ErrorKind::Unsupported, message)) })
+    }
+
     /// The value of a key.
     fn get_state<'a>(
         &'a self,

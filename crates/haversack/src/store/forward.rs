@@ -36,6 +36,7 @@ forward! {
     list_sessions(app: &'a str, user: Option<&'a str>) -> Vec<SessionInfo>;
     delete_session(session: &'a SessionId) -> ();
     delete_user(app: &'a str, user: &'a str) -> ();
+    list_users(app: &'a str) -> Vec<String>;
     get_state(owner: Owner<'a>, key: &'a str) -> Option<String>;
     list_state(owner: Owner<'a>) -> Vec<(String, String)>;
     set_state(owner: Owner<'a>, key: &'a str, value: Option<&'a str>) -> ();

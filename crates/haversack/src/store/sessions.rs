@@ -11,6 +11,7 @@ use super::id::{Owner, SessionId};
 use super::in_memory::InMemoryStore;
 use super::journal::{Journal, SessionInfo};
 use crate::journal::Hub;
+use crate::money::LEDGERS;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const SHORTEST_LEASE: Duration = Duration::from_millis(10);
@@ -114,6 +115,53 @@ impl Sessions {
     /// A run or a write has begun once the store has answered its first read.
     pub async fn delete_user(&self, app: &str, user: &str) -> Result<()> {
         self.store.delete_user(app, user).await
+    }
+
+    /// Erases a tenant: each of the app's users as [`delete_user`](Self::delete_user) does, and then its
+    /// `app:` state. Close its sign-in first, since a run that begins meanwhile may stay.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> haversack::Result<()> {
+    /// # let sessions = haversack::Sessions::in_memory();
+    /// sessions.delete_app("acme").await?;
+    /// sessions.delete_budgets("acme/").await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If the store fails, and the next call then goes on from there. [`ErrorKind::Unsupported`] if it
+    /// has no [`list_users`](Store::list_users).
+    pub async fn delete_app(&self, app: &str) -> Result<()> {
+        let owner = Owner::App(app);
+        if owner == LEDGERS {
+            let message = format!("the app `{app}` holds the budgets; use `delete_budgets`");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        for user in self.store.list_users(app).await? {
+            self.store.delete_user(app, &user).await?;
+        }
+        for (key, _) in self.store.list_state(owner).await? {
+            self.store.set_state(owner, &key, None).await?;
+        }
+        Ok(())
+    }
+
+    /// [Deletes](crate::Budget::delete) each budget whose name starts with `prefix`, such as all the
+    /// months of a tenant. End it with your separator, or `acme` takes those of `acme-labs` too.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidInput`] if `prefix` is empty.
+    pub async fn delete_budgets(&self, prefix: &str) -> Result<()> {
+        if prefix.is_empty() {
+            let message = "`delete_budgets` needs a prefix that says whose budgets to delete";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        for (name, _) in self.store.list_state(LEDGERS).await? {
+            if name.starts_with(prefix) {
+                self.store.set_state(LEDGERS, &name, None).await?;
+            }
+        }
+        Ok(())
     }
 
     /// The journal and the state as they were at one revision.

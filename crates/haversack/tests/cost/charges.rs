@@ -109,11 +109,11 @@ async fn a_retry_is_charged_unless_it_was_refused() {
 }
 
 #[tokio::test]
-async fn a_cancelled_request_is_charged_and_keeps_its_reservation() {
+async fn a_cancelled_stream_counts_with_what_it_may_have_written() {
     let delta = json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Well"}});
     let body = [started_stream().body(), Answer::events([delta]).body()].concat();
     let server = Server::new([Answer::sse(body).then(Ending::Stall)]);
-    let model = served("anthropic/claude-haiku-4-5", &server).max_tokens(10_000);
+    let model = served("anthropic/claude-haiku-4-5", &server).max_tokens(60_000);
     let budget = Budget::new(&Sessions::in_memory(), "month", Usd::dollars(1));
     let (ctx, charges) = watched(&Context::new(()).with_model(model).with_budget(&budget));
     let token = CancelToken::new();
@@ -124,11 +124,47 @@ async fn a_cancelled_request_is_charged_and_keeps_its_reservation() {
     assert_eq!(response.outcome(), Some(&Outcome::Cancelled));
     let cost = response.total_cost();
     assert_eq!((cost.to_string(), &cost), ("at least $0.01".into(), &sum(&charges)));
-    assert!(cost.budgeted() > Usd::cents(5));
+    // It had reserved 30 cents.
+    assert!((usd("0.01125")..Usd::cents(10)).contains(&cost.budgeted()), "{}", cost.budgeted());
     while budget.balance().await.unwrap().reserved > Usd::ZERO {
         tokio::task::yield_now().await;
     }
     assert_eq!(budget.balance().await.unwrap().spent, cost.budgeted());
+}
+
+#[tokio::test]
+async fn a_cancelled_request_keeps_its_reservation_where_the_model_writes_on() {
+    for (id, streams) in [("groq/any", true), ("openai/any:completions", false)] {
+        let server = Server::new([Answer::silence()]);
+        let model = served(id, &server).price(price()).max_tokens(3000);
+        let token = CancelToken::new();
+        let call = model.call("Hello?").max_cost(Usd::dollars(1)).cancel_on(&token);
+        let ask = async { if streams { call.stream().await?.finish().await } else { call.await } };
+        let cancel = async {
+            while server.requests().is_empty() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            token.cancel();
+        };
+        let (response, ()) = tokio::join!(ask, cancel);
+        assert_eq!(response.unwrap().total_cost().budgeted(), Usd::cents(3), "{id}");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_is_stopped_after_a_silence_counts_the_thinking_that_it_may_hide() {
+    let piece = json!({"choices": [{"delta": {"content": "Well"}}]});
+    let server = Server::new([Answer::events([piece]).then(Ending::Stall)]);
+    let model = served("openai/any:completions", &server).price(price()).max_tokens(100_000);
+    let token = CancelToken::new();
+    let call = model.call("Hello?").max_cost(Usd::dollars(1)).cancel_on(&token);
+    let mut stream = call.stream().await.unwrap();
+    assert_eq!(stream.text_stream().next().await.unwrap().unwrap(), "Well");
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(99)).await;
+    token.cancel();
+    let counted = stream.finish().await.unwrap().total_cost().budgeted();
+    assert!((Usd::cents(25)..Usd::cents(50)).contains(&counted), "{counted}");
 }
 
 #[tokio::test]

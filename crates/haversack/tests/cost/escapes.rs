@@ -1,9 +1,10 @@
 //! Ways around a limit, which are closed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use haversack::store::Commit;
+use haversack::store::{Commit, InMemoryStore};
 use haversack::testing::ScriptedModel;
 use haversack::{
     Agent, BoxFuture, Budget, Call, Context, Embedder, Error, ErrorKind, FnTool, Input, Price,
@@ -56,6 +57,21 @@ async fn neither_state_nor_deleting_a_user_reaches_a_budget() {
     ];
     assert!(errors.iter().all(|error| error.message().contains("holds the budgets")));
     assert_eq!(budget.balance().await.unwrap().spent, Usd::cents(3));
+}
+
+#[tokio::test]
+async fn a_budget_is_drawn_on_once_for_each_store_however_many_handles_name_it() {
+    let shared = Arc::new(InMemoryStore::new());
+    let stores = [Sessions::new(shared.clone()), Sessions::new(shared), Sessions::in_memory()];
+    // Two reservations would not fit.
+    let budgets = stores.map(|sessions| Budget::new(&sessions, "month", Usd::cents(5)));
+    let model = priced(&ScriptedModel::new().reply(answer(1))).max_tokens(3000);
+    let ctx = budgets.iter().fold(Context::new(()), |ctx, budget| ctx.with_budget(budget));
+    Call::with_context(&ctx, "Go.").model(model).await.unwrap();
+    for budget in budgets {
+        let balance = budget.balance().await.unwrap();
+        assert_eq!((balance.spent, balance.reserved), (Usd::cents(1), Usd::ZERO));
+    }
 }
 
 #[tokio::test]

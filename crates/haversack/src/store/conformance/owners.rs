@@ -1,6 +1,7 @@
 //! Names: any text is one, and no two reach the same data.
 
-use haversack_wire::{ErrorKind::LimitExceeded, Result};
+use haversack_wire::ErrorKind::{LimitExceeded, Unsupported};
+use haversack_wire::Result;
 
 use super::fixture::{Fixture, append, assert_refused, texts, user_of};
 use crate::store::id::{Owner, SessionId};
@@ -160,6 +161,7 @@ pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
         fill(f, session).await?;
     }
     f.store.set_state(Owner::App(&f.app), "key", Some("1")).await?;
+    expect_users(f, &["", "bob"]).await?;
 
     f.store.delete_session(&first).await?;
     f.store.delete_session(&first).await?;
@@ -180,6 +182,20 @@ pub(super) async fn deletes_exactly_one_owner(f: &Fixture<'_>) -> Result<()> {
     }
     let shared = f.store.get_state(Owner::App(&f.app), "key").await?;
     assert_eq!(shared.as_deref(), Some("1"), "the app's state belongs to no user");
+    expect_users(f, &["bob"]).await?;
+    f.store.delete_session(&others[0]).await?;
+    expect_users(f, &["bob"]).await
+}
+
+async fn expect_users(f: &Fixture<'_>, expected: &[&str]) -> Result<()> {
+    match f.store.list_users(&f.app).await {
+        Err(error) if error.kind() == Unsupported => {}
+        listed => {
+            let mut users = listed?;
+            users.sort();
+            assert_eq!(users, expected, "each user that has anything is listed once");
+        }
+    }
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod contents;
 mod watcher;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Instant, SystemTime};
@@ -132,6 +133,14 @@ impl Store for InMemoryStore {
                 its_app != app || its_user.as_deref() != Some(user)
             });
             Ok(())
+        })
+    }
+
+    fn list_users<'a>(&'a self, app: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            let owners = lock(&self.owners);
+            let own = owners.0.keys().filter(|(its_app, ..)| its_app == app);
+            Ok(Vec::from_iter(BTreeSet::from_iter(own.filter_map(|(_, user, _)| user.clone()))))
         })
     }
 

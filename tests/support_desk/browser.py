@@ -75,8 +75,15 @@ def refund_through_reloads_and_crashes(stage: Stage) -> None:
         page.reload()
     assert stage.desk.refunds() == [(1, 30)]
 
-    # A new answer does not hide what was paid, from the user or from the model.
+    # A new answer keeps the refund, and asks for no second one.
+    stage.model.may_finish.clear()
     button(page, "Regenerate").click()
+    expect(page.locator(".text").last).to_have_text("The")
+    stage.model.may_finish.set()
+    answers(page, "Let me read the ticket.", "I will refund the second charge.", "The refund is on its way.")
+    expect(page.locator(".refund")).to_have_text("The refund of $30 was paid.")
+
+    say(page, "Refund it again.")
     expect(page.locator(".approval")).to_contain_text("$30 has been refunded already.")
     assert "So far 30 dollars" in stage.model.requests[-1]
 
@@ -86,7 +93,7 @@ def refund_through_reloads_and_crashes(stage: Stage) -> None:
     expect(page.locator(".evidence")).to_have_text("The evidence has been deleted.")
     say(page, "Say Never mind.")
     expect(page.locator(".text").last).to_have_text("Never mind.")
-    expect(page.locator(".refund")).to_have_text("The refund of $30 was not approved.")
+    expect(page.locator(".refund").last).to_have_text("The refund of $30 was not approved.")
     assert stage.desk.refunds() == [(1, 30)]
 
 

@@ -27,6 +27,8 @@ def reply_to(messages: list[dict[str, Any]]) -> Reply:
     refunds = sum(str(message["content"]).startswith("Refunded") for message in messages[asked_at:])
     if question.startswith("Say "):
         return Reply(question.removeprefix("Say "))
+    if last == "Refund it again.":
+        return Reply("", ("refund", {"dollars": 30}))
     if question == "Count":
         return Reply("".join(f"Line {number}\n" for number in range(60)))
     if question in ("length", "content_filter"):

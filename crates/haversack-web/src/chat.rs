@@ -112,7 +112,8 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
     /// have `toolMetadata.parentCallId`, and its text is left out.
     ///
     /// Editing and regenerating [rewind](haversack::Sessions::rewind) the session, which does not undo
-    /// what tools have done. `regenerate` on a turn that is not over goes on with it instead.
+    /// what tools have done. So `regenerate` keeps the turn's steps whose tools have run, and asks
+    /// only for what came after. On a turn that is not over, it goes on with it instead.
     /// `sendMessage()` without arguments never undoes an answer, so it is the way to try again.
     pub async fn ai_sdk<B: Body<Error: Into<BoxError>>>(
         &self,
@@ -151,7 +152,8 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
     /// [`emit`](haversack::Run::emit), a `handoff`, a `source` and a `citation` are `CUSTOM` events.
     ///
     /// With `forwardedProps: {rewind: true}`, the last message, a user's, takes the place of the
-    /// stored one with its id, and is answered anew.
+    /// stored one with its id, and is answered anew. If it is unchanged, the steps whose tools have
+    /// run stay.
     pub async fn ag_ui<B: Body<Error: Into<BoxError>>>(
         &self,
         request: Request<B>,

@@ -88,10 +88,13 @@ impl Intake {
             matches!(record.status_of(at), SessionStatus::Idle | SessionStatus::Waiting { .. });
         match self.wish.intent {
             Intent::Edit if is_last && says(turn, &message) => self.go_on(record).await,
+            Intent::Replace if is_over && turn.has_acted && says(turn, &message) => {
+                self.regenerate(record, at).await
+            }
             Intent::Edit | Intent::Replace => self.redo(&record, &turn.id, message.into()).await,
             Intent::RegenerateLast if !is_last => Err(Setback::Refused(Refusal::out_of_date())),
             Intent::Regenerate | Intent::RegenerateLast if is_over => {
-                self.answer_anew(&record, turn).await
+                self.regenerate(record, at).await
             }
             _ if is_last => self.go_on(record).await,
             _ => Ok(record),
@@ -134,7 +137,7 @@ impl Intake {
         let has_failed = matches!(record.status, SessionStatus::Failed { .. });
         match record.turns.last().filter(|_| has_failed && self.wish.intent != Intent::Watch) {
             // A message that the provider refused has left the model's view, so it is said again.
-            Some(turn) if turn.first_reply.is_none() && turn.question.is_some() => {
+            Some(turn) if !turn.has_reply() && turn.question.is_some() => {
                 return self.answer_anew(&record, turn).await;
             }
             Some(_) => self.visit.start(Input::none()).await?,
@@ -161,8 +164,24 @@ impl Intake {
         }
     }
 
+    /// Keeps the steps whose tools have run, or the model would run them again without knowing.
+    async fn regenerate(&mut self, record: Record, at: usize) -> Result<Record, Setback> {
+        let turn = &record.turns[at];
+        if !turn.has_acted || turn.undoable_reply.is_some() {
+            return self.answer_anew(&record, turn).await;
+        }
+        if let Some(next) = record.turns.get(at + 1) {
+            return self.redo(&record, &next.id, Input::none()).await;
+        }
+        if record.status == SessionStatus::Idle {
+            self.store_state().await?;
+            self.visit.start(Input::none()).await?;
+        }
+        Ok(record)
+    }
+
     async fn answer_anew(&mut self, record: &Record, turn: &Turn) -> Result<Record, Setback> {
-        match (&turn.first_reply, turn.message()) {
+        match (&turn.undoable_reply, turn.message()) {
             (Some(reply), _) => self.redo(record, reply, Input::none()).await,
             (None, Some(message)) => {
                 // Should it take another attempt, the stored words count and not the client's.

@@ -18,8 +18,10 @@ pub(crate) struct Turn {
     pub(crate) id: String,
     /// `None` for what a conversation was seeded with before any message.
     pub(crate) question: Option<Question>,
-    /// The id of the first reply, even if that was discarded.
-    pub(crate) first_reply: Option<String>,
+    /// Whether a tool has run, here or elsewhere, which no rewind can undo.
+    pub(crate) has_acted: bool,
+    /// The id of the first reply since then, even if that was discarded.
+    pub(crate) undoable_reply: Option<String>,
     /// Without the text that was discarded.
     pub(crate) events: Vec<Event>,
 }
@@ -76,9 +78,20 @@ impl Turn {
         Some(Message::user(parts).with_id(&self.id))
     }
 
+    pub(crate) fn has_reply(&self) -> bool {
+        self.has_acted || self.undoable_reply.is_some()
+    }
+
     fn push(&mut self, event: Event) {
-        if let Event::ReplyEnd { message_id, .. } | Event::ReplyCut { message_id, .. } = &event {
-            self.first_reply = self.first_reply.take().or_else(|| message_id.clone());
+        match &event {
+            Event::ReplyEnd { message_id, .. } | Event::ReplyCut { message_id, .. } => {
+                self.undoable_reply = self.undoable_reply.take().or_else(|| message_id.clone());
+            }
+            Event::ToolStart { .. } | Event::ToolEnd { is_error: false, .. } => {
+                self.has_acted = true;
+                self.undoable_reply = None;
+            }
+            _ => {}
         }
         let Nested { path, event: inner, .. } = Nested::of(&event);
         if voids_reply(inner) {

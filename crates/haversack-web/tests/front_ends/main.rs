@@ -5,6 +5,7 @@ mod citations;
 mod model;
 mod questions;
 mod refusals;
+mod regenerate;
 mod server;
 
 use std::process::Command;

@@ -42,7 +42,7 @@ fn calls<F: Send + Sync + 'static, D: ?Sized + Send + Sync + 'static>(ctx: &Cont
     send!(sessions.submit(any(), ""), sessions.submitted(""), sessions.assignment(any()));
     let agent: &haversack::Agent<D, F> = any();
     send!(agent.submit(sessions, any(), "", ""), agent.advance(ctx, 1, any()));
-    send!(sessions.give_up(any(), any()));
+    send!(sessions.give_up(any(), any()), ctx.run().load_messages());
     send!(any::<Prompt<'static, F, Context<D>>>().messages());
 
     let mut stream: StreamResponse<F, Context<D>> = any();

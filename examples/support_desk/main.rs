@@ -32,7 +32,9 @@ async fn main() -> anyhow::Result<()> {
     let lease = Duration::from_secs(10);
     let sessions = Sessions::new(SqlStore::new(pool.clone()).await?).with_lease(lease);
     let triage = triage().model(&model);
-    let chat = Chat::new(triage).on_error(|session, error| eprintln!("{session}: {error}"));
+    let chat = Chat::new(triage)
+        .browser_approves(["refund"])
+        .on_error(|session, error| eprintln!("{session}: {error}"));
 
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     println!("Serving http://{} with {model}, from {file}", listener.local_addr()?);

@@ -40,9 +40,7 @@ async fn main() -> anyhow::Result<()> {
     }
     let lease = Duration::from_secs(5);
     let sessions = Sessions::new(SqlStore::new(pool.clone()).await?).with_lease(lease);
-    let chat = Chat::new(clerk())
-        .approved_elsewhere(["refund"])
-        .on_error(|session, error| eprintln!("{session}: {error}"));
+    let chat = Chat::new(clerk()).on_error(|session, error| eprintln!("{session}: {error}"));
     let service = Arc::new(Service { pool, sessions, chat, our_model });
 
     let sweeper = service.clone();

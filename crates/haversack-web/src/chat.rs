@@ -188,11 +188,10 @@ impl<D: ?Sized + Send + Sync + 'static> Chat<D> {
         self.edited(|settings| settings.client_tools.extend(names.into_iter().map(Into::into)))
     }
 
-    /// The tools whose calls someone other than the chat's user approves. The browser sees them
-    /// wait, and cannot decide.
-    pub fn approved_elsewhere(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        let names = names.into_iter().map(Into::into);
-        self.edited(|settings| settings.approved_elsewhere.extend(names))
+    /// The tools whose calls the chat's own user may approve or deny. The browser sees any other wait,
+    /// until your application [finds](haversack::Sessions::waiting) it and decides.
+    pub fn browser_approves(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.edited(|settings| settings.browser_approves.extend(names.into_iter().map(Into::into)))
     }
 
     /// The keys of the session's [state](Context::state) that an AG-UI client is shown, as a snapshot

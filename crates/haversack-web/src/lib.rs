@@ -29,7 +29,8 @@
 //! # What is trusted
 //!
 //! The stored session is the truth. A request gives only the user's new message, a decision on a call
-//! that waits for approval, or the result of a [tool that runs in the browser](Chat::browser_tools).
+//! that [the browser approves](Chat::browser_approves), or the result of a
+//! [tool that runs there](Chat::browser_tools).
 //! The history, system messages and other results that it claims are never read. Its tools and state
 //! are ignored, but for the names in [`Chat::client_tools`] and [`Chat::accept_state`]. A file must
 //! come as data: an address is refused, since the provider would fetch it with your account.

@@ -13,7 +13,7 @@ type Reporter = dyn Fn(&SessionId, &Error) + Send + Sync;
 pub(crate) struct Settings {
     pub(crate) browser_tools: Names,
     pub(crate) client_tools: Names,
-    pub(crate) approved_elsewhere: Names,
+    pub(crate) browser_approves: Names,
     pub(crate) shown_state: Names,
     pub(crate) accepted_state: Names,
     pub(crate) max_request_bytes: usize,
@@ -27,7 +27,7 @@ impl Default for Settings {
         Self {
             browser_tools: Names::new(),
             client_tools: Names::new(),
-            approved_elsewhere: Names::new(),
+            browser_approves: Names::new(),
             shown_state: Names::new(),
             accepted_state: Names::new(),
             max_request_bytes: 8 << 20,
@@ -45,6 +45,6 @@ impl Settings {
     }
 
     pub(crate) fn is_approved_in_browser(&self, tool: &str) -> bool {
-        !self.approved_elsewhere.contains(tool)
+        self.browser_approves.contains(tool)
     }
 }

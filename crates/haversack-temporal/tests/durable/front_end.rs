@@ -19,7 +19,8 @@ async fn post(rig: &Rig, path: &str, body: Value) -> Vec<Value> {
         let temporal = temporal.clone();
         let clerk = clerk.clone();
         async move { temporal.start(&clerk, ctx.session(), &ctx.deps, input).await }
-    });
+    })
+    .browser_approves(["refund"]);
     let request = Request::post(path).header("content-type", "application/json");
     let context = |id: &str| Context::new(seed()).with_session(&rig.sessions, "shop", "ann", id);
     let response = chat.ai_sdk(request.body(body.to_string()).unwrap(), context).await;

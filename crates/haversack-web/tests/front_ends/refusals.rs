@@ -160,6 +160,19 @@ async fn the_browser_cannot_answer_for_a_webhook_or_a_manager() {
 }
 
 #[tokio::test]
+async fn the_browser_approves_nothing_that_is_not_listed() {
+    for listed in [vec![], vec!["refunds"]] {
+        let agent = Agent::<()>::new("shop").model(Actor::default().model());
+        let agent = agent.tools(haversack::tools![crate::server::refund]);
+        let site = Site::of(Chat::new(agent).browser_approves(listed));
+        let id = site.call("refund", json!({"dollars": 5})).await;
+        let before = site.status().await;
+        assert_eq!(site.send(approval(&id)).await.0, 409);
+        assert_eq!(site.status().await, before);
+    }
+}
+
+#[tokio::test]
 async fn a_result_does_not_stand_in_for_an_approval_and_must_fit() {
     let site = Site::new();
     let id = site.call("refund", json!({"dollars": 5})).await;

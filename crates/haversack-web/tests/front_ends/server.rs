@@ -28,7 +28,7 @@ async fn buy(ctx: Context, thing: String) -> Result<Value, ToolError> {
 
 /// Pay money back.
 #[tool(approval)]
-async fn refund(ctx: Context, dollars: u32) -> Result<String, ToolError> {
+pub(crate) async fn refund(ctx: Context, dollars: u32) -> Result<String, ToolError> {
     ctx.state().update("paid", |paid: Option<u32>| paid.unwrap_or(0) + dollars).await?;
     Ok(format!("Refunded {dollars}."))
 }
@@ -76,7 +76,7 @@ pub(crate) fn chat(actor: &Actor) -> Chat {
     Chat::new(agent)
         .browser_tools(["count_windows"])
         .client_tools(["confetti"])
-        .approved_elsewhere(["close_account"])
+        .browser_approves(["refund"])
         .show_state(["cart", "paid"])
         .accept_state(["theme"])
 }

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Expr, ExprRange, Path, Token};
+use syn::{Expr, ExprRange, Ident, Path, Token};
 
 use crate::crate_path::crate_path;
 use crate::errors::Errors;
@@ -79,8 +79,7 @@ impl ToolList {
                     // The path is written once, so that a wrong one is reported once.
                     let span = path.segments.last().map_or(path.span(), |last| last.ident.span());
                     let alias = format_ident!("__Tool{at}", span = span);
-                    let named = hidden_from_variables(path);
-                    aliases.push(quote!(type #alias = #named;));
+                    aliases.push(declare(&alias, path));
                     let clash = format!(
                         "tool `{}` has the name of an earlier tool in this list; rename one with \
                          `#[tool(name = \"…\")]`",
@@ -116,13 +115,16 @@ impl ToolList {
     }
 }
 
-/// An alias that names a variable is reported as a closure's mistake, with advice that misleads.
-fn hidden_from_variables(path: &Path) -> Path {
-    let mut path = path.clone();
-    if let (1, Some(only)) = (path.segments.len(), path.segments.first_mut()) {
-        only.ident.set_span(only.ident.span().resolved_at(Span::mixed_site()));
+/// `type alias = path;`
+fn declare(alias: &Ident, path: &Path) -> TokenStream {
+    let Some(mut name) = path.get_ident().cloned() else { return quote!(type #alias = #path;) };
+    // An alias that sees a variable is reported as a closure's mistake, with advice that misleads.
+    name.set_span(name.span().resolved_at(Span::mixed_site()));
+    // No message can be put on a name that is not found, but the error names the macro that it is in.
+    quote! {
+        macro_rules! if_this_is_a_variable_write_two_dots_before_it { () => { #name }; }
+        type #alias = if_this_is_a_variable_write_two_dots_before_it!();
     }
-    path
 }
 
 fn spelling(path: &Path) -> String {

@@ -13,8 +13,8 @@ use super::reading::Loaded;
 use crate::machine::RunState;
 use crate::store::{SessionId, Store};
 
-/// Less than this is read about as fast as nothing.
-const FEWEST_BYTES: usize = 128 * 1024;
+/// Less than this is read about as fast as nothing. The crash test has short journals.
+const FEWEST_BYTES: usize = if cfg!(test) { 1024 } else { 128 * 1024 };
 /// A checkpoint is at most this part of what it saves reading. So all of them together are at most
 /// half the size of the facts, and a turn reads a few times the size of its state.
 const SAVING: usize = 3;

@@ -1,19 +1,21 @@
 //! The state that is loaded equals the state that was live, after a crash at any fact.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::sync::Mutex;
 
-use haversack_wire::{Content, Error, ErrorKind, Request, Schema, Trim};
+use haversack_wire::{Content, Error, ErrorKind, Message, Price, Request, Role, Schema, Trim, Usd};
 use serde_json::{Value, json};
 
 use super::reading::Loaded;
 use crate::compaction::tokens_of;
 use crate::hook::{self, AfterStep};
-use crate::machine::RunState;
+use crate::machine::{Fact, RunState};
 use crate::store::Commit;
 use crate::testing::{ScriptedModel, ScriptedReply};
 use crate::{
-    Agent, Context, Decision, FnTool, Input, Later, Model, Sessions, ToolDefinition, Toolkit,
+    Advanced, Agent, CancelToken, Context, Decision, FnTool, Input, Later, Model, Sessions,
+    ToolDefinition, Toolkit,
 };
 
 thread_local! {
@@ -24,7 +26,7 @@ thread_local! {
 /// The calls that have run.
 type Ran = Mutex<Vec<String>>;
 
-const TOOLS: [&str; 10] = [
+const TOOLS: [&str; 12] = [
     "plain",
     "guarded",
     "later",
@@ -35,6 +37,8 @@ const TOOLS: [&str; 10] = [
     "transfer_to_other",
     "gone",
     "alone",
+    "search_tools",
+    "hidden",
 ];
 
 /// A number below `bound` that is the same in every run.
@@ -65,22 +69,29 @@ fn model(seed: u64, is_crowded: bool) -> Model {
             0 => reply.error(Error::new(ErrorKind::Server, "down")),
             1..=3 => reply,
             _ => (1..=1 + pick(seed, *asked + 9, 3)).fold(reply, |reply, call| {
-                let tool = TOOLS[pick(seed, *asked + call, TOOLS.len())];
-                reply.call(tool, if tool == "helper" { json!({"task": "Go"}) } else { json!({}) })
+                let tool = match is_crowded && call == 2 {
+                    // Often enough for a summary to take one.
+                    true => "search_tools",
+                    false => TOOLS[pick(seed, *asked + call, TOOLS.len())],
+                };
+                let arguments = match tool {
+                    "helper" => json!({"task": "Go"}),
+                    "search_tools" => json!({"query": "hidden"}),
+                    _ => json!({}),
+                };
+                reply.call(tool, arguments)
             }),
         }
     });
-    if is_crowded && seed.is_multiple_of(2) {
-        script.model().context_window(WINDOW)
-    } else {
-        script.model()
-    }
+    let model = script.model().price(Price::per_million(Usd::dollars(1), Usd::dollars(1)));
+    if is_crowded && seed.is_multiple_of(2) { model.context_window(WINDOW) } else { model }
 }
 
 fn agent(name: &str, depth: usize) -> Agent<Ran> {
     let tool = |name: &'static str| {
-        let definition =
-            ToolDefinition::new(name, "", Schema::empty()).with_sequential(name == "alone");
+        let definition = ToolDefinition::new(name, "", Schema::empty())
+            .with_sequential(name == "alone")
+            .with_deferred(name == "hidden");
         let tool =
             FnTool::from_definition(definition, move |ctx: Context<Ran>, _: Value| async move {
                 ctx.deps.lock().unwrap().push(ctx.call_id().unwrap().to_owned());
@@ -96,7 +107,7 @@ fn agent(name: &str, depth: usize) -> Agent<Ran> {
             });
         tool.with_approval(move |_, _| name == "guarded")
     };
-    let own = ["plain", "guarded", "later", "trim", "steer", "stop", "alone"].map(tool);
+    let own = ["plain", "guarded", "later", "trim", "steer", "stop", "alone", "hidden"].map(tool);
     let mut tools = own.into_iter().fold(Toolkit::new(), Toolkit::with);
     if depth < 2 {
         tools = tools.with(agent("helper", depth + 1).into_tool());
@@ -110,14 +121,28 @@ fn agent(name: &str, depth: usize) -> Agent<Ran> {
     Agent::new(name).tools(tools).hook(review).max_steps(12)
 }
 
-fn root() -> Agent<Ran> {
-    agent("root", 0).handoff(agent("other", 1))
+fn root(seed: u64) -> Agent<Ran> {
+    let root = agent("root", 0).handoff(agent("other", 1));
+    if seed.is_multiple_of(3) { root.max_cost(Usd::dollars(100)) } else { root }
 }
 
-/// Runs so many times, each with whatever the session needs to go on.
-async fn converse(ctx: &Context<Ran>, seed: u64, runs: usize) {
-    for run in 0..runs {
-        let standing = root().run(ctx, Input::none()).restore().await.unwrap();
+async fn entries_of(ctx: &Context<Ran>) -> Vec<String> {
+    ctx.sessions().unwrap().store().load(ctx.session()).await.unwrap().entries
+}
+
+/// Makes these runs, each with whatever the session needs to go on. Gives the lines that no run wrote.
+async fn converse(ctx: &Context<Ran>, seed: u64, runs: Range<usize>) -> Vec<usize> {
+    let sessions = ctx.sessions().unwrap();
+    let root = root(seed);
+    let mut foreign = Vec::new();
+    for run in runs {
+        let history = sessions.history(ctx.session()).await.unwrap();
+        let question = history.by_role(Role::User).filter_map(Message::id).last();
+        if let Some(id) = question.filter(|_| (seed + run as u64).is_multiple_of(7)) {
+            foreign.push(entries_of(ctx).await.len());
+            sessions.rewind(ctx.session(), id).await.unwrap();
+        }
+        let standing = root.run(ctx, Input::none()).restore().await.unwrap();
         let input: Input = match (standing.pending_approvals(), standing.pending_results()) {
             ([call, ..], _) if pick(seed, run, 3) == 0 => Decision::deny(call.id(), "No.").into(),
             ([call, ..], _) => Decision::approve(call.id()).into(),
@@ -125,15 +150,24 @@ async fn converse(ctx: &Context<Ran>, seed: u64, runs: usize) {
             _ if standing.outcome().is_none() && pick(seed, run, 4) > 0 => Input::none(),
             _ => format!("Message {run}").into(),
         };
-        let call = root().run(ctx, input);
-        let ended = match run % 2 {
-            0 => call.await,
-            _ => async { call.stream().await?.finish().await }.await,
+        let work = async {
+            match run % 3 {
+                0 => drop(root.run(ctx, input).await?),
+                1 => drop(root.run(ctx, input).stream().await?.finish().await?),
+                _ => {
+                    let before = entries_of(ctx).await.len();
+                    root.submit(sessions, ctx.session(), input, "root").await?;
+                    foreign.extend(before..entries_of(ctx).await.len());
+                    while root.advance(ctx, 2, &CancelToken::new()).await? == Advanced::More {}
+                }
+            }
+            Ok::<_, Error>(())
         };
-        if let Err(error) = ended {
+        if let Err(error) = work.await {
             assert_eq!(error.kind(), ErrorKind::Server, "seed {seed}: {error}");
         }
     }
+    foreign
 }
 
 fn context(model: Model, sessions: &Sessions, ran: Vec<String>) -> Context<Ran> {
@@ -148,25 +182,35 @@ fn whole(state: &RunState) -> Value {
 #[tokio::test]
 async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_again() {
     let mut crashes = 0;
-    let mut summaries = 0;
+    let mut journals = String::new();
+    let mut has_kept_a_find = false;
     for seed in 0..CROWDED_FROM + 10 {
         let is_crowded = seed >= CROWDED_FROM;
         LIVE.take();
         let sessions = Sessions::in_memory();
         let ctx = context(model(seed, is_crowded), &sessions, Vec::new());
-        converse(&ctx, seed, if is_crowded { 8 } else { 6 }).await;
+        let foreign = converse(&ctx, seed, 0..if is_crowded { 8 } else { 6 }).await;
         let live: Vec<_> = LIVE.take().iter().map(whole).collect();
-        let entries = sessions.store().load(ctx.session()).await.unwrap().entries;
+        let entries = entries_of(&ctx).await;
 
-        summaries += entries.iter().filter(|line| line.contains(r#""summary":{"#)).count();
+        journals += &entries.concat();
+        has_kept_a_find |= live.iter().any(|state| state["shelf"]["found_tools"][0] == "hidden");
         let mut unseen = &live[..];
         for length in 1..=entries.len() {
             let loaded = Loaded::fold(&entries[..length]).unwrap();
             let state = whole(&loaded.state);
-            let at = unseen.iter().position(|live| *live == state);
-            unseen = &unseen
-                [at.unwrap_or_else(|| panic!("seed {seed}: line {length} was never live"))..];
-            assert_eq!(serde_json::from_value::<RunState>(state).unwrap(), loaded.state);
+            let line = loaded.facts.len().checked_sub(1).map_or(0, |last| loaded.line_of(last));
+            if let Some(Fact::Rewound { .. }) = loaded.facts.last() {
+                let is_back_at = |live: &Value| live["history"] == state["history"];
+                assert!(
+                    live.iter().any(is_back_at),
+                    "seed {seed}: line {length} rewinds to nothing"
+                );
+            } else if !foreign.contains(&line) {
+                let at = unseen.iter().position(|live| *live == state);
+                unseen = &unseen
+                    [at.unwrap_or_else(|| panic!("seed {seed}: line {length} was never live"))..];
+            }
 
             let mut onward = RunState::default();
             let started = loaded.facts.iter().filter_map(|fact| {
@@ -182,13 +226,24 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
             let mut commit = Commit::new(0, "crashed");
             commit.entries = entries[..length].to_vec();
             survivor.store().commit(ctx.session(), commit).await.unwrap();
+            let from_checkpoint = Loaded::newest(survivor.store(), ctx.session()).await.unwrap();
+            assert_eq!(whole(&from_checkpoint.state), state, "seed {seed}, line {length}");
+            assert_eq!(serde_json::from_value::<RunState>(state).unwrap(), loaded.state);
+
             let ctx = context(model(seed + 100, is_crowded), &survivor, ran);
-            converse(&ctx, seed, 1).await;
+            let run = 100 + length % 12;
+            converse(&ctx, seed, run..run + 1).await;
             let mut ran = ctx.deps.lock().unwrap().clone();
             ran.sort();
             assert!(ran.windows(2).all(|pair| pair[0] != pair[1]), "seed {seed}, line {length}");
             crashes += 1;
         }
     }
-    assert!(crashes > 500 && summaries > 5, "{crashes}, {summaries}");
+    assert!(crashes > 500, "{crashes}");
+    assert!(journals.matches(r#""summary":{"#).count() > 5);
+    for kind in [r#""checkpoint":"#, r#"{"reserved""#, r#"{"rewound""#, r#"{"cut_short""#] {
+        let count = journals.matches(kind).count();
+        assert!(count > 2, "only {count} lines have {kind}");
+    }
+    assert!(has_kept_a_find);
 }

@@ -52,7 +52,10 @@ impl<D: ?Sized + Send + Sync + 'static> Context<D> {
     /// - A message counts once by [its id](crate::Message::with_id). Without one, the same text counts
     ///   once while it is unanswered.
     /// - A message that the provider or a hook's error refuses stays in the transcript, and leaves the
-    ///   history.
+    ///   history. So does an unanswered one that has been in two failed runs, unless the second met a rate
+    ///   limit, a quota or an overloaded server.
+    /// - If the provider refuses a tool's result, that turn fails. The next message is tried again without
+    ///   that step's results, and if that helps, the model has a note in their place from then on.
     /// - A reply that is cut short stays in the transcript, and none of its calls runs. If the user
     ///   stopped it, the model keeps its text too. If it broke off, it is asked for again.
     /// - One run writes at a time. A second gets `Conflict`, and so does a `resume` of any response but

@@ -72,18 +72,21 @@ pub(crate) fn edit_file(
     path: &str,
     old: &str,
     new: &str,
-) -> Result<(), ToolError> {
+) -> Result<&'static str, ToolError> {
     let content = ctx.deps.read(path)?;
-    match content.matches(old).count() {
-        1 => Ok(std::fs::write(ctx.deps.resolve(path)?, content.replace(old, new))?),
-        count => Err(ToolError::new(format!("`old` occurs {count} times, and must occur once."))),
+    let count = content.matches(old).count();
+    if count != 1 {
+        return Err(ToolError::new(format!("`old` occurs {count} times, and must occur once.")));
     }
+    std::fs::write(ctx.deps.resolve(path)?, content.replace(old, new))?;
+    Ok("Edited.")
 }
 
 /// Delete a file.
 #[tool(approval, sequential)]
-pub(crate) fn delete_file(ctx: Context<Project>, path: &str) -> Result<(), ToolError> {
-    Ok(std::fs::remove_file(ctx.deps.resolve(path)?)?)
+pub(crate) fn delete_file(ctx: Context<Project>, path: &str) -> Result<&'static str, ToolError> {
+    std::fs::remove_file(ctx.deps.resolve(path)?)?;
+    Ok("Deleted.")
 }
 
 /// Run the project's checks.

@@ -160,7 +160,7 @@ pub enum Event {
     /// conversation itself is as it was, so there is nothing to discard.
     #[non_exhaustive]
     Compacted {
-        /// How many tool results gave way to a note, or to their start.
+        /// How many tool results gave way to a note, or to their two ends.
         results: usize,
         /// How many messages gave way to a summary.
         messages: usize,

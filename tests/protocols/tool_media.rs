@@ -2,12 +2,15 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use haversack::{Content, ErrorKind, History, Media, MediaSource, Message, ToolCall, ToolResult};
+use haversack::{
+    Content, ErrorKind, Format, History, Media, MediaSource, Message, ToolCall, ToolResult,
+};
+use haversack_testkit::replies::Wire;
 use haversack_testkit::server::{Answer, Server};
 use serde_json::json;
 
 use crate::fixtures::{ANSWER, BREST, answering, png_of};
-use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, Vendor};
+use crate::vendor::{CLAUDE, GEMINI, GPT, GPT_CHAT, Vendor, protocol_of};
 
 const ALL: [&str; 4] = [GPT, GPT_CHAT, CLAUDE, GEMINI];
 const ROUTED_CLAUDE: &str = "openrouter/anthropic/claude-haiku-4.5";
@@ -145,6 +148,20 @@ async fn a_users_media_that_has_expired_fails_only_its_own_turn() {
         let response = vendor.send(vendor.model().call(turns.to_vec())).await;
         assert!(vendor.last().body.contains("omitted: the provider refused"), "{id}");
         assert!(response.messages().to_json().contains("gone.png"));
+    }
+}
+
+#[tokio::test]
+async fn an_answer_is_never_asked_for_again_without_its_document() {
+    let invoice = Content::from("The total?").with(Media::url("https://example.com/invoice.png"));
+    for id in ALL {
+        let refusal = Answer::json(json!({"error": {"message": "Cannot fetch it."}})).status(400);
+        let invalid = Wire { protocol: protocol_of(id), stream: false }.text("Many.");
+        let vendor = Vendor::on(id, false, Server::new([invalid, refusal]));
+        let number = Format::parser("Digits alone.", |text| text.parse::<u32>()).retries(1);
+        let error = vendor.model().call(invoice.clone()).format_with(number).await.unwrap_err();
+        assert_eq!((error.kind(), vendor.requests().len()), (ErrorKind::BadRequest, 2), "{id}");
+        assert!(vendor.last().body.contains("invoice.png"), "{id}");
     }
 }
 

@@ -82,7 +82,8 @@ fn without_tools_media(
 /// `history` without such media in the user's earlier turns. Its address may have expired, or another
 /// model have taken over, and then it would fail every later turn.
 fn without_old_media(history: &History, is_cause: impl Fn(&Media) -> bool) -> Option<History> {
-    let asked = history.iter().rposition(|message| message.role() == Role::User)?;
+    // A request to answer again begins no turn: without the document, that answer would be made up.
+    let asked = history.iter().rposition(|it| it.role() == Role::User && !it.is_nudge())?;
     let answered = history.iter().take(asked).rposition(|it| it.role() == Role::Assistant)?;
     let is_old = |(index, message): (usize, &Message)| {
         index < answered && message.role() == Role::User && media_in(message.parts()).any(&is_cause)

@@ -113,7 +113,7 @@ async fn segment(
         if error.is_models_fault() && retry.allows(retries) {
             // Only this request carries the note; the conversation does not keep it.
             let note = format!("Your reply was rejected: {}\nTry again.", error.message());
-            request.to_mut().history.push(Message::user(note));
+            request.to_mut().history.push(Message::nudge(note));
         } else {
             retry.pause(retries, error).await?;
         }

@@ -1,5 +1,6 @@
 //! Small pieces of synchronization.
 
+use std::pin::Pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tokio::task::JoinHandle;
@@ -8,6 +9,12 @@ use tokio_util::sync::CancellationToken;
 /// Locks through poisoning: a tool that panics must not take the conversation with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `Box::pin` for a large future, which is made in its box and not copied there.
+#[inline]
+pub(crate) fn pinned<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::into_pin(Box::write(Box::new_uninit(), make()))
 }
 
 /// Aborts its task. A blocking one that has a thread already runs on.

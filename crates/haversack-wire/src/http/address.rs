@@ -16,8 +16,10 @@ pub(super) struct Address {
 impl Address {
     pub(super) fn new(mut url: Url) -> Self {
         let login = login(&url);
-        // These fail only on a URL without a host.
-        url.set_username("").and(url.set_password(None)).ok();
+        if login.is_some() {
+            // These fail only on a URL without a host.
+            url.set_username("").and(url.set_password(None)).ok();
+        }
         url.set_fragment(None);
         Self { url, login }
     }

@@ -134,12 +134,13 @@ impl AddAssign<&Self> for Cost {
             return self.clone_from(more);
         }
         for added in more.lines() {
-            let add = |line: &Line| match line.model == added.model {
-                true => line.combined(added, u64::saturating_add),
-                false => line.clone(),
-            };
-            let new = self.line(&added.model).is_none().then(|| added.clone());
-            self.0 = Some(self.lines().iter().map(add).chain(new).collect());
+            let lines = self.0.get_or_insert_default();
+            match lines.iter().position(|line| line.model == added.model) {
+                Some(at) => {
+                    Arc::make_mut(lines)[at] = lines[at].combined(added, u64::saturating_add)
+                }
+                None => *lines = lines.iter().chain([added]).cloned().collect(),
+            }
         }
     }
 }

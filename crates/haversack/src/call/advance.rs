@@ -35,7 +35,8 @@ impl Plan<'_> {
             sessions.mark_submitted(id, true).await?;
         }
 
-        let mut driver = Box::pin(self.open(Events::default(), Purpose::Run)).await?.driver;
+        let mut driver =
+            Box::pin(Box::new(self).open(Events::default(), Purpose::Run)).await?.driver;
         driver.set_advanced(requests.max(1), leave.clone());
         if Box::pin(driver.run()).await?.outcome.is_none() {
             return Ok(Advanced::More);

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use haversack_wire::{ErrorKind, Result};
 use tokio::sync::oneshot;
-use tracing::Span;
 
 use super::opening::Purpose;
 use super::plan::{Plan, Source};
@@ -52,11 +51,11 @@ impl LaterTurns {
             let mut plan =
                 Plan::new(self.ctx.clone(), Source::Given(Input(InputKind::Again)), None);
             plan.from = Some(last);
-            let mut opened = Box::pin(plan.open(Events::default(), Purpose::Run)).await?;
+            let mut opened = Box::pin(Box::new(plan).open(Events::default(), Purpose::Run)).await?;
             opened.driver.conversation.snapshot.temp = Arc::default();
             opened.driver.lease = lease;
             self.kept = opened.driver.set_spawned();
-            ending = opened.work(Events::default(), Span::none()).await;
+            ending = Box::pin(opened.work(Events::default(), None)).await;
         }
     }
 

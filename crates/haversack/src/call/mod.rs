@@ -58,7 +58,7 @@ impl<'a, F, C> Call<'a, F, C> {
     /// # Errors
     /// If the request fails before the first event. A later failure is the stream's last item.
     pub async fn stream(self) -> Result<StreamResponse<F, C>> {
-        StreamResponse::start(*self.plan, self.format).await
+        StreamResponse::start(self.plan, self.format).await
     }
 
     /// The prompt's messages, without calling a model.
@@ -101,7 +101,8 @@ impl<'a, F: 'a, C: 'a> IntoFuture for Call<'a, F, C> {
     fn into_future(self) -> Self::IntoFuture {
         let Self { plan, format, .. } = self;
         let ctx = plan.ctx.clone();
-        Box::pin(async move { Ok(Response::new(plan.run().await?, ctx, format)) })
+        let running = plan.run();
+        Box::pin(async move { Ok(Response::new(running.await?, ctx, format)) })
     }
 }
 

@@ -24,13 +24,17 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Opened {
-    pub(super) driver: Driver,
+    pub(super) driver: Box<Driver>,
     /// Whether another writer had the session when it was read.
     pub(super) is_held: bool,
 }
 
 impl Plan<'_> {
-    pub(super) async fn open(mut self, events: Events, purpose: Purpose) -> Result<Opened> {
+    pub(super) async fn open(
+        mut self: Box<Self>,
+        events: Events,
+        purpose: Purpose,
+    ) -> Result<Opened> {
         self.ctx.env.check_stray_action()?;
         self.check_depth()?;
         if self.computed.is_some() {
@@ -47,7 +51,7 @@ impl Plan<'_> {
         self.configure(&mut conversation);
         conversation.follow_earlier_models(&self.ctx, is_fresh);
         let is_stored = conversation.outlet.cursor().is_some();
-        let mut driver = Driver::new(self.ctx, conversation, events, self.from);
+        let mut driver = Box::new(Driver::new(self.ctx, conversation, events, self.from));
         driver.is_orphaned = is_orphaned && is_stored;
 
         let Input(prompted) = match self.source {

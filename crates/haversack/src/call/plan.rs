@@ -16,7 +16,7 @@ use crate::input::{Input, InputKind};
 use crate::model::Model;
 use crate::outcome::Outcome;
 use crate::registry::Profile;
-use crate::sync::CancelToken;
+use crate::sync::{CancelToken, pinned};
 
 type Body<'a> = dyn FnOnce(&AnyContext, &Arc<Scope>) -> BoxFuture<'a, Result<Input>> + Send + 'a;
 
@@ -82,29 +82,28 @@ impl<'a> Plan<'a> {
         Arc::make_mut(self.profile.get_or_insert_with(active))
     }
 
-    /// Runs until the caller has tools to run, or the run has an outcome.
-    pub(crate) async fn run(self) -> Result<Arc<Step>> {
-        let (running, _) = self.start(Events::default()).await?;
-        running.await
+    /// Runs until the caller has tools to run, or the run has an outcome. Boxed here, so that no
+    /// user's crate compiles the driver.
+    pub(crate) fn run(self: Box<Self>) -> BoxFuture<'a, Result<Arc<Step>>> {
+        pinned(|| async move {
+            let unchanged = self.unchanged_step();
+            let opened = self.open(Events::default(), Purpose::Run).await?;
+            opened.work(Events::default(), unchanged).await
+        })
     }
 
     /// Does what may borrow from the caller, and gives the rest of the work.
     /// The limits are those of the model that it starts with.
     pub(crate) async fn start(
-        self,
+        self: Box<Self>,
         events: Events,
     ) -> Result<(BoxFuture<'static, Result<Arc<Step>>>, Limits)> {
         // A stream may be read far from where it was started.
-        let caller = if events.has_reader() { Span::current() } else { Span::none() };
+        let caller = Span::current();
         let unchanged = self.unchanged_step();
         let opened = self.open(events.clone(), Purpose::Run).await?;
         let limits = opened.driver.conversation.limits(&opened.driver.ctx);
-        if let Some(step) = unchanged {
-            let step =
-                Step::new(opened.driver.conversation, step.outcome.clone(), step.reply().is_some());
-            return Ok((Box::pin(std::future::ready(Ok(announced(step, &events)))), limits));
-        }
-        Ok((opened.work(events, caller), limits))
+        Ok((Box::pin(opened.work(events, unchanged).instrument(caller)), limits))
     }
 
     /// The step that is being resumed, if its run has ended and the input gives nothing to go on with.
@@ -124,10 +123,10 @@ impl<'a> Plan<'a> {
     }
 
     /// The messages that the first request would hold, without hooks.
-    pub(crate) async fn messages(self) -> Result<History> {
+    pub(crate) async fn messages(self: Box<Self>) -> Result<History> {
         let mut driver = self.open(Events::default(), Purpose::Look).await?.driver;
         driver.compute_instructions().await?;
-        let Driver { conversation, input, .. } = driver;
+        let Driver { conversation, input, .. } = *driver;
         let new = if let InputKind::Messages(new) = input { new } else { History::new() };
         let history = conversation.state().history().iter().chain(new.iter());
         let mut request = Request::new("", history.cloned().collect());
@@ -140,9 +139,9 @@ impl<'a> Plan<'a> {
     }
 
     /// The step at which the session, or the given history, stands. Nothing is sent or run.
-    pub(crate) async fn restore(self) -> Result<Arc<Step>> {
+    pub(crate) async fn restore(self: Box<Self>) -> Result<Arc<Step>> {
         let Driver { mut conversation, input, .. } =
-            self.open(Events::default(), Purpose::Look).await?.driver;
+            *self.open(Events::default(), Purpose::Look).await?.driver;
         if let (None, InputKind::Messages(given)) = (conversation.outlet.cursor(), input) {
             conversation.seed(given.clone())?;
             conversation.carry_view(&given);
@@ -152,16 +151,23 @@ impl<'a> Plan<'a> {
 }
 
 impl Opened {
-    pub(super) fn work(self, events: Events, span: Span) -> BoxFuture<'static, Result<Arc<Step>>> {
+    /// There is none to do if the run is to stay as `unchanged` left it.
+    pub(super) async fn work(
+        self,
+        events: Events,
+        unchanged: Option<Arc<Step>>,
+    ) -> Result<Arc<Step>> {
         let Self { mut driver, is_held } = self;
-        let Some(id) = driver.known_id() else { return Box::pin(driver.run().instrument(span)) };
-        let work = async move {
-            match driver.find_turn(&id, is_held).await? {
-                true => Ok(announced(Step::restored(driver.conversation), &events)),
-                false => driver.run().await,
-            }
-        };
-        Box::pin(work.instrument(span))
+        if let Some(step) = unchanged {
+            let step = Step::new(driver.conversation, step.outcome.clone(), step.reply().is_some());
+            return Ok(announced(step, &events));
+        }
+        if let Some(id) = driver.known_id()
+            && driver.find_turn(&id, is_held).await?
+        {
+            return Ok(announced(Step::restored(driver.conversation), &events));
+        }
+        driver.run().await
     }
 }
 

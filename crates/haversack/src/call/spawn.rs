@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 use tokio::sync::oneshot;
-use tracing::Span;
 use tracing::instrument::WithSubscriber;
+use tracing::{Instrument, Span};
 
 use super::Call;
 use super::later_turns::LaterTurns;
@@ -67,7 +67,7 @@ impl<F, C> Call<'_, F, C> {
 }
 
 impl Plan<'_> {
-    async fn spawn(self) -> Result<(BoxFuture<'static, Ending>, EventCursor)> {
+    async fn spawn(self: Box<Self>) -> Result<(BoxFuture<'static, Ending>, EventCursor)> {
         let ctx = self.ctx.clone();
         let is_nested = ctx.scope.is_some() || ctx.env.is_in_stage;
         let Some((sessions, id)) = ctx.env.stored_session().filter(|_| !is_nested) else {
@@ -89,7 +89,7 @@ impl Plan<'_> {
         let (started, has_started) = oneshot::channel();
         opened.driver.started = Some(started);
         let later = LaterTurns::after(&mut opened.driver);
-        let work = opened.work(Events::default(), Span::current());
+        let work = Box::pin(opened.work(Events::default(), None)).instrument(Span::current());
 
         let (ended, ending) = oneshot::channel();
         let task = async move {

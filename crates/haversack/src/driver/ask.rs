@@ -1,5 +1,6 @@
 //! One request to the model, and the hooks around it.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use haversack_wire::runtime::paid_by;
@@ -34,11 +35,14 @@ impl Driver {
         let cancelled = self.conversation.options.cancellation();
         self.salvage.is_asking = true;
         self.is_preparing = true;
-        let asked = tokio::select! {
-            biased;
-            asked = self.prepare_and_send() => asked,
-            () = abort.cancelled() => Ok(None),
-            () = cancelled => Ok(None),
+        let asked = {
+            let asking = pin!(self.prepare_and_send());
+            tokio::select! {
+                biased;
+                asked = asking => asked,
+                () = abort.cancelled() => Ok(None),
+                () = cancelled => Ok(None),
+            }
         };
         match asked {
             Ok(Some((reply, request))) => self.take_reply(reply, request).await?,

@@ -52,7 +52,7 @@ impl Drop for Claim<'_> {
         // Closed, since what the call has spawned must not wait for a result to store its writes.
         let tally = scope.map(|scope| scope.close().tally).filter(|tally| !tally.is_nothing());
         if let Some(tally) = tally {
-            executor.note(index, CallFact::Spent(tally), &Recorded::default());
+            executor.note(index, CallFact::Spent(Box::new(tally)), &Recorded::default());
         }
     }
 }

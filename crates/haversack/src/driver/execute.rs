@@ -30,17 +30,19 @@ pub(super) struct Executor<'a> {
 impl Executor<'_> {
     /// Runs the call at `only`, or all until none is due. It fails if a start cannot be stored.
     pub(super) async fn run(&self, only: Option<usize>) -> Result<()> {
-        let work = async {
-            match only {
-                Some(index) => self.run_call(index).await,
-                None => self.run_due().await,
+        let ran = {
+            let work = pin!(async {
+                match only {
+                    Some(index) => self.run_call(index).await,
+                    None => self.run_due().await,
+                }
+            });
+            tokio::select! {
+                biased;
+                ran = work => ran,
+                () = self.batch.abort.cancelled() => Ok(()),
+                () = self.conversation.options.cancellation() => Ok(()),
             }
-        };
-        let ran = tokio::select! {
-            biased;
-            ran = work => ran,
-            () = self.batch.abort.cancelled() => Ok(()),
-            () = self.conversation.options.cancellation() => Ok(()),
         };
         if self.batch.is_ending() || self.conversation.is_cancelled() {
             self.close();
@@ -211,13 +213,18 @@ impl Executor<'_> {
     }
 
     fn note_facts(&self, index: usize, fact: Fact, recorded: &Recorded) {
-        let emitted = recorded.events.iter().filter(|_| self.control.events.followed().is_some());
-        let emitted = emitted.map(|event| CallFact::Emitted(Box::new(event.clone())));
-        let spent =
-            Some(recorded.tally.clone()).filter(|tally| !tally.is_nothing()).map(CallFact::Spent);
-        let before = emitted.chain(spent).map(|it| Fact::of_call(self.batch.calls[index].id(), it));
+        let of_call = |fact| Fact::of_call(self.batch.calls[index].id(), fact);
+        let mut before = Vec::new();
+        if self.control.events.followed().is_some() {
+            let emitted = recorded.events.iter().cloned().map(Box::new).map(CallFact::Emitted);
+            before.extend(emitted.map(of_call));
+        }
+        if !recorded.tally.is_nothing() {
+            before.push(of_call(CallFact::Spent(Box::new(recorded.tally.clone()))));
+        }
+        let facts = before.into_iter().chain([fact]);
         // If the outlet is behind, whoever goes on from here is told.
-        let _ = self.batch.tail.note(before.chain([fact]), &recorded.state_keys, self.outlet);
+        let _ = self.batch.tail.note(facts, &recorded.state_keys, self.outlet);
     }
 
     /// Gives a result to every call that has none, and that nobody is working on.

@@ -86,7 +86,7 @@ impl Driver {
         }
         if !recorded.tally.is_nothing() {
             self.salvage.unpublished += recorded.tally.clone();
-            self.conversation.note(Fact::Spent(recorded.tally));
+            self.conversation.note(Fact::Spent(Box::new(recorded.tally)));
         }
         recorded.actions
     }

@@ -16,7 +16,7 @@ impl Driver {
     pub(super) async fn take_input(&mut self) -> Result<Option<Outcome>> {
         self.fail_overdue_calls()?;
         match std::mem::replace(&mut self.input, InputKind::None) {
-            InputKind::Messages(messages) => return Box::pin(self.take_messages(messages)).await,
+            InputKind::Messages(messages) => return self.take_messages(messages).await,
             InputKind::Outputs(outputs) => return self.take_outputs(outputs),
             InputKind::Decisions(decisions) => Box::pin(self.decide(&decisions)).await?,
             InputKind::None | InputKind::Saved(_) => {}

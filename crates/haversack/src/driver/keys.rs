@@ -45,15 +45,16 @@ impl Conversation {
     /// Follows the model that `profile` was steered to, and the one that it began with.
     fn follow_models_of(&mut self, profile: &Profile, env: &Env) {
         let edits = self.state().steering().edits.get(profile.agent.as_deref().unwrap_or_default());
-        let steered = edits.into_iter().flatten().filter(|it| matches!(it, Edit::SetModel { .. }));
-        // The nearest lends its key.
-        let steered: Vec<_> = steered.rev().cloned().collect();
-        // One that cannot be found has failed the load already.
-        for action in
-            self.registry.resolve(profile, &self.snapshot.setup, &steered).unwrap_or_default()
-        {
-            if let Action::SetModel(model) = action {
-                self.follow(Some(model), env);
+        if let Some(edits) = edits {
+            let steered = edits.iter().filter(|it| matches!(it, Edit::SetModel { .. }));
+            // The nearest lends its key.
+            let steered: Vec<_> = steered.rev().cloned().collect();
+            // One that cannot be found has failed the load already.
+            let actions = self.registry.resolve(profile, &self.snapshot.setup, &steered);
+            for action in actions.unwrap_or_default() {
+                if let Action::SetModel(model) = action {
+                    self.follow(Some(model), env);
+                }
             }
         }
         let chosen = self.registry.choice_for(profile).and_then(|choice| choice.model.as_ref());

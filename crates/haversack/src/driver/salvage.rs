@@ -96,6 +96,7 @@ impl Salvage {
         if text.is_empty() {
             return Some(Tally { usage, cost, steps: 0 })
                 .filter(|it| !it.is_nothing())
+                .map(Box::new)
                 .map(Fact::Spent);
         }
         // Providers refuse a reply that is blank.
@@ -122,8 +123,10 @@ impl Salvage {
         let cut = self.take_cut(false, is_stored, events);
         let Some(mut conversation) = self.published.take() else { return };
         self.unpublished += self.scope.take().map(|scope| scope.close().tally).unwrap_or_default();
-        let spent =
-            Some(self.unpublished.clone()).filter(|tally| !tally.is_nothing()).map(Fact::Spent);
+        let spent = Some(self.unpublished.clone())
+            .filter(|tally| !tally.is_nothing())
+            .map(Box::new)
+            .map(Fact::Spent);
         conversation.catch_up();
         if conversation.state().spent().is_some_and(|spent| spent.reserved > Usd::ZERO) {
             conversation.note(Fact::Reserved(Usd::ZERO));

@@ -1,5 +1,6 @@
 //! The loop.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use haversack_wire::{Cost, Error, Message, Result};
@@ -104,11 +105,15 @@ impl Driver {
     }
 
     /// Works until the caller has tools to run, or the run has an outcome.
-    pub(crate) async fn run(mut self) -> Result<Arc<Step>> {
+    pub(crate) async fn run(mut self: Box<Self>) -> Result<Arc<Step>> {
         let as_child =
             if let Outlet::Child(link) = &self.conversation.outlet { link.work() } else { None };
         let mut whole = self.agent_span();
-        let outcome = self.drive().instrument(whole.span()).await;
+        let outcome = {
+            let span = whole.span();
+            // Pinned first, like each large future that is wrapped, so that it is not copied.
+            pin!(self.drive()).instrument(span).await
+        };
         for span in [&mut self.handed_to, &mut whole] {
             span.end(self.conversation.state(), outcome.as_ref().err());
         }
@@ -187,9 +192,9 @@ impl Driver {
                 Effect::Ask if !self.may_ask() => return Ok(None),
                 Effect::Ask => {
                     let span = self.handed_to.span();
-                    self.ask().instrument(span).await?;
+                    pin!(self.ask()).instrument(span).await?;
                 }
-                Effect::RunCalls => Box::pin(self.run_calls()).await?,
+                Effect::RunCalls => self.run_calls().await?,
                 Effect::Settle => self.settle(false)?,
                 Effect::Review => {
                     Box::pin(self.review()).await?;
@@ -284,10 +289,9 @@ impl Driver {
         let Some(batch) = &self.conversation.batch else { return Ok(()) };
         let control = Control { abort: batch.abort.clone(), ..self.control.clone() };
         let Self { conversation, ctx, .. } = &*self;
-        Executor { conversation, ctx, control: &control, batch, outlet: &conversation.outlet }
-            .run(None)
-            .instrument(self.handed_to.span())
-            .await
+        let outlet = &conversation.outlet;
+        let executor = Executor { conversation, ctx, control: &control, batch, outlet };
+        pin!(executor.run(None)).instrument(self.handed_to.span()).await
     }
 
     /// Ends the run with `outcome`, or without one leaves it to the caller.

@@ -73,11 +73,8 @@ impl Entry {
                 let is_handoff = open.is_some_and(|it| it.call.name().starts_with("transfer_to_"));
                 // A result that took another's place repeats its cost.
                 let is_first = open.is_some_and(|open| open.finished().is_none());
-                let spent = is_first.then_some(CallFact::Spent(Tally {
-                    usage,
-                    cost: Cost::unknown(usage),
-                    steps: 0,
-                }));
+                let spent = Tally { usage, cost: Cost::unknown(usage), steps: 0 };
+                let spent = is_first.then(|| CallFact::Spent(Box::new(spent)));
                 let finished = Finished { result, status, edits: actions, is_handoff };
                 let facts = spent.into_iter().chain([CallFact::Finished(Arc::new(finished))]);
                 facts.map(|fact| Fact::of_call(&id, fact)).collect()

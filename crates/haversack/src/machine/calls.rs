@@ -95,7 +95,9 @@ impl OpenCalls {
         let Fact::Call { id, fact: happened } = fact else { return };
         let Some(index) = self.index_of(id) else { return };
         let open = &mut Arc::make_mut(&mut self.calls)[index];
-        open.tally += fact.tally();
+        if matches!(happened, CallFact::Spent(_) | CallFact::Child { .. }) {
+            open.tally += fact.tally();
+        }
         open.apply(happened);
     }
 

@@ -79,7 +79,7 @@ pub(crate) enum Fact {
     /// Any other hook did.
     Steered(Vec<Edit>),
     /// Calls that are nested in a prompt or a hook cost this, or a request that gave no reply.
-    Spent(Tally),
+    Spent(Box<Tally>),
     Compacted(Arc<Compacted>),
     /// The model refused a request for its size, and takes about so many tokens.
     Outgrew {
@@ -141,7 +141,7 @@ pub(crate) enum CallFact {
     /// A run that is nested in it waits, and so does the call.
     Suspended,
     /// Calls that are nested in its hooks cost this.
-    Spent(Tally),
+    Spent(Box<Tally>),
     Finished(Arc<Finished>),
 }
 
@@ -274,7 +274,9 @@ impl Fact {
             }
             Self::CutShort(cut) => Tally { usage: cut.usage, cost: cut.cost.clone(), steps: 0 },
             Self::Diverted => Tally { steps: 1, ..Tally::default() },
-            Self::Spent(tally) | Self::Call { fact: CallFact::Spent(tally), .. } => tally.clone(),
+            Self::Spent(tally) | Self::Call { fact: CallFact::Spent(tally), .. } => {
+                Tally::clone(tally)
+            }
             Self::Call { fact: CallFact::Child { fact, .. }, .. } => fact.tally(),
             _ => Tally::default(),
         }

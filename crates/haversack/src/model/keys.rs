@@ -11,6 +11,9 @@ impl Model {
     /// before it has a key of its own.
     pub(crate) fn following(&self, earlier: &Self) -> Option<Self> {
         let own = earlier.0.connection.has_key().then_some(earlier);
+        if own.is_none() && !earlier.follows_key() {
+            return None;
+        }
         let is_known = |keyed: &Self| {
             std::iter::once(self).chain(&self.0.follows).any(|known| {
                 known.id() == keyed.id() && known.0.connection.is_same_as(&keyed.0.connection)

@@ -1,5 +1,6 @@
 //! Finding a model's provider, and sending to it.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Request, Result};
@@ -76,7 +77,7 @@ impl Model {
         let request = own.as_deref().unwrap_or(request);
         let chat = ChatSpan::start(site, &*provider, request);
         let sink = sink.map(|sink| chat.timed(sink));
-        let result = haversack_wire::send(&*provider, request, &self.0.retry, sink)
+        let result = pin!(haversack_wire::send(&*provider, request, &self.0.retry, sink))
             .instrument(chat.span())
             .await;
         chat.end(&result);

@@ -69,7 +69,7 @@ enum Work {
 
 impl<F, C> StreamResponse<F, C> {
     /// Works up to the first event, so that a request which fails outright fails here.
-    pub(crate) async fn start(plan: Plan<'_>, format: Format<F>) -> Result<Self> {
+    pub(crate) async fn start(plan: Box<Plan<'_>>, format: Format<F>) -> Result<Self> {
         let (sender, events) = Events::channel();
         let ctx = plan.ctx.clone();
         let (running, limits) = Box::pin(plan.start(sender)).await?;

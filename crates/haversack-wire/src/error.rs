@@ -108,6 +108,7 @@ struct Details {
 
 impl Error {
     /// An error of `kind`. The message should say what to do next.
+    #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,

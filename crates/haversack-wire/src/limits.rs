@@ -75,6 +75,7 @@ impl Limits {
     }
 
     /// The error for `what` having passed the limit in the field `field`, whose value is `limit`.
+    #[cold]
     pub fn exceeded(what: &str, field: &str, limit: usize) -> Error {
         let message =
             format!("{what} is over the limit of {limit}; raise `Limits::{field}` to allow it");

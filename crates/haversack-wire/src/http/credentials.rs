@@ -259,7 +259,7 @@ mod tests {
             credential: None,
         };
         let route = Route::new("responses");
-        Ok(endpoint.headers(&endpoint.address(&route)?, &route)?.contains_key(AUTHORIZATION))
+        Ok(endpoint.headers(&*endpoint.address(&route)?, &route)?.contains_key(AUTHORIZATION))
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::sync::Arc;
 
 use http::header::{self, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
@@ -35,6 +36,15 @@ pub(crate) struct Endpoint<'a> {
     pub(crate) keeps_raw: bool,
 }
 
+/// An address, with all that it was made of.
+struct Joined {
+    address: Arc<Address>,
+    base: String,
+    path: String,
+    protocol: Protocol,
+    vendor: &'static Vendor,
+}
+
 impl<'a> Endpoint<'a> {
     /// The variable that holds the address, and its value.
     pub(super) fn url_in_env(&self) -> Option<(&'static str, String)> {
@@ -48,39 +58,53 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Where the base URL comes from, and its text.
-    fn base(&self) -> (&'static str, Cow<'a, str>) {
-        let given = self.settings.base_url.as_deref().map(|url| ("the base URL", url.into()));
-        let from_env = || self.url_in_env().map(|(name, url)| (name, url.into()));
-        given.or_else(from_env).unwrap_or(("", self.vendor.base_url.into()))
+    fn base(&self) -> Result<(&'static str, Cow<'a, str>)> {
+        if let Some(url) = &self.settings.base_url {
+            return Ok(("the base URL", url.into()));
+        }
+        if let Some((name, url)) = self.url_in_env() {
+            return Ok((name, url.into()));
+        }
+        if !self.vendor.base_url.is_empty() {
+            return Ok(("", self.vendor.base_url.into()));
+        }
+        let url = self.clouds_url().ok_or_else(|| {
+            let names = self.vendor.url_variables.join(" or ");
+            config(format!("no address: set {names}, or give the model a `base_url`"))
+        })??;
+        Ok(("", url.into()))
     }
 
     pub(super) fn base_url(&self) -> Result<Url> {
-        let (source, mut url) = self.base();
-        if source.is_empty() && url.is_empty() {
-            url = self
-                .clouds_url()
-                .ok_or_else(|| {
-                    let names = self.vendor.url_variables.join(" or ");
-                    config(format!("no address: set {names}, or give the model a `base_url`"))
-                })??
-                .into();
-        }
-        // The value is not quoted, since it may hold a key.
-        let why = match parsed(url.trim()) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
-            Ok(_) => String::new(),
-            Err(error) => format!(" ({error})"),
-        };
-        Err(config(format!("{source} is not an address that begins with http:// or https://{why}")))
+        let (source, url) = self.base()?;
+        parsed(source, &url)
     }
 
     /// The address of `route`. A query in the base URL is kept.
-    pub(super) fn address(&self, route: &Route) -> Result<Address> {
-        let base = self.base_url()?;
-        Ok(Address::new(match self.vendor.cloud {
-            Some(Cloud::Google) => self.on_vertex(base, route)?,
-            _ => self.join(base, route),
-        }))
+    pub(super) fn address(&self, route: &Route) -> Result<Arc<Address>> {
+        if self.vendor.cloud == Some(Cloud::Google) {
+            return Ok(Arc::new(Address::new(self.on_vertex(self.base_url()?, route)?)));
+        }
+        // Most requests go where the last one went.
+        thread_local!(static LAST: Cell<Option<Box<Joined>>> = const { Cell::new(None) });
+        let (source, base) = self.base()?;
+        let is_same = |last: &Joined| {
+            (last.base == base && last.path == route.path)
+                && (last.protocol == self.protocol && std::ptr::eq(last.vendor, self.vendor))
+        };
+        let joined = match LAST.take().filter(|last| is_same(last)) {
+            Some(last) => last,
+            None => Box::new(Joined {
+                address: Arc::new(Address::new(self.join(parsed(source, &base)?, route))),
+                base: base.into_owned(),
+                path: route.path.to_string(),
+                protocol: self.protocol,
+                vendor: self.vendor,
+            }),
+        };
+        let address = joined.address.clone();
+        LAST.set(Some(joined));
+        Ok(address)
     }
 
     pub(super) fn join(&self, mut url: Url, route: &Route) -> Url {
@@ -151,15 +175,14 @@ pub(super) fn ends_in_version(path: &str) -> bool {
     matches!(last.as_bytes(), [b'v', b'0'..=b'9', ..])
 }
 
-/// Most requests go where the last one went, and copying a URL costs far less than parsing it.
-fn parsed(text: &str) -> Result<Url, url::ParseError> {
-    thread_local!(static LAST: Cell<Option<(String, Url)>> = const { Cell::new(None) });
-    let (text, url) = match LAST.take().filter(|(last, _)| last == text) {
-        Some(last) => last,
-        None => (text.to_owned(), Url::parse(text)?),
+fn parsed(source: &str, url: &str) -> Result<Url> {
+    // The value is not quoted, since it may hold a key.
+    let why = match Url::parse(url.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => return Ok(url),
+        Ok(_) => String::new(),
+        Err(error) => format!(" ({error})"),
     };
-    LAST.set(Some((text, url.clone())));
-    Ok(url)
+    Err(config(format!("{source} is not an address that begins with http:// or https://{why}")))
 }
 
 pub(super) fn header_value(value: String, source: &str, is_secret: bool) -> Result<HeaderValue> {
@@ -171,6 +194,7 @@ pub(super) fn header_value(value: String, source: &str, is_secret: bool) -> Resu
     Ok(value)
 }
 
+#[cold]
 pub(super) fn config(message: String) -> Error {
     Error::new(ErrorKind::Config, message)
 }

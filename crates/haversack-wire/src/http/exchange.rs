@@ -134,6 +134,7 @@ impl<'a> Exchange<'a> {
     }
 
     /// `error`, with all that the response says about it and without any key.
+    #[cold]
     pub(crate) fn blame(&self, mut error: Error) -> Error {
         let headers = self.response.headers();
         if let Some(id) = REQUEST_IDS.iter().find_map(|name| header(headers, name)) {
@@ -237,7 +238,8 @@ async fn post(
         if matches!(response.status().as_u16(), 307 | 308) && redirects < MAX_REDIRECTS {
             let from = &address.url;
             let to = location(&response, from).filter(|to| to.origin() == from.origin());
-            target = to.map(|to| Address { login: address.login, ..Address::new(to) });
+            target =
+                to.map(|to| Arc::new(Address { login: address.login.clone(), ..Address::new(to) }));
             redirects += 1;
         }
         if target.is_none() {
@@ -274,6 +276,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 impl Endpoint<'_> {
     /// `error` under the provider's name, and without any key.
+    #[cold]
     pub(super) fn label(&self, error: Error) -> Error {
         error.with_provider(self.provider).map_texts(|text| {
             let mut text = self.redact(text);

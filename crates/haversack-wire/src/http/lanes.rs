@@ -57,7 +57,9 @@ impl Lanes {
     pub(super) fn note(&self, target: &Url, is_http2: bool) {
         let known = &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).http2_origins;
         if !is_http2 {
-            known.remove(origin(target));
+            if !known.is_empty() {
+                known.remove(origin(target));
+            }
         } else if !known.contains(origin(target)) {
             if known.len() == MAX_KNOWN_HOSTS {
                 known.clear();

@@ -103,6 +103,11 @@ impl ToolCall {
         self
     }
 
+    /// Spares [`Self::has_object_arguments`] its parsing.
+    pub(crate) fn note_object_arguments(&self) {
+        let _ = self.0.is_object.0.set(true);
+    }
+
     /// Whether the arguments are a JSON object that can be copied into a request as they are.
     pub(crate) fn has_object_arguments(&self) -> bool {
         *self.0.is_object.0.get_or_init(|| is_object(&self.arguments().to_text()))

@@ -11,6 +11,7 @@ use super::rules::Rules;
 use super::{Schema, SchemaError, WRAPPER_FIELD, tree};
 use crate::limits::Limits;
 use crate::message::ToolCall;
+use crate::punctuation::DEEPEST_ECHO;
 
 impl Schema {
     /// Checks `value` against the schema as JSON Schema defines it: nothing is converted, and
@@ -68,7 +69,11 @@ impl Schema {
         call: &ToolCall,
         limits: &Limits,
     ) -> Result<(ToolCall, Value), SchemaError> {
-        let Parsed { value, differs } = self.read_arguments(&call.arguments().to_text(), limits)?;
+        let json = call.arguments().to_text();
+        let Parsed { value, differs } = self.read_arguments(&json, limits)?;
+        if !differs && json.starts_with('{') && limits.depth < DEEPEST_ECHO {
+            call.note_object_arguments();
+        }
         Ok((if differs { self.with_value(call, &value) } else { call.clone() }, value))
     }
 

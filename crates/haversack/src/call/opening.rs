@@ -68,10 +68,11 @@ impl Plan<'_> {
         driver.input =
             combine(&mut driver.conversation, prompted, self.input, is_stored && is_fresh);
 
-        if let (Purpose::Run, InputKind::Messages(messages), true) =
-            (purpose, &driver.input, is_fresh)
+        if let (Purpose::Run, InputKind::Messages(messages)) = (purpose, &driver.input)
+            && is_fresh
+            && driver.ctx.scope.is_some()
         {
-            driver.join_family(&messages.clone()).await?;
+            Box::pin(driver.join_family(&messages.clone())).await?;
         }
         let conversation = &mut driver.conversation;
         let is_new_turn = matches!(driver.input, InputKind::Messages(_));
@@ -119,10 +120,11 @@ impl Plan<'_> {
             (Some(_), true) => return Err(misplaced_saved_run()),
             (Some(saved), false) => {
                 let facts = saved.facts().to_vec();
-                conversation.take_up_in(&self.ctx, RunState::fold(&facts), facts).await?;
+                let state = RunState::fold(&facts);
+                Box::pin(conversation.take_up_in(&self.ctx, state, facts)).await?;
             }
             (None, true) => *is_held = Box::pin(conversation.load(&self.ctx)).await?,
-            (None, false) => conversation.take_up(RunState::default(), Vec::new())?,
+            (None, false) => conversation.get_ready()?,
         }
         if conversation.registry.active.agent != profile.agent {
             self.model = None;

@@ -145,7 +145,7 @@ impl Scope {
 
     /// Lets this scope alone see what has left the view, which is in `record`.
     pub(crate) fn keep_originals(&self, record: &History) {
-        lock(&self.inner).view.state.keep_originals(record);
+        lock(&self.inner).view.state_mut().keep_originals(record);
     }
 
     /// Records an action. False if the scope's work is over, so that nothing will apply it.

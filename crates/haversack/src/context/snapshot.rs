@@ -13,7 +13,7 @@ use crate::session::PendingState;
 /// A run's state at one moment, with what its names stand for. Cheap to clone.
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
-    pub(crate) state: RunState,
+    pub(crate) state: Arc<RunState>,
     pub(crate) setup: Arc<Setup>,
     /// The `temp:` keys of this user turn, as JSON.
     pub(crate) temp: Arc<Mutex<HashMap<String, String>>>,
@@ -22,9 +22,13 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    pub(crate) fn state_mut(&mut self) -> &mut RunState {
+        Arc::make_mut(&mut self.state)
+    }
+
     /// Shows what `action` will do, to the one who asks for it.
     pub(super) fn preview(&mut self, action: &Action) {
-        self.state.apply(&Fact::Steered(vec![action.to_edit()]));
+        self.state_mut().apply(&Fact::Steered(vec![action.to_edit()]));
         self.set_up(action);
     }
 

@@ -109,7 +109,7 @@ impl Conversation {
         }
         // A program trims to bound its memory too, and only a session has a place for the rest.
         if fact.rewrites_history() && self.outlet.cursor().is_none() {
-            self.record = vec![Fact::Restored(Arc::new(self.state().clone()))].into();
+            self.record = vec![Fact::Restored(self.snapshot.state.clone())].into();
         } else {
             self.record.push(fact);
         }
@@ -118,7 +118,7 @@ impl Conversation {
     /// Passes its facts on, with the state at `keys`. They are stored by the next flush.
     pub(super) fn publish(&mut self, keys: &[String]) -> Result<()> {
         if let Some(batch) = &self.batch {
-            batch.tail.note([], &[], &self.outlet)?;
+            batch.tail.pass_on(&self.outlet)?;
         }
         self.outlet.advance(&self.unpublished, keys, &self.marks)?;
         self.marks.clear();
@@ -171,9 +171,14 @@ impl Conversation {
 
     /// Takes up the run that `facts` tell of and that stands at `state`, with this program's agents.
     pub(crate) fn take_up(&mut self, state: RunState, facts: Vec<Fact>) -> Result<()> {
-        self.snapshot.state = state;
+        self.snapshot.state = Arc::new(state);
         self.record = facts.into();
         self.unpublished.clear();
+        self.get_ready()
+    }
+
+    /// Gives the state this program's first agent, and the one that is active its means.
+    pub(crate) fn get_ready(&mut self) -> Result<()> {
         let first = self.registry.first.agent.clone();
         if self.state().steering().first_agent != first {
             self.note(Fact::Chosen(first));
@@ -184,7 +189,8 @@ impl Conversation {
             tracing::warn!(agent, "the active agent is not in `handoffs`; the first one goes on");
             self.note(Fact::FellBack);
         }
-        self.open_batch(None, CancelToken::new());
+        self.batch = self.state().open().map(|open| Batch::new(open, None, CancelToken::new()));
+        self.folded = 0;
         Ok(())
     }
 
@@ -309,9 +315,10 @@ impl Conversation {
 }
 
 fn fold(snapshot: &mut Snapshot, fact: &Fact) {
-    snapshot.state.apply(fact);
+    snapshot.state_mut().apply(fact);
     #[cfg(test)]
     if snapshot.pending_state.is_some() {
-        crate::journal::tests::LIVE.with_borrow_mut(|live| live.push(snapshot.state.clone()));
+        crate::journal::tests::LIVE
+            .with_borrow_mut(|live| live.push(RunState::clone(&snapshot.state)));
     }
 }

@@ -51,36 +51,40 @@ impl Executor<'_> {
     }
 
     async fn run_due(&self) -> Result<()> {
-        let bound = self.conversation.registry.active.max_concurrent_tools;
         let is_sequential = |name: &str| self.conversation.is_sequential(name);
         while !self.is_stopped()
             && !self.batch.is_ending()
             && !self.conversation.options.is_leaving()
         {
-            let (first, others) = self.batch.tail.read(|open| {
+            let (first, second) = self.batch.tail.read(|open| {
                 let mut due = open.due(&is_sequential);
-                (due.next(), due.collect::<Vec<_>>())
+                (due.next(), due.next())
             });
             let Some(first) = first else { break };
-            if others.is_empty() {
+            if second.is_none() {
                 self.run_call(first).await?;
-                continue;
+            } else {
+                let due = self.batch.tail.read(|open| open.due(&is_sequential).collect());
+                self.run_side_by_side(due).await?;
             }
-            // Once a call ends the run, those that wait for their turn do not get it.
-            let queue = [first]
-                .into_iter()
-                .chain(others)
-                .take_while(|_| !self.batch.is_ending() && !self.conversation.options.is_leaving());
-            let calls = stream::iter(queue).map(|index| self.run_call(index));
-            let mut running =
-                pin!(calls.buffer_unordered(bound.unwrap_or(MAX_CONCURRENT_TOOLS).max(1)));
-            let mut ran = Ok(());
-            while let Some(more) = running.next().await.filter(|_| !self.batch.has_fatal_output()) {
-                ran = ran.and(more);
-            }
-            ran?;
         }
         Ok(())
+    }
+
+    async fn run_side_by_side(&self, due: Vec<usize>) -> Result<()> {
+        let bound = self.conversation.registry.active.max_concurrent_tools;
+        // Once a call ends the run, those that wait for their turn do not get it.
+        let queue = due
+            .into_iter()
+            .take_while(|_| !self.batch.is_ending() && !self.conversation.options.is_leaving());
+        let calls = stream::iter(queue).map(|index| self.run_call(index));
+        let mut running =
+            pin!(calls.buffer_unordered(bound.unwrap_or(MAX_CONCURRENT_TOOLS).max(1)));
+        let mut ran = Ok(());
+        while let Some(more) = running.next().await.filter(|_| !self.batch.has_fatal_output()) {
+            ran = ran.and(more);
+        }
+        ran
     }
 
     pub(super) fn is_stopped(&self) -> bool {

@@ -41,7 +41,7 @@ impl Driver {
     /// The scope for a prompt, instructions or a hook.
     pub(crate) fn enter(&mut self, status: RunStatus) -> Arc<Scope> {
         let mut snapshot = self.conversation.snapshot.clone();
-        self.arrived.iter().for_each(|reply| snapshot.state.anticipate(reply));
+        self.arrived.iter().for_each(|reply| snapshot.state_mut().anticipate(reply));
         self.salvage.scope.insert(Scope::new(snapshot, status, None, self.control.clone())).clone()
     }
 

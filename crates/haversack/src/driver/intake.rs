@@ -75,6 +75,9 @@ impl Driver {
     }
 
     async fn screen_input(&mut self, messages: History) -> Result<Result<History, Outcome>> {
+        if !self.conversation.registry.has_hooks::<UserMessage>() {
+            return Ok(Ok(messages));
+        }
         let message_id = messages.last().and_then(Message::id).map(str::to_owned);
         Ok(self.screen(messages).await?.map_err(|reason| {
             if self.control.events.followed().is_some() {

@@ -19,14 +19,17 @@ impl Driver {
         if !moving_on {
             self.fail_if_fatal(&batch)?;
         }
-        let outputs = (0..batch.calls.len()).map(|index| self.output_at(&batch, index));
-        self.outputs = outputs.collect::<Result<_>>()?;
+        let mut outputs = Vec::with_capacity(batch.calls.len());
+        for index in 0..batch.calls.len() {
+            outputs.push(self.output_at(&batch, index)?);
+        }
+        self.outputs = outputs;
         if batch.abort.is_cancelled() && !moving_on {
             self.control.abort.cancel();
         }
 
         let conversation = &mut self.conversation;
-        batch.tail.note([], &[], &conversation.outlet)?;
+        batch.tail.pass_on(&conversation.outlet)?;
         conversation.note(conversation.state().settlement());
         let actions = self.outputs.iter().flat_map(ToolOutput::actions);
         actions.for_each(|action| conversation.snapshot.set_up(action));

@@ -23,6 +23,21 @@ struct Inner {
     keys: Vec<String>,
 }
 
+impl Inner {
+    fn add(&mut self, fact: Fact) {
+        self.calls.apply(&fact);
+        self.facts.push(fact);
+    }
+
+    fn pass_on(&mut self, keys: &[String], outlet: &Outlet) -> Result<()> {
+        self.keys.extend_from_slice(keys);
+        outlet.push(&self.facts[self.passed_on..], &self.keys)?;
+        self.passed_on = self.facts.len();
+        self.keys.clear();
+        Ok(())
+    }
+}
+
 impl Tail {
     pub(crate) fn new(calls: OpenCalls) -> Self {
         Self(Mutex::new(Inner { calls, facts: Vec::new(), passed_on: 0, keys: Vec::new() }))
@@ -40,15 +55,13 @@ impl Tail {
         outlet: &Outlet,
     ) -> Result<()> {
         let inner = &mut *lock(&self.0);
-        for fact in facts {
-            inner.calls.apply(&fact);
-            inner.facts.push(fact);
-        }
-        inner.keys.extend_from_slice(keys);
-        outlet.push(&inner.facts[inner.passed_on..], &inner.keys)?;
-        inner.passed_on = inner.facts.len();
-        inner.keys.clear();
-        Ok(())
+        facts.into_iter().for_each(|fact| inner.add(fact));
+        inner.pass_on(keys, outlet)
+    }
+
+    /// Gives `outlet` the facts that have waited for one.
+    pub(crate) fn pass_on(&self, outlet: &Outlet) -> Result<()> {
+        lock(&self.0).pass_on(&[], outlet)
     }
 
     /// Shows the facts after the first `seen` to `take`, and says how many there are in all.

@@ -69,7 +69,7 @@ impl Registry {
         steering: &Steering,
     ) -> Result<()> {
         let edits = steering.edits.get(profile.agent.as_deref().unwrap_or_default());
-        let actions = self.resolve(&profile, setup, edits.map_or(&[], Vec::as_slice))?;
+        let actions = edits.map(|edits| self.resolve(&profile, setup, edits)).transpose()?;
         let earlier_choice = setup.chosen_model.take();
         // An agent without a model of its own goes on with the one in use.
         let inherited =
@@ -86,7 +86,7 @@ impl Registry {
         }
         setup.description = profile.description.clone();
         setup.tools = profile.offered_tools();
-        actions.iter().for_each(|action| setup.change(action));
+        actions.iter().flatten().for_each(|action| setup.change(action));
         self.active = profile;
         Ok(())
     }

@@ -38,7 +38,7 @@ pub fn context<D: Send + Sync + 'static>(deps: D) -> Context<D> {
 /// Like [`context`], from a context of your own, and in a conversation that has had `history`.
 pub fn in_conversation<D: ?Sized>(ctx: &Context<D>, history: impl Into<History>) -> Context<D> {
     let mut snapshot = Snapshot::default();
-    snapshot.state.apply(&Fact::Seeded(history.into()));
+    snapshot.state_mut().apply(&Fact::Seeded(history.into()));
     let call = ToolCall::new(unique_id("call_"), "test", "{}");
     let mut ctx = ctx.clone();
     ctx.scope = Some(Scope::new(snapshot, RunStatus::RunningTools, Some(call), Control::default()));

@@ -44,9 +44,17 @@ impl Ending {
     /// `native` is the maker's word, which OpenRouter adds. Its own word is `tool_calls` even for a
     /// call that the limit cut, and `stop` for one that Gemini could not read.
     pub(super) fn read(&mut self, word: &str, native: &str) {
-        if word.is_empty() {
-            return;
+        match (word, native) {
+            ("", _) => {}
+            ("stop" | "tool_calls", "") => {
+                self.promises_calls |= word == "tool_calls";
+                self.reason.get_or_insert(FinishReason::Stop);
+            }
+            _ => self.read_any(word, native),
         }
+    }
+
+    fn read_any(&mut self, word: &str, native: &str) {
         // Google's own gateway says `function_call_filter: MALFORMED_FUNCTION_CALL`.
         let cause = word.rsplit(": ").next().unwrap_or(word);
         if let Some(fault) = [native, cause].into_iter().find(|word| is_among(word, FAULTS)) {

@@ -92,7 +92,7 @@ async fn the_runs_own_model_goes_on_from_the_pieces_of_a_writer_that_fails() {
     let agent = Agent::new("talker").model(known(&script)).compaction(compaction);
     let mut stream = agent.run(&Context::new(()), old_conversation()).stream().await.unwrap();
     let printed: String = stream.pretty_stream().try_collect().await.unwrap();
-    assert!(printed.starts_with("[summarized] 78 messages\nThe tide"), "{printed}");
+    assert!(printed.starts_with("[summarized] 79 messages\nThe tide"), "{printed}");
     assert_eq!((readings(&writer, 0), readings(&script, 0)), (1, 0));
     assert!(summaries(&script)[0].history.to_json().contains(SUMMARY));
 }

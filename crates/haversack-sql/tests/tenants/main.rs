@@ -114,6 +114,9 @@ async fn erases_one_app_and_its_budgets(backend: &Backend) -> Result<()> {
     sessions.delete_budgets("north/").await?;
     let late = begun.set_state(Owner::App("north"), "motto", Some("1")).await;
     assert_eq!(late.unwrap_err().kind(), ErrorKind::Conflict);
+    // A click on a page from before must not store the user's name again.
+    let click = clerk().run(&open(&sessions, "north", "ann"), Decision::approve("call")).await;
+    assert_eq!(click.unwrap_err().kind(), ErrorKind::NotFound);
     for (app, left) in [("north", 0), ("northern", 1)] {
         assert_eq!(sessions.store().list_users(app).await?.len(), 4 * left);
         assert_eq!(sessions.list_all(app).await?.len(), left);

@@ -6,10 +6,10 @@ use haversack_wire::runtime::paid_by;
 use haversack_wire::{Error, ErrorKind, History, Request, Result};
 
 use super::plan::{Plan, Source};
-use crate::context::{Events, RunStatus};
-use crate::driver::{Conversation, Driver, Step};
-use crate::input::{Input, InputKind};
-use crate::journal::Outlet;
+use crate::context::{AnyContext, Events, RunStatus};
+use crate::driver::{Conversation, Driver, Step, decisions_as_facts};
+use crate::input::{Decision, Input, InputKind};
+use crate::journal::{Outlet, wait_for_dropped_runs};
 use crate::machine::{Edit, Fact, RunState, leading_system};
 use crate::registry::Choice;
 
@@ -123,7 +123,12 @@ impl Plan<'_> {
                 let state = RunState::fold(&facts);
                 Box::pin(conversation.take_up_in(&self.ctx, state, facts)).await?;
             }
-            (None, true) => *is_held = Box::pin(conversation.load(&self.ctx)).await?,
+            (None, true) => {
+                if let Some(InputKind::Decisions(decisions)) = self.given() {
+                    Box::pin(refuse_without_session(&self.ctx, decisions)).await?;
+                }
+                *is_held = Box::pin(conversation.load(&self.ctx)).await?;
+            }
             (None, false) => conversation.get_ready()?,
         }
         if conversation.registry.active.agent != profile.agent {
@@ -273,6 +278,16 @@ fn without_system(history: &History) -> History {
         Some(view) => rest.with_view(&without_system(&view)),
         None => rest,
     }
+}
+
+/// Beginning a run would leave a trace of a session that is not there, or has been erased.
+async fn refuse_without_session(ctx: &AnyContext, decisions: &[Decision]) -> Result<()> {
+    let (sessions, id) = ctx.env.session();
+    wait_for_dropped_runs(id, sessions.lease()).await;
+    if sessions.store().load_part(id, 0, 1).await?.entries.is_empty() {
+        decisions_as_facts(&RunState::default(), decisions)?;
+    }
+    Ok(())
 }
 
 fn misplaced_saved_run() -> Error {

@@ -85,7 +85,12 @@ impl Driver {
         source: &ReplySource,
         request: &mut Request,
     ) -> Result<Reply> {
-        let has_reserved = self.note_worst_case(source, request);
+        let has_reserved = match source {
+            ReplySource::Model(model, providers, _) => {
+                self.note_worst_case(model, providers, request)
+            }
+            ReplySource::Supplied(_) => false,
+        };
         // Followers are to have the events in the order in which the journal has them.
         if has_reserved
             || (self.control.events.followed().is_some() && self.conversation.has_news_to_show())
@@ -113,14 +118,19 @@ impl Driver {
 
     /// `max_cost` is kept in memory, so a session's journal must tell the next worker what this one
     /// may have spent. Says whether there is anything to tell.
-    fn note_worst_case(&mut self, source: &ReplySource, request: &Request) -> bool {
-        let Some(limit) = self.conversation.options.max_cost else { return false };
-        let ReplySource::Model(model, providers, _) = source else { return false };
-        if self.conversation.outlet.cursor().is_none() {
+    pub(super) fn note_worst_case(
+        &mut self,
+        model: &Model,
+        providers: &Providers,
+        request: &Request,
+    ) -> bool {
+        let Some(room) = self.control.purses().map(|purse| purse.room()).min() else {
+            return false;
+        };
+        if !self.conversation.outlet.is_stored() {
             return false;
         }
         let state = self.conversation.state();
-        let room = limit.saturating_sub(state.spent().unwrap_or_default().cost);
         // Sending it will report what is wrong.
         let Ok(mut quote) = model.quote(request.clone(), providers, state.token_count()) else {
             return false;

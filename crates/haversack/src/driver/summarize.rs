@@ -2,10 +2,12 @@
 
 use haversack_wire::{
     Error, ErrorKind, FinishReason, History, Params, Reply, Request, Result, Thinking, ToolChoice,
+    Usd,
 };
 
 use super::work::Driver;
 use crate::compaction::{Digest, Pressure, Room};
+use crate::machine::Fact;
 use crate::model::Model;
 use crate::money::outcome_of;
 use crate::sync::lock;
@@ -74,10 +76,18 @@ impl Driver {
         request.params = summary_params(writer.own_params(), digest.most_tokens(), window);
         while let Some(history) = digest.next_request() {
             request.history = history;
+            let has_reserved = self.note_worst_case(writer, &providers, request);
+            if has_reserved {
+                self.publish()?;
+                self.flush().await?;
+            }
             let meter = self.meter(request);
             let reply = writer.send(request, &providers, &site, None).await;
             let lowered_by = lock(&meter.draft).lowered_by.take();
             self.note_unanswered_cost();
+            if has_reserved {
+                self.conversation.note(Fact::Reserved(Usd::ZERO));
+            }
             // Half a summary would stand for those messages for good.
             let is_cut = reply.as_ref().is_ok_and(|it| it.finish_reason == FinishReason::MaxTokens);
             if let Some(shortfall) = lowered_by.filter(|_| is_cut) {

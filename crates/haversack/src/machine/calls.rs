@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{History, ToolCall, ToolResult};
+use haversack_wire::{History, ToolCall, ToolResult, Usd};
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Asked, Awaited, CallFact, Fact, Finished, Tally, Wait};
@@ -121,6 +121,17 @@ impl OpenCalls {
         let mut sum = Tally::default();
         self.calls.iter().for_each(|open| sum += open.tally.clone());
         sum
+    }
+
+    /// [`RunState::write_off`] for each nested run.
+    pub(super) fn write_off(&mut self) -> Usd {
+        let may_have_died =
+            |open: &OpenCall| open.finished().is_none() && !open.children.is_empty();
+        if !self.calls.iter().any(may_have_died) {
+            return Usd::ZERO;
+        }
+        let calls = Arc::make_mut(&mut self.calls).iter_mut().filter(|open| may_have_died(open));
+        calls.flat_map(|open| &mut open.children).map(|(_, child)| child.write_off()).sum()
     }
 
     pub(crate) fn are_finished(&self) -> bool {

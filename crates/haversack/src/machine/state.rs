@@ -144,9 +144,7 @@ impl RunState {
             Fact::Began { is_limited } => {
                 self.progress = Progress::UnderWay;
                 self.spent = self.spent.or(is_limited.then(Spent::default));
-                if let Some(spent) = &mut self.spent {
-                    spent.cost += std::mem::take(&mut spent.reserved);
-                }
+                self.write_off();
             }
             Fact::Rejected { .. } | Fact::Emitted(_) => {}
             Fact::Refused { spared } => self.drop_unanswered(*spared),
@@ -178,7 +176,8 @@ impl RunState {
                 self.earlier_cost = self.earlier_cost.since(cost);
                 self.spent.iter_mut().for_each(|spent| spent.cost += cost.budgeted());
             }
-            Fact::Reserved(most) => self.spent.iter_mut().for_each(|spent| spent.reserved = *most),
+            // A nested run may have only the limits of those around it.
+            Fact::Reserved(most) => self.spent.get_or_insert_default().reserved = *most,
             Fact::Traced(span) => self.trace = Some(span.clone()),
             Fact::Compacted(compacted) => self.compact(compacted, !compacted.is_stored),
             Fact::Outgrew { model, tokens } => self.remember_window(model, *tokens),
@@ -337,6 +336,15 @@ impl RunState {
     pub(crate) fn anticipate(&mut self, reply: &Tally) {
         self.count(reply);
         self.steps = self.steps.saturating_add(reply.steps);
+    }
+
+    /// Counts as spent what the requests had reserved that died with a worker, at any depth.
+    pub(super) fn write_off(&mut self) -> Usd {
+        let nested = self.open.as_mut().map_or(Usd::ZERO, OpenCalls::write_off);
+        let Some(spent) = &mut self.spent else { return nested };
+        let lost = std::mem::take(&mut spent.reserved) + nested;
+        spent.cost += lost;
+        lost
     }
 
     fn count_step(&mut self, tally: &Tally) {

@@ -30,6 +30,11 @@ impl Purse {
         }
     }
 
+    /// What is not yet spent.
+    pub(crate) fn room(&self) -> Usd {
+        self.limit.saturating_sub(lock(&self.balance).spent)
+    }
+
     /// Waits until `quote` fits, lowered if need be. `None` if it never will.
     pub(super) async fn reserve(self: &Arc<Self>, quote: &Quote) -> Option<(Quote, Share)> {
         loop {

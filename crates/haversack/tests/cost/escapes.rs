@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use haversack::store::{Commit, InMemoryStore};
-use haversack::testing::ScriptedModel;
+use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{
-    Agent, BoxFuture, Budget, Call, Context, Embedder, Error, ErrorKind, FnTool, Input, Price,
-    Result, Retry, SessionId, Sessions, Usd, tools,
+    Agent, BoxFuture, Budget, Call, Compaction, Context, Embedder, Error, ErrorKind, FnTool, Input,
+    Model, Price, Result, Retry, Sessions, Usd, tools,
 };
 use haversack_testkit::server::{Answer, Ending, Server};
 use serde_json::json;
@@ -74,38 +74,81 @@ async fn a_budget_is_drawn_on_once_for_each_store_however_many_handles_name_it()
     }
 }
 
-#[tokio::test]
-async fn a_request_that_died_with_its_worker_counts_against_max_cost() {
-    let server = Server::new([Answer::silence()]);
-    let id = SessionId::new("shop", "ann", "1");
-    let agent = Agent::new("desk").max_cost(Usd::cents(5));
-    let first = Sessions::in_memory();
-    let ctx = Context::new(()).with_session_id(&first, &id);
-    let ctx = ctx.with_model(served("groq/any", &server).price(price()).max_tokens(3000));
+fn stored() -> Context {
+    Context::new(()).with_session(Sessions::in_memory(), "shop", "ann", "1")
+}
+
+/// Runs `agent` until `server` has a request, and gives the session as a worker that died then left it.
+async fn after_a_crash(agent: &Agent, ctx: &Context, server: &Server) -> Context {
     let as_it_is_sent = async {
         while server.requests().is_empty() {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
-        first.store().load(&id).await.unwrap()
+        ctx.sessions().unwrap().store().load(ctx.session()).await.unwrap()
     };
     let left = tokio::select! {
-        _ = agent.run(&ctx, "Go.").into_future() => unreachable!("the server is silent"),
+        _ = agent.run(ctx, "Go.").into_future() => unreachable!("the server is silent"),
         journal = as_it_is_sent => journal,
     };
-
-    let second = Sessions::in_memory();
-    let mut commit = Commit::new(second.store().load(&id).await.unwrap().revision, "copy");
+    let next = stored();
+    let mut commit = Commit::new(0, "copy");
     commit.entries = left.entries;
-    second.store().commit(&id, commit).await.unwrap();
+    next.sessions().unwrap().store().commit(next.session(), commit).await.unwrap();
+    next
+}
+
+#[tokio::test]
+async fn a_request_that_died_with_its_worker_counts_against_max_cost() {
+    let server = Server::new([Answer::silence()]);
+    let agent = Agent::new("desk").max_cost(Usd::cents(5));
+    let ctx = stored().with_model(served("groq/any", &server).price(price()).max_tokens(3000));
+    let ctx = after_a_crash(&agent, &ctx, &server).await;
     let script = ScriptedModel::new().reply(answer(1));
-    let ctx = Context::new(()).with_session_id(&second, &id);
     agent.run(&ctx.with_model(priced(&script).max_tokens(3000)), Input::none()).await.unwrap();
     assert_eq!(script.requests()[0].params.max_tokens, Some(2000));
 }
 
 #[tokio::test]
+async fn so_does_that_of_a_nested_agent() {
+    let desk = |own: ScriptedReply, of_expert: Model| {
+        let expert = Agent::<()>::new("expert").description("Knows.");
+        let expert = expert.model(of_expert.price(price()).max_tokens(3000)).into_tool();
+        let own = priced(&ScriptedModel::new().reply(own)).max_tokens(1000);
+        Agent::new("desk").model(own).tools(tools![..expert]).max_cost(Usd::cents(6))
+    };
+    let server = Server::new([Answer::silence()]);
+    let asking = ScriptedReply::new().call("expert", json!({"task": "Think."})).usage(10, 1000);
+    let ctx = after_a_crash(&desk(asking, served("groq/any", &server)), &stored(), &server).await;
+    let expert = ScriptedModel::new().reply(answer(1));
+    let response = desk(answer(1), expert.model()).run(&ctx, Input::none()).await.unwrap();
+    assert_eq!(expert.requests()[0].params.max_tokens, Some(2000));
+    assert_eq!(response.text(), "Done.", "it is counted only once");
+}
+
+#[tokio::test]
+async fn so_does_that_for_a_summary() {
+    let ctx = stored();
+    let long = "word ".repeat(3000);
+    let talker = ScriptedModel::from_fn(move |_| ScriptedReply::new().text(&long));
+    for _ in 0..4 {
+        Agent::new("desk").model(&talker).run(&ctx, "More.").await.unwrap();
+    }
+    let script = ScriptedModel::new().reply(answer(1));
+    let model = priced(&script).max_tokens(5000).context_window(12_000);
+    let agent = Agent::new("desk").model(model).max_cost(Usd::cents(5));
+    let server = Server::new([Answer::silence()]);
+    let writer = served("groq/any", &server).price(price());
+    let summing_up = agent.clone().compaction(Compaction::new().model(writer));
+    let ctx = after_a_crash(&summing_up, &ctx, &server).await;
+    agent.compaction(Compaction::off()).run(&ctx, Input::none()).await.unwrap();
+    let asked = server.requests()[0].json();
+    let lost = asked["max_tokens"].as_u64().or(asked["max_completion_tokens"].as_u64()).unwrap();
+    assert_eq!(script.requests()[0].params.max_tokens, Some(5000 - lost as u32));
+}
+
+#[tokio::test]
 async fn a_request_that_was_refused_does_not() {
-    let busy = haversack::testing::ScriptedReply::new().error(Error::new(ErrorKind::Auth, "no"));
+    let busy = ScriptedReply::new().error(Error::new(ErrorKind::Auth, "no"));
     let script = ScriptedModel::new().reply(busy).reply(answer(1));
     let model = priced(&script).max_tokens(3000).retry(Retry::none());
     let agent = Agent::new("desk").model(model).max_cost(Usd::cents(5));

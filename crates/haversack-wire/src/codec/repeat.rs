@@ -112,8 +112,14 @@ fn string_len(json: &str) -> Option<(usize, bool)> {
     loop {
         match json.as_bytes().get(len)? {
             b'"' => return Some((len, is_plain)),
-            b'\\' => (len, is_plain) = (len + 2, false),
-            byte => (len, is_plain) = (len + 1, is_plain && *byte >= 0x20),
+            b'\\' => {
+                len += 2;
+                is_plain = false;
+            }
+            byte => {
+                len += 1;
+                is_plain &= *byte >= 0x20;
+            }
         }
     }
 }

@@ -34,14 +34,18 @@ pub(super) async fn attempt(
         Some(lowered) => (&lowered.request, lowered.sink.clone()),
         None => (request, sink),
     };
-    let mut metered = Metered { provider, request, spent, reserved, reply: None };
-    let reply = metered.reply.insert(ReplyBuilder::with_sink(request, sink));
-    let outcome = provider.send(request, reply).await.and_then(|()| reply.check_arguments());
-    let ending =
-        outcome.as_ref().err().map_or(Ending::Replied, |error| Ending::within(reply, error));
-    let reply = metered.close(ending, false).expect("the reply is taken only here");
+    let mut reply = ReplyBuilder::with_sink(request, sink);
+    let mut metered =
+        Metered { provider, request, spent, reserved, reply: &mut reply, ending: None };
+    let outcome = provider.send(request, metered.reply).await;
+    let outcome = outcome.and_then(|()| metered.reply.check_arguments());
+    metered.ending = Some(match &outcome {
+        Ok(()) => Ending::Replied,
+        Err(error) => Ending::within(metered.reply, error),
+    });
     drop(metered);
-    let reply = outcome.map(|()| reply.build())?;
+    outcome?;
+    let reply = reply.build();
     Ok(match lowered {
         Some(lowered) => lowered.finish(reply),
         None => reply,
@@ -92,14 +96,18 @@ struct Metered<'a> {
     request: &'a Request,
     spent: &'a mut Cost,
     reserved: Option<&'a mut Reserved>,
-    reply: Option<ReplyBuilder>,
+    reply: &'a mut ReplyBuilder,
+    /// `None` until the provider has returned.
+    ending: Option<Ending>,
 }
 
-impl Metered<'_> {
-    fn close(&mut self, ending: Ending, is_dropped: bool) -> Option<ReplyBuilder> {
-        let mut reply = self.reply.take()?;
-        let usage = *reply.usage_mut();
-        let tariff = Tariff::of(self.provider, self.request, Some(&reply));
+impl Drop for Metered<'_> {
+    fn drop(&mut self) {
+        let is_dropped = self.ending.is_none();
+        let ending = self.ending.unwrap_or(Ending::Cut);
+        let usage = *self.reply.usage_mut();
+        let reply = &*self.reply;
+        let tariff = Tariff::of(self.provider, self.request, Some(reply));
         let reserved = match &self.reserved {
             Some(it) if is_dropped && Quote::ends_on_hang_up(self.provider, self.request) => {
                 let bytes = reply.bytes() as u64;
@@ -117,12 +125,5 @@ impl Metered<'_> {
                 payer.pay(&charge);
             }
         }
-        Some(reply)
-    }
-}
-
-impl Drop for Metered<'_> {
-    fn drop(&mut self) {
-        self.close(Ending::Cut, true);
     }
 }

@@ -53,16 +53,22 @@ impl Till {
 
     fn new(env: &Env, control: Option<&Control>, scope: Option<Arc<Scope>>) -> Self {
         let outer = |env: &Env| env.outer_scope.as_ref()?.upgrade().filter(|it| !it.is_closed());
-        let outer_scopes = Vec::from_iter(successors(outer(env), |it| outer(&it.control.env)));
-        let controls = control.into_iter().chain(outer_scopes.iter().map(|it| &it.control));
-        let purses = controls.flat_map(Control::purses).cloned().collect();
+        let mut purses = Vec::new();
+        let mut outer_scopes = Vec::new();
+        let mut draw_on =
+            |control: &Control| control.purses().for_each(|it| purses.push(it.clone()));
+        control.inspect(|control| draw_on(control));
+        for scope in successors(outer(env), |it| outer(&it.control.env)) {
+            draw_on(&scope.control);
+            outer_scopes.push(Arc::downgrade(&scope));
+        }
         Self {
             budgets: env.budgets.clone(),
             on_charge: env.on_charge.clone(),
             session: env.stored_session().map(|(_, session)| session.clone()),
             purses,
             scope,
-            outer_scopes: outer_scopes.iter().map(Arc::downgrade).collect(),
+            outer_scopes,
         }
     }
 

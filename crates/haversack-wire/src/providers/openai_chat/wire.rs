@@ -21,7 +21,7 @@ pub(super) struct Completion<'a> {
     pub(super) object: Text<'a>,
     pub(super) service_tier: Text<'a>,
     pub(super) choices: List<Choice<'a>>,
-    pub(super) usage: Option<Counts>,
+    pub(super) usage: Option<Box<Counts>>,
     pub(super) x_groq: Option<Groq>,
     pub(super) error: Option<&'a RawValue>,
     pub(super) obfuscation: Option<&'a RawValue>,
@@ -34,11 +34,11 @@ pub(super) struct Completion<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Choice<'a> {
     pub(super) index: Count,
-    pub(super) delta: Option<Delta<'a>>,
-    pub(super) message: Option<Delta<'a>>,
+    pub(super) delta: Option<Box<Delta<'a>>>,
+    pub(super) message: Option<Box<Delta<'a>>>,
     pub(super) finish_reason: Text<'a>,
     pub(super) native_finish_reason: Text<'a>,
-    pub(super) usage: Option<Counts>,
+    pub(super) usage: Option<Box<Counts>>,
     pub(super) error: Option<&'a RawValue>,
 }
 
@@ -104,7 +104,7 @@ pub(super) struct Block<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Groq {
-    pub(super) usage: Option<Counts>,
+    pub(super) usage: Option<Box<Counts>>,
     pub(super) error: Option<serde_json::Value>,
 }
 

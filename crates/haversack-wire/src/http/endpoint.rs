@@ -141,7 +141,8 @@ impl<'a> Endpoint<'a> {
     }
 
     pub(super) fn headers(&self, address: &Address, route: &Route) -> Result<HeaderMap> {
-        let mut headers = HeaderMap::with_capacity(6);
+        // With room for those that the client adds.
+        let mut headers = HeaderMap::with_capacity(12);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         // A client of the user's own may not decode.
         if self.settings.client.is_some() {

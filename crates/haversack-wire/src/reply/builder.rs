@@ -1,6 +1,6 @@
 //! The one place where a reply is put together, streamed or not.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ pub struct ReplyBuilder {
     pub(super) history: History,
     pub(super) tools: Arc<[ToolSpec]>,
     /// The first call under each id, as it was given and as it is sent back.
-    pub(super) calls_by_id: HashMap<String, PartId>,
+    pub(super) calls_by_id: BTreeMap<String, PartId>,
     pub(super) limits: Limits,
     sink: Option<ChunkSink>,
     finish_reason: Option<FinishReason>,
@@ -64,7 +64,7 @@ impl ReplyBuilder {
             calls: 0,
             history: request.history.clone(),
             tools: request.tools.clone(),
-            calls_by_id: HashMap::new(),
+            calls_by_id: BTreeMap::new(),
             limits: request.limits,
             sink,
             finish_reason: None,

@@ -83,13 +83,19 @@ impl Events {
         outer.events.send(event.nested_in(&outer.call_id, outer.agent.as_deref()));
     }
 
+    pub(crate) fn send_text(&self, text: String) {
+        match self {
+            Self { reader: Some(reader), outer: None, followed: None, .. } => {
+                let _ = reader.send(Item::Text(text));
+            }
+            _ => self.send(Event::Text { text }),
+        }
+    }
+
     pub(crate) fn send_to_reader(&self, event: Event) {
         if let Some(reader) = &self.reader {
             // The reader goes only together with the run.
-            let _ = reader.send(match event {
-                Event::Text { text } => Item::Text(text),
-                other => Item::Event(Box::new(other)),
-            });
+            let _ = reader.send(Item::Event(Box::new(event)));
         }
     }
 

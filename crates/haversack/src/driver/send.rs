@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use haversack_wire::{
-    ChunkSink, Error, ErrorKind, Message, Providers, Reply, ReplyBuilder, Request, Result, Usd,
+    Chunk, ChunkSink, Error, ErrorKind, Message, Providers, Reply, ReplyBuilder, Request, Result,
+    Usd,
 };
 use tokio::sync::mpsc;
 
@@ -107,7 +108,10 @@ impl Driver {
             Box::pin(self.stream_through(source, request, &meter)).await?
         } else {
             let shown = meter.clone();
-            let sink = sink_of(move |event| show(event, &shown, &events));
+            let sink: ChunkSink = Arc::new(move |chunk| match chunk {
+                Chunk::Text(text) => show_text(text, &shown, &events),
+                other => Event::from_chunk(other).into_iter().for_each(|it| events.send(it)),
+            });
             source.reply(request, Some(sink)).await?
         };
         // With the attempts of a model that failed before its fallback answered.
@@ -165,11 +169,16 @@ impl Driver {
                     // The caller of this future has seen the signal too, and drops it.
                     std::future::pending::<()>().await;
                 }
-                show(chunk.event, meter, &self.control.events);
+                match chunk.event {
+                    Event::Text { text } => show_text(text, meter, &self.control.events),
+                    other => self.control.events.send(other),
+                }
             }
             Ok(())
         };
-        let sink = sink_of(move |event| drop(sender.send(event)));
+        let sink: ChunkSink = Arc::new(move |chunk| {
+            Event::from_chunk(chunk).into_iter().for_each(|event| drop(sender.send(event)));
+        });
         // A failed reply is reported after the pieces that came before it.
         let (reply, ()) = tokio::try_join!(
             async { Ok::<_, Error>(source.reply(request, Some(sink)).await) },
@@ -185,13 +194,7 @@ impl Driver {
     }
 }
 
-fn sink_of(take: impl Fn(Event) + Send + Sync + 'static) -> ChunkSink {
-    Arc::new(move |chunk| Event::from_chunk(chunk).into_iter().for_each(&take))
-}
-
-fn show(event: Event, meter: &Meter, events: &Events) {
-    if let Event::Text { text } = &event {
-        lock(&meter.draft).text.push_str(text);
-    }
-    events.send(event);
+fn show_text(text: String, meter: &Meter, events: &Events) {
+    lock(&meter.draft).text.push_str(&text);
+    events.send_text(text);
 }

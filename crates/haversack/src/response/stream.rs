@@ -7,8 +7,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
-use futures_util::Stream;
-use futures_util::TryStreamExt;
+use futures_util::{Stream, stream};
 use haversack_wire::Result;
 use tokio::sync::mpsc;
 
@@ -142,7 +141,14 @@ impl<F, C> StreamResponse<F, C> {
         &mut self,
         mut select: impl FnMut(Event) -> Option<String> + Send,
     ) -> impl Stream<Item = Result<String>> + Unpin + Send {
-        self.try_filter_map(move |event| std::future::ready(Ok(select(event))))
+        stream::poll_fn(move |cx| {
+            while let Some(event) = ready!(self.poll_event(cx)) {
+                if let Some(selected) = event.map(&mut select).transpose() {
+                    return Poll::Ready(Some(selected));
+                }
+            }
+            Poll::Ready(None)
+        })
     }
 
     fn poll_event(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<Result<Event>>> {
@@ -158,19 +164,16 @@ impl<F, C> StreamResponse<F, C> {
             return Poll::Ready(Some(Ok(event)));
         }
         loop {
-            let item = match (self.events.try_recv(), &mut self.work) {
-                (Ok(item), _) => item,
-                (Err(_), Work::Running(work)) => match work.poll(cx) {
-                    Poll::Ready(step) => {
-                        self.work = Work::Done(step);
+            let item = match &mut self.work {
+                Work::Running(work) => match self.events.poll_recv(cx) {
+                    Poll::Ready(Some(item)) => item,
+                    Poll::Ready(None) | Poll::Pending => {
+                        self.work = Work::Done(ready!(work.poll(cx)));
                         continue;
                     }
-                    Poll::Pending => match ready!(self.events.poll_recv(cx)) {
-                        Some(item) => item,
-                        None => return Poll::Pending,
-                    },
                 },
-                (Err(_), Work::Done(step)) => {
+                Work::Done(_) if let Ok(item) = self.events.try_recv() => item,
+                Work::Done(step) => {
                     let is_unread = !std::mem::replace(&mut self.error_was_read, true);
                     return Poll::Ready(
                         step.as_ref().err().filter(|_| is_unread).cloned().map(Err),

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, stream};
 use haversack::{
-    BoxError, Budget, Content, Context, Cost, ErrorKind, Format, Media, Model, Result, Retry,
-    Shared, Usd, prompt,
+    BoxError, Budget, CancelToken, Content, Context, Cost, ErrorKind, Format, Media, Model, Result,
+    Retry, Shared, Usd, prompt,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -56,8 +56,14 @@ async fn main() -> Result<(), BoxError> {
         .with_budget(&Budget::in_memory(Usd::dollars(1)))
         .on_charge(move |charge| tally.update(|sum| *sum += charge.cost()));
 
+    // Ctrl-C starts no more documents, and lets those finish that are being paid for.
+    let stop = CancelToken::new();
+    let on_ctrl_c = stop.clone();
+    ctrlc::set_handler(move || on_ctrl_c.cancel())?;
+
     let mut left = paths.len();
     let results = stream::iter(&paths)
+        .take_until(stop.cancelled())
         .map(async |path| (path.display(), extract(&ctx, &model, path).await))
         .buffer_unordered(8);
     let mut results = std::pin::pin!(results);

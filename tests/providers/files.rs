@@ -72,6 +72,15 @@ fn a_file_that_is_of_no_use_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_file_over_the_limit_is_refused() {
+    let large = tempfile::NamedTempFile::new().unwrap();
+    large.as_file().set_len((100 << 20) + 1).unwrap();
+    let error = Media::from_file(large.path()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::LimitExceeded);
+    assert!(error.message().contains("100 MiB"), "{error}");
+}
+
+#[test]
 fn a_pdf_may_have_bytes_before_its_mark_and_a_text_may_speak_of_one() {
     let pdf = b"\xEF\xBB\xBF\r\n%PDF-1.4\n%\xE2\xE3";
     let read = file("scan.PDF", pdf).unwrap();

@@ -1,6 +1,8 @@
 //! Images, sounds and documents.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::encoding::decode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::Str;
+
+const MAX_FILE_MIB: u64 = 100;
 
 /// An image, a sound or a document, inline, by URL, or uploaded to a provider.
 ///
@@ -96,10 +100,18 @@ impl Media {
     /// # Errors
     /// [`ErrorKind::InvalidInput`] if it cannot be read, is of no format that a provider takes, or is
     /// empty or blank. A model that is asked about a blank file makes its answer up.
+    /// [`ErrorKind::LimitExceeded`] if it is over 100 MiB.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let shown = format!("`{}`", path.display());
-        let bytes = std::fs::read(path).map_err(|error| unreadable(&shown, error))?;
+        let read = read_within(path, MAX_FILE_MIB << 20);
+        let Some(bytes) = read.map_err(|error| unreadable(&shown, error))? else {
+            let message = format!(
+                "{shown} is over the limit of {MAX_FILE_MIB} MiB; upload it to the provider, and \
+                 use `Media::uploaded`"
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let claimed = by_extension(&name);
         let text = decode(&bytes);
@@ -212,6 +224,18 @@ impl fmt::Debug for Media {
             }
         }
     }
+}
+
+/// `None` if the file has more than `limit` bytes.
+fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > limit {
+        return Ok(None);
+    }
+    // A pipe or a device states no length.
+    let mut bytes = Vec::new();
+    let length = file.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok((length as u64 <= limit).then_some(bytes))
 }
 
 fn unreadable(what: &str, why: impl fmt::Display) -> Error {

@@ -78,6 +78,13 @@ impl Driver {
             let shown = facts.iter().flat_map(|fact| self.conversation.state().shown(fact));
             shown.for_each(|event| self.control.events.emit(|| event));
             batch.tail.note(facts, &[], &self.conversation.outlet)?;
+            // The input may yet be refused, as a late decision is.
+            if let Some(cursor) = self.conversation.outlet.cursor()
+                && self.conversation.options.runs_tools
+                && batch.tail.read(|open| open.waiting().is_empty())
+            {
+                cursor.mark_open()?;
+            }
         }
         Ok(())
     }

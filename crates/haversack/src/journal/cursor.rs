@@ -139,6 +139,11 @@ impl Cursor {
         lock(&self.writer.outbox).is_followed = is_followed;
     }
 
+    /// Notes with the next commit that the turn needs a run, also if this one never begins.
+    pub(crate) fn mark_open(&self) -> Result<()> {
+        self.put(&[], &[], &[(keys::OPEN.into(), Some("true".into()))], 0)
+    }
+
     /// Has `stop` cancelled when the run is told to stop that follows so many which have `ended`.
     pub(crate) fn stop_with(&self, ended: u64, stop: CancelToken) {
         *lock(&self.writer.run) = Some((ended, stop));

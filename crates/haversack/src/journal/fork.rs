@@ -105,10 +105,11 @@ impl Sessions {
     }
 }
 
-/// The facts that give each open call a result.
+/// The facts that give each open call a result. One that has come from outside is left for the next
+/// run, whose hooks may be there to redact it.
 pub(crate) fn closing(open: &OpenCalls) -> Vec<Fact> {
     let unfinished = open.calls().iter().filter(|open| open.finished().is_none());
-    let closed = unfinished.map(|open| {
+    let closed = unfinished.filter(|open| !open.is_delivered()).map(|open| {
         let finished = Finished::new(open.closing_result(), open.closing_status());
         Fact::of_call(open.call.id(), CallFact::Finished(Arc::new(finished)))
     });

@@ -231,6 +231,10 @@ impl OpenCall {
         if let Stage::Finished(finished) = &self.stage { Some(finished) } else { None }
     }
 
+    pub(crate) fn is_delivered(&self) -> bool {
+        matches!(self.stage, Stage::Delivered(_))
+    }
+
     pub(crate) fn can_run(&self) -> bool {
         match self.stage {
             Stage::New | Stage::Approved { .. } | Stage::Started => true,

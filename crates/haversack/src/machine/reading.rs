@@ -5,7 +5,7 @@ use std::sync::Arc;
 use haversack_wire::runtime::TokenCount;
 use haversack_wire::{Cost, History, Message, Role, Str, ToolCall, Usage};
 
-use super::calls::OpenCalls;
+use super::calls::{OpenCall, OpenCalls};
 use super::fact::{Awaited, CallFact, Fact, Replied};
 use super::state::{Last, Progress, RunState, Spent};
 use super::steering::Steering;
@@ -140,6 +140,12 @@ impl RunState {
     /// How the last run ended. `None` if the turn is not over.
     pub(crate) fn outcome(&self) -> Option<Outcome> {
         match (&self.open, &self.progress) {
+            // A stop leaves results from outside for the next run's hooks.
+            (Some(open), Progress::Ended(Outcome::Cancelled))
+                if open.calls().iter().any(OpenCall::is_delivered) =>
+            {
+                Some(Outcome::Cancelled)
+            }
             (Some(_), _) => self.waiting_outcome(),
             (None, Progress::Ended(outcome)) => Some(outcome.clone()),
             _ if self.history.is_empty() => Some(Outcome::Stopped),

@@ -7,7 +7,7 @@ use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, unique_id
 
 use super::status::SessionStatus;
 use crate::journal::{Loaded, Signals, closing, fact_entry, keys, wait_for_dropped_runs};
-use crate::machine::{Fact, RunState};
+use crate::machine::{Fact, OpenCalls, RunState};
 use crate::outcome::Outcome;
 use crate::store::{Commit, Owner, SessionId, Sessions};
 
@@ -65,6 +65,9 @@ impl Sessions {
     /// Ends the session's turn as [`cancel_on`](crate::Call::cancel_on) does, wherever it runs. A
     /// turn that waits or is interrupted ends too, and its open calls are cancelled. It does not
     /// wait for a run to end. False if there was no turn to end.
+    ///
+    /// A result from outside that no run has taken yet is kept. It joins the history, through the
+    /// `after_tool` hooks, when the session next runs.
     ///
     /// ```
     /// use haversack::{Agent, Context, SessionStatus, Sessions, tool, tools};
@@ -165,7 +168,7 @@ pub(crate) fn as_mail(
 fn cancelling(mut state: RunState) -> Vec<Fact> {
     let mut facts = state.open().map(closing).unwrap_or_default();
     facts.iter().for_each(|fact| state.apply(fact));
-    facts.extend(state.open().is_some().then(|| state.settlement()));
+    facts.extend(state.open().is_some_and(OpenCalls::are_finished).then(|| state.settlement()));
     facts.push(Fact::Ended(Outcome::Cancelled));
     facts
 }

@@ -1,6 +1,8 @@
+use std::time::Duration;
+
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Context, Decision, ErrorKind, Later, Message, Outcome, Result, Sessions};
-use haversack::{BoxFuture, ToolCall, tool, tools};
+use haversack::{BoxFuture, SessionStatus, ToolCall, tool, tools};
 use serde_json::json;
 
 use crate::{last_request, results, said, session};
@@ -15,6 +17,12 @@ async fn work(ctx: Context) -> Result<()> {
 #[tool]
 fn render() -> Later<String> {
     Later::new()
+}
+
+/// Render the film at once.
+#[tool]
+fn rush() -> Later<String> {
+    Later::within(Duration::ZERO)
 }
 
 /// Have a colleague do it.
@@ -59,6 +67,45 @@ async fn a_result_from_outside_outlasts_a_message_that_comes_before_its_worker()
     clerk().submit(&sessions, ctx.session(), result, "clerk").await?;
     clerk().run(&ctx, "Is it ready?").await?;
     assert_eq!(results(&last_request(&model)), ["films/1.mp4"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_result_from_outside_outlasts_a_fork_and_a_stop() -> Result<()> {
+    let sessions = Sessions::in_memory();
+    let model = ScriptedModel::new().call("render", json!({})).text("Yes.").text("Yes.");
+    let ctx = session(&sessions, &model);
+    let waiting = clerk().run(&ctx, "Render it.").await?;
+    let result = Decision::result(waiting.pending_results()[0].id(), "films/1.mp4");
+    clerk().submit(&sessions, ctx.session(), result, "clerk").await?;
+
+    sessions.fork(ctx.session(), "copy").await?;
+    assert!(sessions.stop(ctx.session()).await?);
+    assert_eq!(sessions.status(ctx.session()).await?, SessionStatus::Idle);
+    assert!(!sessions.stop(ctx.session()).await?);
+    for id in ["s", "copy"] {
+        let ctx = Context::new(()).with_model(&model).with_session(&sessions, "app", "ann", id);
+        // No hook has seen it yet.
+        assert!(results(&sessions.history(ctx.session()).await?).is_empty());
+        clerk().run(&ctx, "Is it ready?").await?;
+        assert_eq!(results(&last_request(&model)), ["films/1.mp4"]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_is_listed_as_interrupted_after_a_late_decision() -> Result<()> {
+    let sessions = Sessions::in_memory();
+    let model = ScriptedModel::new().call("rush", json!({})).text("Too late.");
+    let ctx = session(&sessions, &model);
+    let studio = Agent::new("studio").tools(tools![rush]);
+    let waiting = studio.run(&ctx, "Render it.").await?;
+    let result = Decision::result(waiting.pending_results()[0].id(), "films/1.mp4");
+    assert_eq!(studio.run(&ctx, result).await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(sessions.interrupted("app").await?, [ctx.session().clone()]);
+
+    assert_eq!(studio.run(&ctx, haversack::Input::none()).await?.text(), "Too late.");
+    assert!(sessions.interrupted("app").await?.is_empty());
     Ok(())
 }
 

@@ -141,14 +141,14 @@ def a_reply_survives_a_reconnect(service: Service) -> None:
     assert [shown.count(b"Alpha"), shown.count(b"omega")] == [1, 1], shown
 
 
-def a_stop_costs_less_than_the_longest_reply(service: Service) -> None:
+def a_stop_behind_a_gateway_costs_the_longest_reply(service: Service) -> None:
     before = service.spent("north")
     stream = service.begin_reply("north-ann", "stop")
     assert json.load(service.ask("north-ann", "POST", "/chat/stop/stop", {})) == {"stopped": True}
     assert b'"ending":"stopped"' in stream.read()
     service.model.may_finish.set()
     wait_until(lambda: service.spent("north") > before)
-    assert service.spent("north") - before < 0.02
+    assert 0.02 < service.spent("north") - before < 0.04
 
 
 def an_approval_survives_a_restart_and_counts_once(service: Service) -> None:
@@ -202,7 +202,7 @@ def main() -> None:
             for check in (
                 tenants_are_apart,
                 a_reply_survives_a_reconnect,
-                a_stop_costs_less_than_the_longest_reply,
+                a_stop_behind_a_gateway_costs_the_longest_reply,
                 an_approval_survives_a_restart_and_counts_once,
                 a_budget_runs_out,
                 a_user_and_a_tenant_are_erased,

@@ -69,7 +69,7 @@ pub trait Provider: Send + Sync + 'static {
         None
     }
 
-    /// The host and port that `request` goes to, for spans.
+    /// The host and port that `request` goes to, for spans, and to tell a vendor from a gateway.
     fn server(&self, request: &Request) -> Option<(String, u16)> {
         let _ = request;
         None

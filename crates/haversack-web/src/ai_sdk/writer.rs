@@ -238,8 +238,12 @@ impl Writer {
             self.restate(call, self.settings.runs_in_browser(call.name()));
         }
         for call in approvals {
-            self.restate(call, false);
-            if self.settings.is_approved_in_browser(call.name()) {
+            let is_asked = self.settings.is_approved_in_browser(call.name());
+            let shown = self.calls.get(call.id()).map(|(_, shown)| shown);
+            if is_asked || shown != Some(call.arguments()) {
+                self.restate(call, false);
+            }
+            if is_asked {
                 let kind = "tool-approval-request";
                 self.chunks
                     .push(json!({"type": kind, "approvalId": call.id(), "toolCallId": call.id()}));

@@ -173,6 +173,16 @@ async fn the_browser_approves_nothing_that_is_not_listed() {
 }
 
 #[tokio::test]
+async fn a_call_that_waits_for_someone_else_is_shown_once() {
+    let agent = Agent::<()>::new("shop").model(Actor::default().model());
+    let site = Site::of(Chat::new(agent.tools(haversack::tools![crate::server::refund])));
+    let script = json!({"id": "s", "replies": [[{"call": ["refund", {"dollars": 5}]}]]});
+    let (_, body) = site.send(chat_with(says("m1", &script.to_string()))).await;
+    assert!(matches!(site.status().await, SessionStatus::Waiting { .. }));
+    assert_eq!(body.matches("tool-input-available").count(), 1, "{body}");
+}
+
+#[tokio::test]
 async fn a_result_does_not_stand_in_for_an_approval_and_must_fit() {
     let site = Site::new();
     let id = site.call("refund", json!({"dollars": 5})).await;

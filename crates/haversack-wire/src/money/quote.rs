@@ -19,21 +19,18 @@ const FLOOR: u32 = 1_024;
 const THINKING_FLOOR: u32 = 4_096;
 /// What a model is taken to write in a second in which it shows nothing, as while it thinks.
 const TOKENS_A_SECOND: u64 = 250;
-/// The hosted ones are those that OpenRouter lists as ending the bill with a stream's connection.
+/// The vendors that OpenRouter lists as ending the bill with a stream's connection, and their domains.
 /// It says of Google, Bedrock, Groq and Mistral that they write on.
-const STOP_ON_HANG_UP: [&str; 12] = [
-    "openai",
-    "azure",
-    "anthropic",
-    "deepseek",
-    "fireworks",
-    "together",
-    "xai",
-    "ollama",
-    "vllm",
-    "llamacpp",
-    "local",
-    "scripted",
+const STOP_ON_HANG_UP: [(&str, &str); 9] = [
+    ("openai", "api.openai.com"),
+    ("azure", "openai.azure.com"),
+    ("azure", "services.ai.azure.com"),
+    ("azure", "cognitiveservices.azure.com"),
+    ("anthropic", "api.anthropic.com"),
+    ("deepseek", "api.deepseek.com"),
+    ("fireworks", "api.fireworks.ai"),
+    ("together", "api.together.xyz"),
+    ("xai", "api.x.ai"),
 ];
 
 /// The worst case of one request, which a budget may lower by shortening the reply.
@@ -125,9 +122,22 @@ impl Quote {
         true
     }
 
-    /// Whether the model stops writing when `request` is dropped.
+    /// Whether the model stops writing when `request` is dropped. A gateway may not pass that on.
     pub(crate) fn ends_on_hang_up(provider: &dyn Provider, request: &Request) -> bool {
-        request.stream && STOP_ON_HANG_UP.contains(&provider.name())
+        if !request.stream {
+            return false;
+        }
+        let name = provider.name();
+        let Some((host, _)) = provider.server(request) else {
+            return matches!(name, "local" | "scripted");
+        };
+        if matches!(name, "ollama" | "vllm" | "llamacpp") {
+            return matches!(host.as_str(), "localhost" | "127.0.0.1" | "[::1]");
+        }
+        STOP_ON_HANG_UP.iter().any(|&(vendor, domain)| {
+            let front = host.strip_suffix(domain);
+            vendor == name && front.is_some_and(|it| it.is_empty() || it.ends_with('.'))
+        })
     }
 
     /// What such a request counts as, which had `lasted` so long and given so many `bytes`. `reported`

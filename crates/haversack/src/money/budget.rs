@@ -40,8 +40,8 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 /// | the model or a fallback has no price | an error of kind `Config`, and nothing is sent |
 /// | the store fails | an error of kind `Store`, and nothing is sent |
 ///
-/// The providers that are taken to stop are OpenAI, Azure, Anthropic, DeepSeek, Fireworks, Together, xAI,
-/// local servers and `ScriptedModel`. Others may write on to the end, and bill it.
+/// Those taken to stop are OpenAI, Azure, Anthropic, DeepSeek, Fireworks, Together and xAI at their own
+/// addresses, models on this machine, and `ScriptedModel`. Others, and any gateway, may write on and bill it.
 ///
 /// # The worst case
 ///
@@ -56,8 +56,7 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 ///
 /// These are counted when they are known, but cannot be reserved, so they can take a budget past its
 /// limit: tools that the provider runs, such as web search, and what they read; a router's choice of
-/// a dearer model; and fields of `extra_body` that make a reply longer. A gateway that does not pass a
-/// cancellation on can bill more than is counted.
+/// a dearer model; and fields of `extra_body` that make a reply longer.
 ///
 /// The store holds only what is spent, under the app `haversack:budgets`, which `ctx.state()`
 /// cannot reach. Deleting a user neither refills a budget nor erases its name; [`delete`](Self::delete)

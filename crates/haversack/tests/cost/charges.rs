@@ -6,8 +6,9 @@ use futures_util::StreamExt;
 use haversack::hook::{self, AfterModel};
 use haversack::testing::ScriptedModel;
 use haversack::{
-    Agent, Budget, Call, CancelToken, Connection, Context, Embedder, EmbeddingModel, ErrorKind,
-    Event, FnTool, Message, Outcome, Protocol, Retry, SessionId, Sessions, Usd, call, tools,
+    Agent, BoxFuture, Budget, Call, CancelToken, Connection, Context, Embedder, EmbeddingModel,
+    ErrorKind, Event, FnTool, Message, Model, Outcome, Protocol, Provider, ReplyBuilder, Request,
+    Retry, SessionId, Sessions, Usd, call, tools,
 };
 use haversack_testkit::replies::{KEY, Wire};
 use haversack_testkit::server::{Answer, Ending, Server};
@@ -55,11 +56,7 @@ async fn a_reply_a_run_and_a_session_have_their_costs_by_model() {
 }
 
 #[call(model)]
-async fn refined(
-    ctx: Context,
-    model: &haversack::Model,
-    question: &str,
-) -> haversack::Result<String> {
+async fn refined(ctx: Context, model: &Model, question: &str) -> haversack::Result<String> {
     Ok(format!("{question} {}", Call::with_context(&ctx, question).model(model).await?.text()))
 }
 
@@ -108,12 +105,49 @@ async fn a_retry_is_charged_unless_it_was_refused() {
     );
 }
 
+/// Says one word and no more, as this vendor at this host. It connects to nothing.
+struct Stalling(&'static str, &'static str);
+
+impl Provider for Stalling {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn server(&self, _: &Request) -> Option<(String, u16)> {
+        Some((self.1.into(), 443))
+    }
+
+    fn send<'a>(
+        &'a self,
+        _: &'a Request,
+        reply: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, haversack::Result<()>> {
+        Box::pin(async move {
+            reply.usage_mut().input_tokens = 10_000;
+            reply.text("Well")?;
+            std::future::pending::<haversack::Result<()>>().await
+        })
+    }
+}
+
+/// What budgets count for a stream of `model` that is stopped so long after its first word.
+async fn stopped_after(seconds: u64, model: Model) -> Usd {
+    let model = model.price(price()).max_tokens(100_000);
+    let token = CancelToken::new();
+    let call = model.call("Hello?").max_cost(Usd::dollars(2)).cancel_on(&token);
+    let mut stream = call.stream().await.unwrap();
+    assert_eq!(stream.text_stream().next().await.unwrap().unwrap(), "Well");
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(seconds)).await;
+    tokio::time::resume();
+    token.cancel();
+    stream.finish().await.unwrap().total_cost().budgeted()
+}
+
 #[tokio::test]
 async fn a_cancelled_stream_counts_with_what_it_may_have_written() {
-    let delta = json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Well"}});
-    let body = [started_stream().body(), Answer::events([delta]).body()].concat();
-    let server = Server::new([Answer::sse(body).then(Ending::Stall)]);
-    let model = served("anthropic/claude-haiku-4-5", &server).max_tokens(60_000);
+    let vendor = Stalling("anthropic", "api.anthropic.com");
+    let model = Model::from_provider(vendor, "claude-haiku-4-5").max_tokens(60_000);
     let budget = Budget::new(&Sessions::in_memory(), "month", Usd::dollars(1));
     let (ctx, charges) = watched(&Context::new(()).with_model(model).with_budget(&budget));
     let token = CancelToken::new();
@@ -134,7 +168,7 @@ async fn a_cancelled_stream_counts_with_what_it_may_have_written() {
 
 #[tokio::test]
 async fn a_cancelled_request_keeps_its_reservation_where_the_model_writes_on() {
-    for (id, streams) in [("groq/any", true), ("openai/any:completions", false)] {
+    for (id, streams) in [("groq/any", true), ("vllm/any", false)] {
         let server = Server::new([Answer::silence()]);
         let model = served(id, &server).price(price()).max_tokens(3000);
         let token = CancelToken::new();
@@ -153,18 +187,23 @@ async fn a_cancelled_request_keeps_its_reservation_where_the_model_writes_on() {
 
 #[tokio::test]
 async fn a_stream_that_is_stopped_after_a_silence_counts_the_thinking_that_it_may_hide() {
+    for (vendor, host) in
+        [("openai", "api.openai.com"), ("azure", "acme.openai.azure.com"), ("vllm", "localhost")]
+    {
+        let counted = stopped_after(99, Model::from_provider(Stalling(vendor, host), "any")).await;
+        assert!((Usd::cents(25)..Usd::cents(50)).contains(&counted), "{host}: {counted}");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_is_stopped_behind_a_gateway_keeps_its_reservation() {
     let piece = json!({"choices": [{"delta": {"content": "Well"}}]});
     let server = Server::new([Answer::events([piece]).then(Ending::Stall)]);
-    let model = served("openai/any:completions", &server).price(price()).max_tokens(100_000);
-    let token = CancelToken::new();
-    let call = model.call("Hello?").max_cost(Usd::dollars(1)).cancel_on(&token);
-    let mut stream = call.stream().await.unwrap();
-    assert_eq!(stream.text_stream().next().await.unwrap().unwrap(), "Well");
-    tokio::time::pause();
-    tokio::time::advance(Duration::from_secs(99)).await;
-    token.cancel();
-    let counted = stream.finish().await.unwrap().total_cost().budgeted();
-    assert!((Usd::cents(25)..Usd::cents(50)).contains(&counted), "{counted}");
+    assert_eq!(stopped_after(0, served("openai/any:completions", &server)).await, Usd::dollars(1));
+    for vendor in ["anthropic", "azure", "vllm"] {
+        let model = Model::from_provider(Stalling(vendor, "gateway.test"), "any");
+        assert_eq!(stopped_after(0, model).await, Usd::dollars(1), "{vendor}");
+    }
 }
 
 #[tokio::test]

@@ -137,7 +137,7 @@ async fn converse(ctx: &Context<Ran>, seed: u64, runs: Range<usize>) -> Vec<usiz
     let mut foreign = Vec::new();
     for run in runs {
         let history = sessions.history(ctx.session()).await.unwrap();
-        let question = history.by_role(Role::User).filter_map(Message::id).last();
+        let question = history.by_role(Role::User).filter_map(Message::id).next_back();
         if let Some(id) = question.filter(|_| (seed + run as u64).is_multiple_of(7)) {
             foreign.push(entries_of(ctx).await.len());
             sessions.rewind(ctx.session(), id).await.unwrap();

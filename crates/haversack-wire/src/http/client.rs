@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use http::{HeaderMap, Method, Response, Version};
-use http_body_util::BodyExt as _;
 use reqwest::{ClientBuilder, Request};
 use url::Url;
 
@@ -65,7 +64,7 @@ impl Client {
             Err(error) if error.is_builder() => return Err(unsendable(error).into()),
             Err(error) => return Err(error.into()),
         };
-        Ok(response.map(|body| Download::new(Box::pin(body.map_err(Into::into)), Some(lane))))
+        Ok(response.map(|body| Download::over(lane, body)))
     }
 
     fn build(&self, is_http2: bool) -> Result<reqwest::Client> {

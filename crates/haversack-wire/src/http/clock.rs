@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -37,7 +37,7 @@ pub(super) struct Clock {
     /// Whether a silence is more likely a long thought than a dead connection.
     may_be_thinking: bool,
     deadline: Instant,
-    /// One timer for the whole attempt: moving it later is far cheaper than making another.
+    /// One timer for the whole attempt, which is moved on only when it rings too early.
     timer: Pin<Box<Sleep>>,
 }
 
@@ -51,8 +51,9 @@ impl Clock {
         let may_be_thinking = pace == Pace::Long && settings.idle_timeout.is_none();
         let total = settings.total_timeout.unwrap_or(total).min(FOR_EVER);
         let idle = settings.idle_timeout.unwrap_or(idle).min(FOR_EVER);
-        let deadline = Instant::now() + total;
-        Self { total, idle, may_be_thinking, deadline, timer: Box::pin(sleep_until(deadline)) }
+        let now = Instant::now();
+        let timer = Box::pin(sleep_until(now + total.min(idle)));
+        Self { total, idle, may_be_thinking, deadline: now + total, timer }
     }
 
     /// Waits for the server's next sign of life.
@@ -63,18 +64,19 @@ impl Clock {
             return Err(self.overdue());
         }
         let mut next = pin!(next);
-        let mut armed = false;
         poll_fn(|cx| {
             if let Poll::Ready(value) = next.as_mut().poll(cx) {
                 return Poll::Ready(Ok(value));
             }
-            if !std::mem::replace(&mut armed, true) {
-                self.timer.as_mut().reset(self.deadline.min(now + self.idle));
+            loop {
+                ready!(self.timer.as_mut().poll(cx));
+                let due = self.deadline.min(now + self.idle);
+                if self.timer.deadline() >= due {
+                    let error = if due < self.deadline { self.silent() } else { self.overdue() };
+                    return Poll::Ready(Err(error));
+                }
+                self.timer.as_mut().reset(due);
             }
-            self.timer.as_mut().poll(cx).map(|()| match self.timer.deadline() < self.deadline {
-                true => Err(self.silent()),
-                false => Err(self.overdue()),
-            })
         })
         .await
     }

@@ -227,7 +227,7 @@ async fn post(
         let response = match &endpoint.settings.client {
             Some(client) => {
                 let response = clock.wait(client.send(request(&address, headers, body)?)).await?;
-                response.map(|response| response.map(|body| Download::new(body, None)))
+                response.map(|response| response.map(Download::new))
             }
             None => {
                 let client = pool::client(&runtime, connect_timeout(endpoint.settings));

@@ -158,14 +158,14 @@ impl Database {
     /// Begins a transaction that sees one snapshot. End it by dropping it: Postgres refuses a
     /// write in it, and SQLite then rolls one back.
     pub(crate) async fn read(&self) -> Result<Transaction> {
-        self.read_within(self.timeout.limit).await
+        self.read_within(self.timeout.limit, "").await
     }
 
     /// Postgres ends it after a silence of `limit`: the snapshot and the locks of a connection that
-    /// was given up would hold back vacuuming and migrations.
-    pub(crate) async fn read_within(&self, limit: Duration) -> Result<Transaction> {
+    /// was given up would hold back vacuuming and migrations. It also runs `script` in the same exchange.
+    pub(crate) async fn read_within(&self, limit: Duration, script: &str) -> Result<Transaction> {
         let on_postgres = format!(
-            "{}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            "{}; SET LOCAL idle_in_transaction_session_timeout = {}; {script}",
             begin_on_postgres("REPEATABLE READ READ ONLY", limit),
             millis_after(limit),
         );

@@ -73,7 +73,7 @@ impl Tables {
             journal.writer = head.writer;
             Ok((journal, Some(head.row)))
         };
-        self.read(load).await
+        self.read_along_keys(load).await
     }
 
     /// The journal with only the entries after `revision`, unless it does not go on from there.
@@ -104,7 +104,7 @@ impl Tables {
             journal.writer = head.writer;
             Ok(Some(journal))
         };
-        self.read(load).await
+        self.read_along_keys(load).await
     }
 
     /// The id of the session's row, if it has one.

@@ -125,9 +125,25 @@ impl Tables {
     where
         F: Future<Output = Result<T>>,
     {
+        self.read_after("", work).await
+    }
+
+    /// The same for work that reads a few rows in the order of their key. Postgres takes every
+    /// session for as short as most are, and would sort the whole journal of an old one.
+    pub(super) async fn read_along_keys<T, F>(&self, work: impl Fn(Transaction) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.read_after("SET LOCAL enable_sort = off", work).await
+    }
+
+    async fn read_after<T, F>(&self, script: &str, work: impl Fn(Transaction) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
         let work = &work;
-        self.retried(|limit| async move { work(self.database.read_within(limit).await?).await })
-            .await
+        let begin = |limit| self.database.read_within(limit, script);
+        self.retried(|limit| async move { work(begin(limit).await?).await }).await
     }
 
     /// Reads with one statement.

@@ -52,9 +52,9 @@ impl Checkpoint {
         };
         let mut json = Capped { bytes: Vec::new(), most: loaded.bytes / SAVING };
         serde_json::to_writer(&mut json, &checkpoint).ok()?;
+        let json = String::from_utf8(json.bytes).ok()?;
         // A state can be nested more deeply than serde_json reads.
-        serde_json::from_slice::<Self>(&json.bytes).ok()?;
-        String::from_utf8(json.bytes).ok()
+        serde_json::from_str::<Self>(&json).is_ok().then_some(json)
     }
 }
 

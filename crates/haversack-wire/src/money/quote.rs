@@ -17,8 +17,9 @@ const CEILING: u64 = 32_000;
 /// Fewer make no usable reply.
 const FLOOR: u32 = 1_024;
 const THINKING_FLOOR: u32 = 4_096;
-/// What a model is taken to write in a second in which it shows nothing, as while it thinks.
-const TOKENS_A_SECOND: u64 = 250;
+/// The most that a model can write in a second, shown or not. The quickest of the vendors below write
+/// less than half of it.
+const TOKENS_A_SECOND: u64 = 2_500;
 /// The vendors that OpenRouter lists as ending the bill with a stream's connection, and their domains.
 /// It says of Google, Bedrock, Groq and Mistral that they write on.
 const STOP_ON_HANG_UP: [(&str, &str); 9] = [
@@ -140,10 +141,10 @@ impl Quote {
         })
     }
 
-    /// What such a request counts as, which had `lasted` so long and given so many `bytes`. `reported`
+    /// The most that such a request can have cost, which had `lasted` so long and given so many `bytes`. `reported`
     /// is the cost so far, if the provider has counted the input.
     pub(crate) fn until_hang_up(&self, reported: Option<Usd>, bytes: u64, lasted: Duration) -> Usd {
-        let written = bytes.max(lasted.as_secs().saturating_mul(TOKENS_A_SECOND));
+        let written = bytes.max((lasted.as_secs_f64() * TOKENS_A_SECOND as f64) as u64);
         // With a second for the server to notice.
         let tokens = written.saturating_add(TOKENS_A_SECOND).try_into().unwrap_or(u32::MAX);
         self.most().min(reported.unwrap_or(self.input) + self.output(tokens))

@@ -33,7 +33,7 @@ pub(crate) type OnCharge = Arc<dyn Fn(&Charge<'_>) + Send + Sync>;
 /// | it does not fit beside what others have reserved | it waits for them |
 /// | it does not fit beside what is spent | `max_tokens` is lowered, to no less than 1,024, or 4,096 with `thinking` |
 /// | that is not enough, or the lowered `max_tokens` cuts the reply | the run ends with [`Outcome::CostLimit`](crate::Outcome::CostLimit) |
-/// | its stream is cancelled, and the provider stops with it | the input counts, and a token for each byte that came or 250 for each second, whichever is more, and another 250 |
+/// | its stream is cancelled, and the provider stops with it | the input counts, and all that a model could have written by a second later, at 2,500 tokens a second |
 /// | it is cancelled otherwise, or breaks off, or its server reports no usage | all that it reserved counts as spent |
 /// | its worker dies | likewise, once the [lease](Sessions::with_lease) has run out |
 /// | it lasts for 60 leases, as a stream may that nobody reads | likewise, until it ends |

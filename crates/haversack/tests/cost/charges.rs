@@ -159,7 +159,7 @@ async fn a_cancelled_stream_counts_with_what_it_may_have_written() {
     let cost = response.total_cost();
     assert_eq!((cost.to_string(), &cost), ("at least $0.01".into(), &sum(&charges)));
     // It had reserved 30 cents.
-    assert!((usd("0.01125")..Usd::cents(10)).contains(&cost.budgeted()), "{}", cost.budgeted());
+    assert!((usd("0.0225")..Usd::cents(10)).contains(&cost.budgeted()), "{}", cost.budgeted());
     while budget.balance().await.unwrap().reserved > Usd::ZERO {
         tokio::task::yield_now().await;
     }
@@ -190,7 +190,7 @@ async fn a_stream_that_is_stopped_after_a_silence_counts_the_thinking_that_it_ma
     for (vendor, host) in
         [("openai", "api.openai.com"), ("azure", "acme.openai.azure.com"), ("vllm", "localhost")]
     {
-        let counted = stopped_after(99, Model::from_provider(Stalling(vendor, host), "any")).await;
+        let counted = stopped_after(9, Model::from_provider(Stalling(vendor, host), "any")).await;
         assert!((Usd::cents(25)..Usd::cents(50)).contains(&counted), "{host}: {counted}");
     }
 }

@@ -74,6 +74,15 @@ impl Driver {
         })
     }
 
+    /// A stream's reader has asked for the pieces. Followers have not, and are shown nothing that a hook
+    /// may be there to redact.
+    pub(super) fn shows_pieces(&self) -> bool {
+        match self.control.events.followed() {
+            Some(_) => !self.conversation.registry.guards_only_whole_replies(),
+            None => self.control.events.are_wanted(),
+        }
+    }
+
     /// Begins a draft, in which what `request` costs is kept however it ends.
     pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Meter> {
         let meter = Arc::new(Meter::new(&self.control, self.conversation.state().token_count()));
@@ -99,10 +108,11 @@ impl Driver {
             self.publish()?;
             self.flush().await?;
         }
+        let shows_pieces = self.shows_pieces();
         let meter = self.meter(request);
         let events = self.control.events.clone();
         events.followed().inspect(|cursor| cursor.begin_draft());
-        let mut reply = if !events.are_wanted() {
+        let mut reply = if !shows_pieces {
             source.reply(request, None).await?
         } else if self.conversation.registry.has_hooks::<StreamChunk>() {
             Box::pin(self.stream_through(source, request, &meter)).await?

@@ -35,12 +35,17 @@ pub fn boxed<D: ?Sized + Send + Sync + 'static>(hook: impl Hook<D>) -> BoxHook<D
 /// The part of [`Hook`] that can be a trait object.
 trait Dispatch<D: ?Sized>: Send + Sync {
     fn wants(&self, point: &str) -> bool;
+    fn has_method(&self, point: &str) -> bool;
     fn run<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult>;
 }
 
 impl<D: ?Sized + Send + Sync + 'static, H: Hook<D>> Dispatch<D> for H {
     fn wants(&self, point: &str) -> bool {
         self.handles(point)
+    }
+
+    fn has_method(&self, point: &str) -> bool {
+        self.defines(point)
     }
 
     fn run<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {
@@ -58,6 +63,10 @@ where
 
     fn handles(&self, point: &str) -> bool {
         (*self.0).wants(point)
+    }
+
+    fn defines(&self, point: &str) -> bool {
+        (*self.0).has_method(point)
     }
 
     fn dispatch<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {

@@ -83,6 +83,10 @@ where
         point == E::NAME
     }
 
+    fn defines(&self, point: &str) -> bool {
+        point == E::NAME
+    }
+
     fn dispatch<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {
         match E::from_point(point) {
             Some(event) => (self.0)(ctx.part(), event),

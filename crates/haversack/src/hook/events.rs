@@ -56,7 +56,7 @@ pub struct StreamChunk {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AfterModel {
-    /// The reply, before it joins the history. What was streamed has reached the caller already.
+    /// The reply, before it joins the history. The reader of a stream has had its pieces already.
     pub reply: Reply,
 }
 

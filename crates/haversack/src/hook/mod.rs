@@ -28,13 +28,16 @@
 //! `before_handoff` on the same step is only logged.
 //!
 //! A cancel or an abort interrupts `before_model`, `stream_chunk` and the tool hooks, and waits for the
-//! others.
+//! others. A result from outside still passes `after_tool`, since it cannot be given again.
 
 mod compaction;
 mod events;
 
+use std::any::type_name;
 use std::marker::PhantomData;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{self, Poll};
 
 pub use boxed::{BoxHook, boxed};
 pub use closure::{FnHook, HookFn, on, on_async};
@@ -66,6 +69,21 @@ pub trait HookEvent: sealed::Sealed + Clone + Send + 'static {
     fn point(&mut self) -> Point<'_>;
     #[doc(hidden)]
     fn from_point(point: Point<'_>) -> Option<&mut Self>;
+}
+
+/// The future of a method that a hook does not define.
+struct LeftOut;
+
+impl Future for LeftOut {
+    type Output = HookResult;
+
+    fn poll(self: Pin<&mut Self>, _: &mut task::Context<'_>) -> Poll<HookResult> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+fn is_left_out<H, C, E, F>(_method: impl FnOnce(H, C, E) -> F) -> bool {
+    type_name::<F>() == type_name::<LeftOut>()
 }
 
 macro_rules! points {
@@ -107,13 +125,19 @@ macro_rules! points {
                 $(#[$doc])*
                 fn $method(&self, ctx: &Context<D>, event: &mut $event) -> impl Future<Output = HookResult> + Send {
                     let _ = (ctx, event);
-                    async { Ok(()) }
+                    LeftOut
                 }
             )*
 
             #[doc(hidden)]
             fn handles(&self, _point: &str) -> bool {
                 true
+            }
+
+            /// Whether it has a method of its own at that point.
+            #[doc(hidden)]
+            fn defines(&self, point: &str) -> bool {
+                $((point == $event::NAME && !is_left_out(Self::$method)))||*
             }
 
             #[doc(hidden)]
@@ -134,6 +158,10 @@ macro_rules! points {
 
             fn handles(&self, point: &str) -> bool {
                 (**self).handles(point)
+            }
+
+            fn defines(&self, point: &str) -> bool {
+                (**self).defines(point)
             }
 
             fn dispatch<'a>(&'a self, ctx: Context<D>, point: Point<'a>) -> BoxFuture<'a, HookResult> {
@@ -193,7 +221,8 @@ points! {
     before_model(BeforeModel);
     /// May change a piece of a streamed reply.
     stream_chunk(StreamChunk);
-    /// May rewrite the reply.
+    /// May rewrite the reply. A spawned run's followers see none of it before, unless a hook has
+    /// `stream_chunk` for its pieces.
     after_model(AfterModel);
     /// May edit a call's arguments, deny it, or supply its result. Runs before the check for
     /// approval, and again once the call is approved, when its arguments can no longer change.
@@ -240,6 +269,10 @@ impl AnyHook {
         self.0.handles(E::NAME)
     }
 
+    pub(crate) fn defines<E: HookEvent>(&self) -> bool {
+        self.0.defines(E::NAME)
+    }
+
     pub(crate) async fn run<E: HookEvent>(
         &self,
         ctx: &AnyContext,
@@ -257,6 +290,7 @@ impl AnyHook {
 
 trait Erased: Send + Sync {
     fn handles(&self, point: &str) -> bool;
+    fn defines(&self, point: &str) -> bool;
     fn run<'a>(
         &'a self,
         ctx: &AnyContext,
@@ -270,6 +304,10 @@ struct Typed<H, D: ?Sized>(H, PhantomData<fn(&D)>);
 impl<H: Hook<D>, D: ?Sized + Send + Sync + 'static> Erased for Typed<H, D> {
     fn handles(&self, point: &str) -> bool {
         self.0.handles(point)
+    }
+
+    fn defines(&self, point: &str) -> bool {
+        self.0.defines(point)
     }
 
     fn run<'a>(

@@ -25,7 +25,8 @@ pub fn rows(options: &Options, report: &mut dyn FnMut(Row)) -> Result<()> {
     if options.wants("cold_build") {
         let build = |client: &&str| {
             empty(&scratch)?;
-            timed(&mut build_command(client, &scratch))
+            // As Cargo builds any crate from a registry. Only haversack is taken from a path here.
+            timed(build_command(client, &scratch).env("CARGO_INCREMENTAL", "0"))
         };
         let times = CLIENTS.iter().map(build).collect::<Result<Vec<_>>>()?;
         report(Row::new("cold_build_cpu", "s", CLIENTS, times.iter().map(|time| time.cpu)));

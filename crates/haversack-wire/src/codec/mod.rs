@@ -86,6 +86,12 @@ impl Route {
         Self { path: path.into(), headers: Vec::new() }
     }
 
+    /// `name` is a model's id or an ARN, or the first, an `@` and the second.
+    pub(crate) fn on_bedrock(name: &str, action: &str) -> Self {
+        let id = name.split_once('@').map_or(name, |(_, arn)| arn);
+        Self::new(format!("model/{}/{action}", path_segment(id)))
+    }
+
     pub(crate) fn header(
         mut self,
         name: &'static str,

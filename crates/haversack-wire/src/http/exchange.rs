@@ -14,10 +14,11 @@ use super::clock::{Clock, Pace, connect_timeout};
 use super::download::Download;
 use super::endpoint::Endpoint;
 use super::failure::{broken_body, no_response, unsendable};
-use super::{clouds, pool, renewal};
+use super::{pool, renewal};
 use crate::codec::{Body, Protocol, Route, classify, seconds};
 use crate::credentials::Credential;
 use crate::error::{Error, ErrorKind, Result};
+use crate::providers::no_bedrock;
 use crate::reply::RawReply;
 
 type Response = http::Response<Download>;
@@ -52,7 +53,7 @@ impl<'a> Exchange<'a> {
         encode: impl Fn() -> Result<(Route, Body)>,
     ) -> Result<Self> {
         if endpoint.protocol == Protocol::Bedrock && !cfg!(feature = "bedrock") {
-            return Err(endpoint.label(clouds::no_bedrock()));
+            return Err(endpoint.label(no_bedrock()));
         }
         match endpoint.source().map_err(|error| endpoint.label(error))? {
             Some(source) => Box::pin(renewal::open(endpoint, source, pace, encode)).await,

@@ -178,7 +178,7 @@ impl HttpProvider {
         reply: &mut ReplyBuilder,
     ) -> Result<()> {
         let call = self.call(request);
-        let codec = providers::codec(call.protocol);
+        let codec = providers::codec(call.protocol)?;
         let connection = self.connection_for(&call);
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
         let endpoint = Endpoint { keeps_raw: request.params.keep_raw == Some(true), ..endpoint };
@@ -197,7 +197,7 @@ impl HttpProvider {
 
     async fn count(&self, request: &Request) -> Result<u64> {
         let call = self.call(request);
-        let codec = providers::codec(call.protocol);
+        let codec = providers::codec(call.protocol)?;
         let connection = self.connection_for(&call);
         let endpoint = self.endpoint_for(call.protocol, connection.settings());
         count::count(codec, &call, endpoint, || encode(codec, &call, connection.settings())).await
@@ -226,7 +226,8 @@ impl Provider for HttpProvider {
 
     fn capabilities(&self, request: &Request) -> Capabilities {
         let call = self.call(request);
-        let mut capabilities = providers::codec(call.protocol).capabilities(&call);
+        let codec = providers::codec(call.protocol);
+        let mut capabilities = codec.map(|codec| codec.capabilities(&call)).unwrap_or_default();
         // A forced call would put the provider's own tools out of the model's reach.
         capabilities.forced_tool_choice &= call.provider_tools().next().is_none();
         capabilities

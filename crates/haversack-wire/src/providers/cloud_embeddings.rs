@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::bedrock;
 use super::embeddings::{Batch, takes_task_in_text};
 use crate::codec::{
     Cloud, Count, JsonWriter, List, Protocol, Route, Vendor, detail, parse, path_segment,
@@ -90,7 +89,7 @@ impl Form {
                 return on_vertex("predict");
             }
         }
-        bedrock::route(batch.model, "invoke")
+        Route::on_bedrock(batch.model, "invoke")
     }
 
     /// The JSON of each vector, and the tokens that were read.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
@@ -54,6 +54,8 @@ pub struct StreamResponse<F = Text, C = ()> {
     events: mpsc::UnboundedReceiver<Item>,
     /// Read ahead, to learn that the request had not failed outright.
     first: Option<Event>,
+    /// Whether the reader has just had a piece of text.
+    is_flowing: bool,
     error_was_read: bool,
     ctx: AnyContext,
     format: Format<F>,
@@ -76,6 +78,7 @@ impl<F, C> StreamResponse<F, C> {
             work: Work::Running(Task::start(running)),
             events,
             first: None,
+            is_flowing: false,
             error_was_read: false,
             ctx,
             growing: format.schema().map(|schema| Box::new(Growing::new(schema, limits))),
@@ -164,6 +167,10 @@ impl<F, C> StreamResponse<F, C> {
             return Poll::Ready(Some(Ok(event)));
         }
         loop {
+            // Letting the work go on first, the reader takes a burst at once and is not woken for each piece.
+            if std::mem::take(&mut self.is_flowing) && self.events.is_empty() {
+                ready!(pin!(tokio::task::yield_now()).poll(cx));
+            }
             let item = match &mut self.work {
                 Work::Running(work) => match self.events.poll_recv(cx) {
                     Poll::Ready(Some(item)) => item,
@@ -181,7 +188,10 @@ impl<F, C> StreamResponse<F, C> {
                 }
             };
             match item {
-                Item::Text(text) => return Poll::Ready(Some(Ok(Event::Text { text }))),
+                Item::Text(text) => {
+                    self.is_flowing = true;
+                    return Poll::Ready(Some(Ok(Event::Text { text })));
+                }
                 Item::Event(event) => return Poll::Ready(Some(Ok(*event))),
                 Item::Mark(mark) => drop(mark),
             }

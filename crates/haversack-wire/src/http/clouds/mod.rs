@@ -16,7 +16,6 @@ pub(super) use aws::sign;
 
 use crate::codec::Cloud;
 use crate::credentials::CredentialSource;
-use crate::error::{Error, ErrorKind};
 
 /// The credentials of the process or its machine, if the cloud's feature is on. Nothing is looked
 /// up until the source is asked.
@@ -33,10 +32,6 @@ pub(super) fn ambient(cloud: Cloud) -> Option<&'static CredentialSource> {
     }
 }
 
-pub(super) fn no_bedrock() -> Error {
-    Error::new(ErrorKind::Config, "Bedrock needs haversack's feature `bedrock`")
-}
-
 #[cfg(not(feature = "bedrock"))]
 pub(super) fn sign(
     _: &crate::credentials::AwsKeys,
@@ -45,5 +40,5 @@ pub(super) fn sign(
     _: &mut http::HeaderMap,
     _: &[u8],
 ) -> crate::error::Result<()> {
-    Err(no_bedrock())
+    Err(crate::providers::no_bedrock())
 }

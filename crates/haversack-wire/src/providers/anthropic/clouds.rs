@@ -2,10 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::encode::{BINDING_BETA, thinking, tool_choice};
-use super::model::{self, Mode, default_max_tokens};
 use crate::codec::{Call, Cloud, JsonWriter, Route, path_segment};
-use crate::error::Result;
 
 /// The version that Anthropic's SDK sends to Vertex. It has no sampling parameters.
 const VERTEX_VERSION: &str = "2026-10-21";
@@ -32,25 +29,4 @@ pub(super) fn on_vertex(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Route {
 pub(super) fn counting_on_vertex(call: &Call<'_>, body: &mut Map<String, Value>) -> &'static str {
     body.insert("model".into(), call.model.into());
     "models/count-tokens:rawPredict"
-}
-
-/// Writes Claude's fields for which Converse has no place of its own.
-pub(in crate::providers) fn beside_converse(
-    call: &Call<'_>,
-    replays_thinking: bool,
-    with_tool_choice: bool,
-    body: &mut JsonWriter<'_>,
-) -> Result<()> {
-    let params = &call.request.params;
-    let mode = model::mode(call, params.max_tokens.unwrap_or_else(|| default_max_tokens(call)))?;
-    let drop_stale = replays_thinking && call.family().binds_thinking;
-    thinking(mode, drop_stale, body);
-    if drop_stale {
-        body.key("anthropic_beta").value(&[BINDING_BETA]);
-    }
-    if let Mode::Effort(effort) = mode {
-        body.key("output_config").begin_object().key("effort").string(effort).end_object();
-    }
-    body.optional("top_k", &params.top_k);
-    if with_tool_choice { tool_choice(call, body) } else { Ok(()) }
 }

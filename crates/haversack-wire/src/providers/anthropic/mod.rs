@@ -3,6 +3,8 @@
 mod blocks;
 mod clouds;
 mod container;
+#[cfg(feature = "bedrock")]
+mod converse;
 mod decode;
 mod encode;
 mod history;
@@ -10,8 +12,9 @@ mod model;
 mod reply;
 mod usage;
 
-pub(super) use clouds::beside_converse;
 pub(crate) use container::is_container;
+#[cfg(feature = "bedrock")]
+pub(super) use converse::beside_converse;
 pub(super) use model::default_max_tokens;
 use serde_json::{Map, Value};
 

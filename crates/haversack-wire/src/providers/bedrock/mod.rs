@@ -9,7 +9,7 @@ mod reply;
 
 use serde_json::{Map, Value, json};
 
-use crate::codec::{Call, Codec, Decoder, JsonWriter, Maker, Route, WholeCharacters, path_segment};
+use crate::codec::{Call, Codec, Decoder, JsonWriter, Maker, Route, WholeCharacters};
 use crate::error::Result;
 use crate::provider::Capabilities;
 use crate::schema::Dialect;
@@ -23,7 +23,7 @@ impl Codec for Bedrock {
         }
         encode::request(call, body)?;
         let action = if call.request.stream { "converse-stream" } else { "converse" };
-        Ok(route(&call.request.model, action))
+        Ok(Route::on_bedrock(&call.request.model, action))
     }
 
     fn decoder<'a>(&self, call: Call<'a>) -> Box<dyn Decoder + 'a> {
@@ -59,17 +59,11 @@ impl Codec for Bedrock {
         let name = call.model.rsplit('/').next()?;
         let model = name.find("anthropic.").map_or(name, |start| &name[start..]);
         let body = Map::from_iter([("input".to_owned(), json!({"converse": body}))]);
-        Some((route(model, "count-tokens"), body))
+        Some((Route::on_bedrock(model, "count-tokens"), body))
     }
 }
 
-/// `name` is a model's id or an ARN, or the first, an `@` and the second.
-pub(super) fn route(name: &str, action: &str) -> Route {
-    let id = name.split_once('@').map_or(name, |(_, arn)| arn);
-    Route::new(format!("model/{}/{action}", path_segment(id)))
-}
-
-pub(super) fn is_claude(call: &Call<'_>) -> bool {
+fn is_claude(call: &Call<'_>) -> bool {
     call.family().maker == Maker::Anthropic
 }
 

@@ -98,7 +98,7 @@ impl Search<'_> {
                 for choice in choices {
                     positions.extend(self.follow(choice, starts.clone(), way)?);
                 }
-                positions.sort();
+                positions.sort_unstable();
                 positions.dedup();
             }
             HirKind::Repetition(repetition) => return self.repeat(repetition, positions, way),

@@ -135,7 +135,8 @@ impl Tape {
             return Err(status.into_iter().fold(error, Error::with_status));
         }
         let SavedReply { message, finish_reason, usage, id, model, cost } =
-            serde_json::from_value(saved).map_err(|error| unreadable(&self.path, error))?;
+            serde_json::from_str(&saved.to_string())
+                .map_err(|error| unreadable(&self.path, error))?;
         let mut reply = Reply::new(message);
         reply.finish_reason = finish_reason;
         reply.usage = usage;

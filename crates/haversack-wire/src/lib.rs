@@ -126,4 +126,5 @@ pub mod quirks {
 /// ```
 pub mod runtime {
     pub use crate::money::{Payer, Quote, Reservation, TokenCount, current_payer, paid_by};
+    pub use crate::punctuation::is_deeper_than;
 }

@@ -52,7 +52,8 @@ pub(crate) fn outgrow_together<'a>(
             .is_none()
 }
 
-pub(crate) fn is_deeper_than(json: &str, levels: usize) -> bool {
+/// Whether `json` is nested more than so many `levels` deep. It is not parsed.
+pub fn is_deeper_than(json: &str, levels: usize) -> bool {
     let mut depth = 0_usize;
     punctuation(json).any(|mark| {
         match mark {

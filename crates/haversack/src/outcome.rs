@@ -18,7 +18,8 @@ pub(crate) const DENIED: &str = "The call was denied and did not run.";
 /// abort or a cancel always wins and `Transferred` always loses.
 ///
 /// Going on with [`Input::none`](crate::Input::none) asks the model again, unless the last message is
-/// its finished answer.
+/// its finished answer. First, an [agent that is a tool](crate::Agent::into_tool) and was cut short
+/// goes on, and its result takes the place of the one that said so.
 ///
 /// ```
 /// use haversack::{Context, Outcome, serde_json::json, testing::ScriptedModel, tool, tools};

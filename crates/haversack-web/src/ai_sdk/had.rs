@@ -1,6 +1,6 @@
 //! How much of an answer a client has. It adds what it is sent to that, so it is sent only the rest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use haversack::Event;
 use serde_json::Value;
@@ -15,7 +15,8 @@ pub(super) struct Had {
     data_parts: usize,
     calls: HashSet<String>,
     decided_calls: HashSet<String>,
-    finished_calls: HashSet<String>,
+    /// What the server has given for each call, which it may replace.
+    outputs: HashMap<String, Value>,
     /// Whether the chunks that are passing are of a step that it has.
     has_step: bool,
 }
@@ -44,7 +45,7 @@ impl Had {
         if state == "approval-responded" {
             self.decided_calls.insert(id.to_owned());
         } else if state.starts_with("output-") && part["providerExecuted"] == true {
-            self.finished_calls.insert(id.to_owned());
+            self.outputs.insert(id.to_owned(), output(part).clone());
         }
     }
 
@@ -78,7 +79,8 @@ impl Had {
             }
             kind if kind.starts_with("data-") => !take_one(&mut self.data_parts),
             kind if kind.starts_with("tool-output-") => {
-                chunk["toolCallId"].as_str().is_none_or(|id| !self.finished_calls.contains(id))
+                let had = chunk["toolCallId"].as_str().and_then(|id| self.outputs.get(id));
+                had != Some(output(chunk))
             }
             _ => !self.has_step,
         }
@@ -87,6 +89,10 @@ impl Had {
 
 pub(super) fn kind(chunk: &Value) -> &str {
     chunk["type"].as_str().unwrap_or_default()
+}
+
+fn output(part: &Value) -> &Value {
+    part.get("errorText").unwrap_or(&part["output"])
 }
 
 fn take_one(count: &mut usize) -> bool {

@@ -31,8 +31,9 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
     ///
     /// Each call runs it with a fresh history and the same context. Its steps and tokens count toward
     /// the limits that were set for the run that called it, and if it escalates, that run does. If a
-    /// call of its own waits, that run waits too, and takes the decision. After a crash it goes on
-    /// from where it was.
+    /// call of its own waits, that run waits too, and takes the decision. After a crash, a stop
+    /// or a limit that has ended that run, [`Input::none`](crate::Input::none) has it go on from where it
+    /// was. A new message leaves it behind.
     ///
     /// A call or run that a tool's own code makes is nested in the same way. But that code cannot be
     /// resumed, so the tool waits or runs again only if it is `idempotent`. Its finished children are then

@@ -18,7 +18,7 @@ impl Plan<'_> {
             return Err(Error::new(ErrorKind::InvalidInput, message));
         };
         let Standing { loaded, signals, status } = sessions.standing(id).await?;
-        if loaded.is_held {
+        if loaded.is_held() {
             return Ok(Advanced::Held);
         }
         drop(loaded);

@@ -23,7 +23,7 @@ impl Conversation {
         let (cursor, loaded) = Cursor::open(sessions, id).await?;
         self.snapshot.pending_state = Some(cursor.pending_state().clone());
         self.outlet = Outlet::Session(cursor);
-        self.take_up_in(ctx, loaded.state, loaded.facts).await.map(|()| loaded.is_held)
+        self.take_up_in(ctx, loaded.state, loaded.facts).await.map(|()| loaded.writer.is_some())
     }
 
     /// [`Self::take_up`], for a run that may have been handed to agents that compute their options.
@@ -99,16 +99,31 @@ impl Driver {
         Ok(())
     }
 
-    /// The id of the input's message, if the conversation has had that already.
-    pub(super) fn known_id(&self) -> Option<String> {
+    /// The id that the caller has given the input's message.
+    pub(super) fn message_id(&self) -> Option<String> {
         let InputKind::Messages(messages) = &self.input else { return None };
-        let id = messages.last()?.id()?;
-        self.conversation.state().knows_message(id).then(|| id.to_owned())
+        messages.last()?.id().map(str::to_owned)
+    }
+
+    /// [`Self::find_turn`], if the message `id` has been sent before or is being sent beside this.
+    pub(super) async fn has_had_turn(&mut self, id: &str, mut is_held: bool) -> Result<bool> {
+        if !self.conversation.state().knows_message(id) {
+            let Some(cursor) = self.conversation.outlet.cursor().cloned() else { return Ok(false) };
+            match cursor.claim_for(id).await.map_err(|error| self.with_history(error))? {
+                Some(lease) => {
+                    self.lease = Some(lease);
+                    return Ok(false);
+                }
+                None => is_held = self.conversation.load(&self.ctx).await?,
+            }
+            self.conversation.follow_earlier_models(&self.ctx, true);
+        }
+        self.find_turn(id, is_held).await
     }
 
     /// Puts the conversation at the turn of the message `id`, once nobody else is working on that.
     /// True if it is an earlier turn, or one that has ended.
-    pub(super) async fn find_turn(&mut self, id: &str, mut is_held: bool) -> Result<bool> {
+    async fn find_turn(&mut self, id: &str, mut is_held: bool) -> Result<bool> {
         let conversation = &mut self.conversation;
         let mut earlier = conversation.earlier_turn(id).await?;
         while is_held && earlier.is_none() {

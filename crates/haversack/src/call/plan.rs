@@ -162,8 +162,8 @@ impl Opened {
             let step = Step::new(driver.conversation, step.outcome.clone(), step.reply().is_some());
             return Ok(announced(step, &events));
         }
-        if let Some(id) = driver.known_id()
-            && driver.find_turn(&id, is_held).await?
+        if let Some(id) = driver.message_id()
+            && Box::pin(driver.has_had_turn(&id, is_held)).await?
         {
             return Ok(announced(Step::restored(driver.conversation), &events));
         }

@@ -56,7 +56,7 @@ impl Sessions {
             }
         }
         // A new message overrules a stop that no run has heard.
-        if !messages.is_empty() && !standing.loaded.is_held && standing.signals.stop.is_some() {
+        if !messages.is_empty() && !standing.loaded.is_held() && standing.signals.stop.is_some() {
             marks.push((keys::STOP.into(), None));
         }
         let submitted = (keys::SUBMITTED.to_owned(), Some("true".to_owned()));
@@ -111,8 +111,10 @@ impl Work {
                 };
                 let is_at_rest =
                     matches!(standing.status, SessionStatus::Idle | SessionStatus::Failed { .. });
-                if is_stopped && is_at_rest && !standing.loaded.is_held {
-                    work.facts = vec![began];
+                if is_stopped && is_at_rest && !standing.loaded.is_held() {
+                    let reopens = standing.signals.inbox.is_empty() && state.can_reopen();
+                    work.facts = reopens.then_some(Fact::Reopened).into_iter().collect();
+                    work.facts.push(began);
                 }
                 if let Some((_, unread)) = standing.signals.inbox.last() {
                     work.awaited = Awaited::unread(unread.id());

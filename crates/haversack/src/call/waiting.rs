@@ -90,13 +90,13 @@ impl Awaited {
             let began = facts.iter().rposition(begins).ok_or_else(rewound)?;
             if let Some(end) = end_of_turn(&facts, began) {
                 facts.truncate(end);
-                loaded.is_held = false;
+                loaded.writer = None;
             }
         }
         let conversation = read_only(facts, cursor);
         let state = conversation.state();
         match state.progress() {
-            _ if loaded.is_held => Ok(None),
+            _ if loaded.is_held() => Ok(None),
             Progress::Failed { kind, message } => Err(failed(kind, message.as_deref())),
             Progress::UnderWay => Ok(None),
             _ => Ok(state.outcome().map(|_| Arc::new(Step::restored(conversation)))),

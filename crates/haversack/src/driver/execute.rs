@@ -87,13 +87,26 @@ impl Executor<'_> {
         ran
     }
 
+    /// Passes the results from outside through the hooks, however the run ends. They cannot be given
+    /// again.
+    pub(super) async fn take_delivered(&self) -> Result<()> {
+        for index in 0..self.batch.calls.len() {
+            if self.batch.tail.read(|open| open.calls()[index].is_delivered()) {
+                self.run_call(index).await?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn is_stopped(&self) -> bool {
         self.batch.abort.is_cancelled() || self.conversation.is_cancelled()
     }
 
     async fn run_call(&self, index: usize) -> Result<()> {
         let _gate = self.batch.slots[index].gate.lock().await;
-        if self.is_stopped() || !self.batch.tail.read(|open| open.calls()[index].can_run()) {
+        let is_stopped = self.is_stopped();
+        let may_run = |open: &OpenCall| open.is_delivered() || (open.can_run() && !is_stopped);
+        if !self.batch.tail.read(|open| may_run(&open.calls()[index])) {
             return Ok(());
         }
         let mut claim =
@@ -165,7 +178,9 @@ impl Executor<'_> {
                 let is_changed = call.arguments() != open.as_it_runs().arguments();
                 let kept = (tool.is_resumable || is_changed).then(|| call.arguments().clone());
                 claim.before = Some(open.stage.clone());
-                let started = Fact::of_call(call.id(), CallFact::Started { arguments: kept });
+                let runs_once = is_changed && !tool.is_resumable;
+                let started =
+                    Fact::of_call(call.id(), CallFact::Started { arguments: kept, runs_once });
                 batch.tail.note([started], &[], self.outlet)?;
                 self.outlet.flush().await?;
                 claim.before = None;
@@ -202,7 +217,18 @@ impl Executor<'_> {
         }
     }
 
+    /// Ends what a call that has failed leaves unfinished in its nested runs.
+    fn close_beneath(&self, index: usize) {
+        let open = self.batch.tail.read(|open| open.calls()[index].clone());
+        let facts = open.closing_beneath();
+        open.closing_shown(&facts).into_iter().for_each(|it| self.control.events.emit(|| it));
+        let _ = self.batch.tail.note(facts, &[], self.outlet);
+    }
+
     pub(super) fn finish(&self, index: usize, output: ToolOutput) {
+        if output.result().is_error() {
+            self.close_beneath(index);
+        }
         let is_handoff = self.tool(index).is_some_and(|tool| tool.is_handoff);
         let finished = self.batch.tail.read(|open| output.to_fact(open, index, is_handoff));
         self.batch.hold(index, Held::Output(output.clone()));
@@ -231,7 +257,7 @@ impl Executor<'_> {
         let _ = self.batch.tail.note(facts, &recorded.state_keys, self.outlet);
     }
 
-    /// Gives a result to every call that has none, and that nobody is working on.
+    /// Gives a result to every call that needs one, and that nobody is working on.
     pub(super) fn close(&self) {
         self.close_where(|_| true);
     }
@@ -255,7 +281,7 @@ impl Executor<'_> {
     fn close_where(&self, is_closed: impl Fn(usize) -> bool) {
         for (index, slot) in self.batch.slots.iter().enumerate() {
             let Ok(_gate) = slot.gate.try_lock() else { continue };
-            let is_open = || self.batch.tail.read(|open| open.calls()[index].finished().is_none());
+            let is_open = || self.batch.tail.read(|open| open.calls()[index].needs_closing());
             if !is_open() || !is_closed(index) {
                 continue;
             }

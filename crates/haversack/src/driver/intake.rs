@@ -7,7 +7,7 @@ use super::work::Driver;
 use crate::context::RunStatus;
 use crate::hook::UserMessage;
 use crate::input::InputKind;
-use crate::machine::{Awaited, Fact, OpenCalls, Stage};
+use crate::machine::{Awaited, Fact, OpenCalls};
 use crate::outcome::Outcome;
 use crate::tool::ToolOutput;
 
@@ -19,11 +19,20 @@ impl Driver {
             InputKind::Messages(messages) => return self.take_messages(messages).await,
             InputKind::Outputs(outputs) => return self.take_outputs(outputs),
             InputKind::Decisions(decisions) => Box::pin(self.decide(&decisions)).await?,
-            InputKind::None | InputKind::Saved(_) => {}
+            InputKind::None | InputKind::Saved(_) => self.reopen_calls(),
             InputKind::Again => return Box::pin(self.take_nothing_new()).await,
         }
         self.runs_open_calls = self.conversation.batch.is_some();
         Ok(None)
+    }
+
+    /// Lets the nested runs go on that the turn's ending cut short, unless the user has moved on.
+    fn reopen_calls(&mut self) {
+        if self.inbox.is_empty() && self.conversation.state().can_reopen() {
+            self.conversation.catch_up();
+            self.conversation.note(Fact::Reopened);
+            self.conversation.open_batch(None, self.control.abort.clone());
+        }
     }
 
     /// A run that has ended stays as it is, unless messages have been sent to it.
@@ -100,8 +109,7 @@ impl Driver {
                     self.refuse_unanswered()?;
                 }
             }
-            Box::pin(self.take_delivered_results(&batch)).await?;
-            self.settle(true)?;
+            self.settle(true).await?;
             match self.review().await {
                 // The step is replayed from the journal, so its error would fail every later turn.
                 Err(error) if self.is_orphaned => {
@@ -210,23 +218,13 @@ impl Driver {
         Ok(())
     }
 
-    /// Passes the results that came from outside through the hooks. They cannot be given again.
-    async fn take_delivered_results(&self, batch: &Batch) -> Result<()> {
-        for index in 0..batch.calls.len() {
-            if batch.tail.read(|open| matches!(open.calls()[index].stage, Stage::Delivered(_))) {
-                self.executor(batch).run(Some(index)).await?;
-            }
-        }
-        Ok(())
-    }
-
     fn is_ending(&self, batch: &Batch) -> bool {
         batch.is_ending() || self.signal().is_some() || self.conversation.state().ending().is_some()
     }
 
     fn refuse_unanswered(&self) -> Result<()> {
         let calls = self.conversation.state().open().map(OpenCalls::calls).unwrap_or_default();
-        let Some(open) = calls.iter().find(|open| open.finished().is_none()) else { return Ok(()) };
+        let Some(open) = calls.iter().find(|open| open.needs_closing()) else { return Ok(()) };
         let name = open.call.name();
         let id = open.call.id();
         Err(invalid(format!(

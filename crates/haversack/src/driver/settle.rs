@@ -7,13 +7,16 @@ use super::execute::Executor;
 use super::work::Driver;
 use crate::context::RunStatus;
 use crate::hook::AfterStep;
-use crate::machine::Fact;
+use crate::machine::{Fact, OpenCalls};
 use crate::tool::ToolOutput;
 
 impl Driver {
     /// With `moving_on` the user has more to say, which overrules a call that would fail the run.
-    pub(super) fn settle(&mut self, moving_on: bool) -> Result<()> {
+    pub(super) async fn settle(&mut self, moving_on: bool) -> Result<()> {
         let Some(batch) = self.conversation.batch.clone() else { return Ok(()) };
+        if !batch.tail.read(OpenCalls::are_finished) {
+            Box::pin(self.executor(&batch).take_delivered()).await?;
+        }
         self.close_calls(&batch);
         self.announce_results();
         if !moving_on {

@@ -142,13 +142,17 @@ impl Driver {
                 error
             }
         };
+        Err(self.with_history(error))
+    }
+
+    pub(crate) fn with_history(&mut self, error: Error) -> Error {
         self.conversation.catch_up();
         let unfinished = |open: &OpenCall| match open.has_begun() {
             true => open.closing_result(),
             false => ToolOutput::unfinished(open).result().clone(),
         };
         let state = self.conversation.state();
-        Err(error.with_history(state.whole(&state.valid_history(unfinished))))
+        error.with_history(state.whole(&state.valid_history(unfinished)))
     }
 
     async fn drive(&mut self) -> Result<Option<Outcome>> {
@@ -195,7 +199,7 @@ impl Driver {
                     pin!(self.ask()).instrument(span).await?;
                 }
                 Effect::RunCalls => self.run_calls().await?,
-                Effect::Settle => self.settle(false)?,
+                Effect::Settle => self.settle(false).await?,
                 Effect::Review => {
                     Box::pin(self.review()).await?;
                     // What the hooks wrote belongs to this step, and is not to be rewound with the next.

@@ -4,11 +4,11 @@
 //! them passes over it.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use super::entry::FORMAT_VERSION;
+use super::json;
 use super::reading::Loaded;
 use crate::machine::RunState;
 use crate::store::{SessionId, Store};
@@ -50,9 +50,7 @@ impl Checkpoint {
             results: loaded.result_lines(),
             state: loaded.state.clone(),
         };
-        let mut json = Capped { bytes: Vec::new(), most: loaded.bytes / SAVING };
-        serde_json::to_writer(&mut json, &checkpoint).ok()?;
-        let json = String::from_utf8(json.bytes).ok()?;
+        let json = json::within(loaded.bytes / SAVING, &checkpoint)?;
         // A state can be nested more deeply than serde_json reads.
         serde_json::from_str::<Self>(&json).is_ok().then_some(json)
     }
@@ -121,23 +119,4 @@ fn place_among(mut loaded: Loaded, entries: &[String]) -> Option<(usize, String)
 /// Trying costs a read, so the tries grow apart.
 fn later_than(bytes: usize) -> usize {
     FEWEST_BYTES.max(bytes + bytes / 2)
-}
-
-/// Gives up on a state that is too large, before it has cost much.
-struct Capped {
-    bytes: Vec<u8>,
-    most: usize,
-}
-
-impl io::Write for Capped {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + more.len() > self.most {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        self.bytes.write(more)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

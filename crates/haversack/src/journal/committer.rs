@@ -3,13 +3,13 @@
 use std::mem::take;
 use std::time::Duration;
 
-use haversack_wire::{Error, ErrorKind, Result};
+use haversack_wire::{Error, ErrorKind, Result, unique_id};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use super::entry::Values;
-use super::keys;
 use super::lease::{Outbox, Writer};
+use super::{json, keys};
 use crate::event::Event;
 use crate::store::Commit;
 use crate::sync::lock;
@@ -108,7 +108,8 @@ impl<'a> Committer<'a> {
         let is_renewal = load.entries.is_empty() && lease.is_some() && self.is_held;
         let (mut commit, mut checkpoints, generation) = {
             let outbox = lock(&self.writer.outbox);
-            let mut commit = Commit::new(outbox.revision, &*self.writer.name);
+            let name = self.writer.name.get_or_init(|| unique_id("writer_"));
+            let mut commit = Commit::new(outbox.revision, name);
             commit.is_followed = outbox.is_followed && !(is_renewal && load.marks.is_empty());
             (commit, outbox.checkpoints, outbox.generation)
         };
@@ -147,7 +148,7 @@ impl Load {
             marks.extend(outbox.batches.drain(..).map(|key| (key, None)));
         } else if !pieces.is_empty() {
             let key = keys::draft(outbox.revision, outbox.batches.len());
-            let batch = serde_json::to_string(&Event::joined(pieces)).expect("pieces are text");
+            let batch = json::to_string(&Event::joined(pieces));
             outbox.batches.push(key.clone());
             marks.push((key, Some(batch)));
         }

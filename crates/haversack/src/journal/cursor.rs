@@ -1,7 +1,8 @@
 //! One response's place in a session's journal.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result, unique_id};
 
@@ -12,11 +13,15 @@ use super::keys;
 use super::lease::{Lease, Outbox, Writer, wait_for_dropped_runs};
 use super::reading::Loaded;
 use super::signals::Signals;
+use crate::digest;
 use crate::event::Event;
 use crate::machine::{CallFact, Fact, Stage};
 use crate::session::PendingState;
 use crate::store::{SessionId, Sessions};
 use crate::sync::{CancelToken, lock};
+
+/// How often to look whether another writer has stored the message that it has claimed a session for.
+const CLAIM_POLL: Duration = Duration::from_millis(50);
 
 /// Writing through one that the conversation has left behind is a conflict.
 #[derive(Clone)]
@@ -38,7 +43,7 @@ impl Cursor {
         let writer = Writer {
             sessions: sessions.clone(),
             id: id.clone(),
-            name: unique_id("writer_"),
+            name: OnceLock::new(),
             state,
             outbox: Mutex::new(outbox),
             lease: Mutex::default(),
@@ -81,6 +86,32 @@ impl Cursor {
             shared.upgrade().map_or_else(|| Lease::start(writer.clone()).map(Arc::new), Ok)?;
         *shared = Arc::downgrade(&lease);
         Ok(lease)
+    }
+
+    /// Takes the session for the turn of the message `id`. `None` if another writer has come first
+    /// with that message, and has stored it.
+    pub(crate) async fn claim_for(&self, id: &str) -> Result<Option<Arc<Lease>>> {
+        // The store tells who holds a session, so the name can tell what for.
+        let prefix = format!("writer_{:016x}_", digest::stable(id.as_bytes()) as u64);
+        let _ = self.writer.name.set(unique_id(&prefix));
+        let claim = async {
+            let lease = self.lease().await?;
+            lease.commit().await.map(|()| lease)
+        };
+        let conflict = match claim.await {
+            Err(error) if error.kind() == ErrorKind::Conflict => error,
+            claimed => return claimed.map(Some),
+        };
+        loop {
+            let loaded = Loaded::newest(self.sessions().store(), self.session()).await?;
+            if loaded.state.knows_message(id) {
+                return Ok(None);
+            }
+            if !loaded.writer.is_some_and(|writer| writer.starts_with(&prefix)) {
+                return Err(conflict);
+            }
+            tokio::time::sleep(CLAIM_POLL).await;
+        }
     }
 
     /// Leaves `facts`, and the state at `keys`, for the next commit.

@@ -3,7 +3,7 @@
 use haversack_wire::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{deep, format_1};
+use super::{format_1, json};
 use crate::machine::{Fact, RunState};
 use crate::store::Journal;
 
@@ -44,18 +44,12 @@ struct Version {
     version: u32,
 }
 
-impl Written<'_> {
-    fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("entries have only string keys")
-    }
-}
-
 pub(crate) fn fact_entry(fact: &Fact) -> String {
-    Written { version: FORMAT_VERSION, fact: Some(fact), undo: None }.to_json()
+    json::to_string(&Written { version: FORMAT_VERSION, fact: Some(fact), undo: None })
 }
 
 pub(crate) fn undo_entry(before: &Values) -> String {
-    Written { version: FORMAT_VERSION, fact: None, undo: Some(before) }.to_json()
+    json::to_string(&Written { version: FORMAT_VERSION, fact: None, undo: Some(before) })
 }
 
 impl Entry {
@@ -64,7 +58,7 @@ impl Entry {
         if Journal::checkpoint_line(json).is_some() {
             return Ok(Self::Checkpoint);
         }
-        let why = match deep::from_str(json) {
+        let why = match json::from_str(json) {
             Ok(Read { version: FORMAT_VERSION, fact: Some(fact), .. }) => {
                 return Ok(Self::Facts(vec![fact]));
             }

@@ -1,14 +1,13 @@
 //! Copying a session.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use haversack_wire::{Error, ErrorKind, Result};
 
 use super::entry::fact_entry;
 use super::keys;
 use super::reading::Loaded;
-use crate::machine::{CallFact, Fact, Finished, OpenCalls};
+use crate::machine::Fact;
 use crate::outcome::Outcome;
 use crate::store::{Commit, Owner, SessionId, Sessions, Store, if_kept, no_such_session};
 
@@ -82,7 +81,7 @@ impl Sessions {
         let mut state: BTreeMap<_, _> = state.into_iter().map(|(k, v)| (k, Some(v))).collect();
         commit.entries = journal.entries;
         let closing = match before {
-            None => loaded.state.open().map(closing).unwrap_or_default(),
+            None => loaded.state.closing(),
             Some(message_id) => {
                 let point = loaded.point_before(message_id)?;
                 commit.entries.truncate(point.line);
@@ -103,17 +102,6 @@ impl Sessions {
         }
         Ok(fork)
     }
-}
-
-/// The facts that give each open call a result. One that has come from outside is left for the next
-/// run, whose hooks may be there to redact it.
-pub(crate) fn closing(open: &OpenCalls) -> Vec<Fact> {
-    let unfinished = open.calls().iter().filter(|open| open.finished().is_none());
-    let closed = unfinished.filter(|open| !open.is_delivered()).map(|open| {
-        let finished = Finished::new(open.closing_result(), open.closing_status());
-        Fact::of_call(open.call.id(), CallFact::Finished(Arc::new(finished)))
-    });
-    closed.collect()
 }
 
 async fn copy_artifacts(store: &dyn Store, from: &SessionId, to: &SessionId) -> Result<()> {

@@ -65,7 +65,10 @@ impl Entry {
                 vec![Fact::of_call(&call_id, CallFact::Approved { edited: None })]
             }
             Self::Started { call_id } => {
-                vec![Fact::of_call(&call_id, CallFact::Started { arguments: None })]
+                vec![Fact::of_call(
+                    &call_id,
+                    CallFact::Started { arguments: None, runs_once: false },
+                )]
             }
             Self::Finished { result, status, actions, usage } => {
                 let id = result.call_id().to_owned();

@@ -5,7 +5,7 @@
 //! in the outbox by then: the first also takes the lease, and the last gives it back.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use haversack_wire::{Error, ErrorKind, Result};
@@ -31,7 +31,8 @@ static CLOSING: Mutex<Vec<(SessionId, watch::Receiver<()>)>> = Mutex::new(Vec::n
 pub(super) struct Writer {
     pub(super) sessions: Sessions,
     pub(super) id: SessionId,
-    pub(super) name: String,
+    /// Fixed by its first commit at the latest.
+    pub(super) name: OnceLock<String>,
     pub(super) state: Arc<PendingState>,
     pub(super) outbox: Mutex<Outbox>,
     pub(super) lease: Mutex<Weak<Lease>>,

@@ -26,8 +26,8 @@ pub(crate) struct Loaded {
     pub(crate) end: usize,
     pub(super) bytes: usize,
     pub(crate) revision: u64,
-    /// Whether a writer has the session.
-    pub(crate) is_held: bool,
+    /// The writer that has the session.
+    pub(crate) writer: Option<String>,
 }
 
 impl Loaded {
@@ -93,7 +93,7 @@ impl Loaded {
         start.first_line = journal.first_line;
         start.end = journal.first_line;
         start.revision = journal.revision;
-        start.is_held = journal.writer.is_some();
+        start.writer.clone_from(&journal.writer);
         Ok(start)
     }
 
@@ -121,6 +121,10 @@ impl Loaded {
     /// Enough of it to fold more lines.
     pub(super) fn without_facts(&self) -> Self {
         Self { state: self.state.clone(), end: self.end, ..Self::default() }
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.writer.is_some()
     }
 
     pub(crate) fn line_of(&self, fact: usize) -> usize {

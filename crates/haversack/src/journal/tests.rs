@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 use super::reading::Loaded;
 use crate::compaction::tokens_of;
 use crate::hook::{self, AfterStep};
-use crate::machine::{Fact, RunState};
+use crate::machine::{Fact, RunState, Waiting};
 use crate::store::Commit;
 use crate::testing::{ScriptedModel, ScriptedReply};
 use crate::{
-    Advanced, Agent, CancelToken, Context, Decision, FnTool, Input, Later, Model, Sessions,
-    ToolDefinition, Toolkit,
+    Advanced, Agent, CancelToken, Context, Decision, FnTool, Input, Later, Model, Outcome,
+    Sessions, ToolDefinition, Toolkit,
 };
 
 thread_local! {
@@ -26,13 +26,15 @@ thread_local! {
 /// The calls that have run.
 type Ran = Mutex<Vec<String>>;
 
-const TOOLS: [&str; 12] = [
+/// `helper` twice, so that enough runs are stopped while a nested one waits.
+const TOOLS: [&str; 13] = [
     "plain",
     "guarded",
     "later",
     "trim",
     "steer",
     "stop",
+    "helper",
     "helper",
     "transfer_to_other",
     "gone",
@@ -142,12 +144,23 @@ async fn converse(ctx: &Context<Ran>, seed: u64, runs: Range<usize>) -> Vec<usiz
             foreign.push(entries_of(ctx).await.len());
             sessions.rewind(ctx.session(), id).await.unwrap();
         }
+        let state = Loaded::newest(sessions.store(), ctx.session()).await.unwrap().state;
+        let waits_beneath =
+            state.open().is_some_and(|it| it.waiting().iter().any(Waiting::is_nested));
+        if pick(seed, run + 50, if waits_beneath { 2 } else { 8 }) == 0 {
+            let before = entries_of(ctx).await.len();
+            sessions.stop(ctx.session()).await.unwrap();
+            foreign.extend(before..entries_of(ctx).await.len());
+        }
         let standing = root.run(ctx, Input::none()).restore().await.unwrap();
+        let is_cut_off = |outcome: &Outcome| outcome.is_limit() || *outcome == Outcome::Cancelled;
         let input: Input = match (standing.pending_approvals(), standing.pending_results()) {
             ([call, ..], _) if pick(seed, run, 3) == 0 => Decision::deny(call.id(), "No.").into(),
             ([call, ..], _) => Decision::approve(call.id()).into(),
             (_, [call, ..]) => Decision::result(call.id(), 7).into(),
-            _ if standing.outcome().is_none() && pick(seed, run, 4) > 0 => Input::none(),
+            _ if standing.outcome().is_none_or(is_cut_off) && pick(seed, run, 4) > 0 => {
+                Input::none()
+            }
             _ => format!("Message {run}").into(),
         };
         let work = async {
@@ -241,7 +254,8 @@ async fn the_loaded_state_is_the_live_one_and_goes_on_without_running_a_call_aga
     }
     assert!(crashes > 500, "{crashes}");
     assert!(journals.matches(r#""summary":{"#).count() > 5);
-    for kind in [r#""checkpoint":"#, r#"{"reserved""#, r#"{"rewound""#, r#"{"cut_short""#] {
+    let facts = [r#"{"reserved""#, r#"{"rewound""#, r#"{"cut_short""#, r#""reopened""#];
+    for kind in facts.into_iter().chain([r#""checkpoint":"#]) {
         let count = journals.matches(kind).count();
         assert!(count > 2, "only {count} lines have {kind}");
     }

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::fact::{Asked, Awaited, CallFact, Fact, Finished, Tally, Wait};
 use super::state::RunState;
 use super::steering::Edit;
-use crate::outcome::ToolStatus;
 
 /// Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,12 +28,12 @@ pub(crate) struct OpenCall {
     /// Its tool was not on offer.
     pub(crate) is_withheld: bool,
     pub(crate) stage: Stage,
-    /// What its children have done is known. A journal of format 1 has no trace of them.
+    /// Its tool can go on with its children. A journal of format 1 has no trace of them.
     pub(crate) has_children_kept: bool,
     /// What its tool asked for before it left its result for later.
     pub(crate) earlier_edits: Vec<Edit>,
-    tally: Tally,
-    children: Vec<(Arc<str>, RunState)>,
+    pub(super) tally: Tally,
+    pub(super) children: Vec<(Arc<str>, RunState)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,13 +87,17 @@ impl OpenCalls {
                 children: Vec::new(),
             }
         });
-        (count > 0).then(|| Self { calls: open.collect(), base: history.clone() })
+        (count > 0).then(|| Self::of(open.collect(), history.clone()))
+    }
+
+    pub(super) fn of(calls: Arc<[OpenCall]>, base: History) -> Self {
+        Self { calls, base }
     }
 
     pub(crate) fn apply(&mut self, fact: &Fact) {
         let Fact::Call { id, fact: happened } = fact else { return };
         let Some(index) = self.index_of(id) else { return };
-        let open = &mut Arc::make_mut(&mut self.calls)[index];
+        let open = &mut self.calls_mut()[index];
         if matches!(happened, CallFact::Spent(_) | CallFact::Child { .. }) {
             open.tally += fact.tally();
         }
@@ -102,11 +105,15 @@ impl OpenCalls {
     }
 
     pub(super) fn withhold_all(&mut self) {
-        Arc::make_mut(&mut self.calls).iter_mut().for_each(|open| open.is_withheld = true);
+        self.calls_mut().iter_mut().for_each(|open| open.is_withheld = true);
     }
 
     pub(crate) fn calls(&self) -> &[OpenCall] {
         &self.calls
+    }
+
+    pub(super) fn calls_mut(&mut self) -> &mut [OpenCall] {
+        Arc::make_mut(&mut self.calls)
     }
 
     pub(crate) fn base(&self) -> &History {
@@ -130,7 +137,7 @@ impl OpenCalls {
         if !self.calls.iter().any(may_have_died) {
             return Usd::ZERO;
         }
-        let calls = Arc::make_mut(&mut self.calls).iter_mut().filter(|open| may_have_died(open));
+        let calls = self.calls_mut().iter_mut().filter(|open| may_have_died(open));
         calls.flat_map(|open| &mut open.children).map(|(_, child)| child.write_off()).sum()
     }
 
@@ -174,7 +181,7 @@ impl OpenCalls {
 }
 
 impl OpenCall {
-    fn apply(&mut self, fact: &CallFact) {
+    pub(super) fn apply(&mut self, fact: &CallFact) {
         self.stage = match fact {
             // The caller may put another result in a finished call's place.
             CallFact::Finished(finished) => Stage::Finished(finished.clone()),
@@ -190,6 +197,7 @@ impl OpenCall {
             CallFact::Waits(wait) => {
                 self.cleared = Some(self.with(&wait.arguments));
                 self.earlier_edits.clone_from(&wait.edits);
+                self.has_children_kept = false;
                 Stage::Waiting(wait.clone())
             }
             CallFact::Approved { edited } => {
@@ -203,11 +211,11 @@ impl OpenCall {
                 Some(asked) => Stage::Answered(Arc::new((asked.clone(), result.clone()))),
                 None => Stage::Delivered(result.clone()),
             },
-            CallFact::Started { arguments } => {
+            CallFact::Started { arguments, runs_once } => {
                 if let Some(arguments) = arguments {
                     self.cleared = Some(self.with(arguments));
                 }
-                self.has_children_kept = arguments.is_some();
+                self.has_children_kept = arguments.is_some() && !runs_once;
                 Stage::Started
             }
             CallFact::Child { key, fact } => return self.child_mut(key).apply(fact),
@@ -251,15 +259,6 @@ impl OpenCall {
             Stage::Waiting(wait) => wait.awaited == Awaited::Result,
             _ => true,
         }
-    }
-
-    /// What becomes of it if it gets no further.
-    pub(crate) fn closing_status(&self) -> ToolStatus {
-        if self.has_begun() { ToolStatus::Unknown } else { ToolStatus::Cancelled }
-    }
-
-    pub(crate) fn closing_result(&self) -> ToolResult {
-        ToolResult::failed(&self.call, self.closing_status().told())
     }
 
     pub(crate) fn child(&self, key: &str) -> Option<&RunState> {

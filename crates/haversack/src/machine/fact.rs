@@ -68,6 +68,8 @@ pub(crate) enum Fact {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         corrections: Vec<ToolResult>,
     },
+    /// The turn goes on, and so do the nested runs that its ending had cut short.
+    Reopened,
     /// The hooks have seen the step.
     Reviewed,
     /// The answer was held against its format.
@@ -126,9 +128,12 @@ pub(crate) enum CallFact {
     /// The result that it waited for came from outside.
     Delivered(ToolResult),
     Started {
-        /// Those that it runs with, if it may be run again.
+        /// Those that it runs with, if it may be run again or they were changed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         arguments: Option<Str>,
+        /// It has those only because they were changed.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        runs_once: bool,
     },
     /// The fact before could not be stored, so nothing was done on it, and the call is back here.
     Withdrawn(Stage),

@@ -6,7 +6,7 @@
 //!
 //! | from | come the facts |
 //! |---|---|
-//! | the caller, or a message that is sent | `Chosen`, `FellBack`, `Messages`, `Seeded`, `Rejected`, `Began`, `Prepaid`, `Traced`, `Rewound` |
+//! | the caller, or a message that is sent | `Chosen`, `FellBack`, `Messages`, `Seeded`, `Rejected`, `Began`, `Prepaid`, `Traced`, `Reopened`, `Rewound` |
 //! | `Ask` | `Compacted` and `Outgrew` to make the request fit, `Reserved` to pay for it, and then `Replied`, `CutShort`, `Diverted` or `Refused` |
 //! | `RunCalls`; a decision, a result from outside or a deadline | `Call` |
 //! | `Settle`, `Review`, `CheckAnswer`, `Nudge` | `Settled`, `Reviewed`, `Checked`, `Nudged` |
@@ -22,6 +22,7 @@
 //! | `next` | what is to be done in each state |
 //! | `calls` | the calls of the newest reply, and the runs nested in them |
 //! | `settle` | how their results join the history |
+//! | `closing` | how a stop ends those, and which of them can go on after it |
 //! | `steering`, `splice` | what prompts, tools and hooks can change |
 //! | `refusal` | what a request that fails means for its messages |
 //! | `view`, `found` | what compaction has taken out of the history, and the tools that were found there |
@@ -30,6 +31,7 @@
 //! | `import` | a step of a journal in format 1 |
 
 mod calls;
+mod closing;
 mod fact;
 mod found;
 mod import;

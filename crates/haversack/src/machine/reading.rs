@@ -147,7 +147,7 @@ impl RunState {
                 Some(Outcome::Cancelled)
             }
             (Some(_), _) => self.waiting_outcome(),
-            (None, Progress::Ended(outcome)) => Some(outcome.clone()),
+            (None, Progress::Ended(outcome)) if !outcome.is_waiting() => Some(outcome.clone()),
             _ if self.history.is_empty() => Some(Outcome::Stopped),
             _ if self.input.is_none() && self.last == Last::Accepted => Some(Outcome::Finished),
             _ => None,

@@ -65,6 +65,7 @@ impl RunState {
             let cancelled = || ToolResult::failed(&call.call, "The call was cancelled.");
             corrected.or(own).cloned().unwrap_or_else(cancelled)
         }));
+        self.keep_settled(&open);
         // Its hold on the history would make the push copy that.
         drop(open);
         self.history.push(results);

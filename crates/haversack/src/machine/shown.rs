@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use haversack_wire::{History, Message, PartKind, Role, ToolResult};
 
-use super::calls::OpenCall;
+use super::calls::{OpenCall, OpenCalls, Stage};
 use super::fact::{Asked, CallFact, Fact};
 use super::import::Import;
 use super::record::standing;
@@ -44,7 +44,11 @@ impl RunState {
             Fact::Emitted(event) => vec![Event::clone(event)],
             Fact::Compacted(compacted) => self.compaction_shown(compacted).into_iter().collect(),
             Fact::HandedOff(to) => vec![self.handoff_to(to)],
-            Fact::Ended(outcome) => vec![Event::Outcome { outcome: outcome.clone() }],
+            Fact::Ended(outcome) => {
+                let calls = self.open().filter(|_| !outcome.is_waiting()).map(OpenCalls::calls);
+                let unread = calls.unwrap_or_default().iter().filter_map(unread_result_shown);
+                unread.chain([Event::Outcome { outcome: outcome.clone() }]).collect()
+            }
             Fact::Failed { kind, .. } => vec![Event::Failed { kind: kind.clone() }],
             Fact::Rewound { to, .. } => vec![Event::Rewound { message_id: to.to_string() }],
             Fact::Restored(state) => state.all_shown(),
@@ -64,13 +68,17 @@ impl RunState {
         let mut events = Vec::new();
         let mut results = HashMap::new();
         for fact in standing {
-            if matches!(fact, Fact::Replied(_) | Fact::Messages(_)) {
-                results.clear();
-            }
             for event in state.shown(fact) {
-                if let Event::ToolEnd { call_id, .. } = &event {
+                let (path, own) = match &event {
+                    Event::Child { path, event, .. } => (&path[..], &**event),
+                    event => (&[][..], event),
+                };
+                let key = |call_id: &str| (path.to_vec(), call_id.to_owned());
+                if let Event::ToolCall { call } = own {
+                    results.remove(&key(call.id()));
+                } else if let Event::ToolEnd { call_id, .. } = own {
                     // A result that was put in another's place is the only one.
-                    let place = *results.entry(call_id.clone()).or_insert(events.len());
+                    let place = *results.entry(key(call_id)).or_insert(events.len());
                     if let Some(earlier) = events.get_mut(place) {
                         *earlier = event;
                         continue;
@@ -149,6 +157,30 @@ impl Asked {
         };
         Event::tool_end(&self.call, &result)
     }
+}
+
+impl OpenCall {
+    /// What `facts` show as that [close the runs nested in it](Self::closing_beneath).
+    pub(crate) fn closing_shown(mut self, facts: &[Fact]) -> Vec<Event> {
+        let mut events = Vec::new();
+        for fact in facts {
+            if let Fact::Call { fact, .. } = fact {
+                events.extend(call_shown(&self, fact));
+                self.apply(fact);
+            }
+        }
+        events
+    }
+}
+
+/// That a result has come from outside, but not what it is, since no hook has seen it.
+fn unread_result_shown(open: &OpenCall) -> Option<Event> {
+    let Stage::Delivered(result) = &open.stage else { return None };
+    let shown = match result.is_error() {
+        true => ToolResult::failed(&open.call, "The call failed."),
+        false => ToolResult::new(&open.call, "Its result has come."),
+    };
+    Some(Event::tool_end(&open.call, &shown))
 }
 
 fn is_passing(event: &Event) -> bool {

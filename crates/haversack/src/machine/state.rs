@@ -6,7 +6,7 @@ use std::sync::Arc;
 use haversack_wire::{Cost, FinishReason, History, Message, Reply, Role, Usage, Usd};
 use serde::{Deserialize, Serialize};
 
-use super::calls::OpenCalls;
+use super::calls::{OpenCall, OpenCalls};
 use super::fact::{Cut, Fact, Replied, Tally};
 use super::steering::Steering;
 use super::view::{Counted, Shelf};
@@ -31,6 +31,9 @@ pub(crate) struct RunState {
     pub(super) pieces: Vec<Message>,
     /// Its calls, while their results are not in the history.
     pub(super) open: Option<OpenCalls>,
+    /// The same once they are, while a run that is nested in one may yet go on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) settled: Option<Arc<[OpenCall]>>,
     /// The newest step has not been shown to the hooks.
     pub(super) is_unreviewed: bool,
 
@@ -164,6 +167,7 @@ impl RunState {
             }
             Fact::Call { .. } => self.open.iter_mut().for_each(|open| open.apply(fact)),
             Fact::Settled { history, corrections } => self.settle(history.as_ref(), corrections),
+            Fact::Reopened => self.reopen(),
             Fact::Reviewed => self.is_unreviewed = false,
             Fact::Checked { objection } => {
                 self.last = objection.clone().map_or(Last::Accepted, Last::Rejected);
@@ -184,6 +188,7 @@ impl RunState {
             Fact::HandedOff(agent) => {
                 self.steering_mut().activate(Some(agent.clone()));
                 self.transfer = None;
+                self.settled = None;
                 self.is_choice_spent = false;
                 self.last = Last::HandedOver;
             }
@@ -228,6 +233,7 @@ impl RunState {
         self.is_choice_spent = messages.last().is_some_and(|last| last.role() == Role::Tool);
         self.last = Last::Prompt;
         self.pieces.clear();
+        self.settled = None;
         self.is_unreviewed = false;
         self.progress = Progress::NotBegun;
         self.retries = 0;
@@ -308,6 +314,7 @@ impl RunState {
         }
         self.history.push(reply.message.clone());
         self.reply = Some(reply);
+        self.settled = None;
         self.unanswered = 0;
     }
 

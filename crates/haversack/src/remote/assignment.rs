@@ -37,7 +37,7 @@ pub(crate) struct Standing {
 impl Standing {
     /// Whether a turn is under way or waits, and so must keep its assignment.
     pub(crate) fn is_taken(&self) -> bool {
-        self.loaded.is_held
+        self.loaded.is_held()
             || matches!(self.status, SessionStatus::Waiting { .. })
             || (self.signals.submitted.is_some() && self.status.is_due())
     }
@@ -62,7 +62,7 @@ impl Sessions {
     /// gave or which kept it from being called. A message that is unread gets one more try.
     pub async fn give_up(&self, session: &SessionId, error: &Error) -> Result<Advanced> {
         let Standing { loaded, signals, status } = self.standing(session).await?;
-        if loaded.is_held {
+        if loaded.is_held() {
             return Ok(Advanced::Held);
         }
         if !status.is_due() {

@@ -6,9 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use haversack_wire::{Error, ErrorKind, History, Message, Result, Role, unique_id};
 
 use super::status::SessionStatus;
-use crate::journal::{Loaded, Signals, closing, fact_entry, keys, wait_for_dropped_runs};
-use crate::machine::{Fact, OpenCalls, RunState};
-use crate::outcome::Outcome;
+use crate::journal::{Loaded, Signals, fact_entry, keys, wait_for_dropped_runs};
 use crate::store::{Commit, Owner, SessionId, Sessions};
 
 /// The most messages that may wait for a run.
@@ -66,8 +64,8 @@ impl Sessions {
     /// turn that waits or is interrupted ends too, and its open calls are cancelled. It does not
     /// wait for a run to end. False if there was no turn to end.
     ///
-    /// A result from outside that no run has taken yet is kept. It joins the history, through the
-    /// `after_tool` hooks, when the session next runs.
+    /// A result from outside that no run has taken yet is kept. It joins the history of the run that
+    /// waited for it, through the `after_tool` hooks, when that goes on.
     ///
     /// ```
     /// use haversack::{Agent, Context, SessionStatus, Sessions, tool, tools};
@@ -104,11 +102,11 @@ impl Sessions {
         let store = fenced.as_deref().unwrap_or(self.store());
         let mut has_asked = false;
         loop {
-            let Loaded { state, revision, is_held, end, .. } =
+            let Loaded { state, revision, writer, end, .. } =
                 Loaded::newest(store, session).await?;
             let is_over = state.outcome().is_some_and(|outcome| !outcome.is_waiting());
             // A worker that is yet to come ends the turn as soon as it has stored the message.
-            if is_held || (is_queued && is_over) {
+            if writer.is_some() || (is_queued && is_over) {
                 if has_asked {
                     return Ok(true);
                 }
@@ -123,7 +121,7 @@ impl Sessions {
                 return Ok(has_asked);
             }
             let mut commit = Commit::new(revision, unique_id("writer_"));
-            commit.entries = cancelling(state).iter().map(fact_entry).collect();
+            commit.entries = state.cancelling().iter().map(fact_entry).collect();
             let left =
                 store.list_state_between(Owner::Session(session), keys::OPEN, keys::END).await?;
             commit.state = left.into_iter().map(|(key, _)| (key, None)).collect();
@@ -162,15 +160,6 @@ pub(crate) fn as_mail(
     // As a history, which has a version.
     let json = |message| History::from(vec![message]).to_json();
     Ok(messages.into_iter().map(|message| (inbox_key(), Some(json(message)))).collect())
-}
-
-/// The facts that end the turn at `state`, on which nobody is working.
-fn cancelling(mut state: RunState) -> Vec<Fact> {
-    let mut facts = state.open().map(closing).unwrap_or_default();
-    facts.iter().for_each(|fact| state.apply(fact));
-    facts.extend(state.open().is_some_and(OpenCalls::are_finished).then(|| state.settlement()));
-    facts.push(Fact::Ended(Outcome::Cancelled));
-    facts
 }
 
 /// Later than any that this process has made, and as far as clocks agree, than any other's.

@@ -79,7 +79,7 @@ impl Sessions {
         session: &SessionId,
         loaded: &Loaded,
     ) -> Result<SessionStatus> {
-        if loaded.is_held {
+        if loaded.is_held() {
             return Ok(SessionStatus::Running);
         }
         let signals = Signals::read(self, session, keys::DRAFT).await?;

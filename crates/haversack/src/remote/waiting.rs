@@ -76,7 +76,7 @@ impl Sessions {
         wait_for_dropped_runs(id, self.lease()).await;
         let loaded = Loaded::newest(self.store(), id).await?;
         let waits = loaded.state.open().is_some_and(|open| !open.waiting().is_empty());
-        if !waits && !loaded.is_held && loaded.end > 0 {
+        if !waits && !loaded.is_held() && loaded.end > 0 {
             // Refused if a run has come between, and then left for the next time.
             let mut commit = Commit::new(loaded.revision, unique_id("writer_"));
             commit.state.push((keys::WAITING.into(), None));

@@ -1,5 +1,7 @@
 //! Nothing that a tool, a provider or a store does once may cost a session, a message or a result.
 
+mod guards;
+mod nested;
 mod refusals;
 mod stores;
 mod turns;

@@ -1,8 +1,12 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use haversack::hook::{self, AfterTool, UserMessage};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, Context, Decision, ErrorKind, Later, Message, Outcome, Result, Sessions};
-use haversack::{BoxFuture, SessionStatus, ToolCall, tool, tools};
+use haversack::{BoxFuture, CancelToken, SessionStatus, ToolCall, tool, tools};
 use serde_json::json;
 
 use crate::{last_request, results, said, session};
@@ -90,6 +94,65 @@ async fn a_result_from_outside_outlasts_a_fork_and_a_stop() -> Result<()> {
         clerk().run(&ctx, "Is it ready?").await?;
         assert_eq!(results(&last_request(&model)), ["films/1.mp4"]);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_result_from_outside_passes_its_hooks_in_a_run_that_is_cancelled() -> Result<()> {
+    let redact = hook::on(|_: &Context, after: &mut AfterTool| {
+        after.set_content(after.output().text().replace("secret", "1"));
+        Ok(())
+    });
+    let clerk = clerk().hook(redact);
+    let cancelled = CancelToken::new();
+    cancelled.cancel();
+    let model = || ScriptedModel::new().call("render", json!({}));
+    for ctx in [session(&Sessions::in_memory(), &model()), Context::new(()).with_model(model())] {
+        let waiting = clerk.run(&ctx, "Render it.").await?;
+        let result = Decision::result(waiting.pending_results()[0].id(), "films/secret.mp4");
+        let ended = waiting.resume(&ctx, result).cancel_on(&cancelled).await?;
+        assert_eq!(ended.outcome(), Some(&Outcome::Cancelled));
+        assert_eq!(results(ended.messages()), ["films/1.mp4"]);
+    }
+    Ok(())
+}
+
+/// Its hook takes a while, in which the session does not yet have the message.
+fn screening(screened: &Arc<AtomicU32>) -> Agent {
+    let screened = screened.clone();
+    clerk().hook(hook::on_async(move |_: Context, event: UserMessage| {
+        screened.fetch_add(1, Ordering::Relaxed);
+        tokio::time::sleep(Duration::from_secs(1)).map(|()| Ok(event))
+    }))
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_message_that_is_sent_twice_at_once_is_one_turn_for_both() -> Result<()> {
+    for delay in [0, 500] {
+        let model = ScriptedModel::new().text("Painted.");
+        let ctx = session(&Sessions::in_memory(), &model);
+        let screened = Arc::default();
+        let clerk = screening(&screened);
+        let send = async |delay| {
+            tokio::time::sleep(Duration::from_millis(delay)).await;
+            clerk.run(&ctx, Message::user("Paint it.").with_id("m1")).await
+        };
+        let (first, second) = tokio::join!(send(0), send(delay));
+        assert_eq!([first?.text(), second?.text()], ["Painted."; 2]);
+        assert_eq!((model.requests().len(), screened.load(Ordering::Relaxed)), (1, 1));
+    }
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_messages_at_once_one_is_refused() -> Result<()> {
+    let model = ScriptedModel::new().text("Painted.");
+    let ctx = session(&Sessions::in_memory(), &model);
+    let clerk = screening(&Arc::default());
+    let send = async |id| clerk.run(&ctx, Message::user("Paint it.").with_id(id)).await;
+    let (first, second) = tokio::join!(send("m1"), send("m2"));
+    assert_eq!(first?.text(), "Painted.");
+    assert_eq!(second.unwrap_err().kind(), ErrorKind::Conflict);
     Ok(())
 }
 

@@ -164,6 +164,17 @@ async fn records_of_format_1_are_erased_given_their_bindings_or_by_age() -> Resu
     Ok(())
 }
 
+#[tokio::test]
+async fn an_index_of_format_1_does_not_pass_for_what_a_misspelled_key_was_to_erase() -> Result<()> {
+    let backend = Backend::sqlite().await;
+    open_copy(&backend).await?;
+    let retention = Retention::open(Database::connect(&backend.url).await?).await?;
+    let error = retention.erase(&Trusted::new().with("tenant", "north")).await.unwrap_err();
+    assert!(error.message().contains("nothing was erased"), "{error}");
+    assert!(!backend.query("SELECT 'row' FROM haversack_context_chunks").await.is_empty());
+    Ok(())
+}
+
 async fn a_newer_record_is_refused(backend: &Backend) -> Result<()> {
     let tickets = desk::open(backend).await?;
     let deps = support(1, 1);

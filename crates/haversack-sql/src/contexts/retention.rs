@@ -80,17 +80,16 @@ impl Retention {
         }
         let mut values = Vec::new();
         let condition = session_includes(owner, &mut values)?;
-        let erased = Erased {
-            proposals: self.delete("proposals", &condition, &values).await?
-                + self.delete_sealed("proposals", owner).await?,
-            evidence: self.delete("evidence", &condition, &values).await?
-                + self.delete_sealed("evidence", owner).await?,
-            chunks: search::erase(&self.database, &condition, &values).await?,
+        let proposals = self.delete("proposals", &condition, &values).await?
+            + self.delete_sealed("proposals", owner).await?;
+        let evidence = self.delete("evidence", &condition, &values).await?
+            + self.delete_sealed("evidence", owner).await?;
+        let confirm = |chunks| async move {
+            let has_found = proposals + evidence + chunks > 0;
+            if has_found { Ok(()) } else { keys::check(&self.database, owner).await }
         };
-        if erased == Erased::default() {
-            keys::check(&self.database, owner).await?;
-        }
-        Ok(erased)
+        let chunks = search::erase(&self.database, &condition, &values, confirm).await?;
+        Ok(Erased { proposals, evidence, chunks })
     }
 
     /// Deletes the bundles and the proposals, pending ones too, that were made over `age` ago.

@@ -7,20 +7,24 @@ use super::{keyword, vector};
 use crate::contexts::unfiltered::{self, BATCH};
 use crate::database::{Database, Dialect, Transaction, Value, params};
 
-/// Deletes the chunks whose `session` meets `condition`, and counts them.
-pub(in crate::contexts) async fn erase(
+/// Deletes the chunks whose `session` meets `condition`, and counts them. Those without an owner go
+/// too, unless `confirm` fails on that count.
+pub(in crate::contexts) async fn erase<F: Future<Output = Result<()>>>(
     database: &Database,
     condition: &str,
     values: &[Value],
+    confirm: impl FnOnce(u64) -> F,
 ) -> Result<u64> {
     let words = keyword::migrations(database.dialect());
     let has_index =
         async { has_tables(database, &mut database.read().await?, words.component).await };
     if !database.timed(has_index).await? {
-        return Ok(0);
+        return confirm(0).await.map(|()| 0);
     }
     database.timed(database.migrate(&MIGRATIONS)).await?;
-    let erased = drop_ownerless(database).await? + delete_all(database, condition, values).await?;
+    let owned = delete_all(database, condition, values).await?;
+    confirm(owned).await?;
+    let erased = owned + drop_ownerless(database).await?;
     if database.dialect() == Dialect::Sqlite {
         // FTS5 only marks a row as deleted, until its pages are merged.
         let merge = "INSERT INTO {prefix}context_words ({prefix}context_words) VALUES ('optimize')";

@@ -166,6 +166,8 @@ async fn each_ending_of_format_1_is_restored() -> Result<()> {
 async fn a_run_that_was_paused_in_format_1_goes_on() -> Result<()> {
     let backend = Backend::sqlite().await;
     let ctx = Context::new(()).with_session(open_copy(&backend).await, "app", "ann", "s");
+    let waiting = ctx.sessions().unwrap().waiting("app").await?;
+    assert_eq!(Vec::from_iter(waiting.iter().map(|it| &it.id)), [ctx.session()]);
     let large = ScriptedModel::new().text("Billed.");
     let paused = clerk(&large).run(&ctx, Input::none()).await?;
     let [call] = paused.pending_approvals() else { panic!("{paused:?}") };

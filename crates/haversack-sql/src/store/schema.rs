@@ -12,8 +12,11 @@ pub(super) async fn migrate(database: &Database) -> Result<()> {
         name_as_bytes(dialect),
         is_runs_key(dialect),
     );
-    let migrations =
-        Migrations { component: "sessions", oldest_reader: 1, steps: &[&first, &index] };
+    let migrations = Migrations {
+        component: "sessions",
+        oldest_reader: 1,
+        steps: &[&first, &index, MARK_PAUSED],
+    };
     database.migrate_needing(&migrations, 1).await
 }
 
@@ -28,6 +31,13 @@ pub(super) fn is_runs_key(dialect: Dialect) -> String {
     let name = name_as_bytes(dialect);
     format!("scope = 'session' AND {name} >= 'temp:' AND {name} < 'temp;'")
 }
+
+/// Format 1 left no mark for `Sessions::waiting`, which takes it off again where no call waits.
+const MARK_PAUSED: &str = r#"
+INSERT INTO {prefix}state (app, user_id, session_id, scope, name, updated_at, value)
+SELECT app, user_id, session_id, 'session', 'temp:waiting', updated_at, 'true' FROM {prefix}sessions
+WHERE id IN (SELECT session FROM {prefix}entries WHERE entry LIKE '{"version":1,"entry":{"paused"%')
+ON CONFLICT DO NOTHING"#;
 
 // A row of `state` is a key if its scope is `app`, `user` or `session`. The other scopes are
 // `receipt` and `signal`: see those modules.

@@ -50,8 +50,6 @@ impl Sessions {
     /// # Ok(()) }
     /// ```
     ///
-    /// Those that version 0.1 left waiting are known only to [`status`](Self::status).
-    ///
     /// # Errors
     /// If the store fails. A session that cannot be read is left out, with a warning.
     pub async fn waiting(&self, app: &str) -> Result<Vec<WaitingSession>> {

@@ -64,12 +64,13 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 ///
 /// # With hooks and trims
 /// A trim counts a note as its result and a summary as its messages, and drops a summary that it cuts
-/// into. Without a session, `ctx.run().messages()` and a handoff's filter have the record, and what a
-/// filter or `set_messages` leaves as it was stays compacted. In a stored session that is so after
-/// [`load_messages`](crate::Run::load_messages). Otherwise they have the summary, which
-/// [`Message::is_summary`](crate::Message::is_summary) marks and `Trim::ToolTraffic` keeps, and only a
-/// filter has the results in place of their notes. To drop a note or the summary drops what it stands
-/// for, and after any change or filter the results behind the summary can no longer be fetched.
+/// into. A handoff's filter and `before_handoff` have the record, for which a stored session's whole
+/// journal is read. So has `ctx.run().messages()` without a session, or after
+/// [`load_messages`](crate::Run::load_messages). Otherwise it has the summary, which
+/// [`Message::is_summary`](crate::Message::is_summary) marks and `Trim::ToolTraffic` keeps.
+///
+/// What a filter or `set_messages` leaves as it was stays compacted. To drop a note or the summary drops
+/// what it stands for, and after any change the results behind the summary can no longer be fetched.
 ///
 /// The size, the summary and the notes are taken from the request as
 /// `before_model` hooks left it, so what those withhold stays withheld; they then run again for the

@@ -75,8 +75,7 @@ async fn original(ctx: &Context, shelved: Shelved) -> Result<Option<ToolResult>,
     let (None, Some((sessions, id))) = (&shelved.original, ctx.env.stored_session()) else {
         return Ok(shelved.original);
     };
-    let found = sessions.stored_results(id, &[&shelved]).await?;
-    Ok(found.into_values().flatten().next())
+    Ok(sessions.stored_result(id, &shelved).await?)
 }
 
 fn page_of(text: &str, from: usize, bytes: usize) -> String {

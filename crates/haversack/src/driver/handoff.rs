@@ -1,15 +1,12 @@
 //! Passing a conversation to another agent.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use haversack_wire::{Error, ErrorKind, History, Result, Role, ToolResult};
+use haversack_wire::{Error, ErrorKind, History, Result, Role};
 
 use super::work::Driver;
 use crate::context::RunStatus;
 use crate::event::Event;
 use crate::hook::BeforeHandoff;
-use crate::machine::{Edit, Fact, Splice};
+use crate::machine::{Edit, Fact, RunState, Splice};
 use crate::outcome::Outcome;
 use crate::registry::Target;
 use crate::unwind::contain;
@@ -65,46 +62,42 @@ impl Driver {
     }
 
     /// Passes the history through the handoff's filter, and then through the hooks. They are shown
-    /// all that the next agent could fetch.
+    /// the record, so that no note or summary takes anything past them.
     async fn filter_history(&mut self, target: Option<&Target>, agent: &str) -> Result<()> {
         let filter = target.and_then(|target| target.filter.as_ref());
-        if filter.is_none() && !self.conversation.registry.has_hooks::<BeforeHandoff>() {
+        let registry = &self.conversation.registry;
+        if filter.is_none() && !registry.has_hooks::<BeforeHandoff>() {
             return Ok(());
         }
-        let originals = Box::pin(self.originals_of_notes()).await?;
+        let is_read = filter.is_some() || registry.defines_hooks::<BeforeHandoff>();
+        let record = match self.ctx.env.stored_session() {
+            Some((sessions, id)) if is_read && self.conversation.state().lacks_originals() => {
+                Box::pin(sessions.history(id)).await?
+            }
+            _ => History::new(),
+        };
         if let Some(filter) = filter {
-            let state = self.conversation.state().keeping(&originals);
+            let state = self.state_with(&record);
             let filtered = contain(|| filter(state.whole_history())).map_err(|message| {
                 Error::new(ErrorKind::Hook, format!("a handoff's filter panicked: {message}"))
             })?;
             self.rewrite(&state.view_of(checked(filtered, agent)?));
         }
-        let before = self.conversation.state().keeping(&originals).whole_history();
+        let before = self.state_with(&record).whole_history();
         let event = || BeforeHandoff { messages: before.clone(), to: agent.to_owned() };
         if let Some(event) =
             self.notify(RunStatus::Preparing, event).await?.filter(|event| event.messages != before)
         {
-            let state = self.conversation.state().keeping(&originals);
+            let state = self.state_with(&record);
             self.rewrite(&state.view_of(checked(event.messages, agent)?));
-        }
-        // They have not seen the results that a stored summary names. Any rewrite forgets those.
-        let mut shelved = self.conversation.state().shelved().iter();
-        if shelved.any(|it| it.stand_in.is_none() && it.original.is_none()) {
-            let splice = Splice::keeping(self.history());
-            self.conversation.note(Fact::Steered(vec![Edit::Splice(splice)]));
         }
         Ok(())
     }
 
-    /// Those that only the journal has.
-    async fn originals_of_notes(&mut self) -> Result<HashMap<Arc<str>, Vec<ToolResult>>> {
-        let shelved = self.conversation.state().shelved().iter();
-        let wanted: Vec<_> =
-            shelved.filter(|it| it.stand_in.is_some() && it.original.is_none()).collect();
-        match self.ctx.env.stored_session().filter(|_| !wanted.is_empty()) {
-            Some((sessions, id)) => sessions.stored_results(id, &wanted).await,
-            None => Ok(HashMap::new()),
-        }
+    fn state_with(&self, record: &History) -> RunState {
+        let mut state = self.conversation.state().clone();
+        state.keep_originals(record);
+        state
     }
 
     fn history(&self) -> &History {

@@ -12,7 +12,7 @@ use super::meter::Meter;
 use super::work::Driver;
 use crate::context::{Events, RunStatus};
 use crate::event::Event;
-use crate::hook::StreamChunk;
+use crate::hook::{AfterModel, StreamChunk};
 use crate::machine::Fact;
 use crate::model::Model;
 use crate::sync::lock;
@@ -77,8 +77,9 @@ impl Driver {
     /// A stream's reader has asked for the pieces. Followers have not, and are shown nothing that a hook
     /// may be there to redact.
     pub(super) fn shows_pieces(&self) -> bool {
+        let hooks = &self.conversation.registry;
         match self.control.events.followed() {
-            Some(_) => !self.conversation.registry.guards_only_whole_replies(),
+            Some(_) => hooks.defines_hooks::<StreamChunk>() || !hooks.defines_hooks::<AfterModel>(),
             None => self.control.events.are_wanted(),
         }
     }

@@ -66,19 +66,6 @@ impl RunState {
         view.into()
     }
 
-    /// A copy that keeps `originals`, by their handles, as if there were no journal to have them.
-    pub(crate) fn keeping(&self, originals: &HashMap<Arc<str>, Vec<ToolResult>>) -> Self {
-        let mut state = self.clone();
-        let shelf = state.shelf.as_mut().map(Arc::make_mut);
-        for shelved in shelf.into_iter().flat_map(|shelf| &mut shelf.results) {
-            let mut alike = originals.get(&shelved.handle).into_iter().flatten();
-            if let Some(original) = alike.find(|it| it.call_id() == &*shelved.call_id) {
-                shelved.original = Some(original.clone());
-            }
-        }
-        state
-    }
-
     /// Whether only the journal has some of what the notes and the summary stand for.
     pub(crate) fn lacks_originals(&self) -> bool {
         self.shelf.as_ref().is_some_and(|shelf| {

@@ -10,7 +10,7 @@ use haversack_wire::{Error, ErrorKind, Params, Result};
 pub(crate) use profile::{Instructions, Profile, Target, tool_name_of};
 
 use crate::context::Setup;
-use crate::hook::{AfterModel, AnyHook, HookEvent, StreamChunk};
+use crate::hook::{AnyHook, HookEvent};
 use crate::machine::Steering;
 use crate::model::Model;
 
@@ -118,10 +118,9 @@ impl Registry {
         self.all_hooks().any(AnyHook::handles::<E>)
     }
 
-    /// Whether a hook may rewrite a reply, and none sees its pieces.
-    pub(crate) fn guards_only_whole_replies(&self) -> bool {
-        self.all_hooks().any(AnyHook::defines::<AfterModel>)
-            && !self.all_hooks().any(AnyHook::defines::<StreamChunk>)
+    /// The same, without those that implement `Hook` and leave that method out.
+    pub(crate) fn defines_hooks<E: HookEvent>(&self) -> bool {
+        self.all_hooks().any(AnyHook::defines::<E>)
     }
 
     fn all_hooks(&self) -> impl Iterator<Item = &AnyHook> {

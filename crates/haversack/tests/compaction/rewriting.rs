@@ -1,6 +1,6 @@
 //! Trims, `set_messages` and filters are meant for the record, whatever has been compacted.
 
-use haversack::hook::{self, AfterStep, BeforeModel};
+use haversack::hook::{self, AfterStep, BeforeHandoff, BeforeModel};
 use haversack::serde_json::json;
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{
@@ -148,25 +148,46 @@ async fn a_filter_is_shown_what_the_next_agent_could_fetch() {
 }
 
 #[tokio::test]
-async fn what_a_filter_has_not_seen_cannot_be_fetched() {
-    let [_, ctx] = contexts();
-    let second = reading_then(0, |it| {
-        let summary: History = it.history.iter().filter(|it| it.is_summary()).cloned().collect();
-        fetch(it, json!({"id": ids(&summary).pop().unwrap()}))
-    });
-    let mate = Agent::new("mate").model(&second).tools(tools![read]);
-    let agent = pilot(known(&handing_over(150))).handoff(Handoff::to(mate).filter(|all| all));
-    let run = agent.run(&ctx, TASK).await.unwrap();
-    assert_eq!(results(run.messages()).pop().unwrap(), "No result is stored under that id.");
+async fn a_summary_stays_if_the_filter_lets_all_pass_that_it_stands_for() {
+    for ctx in contexts() {
+        let second = reading_then(0, |it| {
+            let summary: History =
+                it.history.iter().filter(|it| it.is_summary()).cloned().collect();
+            fetch(it, json!({"id": ids(&summary).pop().unwrap()}))
+        });
+        let mate = Agent::new("mate").model(&second).tools(tools![read]);
+        let unchanged = Handoff::to(mate).filter(|all| {
+            assert_eq!(results(&all)[..150], pages(150));
+            all
+        });
+        let run =
+            pilot(known(&handing_over(150))).handoff(unchanged).run(&ctx, TASK).await.unwrap();
+        assert!(pages(150).contains(&results(run.messages()).pop().unwrap()));
+    }
 }
 
 #[tokio::test]
 async fn no_summary_brings_back_the_tool_traffic_that_a_handoff_drops() {
-    let second = reading(0);
-    let mate = Handoff::to(Agent::new("mate").model(&second)).without_tool_traffic();
-    pilot(known(&handing_over(150))).handoff(mate).run(&Context::new(()), TASK).await.unwrap();
-    let request = second.requests().pop().unwrap();
-    assert_eq!((request.history, request.tools.len()), (vec![Message::user(TASK)].into(), 0));
+    let drop_traffic = hook::on(|_: &Context, handoff: &mut BeforeHandoff| {
+        handoff.messages = handoff.messages.trimmed(Trim::ToolTraffic);
+        Ok(())
+    });
+    for is_by_hook in [false, true] {
+        for ctx in contexts() {
+            let second = reading(0);
+            let mate = Handoff::to(Agent::new("mate").model(&second));
+            let pilot = match is_by_hook {
+                true => pilot(known(&handing_over(150))).handoff(mate).hook(drop_traffic.clone()),
+                false => pilot(known(&handing_over(150))).handoff(mate.without_tool_traffic()),
+            };
+            pilot.run(&ctx, TASK).await.unwrap();
+            let request = second.requests().pop().unwrap();
+            assert_eq!(
+                (request.history, request.tools.len()),
+                (vec![Message::user(TASK)].into(), 0)
+            );
+        }
+    }
 }
 
 #[tokio::test]

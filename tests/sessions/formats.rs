@@ -2,10 +2,12 @@
 
 use std::fs;
 
-use haversack::store::{Embedding, MemoryQuery};
+use haversack::store::{Commit, Embedding, MemoryQuery};
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, Context, Decision, Echo, History, Input, Media, Message, Model, Origin};
-use haversack::{Part, PartKind, Result, Sessions, Source, ToolCall, ToolResult, tool, tools};
+use haversack::{
+    Part, PartKind, Result, SessionId, Sessions, Source, ToolCall, ToolResult, tool, tools,
+};
 use haversack_testkit::backend::Backend;
 use serde_json::json;
 
@@ -162,12 +164,25 @@ async fn each_ending_of_format_1_is_restored() -> Result<()> {
     Ok(())
 }
 
+haversack_testkit::test_on!([sqlite, postgres]: [an_upgrade_lists_what_format_1_left_waiting]);
+
+async fn an_upgrade_lists_what_format_1_left_waiting(backend: &Backend) -> Result<()> {
+    let id = SessionId::new("app", "ann", "s");
+    let mut commit = Commit::new(0, "0.1");
+    commit.entries = open_copy(&Backend::sqlite().await).await.store().load(&id).await?.entries;
+    backend.open().await.store().commit(&id, commit).await?;
+    backend.execute("UPDATE haversack_versions SET version = 2").await;
+
+    let waiting = backend.open().await.waiting("app").await?;
+    let [waiting] = &waiting[..] else { panic!("{waiting:?}") };
+    assert_eq!((&waiting.id, waiting.approvals[0].name()), (&id, "refund"));
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_run_that_was_paused_in_format_1_goes_on() -> Result<()> {
     let backend = Backend::sqlite().await;
     let ctx = Context::new(()).with_session(open_copy(&backend).await, "app", "ann", "s");
-    let waiting = ctx.sessions().unwrap().waiting("app").await?;
-    assert_eq!(Vec::from_iter(waiting.iter().map(|it| &it.id)), [ctx.session()]);
     let large = ScriptedModel::new().text("Billed.");
     let paused = clerk(&large).run(&ctx, Input::none()).await?;
     let [call] = paused.pending_approvals() else { panic!("{paused:?}") };

@@ -40,22 +40,23 @@ impl Database {
         self.migrate_needing(migrations, migrations.steps.len()).await
     }
 
-    /// The same, where the steps after the first `needed` only make things faster. They are left to
-    /// a later process if this one may not make them.
+    /// The same, where the steps after the first `needed` can wait. They are left to a later process
+    /// if this one may not make them.
     pub(crate) async fn migrate_needing(
         &self,
         migrations: &Migrations<'_>,
         needed: usize,
     ) -> Result<()> {
         // A schema that is current needs neither a lock nor the right to create tables.
-        let missing = self.missing_steps(&mut self.read().await?, migrations).await?.len();
+        let look = async { self.missing_steps(&mut self.read().await?, migrations).await };
+        let missing = self.timed(look).await?.len();
         if missing == 0 {
             return Ok(());
         }
         let Err(error) = self.run_missing_steps(migrations).await else { return Ok(()) };
         let may_not = is_not_permitted(&error) || is_read_only(&error, self.dialect());
         if may_not && migrations.steps.len() - missing >= needed {
-            tracing::info!(%error, "an index is missing, until a role that may make it opens the tables");
+            tracing::warn!(%error, "the tables are not fully upgraded, until a role that may do so opens them");
             return Ok(());
         }
         if is_not_permitted(&error) {
@@ -71,9 +72,10 @@ impl Database {
         Err(error)
     }
 
+    /// Only the wait for the lock is timed, since a step takes as long as its tables are large.
     async fn run_missing_steps(&self, migrations: &Migrations<'_>) -> Result<()> {
-        let mut transaction = self.write().await?;
-        transaction.lock(&self.sql("{prefix}versions")).await?;
+        let mut transaction = self.timed(self.write()).await?;
+        self.timed(transaction.lock(&self.sql("{prefix}versions"))).await?;
         if let Some(home) = self.home(&mut transaction).await?
             && self.dialect() == Dialect::Postgres
         {

@@ -50,7 +50,7 @@ impl SqlStore {
     /// beyond this one's use are refused.
     pub async fn new(database: impl Into<Database>) -> Result<Self> {
         let database = database.into();
-        database.timed(schema::migrate(&database)).await?;
+        schema::migrate(&database).await?;
         let has_pgvector = database.timed(database.has_pgvector()).await?;
         let shared = Arc::new(Shared {
             queue: Queue::new(&database),

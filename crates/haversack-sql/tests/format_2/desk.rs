@@ -65,6 +65,7 @@ fn obey(request: &Request) -> ScriptedReply {
             .call("helper", json!({ "task": "Settle" }))
             .call("render", json!({}))
             .call("book", json!({})),
+        "Delegate" => reply.call("helper", json!({ "task": rest })),
         "Settle" => reply.call("pay", json!({})).call("refund", json!({ "amount": 5 })),
         "Call" => reply.call(rest, json!({})),
         "Act" => reply.call("act", json!({ "how": rest })),

@@ -23,7 +23,7 @@ async fn every_kind_of_fact_is_there_and_loses_no_field() -> Result<()> {
     let backend = copy_of(SESSIONS).await;
     let lines = backend.query("SELECT entry FROM haversack_entries").await;
     let of_runs = "chosen fell_back messages rejected emitted began refused nudged diverted replied \
-        cut_short settled reviewed checked prepared steered spent compacted outgrew prepaid reserved \
+        cut_short settled reopened forked reviewed checked prepared steered spent compacted outgrew prepaid reserved \
         traced handed_off handoff_dropped ending ended failed rewound";
     let of_calls = "waits approved delivered started withdrawn child suspended finished";
     for kind in of_runs.split(' ').chain(of_calls.split(' ')) {
@@ -109,6 +109,18 @@ async fn a_compacted_session_goes_on_from_its_checkpoint_and_is_rewound_past_it(
     assert_eq!(undone.calls[0].name(), "pay");
     assert_eq!(ctx.state().get("payments").await?, Some(1));
     assert_eq!(clerk(&ctx).run(&ctx, "Hello").await?.messages().len(), 6);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_nested_agent_goes_on_from_its_limit_but_not_in_a_fork() -> Result<()> {
+    let backend = copy_of(SESSIONS).await;
+    let sessions = backend.open().await;
+    for (id, answer) in [("limited", "paid"), ("forked", "The agent gave no answer")] {
+        let ctx = Desk::at(&sessions, id);
+        assert!(clerk(&ctx).run(&ctx, Input::none()).await?.text().starts_with(answer), "{id}");
+        assert!(ctx.deps.done().is_empty());
+    }
     Ok(())
 }
 

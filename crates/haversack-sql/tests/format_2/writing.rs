@@ -22,6 +22,7 @@ pub(crate) async fn sessions(sessions: &Sessions) -> Result<Value> {
     cut(&Desk::at(sessions, "cut")).await?;
     ended(&Desk::at(sessions, "ended")).await?;
     crashed(&Desk::at(sessions, "crashed")).await?;
+    limited(&Desk::at(sessions, "limited")).await?;
 
     let steered = Desk::at(sessions, "steered");
     for message in ["Hello", "Hello", "Act trim", "Hello", "Act steer"] {
@@ -166,6 +167,24 @@ async fn ended(ctx: &Context<Desk>) -> Result<()> {
     clerk(ctx).run(ctx, "Call transfer_to_billing").await?;
     actor().run(ctx, Input::none()).await?;
     actor().run(ctx, "Hello").max_cost(Usd::ZERO).await.map(drop)
+}
+
+/// A nested agent that has met a limit twice, and a checkpoint of that.
+async fn limited(ctx: &Context<Desk>) -> Result<()> {
+    let sessions = ctx.sessions().unwrap();
+    let changed = hook::on(|_: &Context<Desk>, call: &mut BeforeTool| {
+        call.arguments = json!({ "how": "stop" });
+        Ok(())
+    });
+    actor().run(ctx, "Act abort").hook(changed).await?;
+    clerk(ctx).run(ctx, "Delegate Call pay").max_steps(1).await?;
+    let filler = hook::on(|ctx: &Context<Desk>, _: &mut AfterStep| {
+        ctx.run().set_instructions("filler", "-".repeat(128 * 1024));
+        ctx.run().remove_instructions("filler");
+        Ok(())
+    });
+    clerk(ctx).run(ctx, Input::none()).max_steps(1).hook(filler).await?;
+    sessions.fork(ctx.session(), "forked").await.map(drop)
 }
 
 /// A journal that ends in the middle of `pay`, in a process that was traced.

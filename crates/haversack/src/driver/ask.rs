@@ -145,7 +145,7 @@ impl Driver {
                 .tool_choice
                 .take_if(|choice| matches!(choice, ToolChoice::Required | ToolChoice::Tool(_)));
         }
-        request.stream = self.shows_pieces();
+        request.stream = self.control.events.are_wanted();
         if let Some(model) = snapshot.setup.model(env) {
             model.address(&mut request);
         }

@@ -76,7 +76,7 @@ impl Driver {
 
     /// A stream's reader has asked for the pieces. Followers have not, and are shown nothing that a hook
     /// may be there to redact.
-    pub(super) fn shows_pieces(&self) -> bool {
+    fn shows_pieces(&self) -> bool {
         let hooks = &self.conversation.registry;
         match self.control.events.followed() {
             Some(_) => hooks.defines_hooks::<StreamChunk>() || !hooks.defines_hooks::<AfterModel>(),

@@ -23,7 +23,8 @@ impl Driver {
             self.fail_if_fatal(&batch)?;
         }
         let mut outputs = Vec::with_capacity(batch.calls.len());
-        for index in 0..batch.calls.len() {
+        let calls = self.conversation.state().open().map(OpenCalls::calls).unwrap_or_default();
+        for index in (0..calls.len()).filter(|&index| !calls[index].is_reviewed) {
             outputs.push(self.output_at(&batch, index)?);
         }
         self.outputs = outputs;

@@ -151,7 +151,8 @@ pub struct AfterStep {
 }
 
 impl AfterStep {
-    /// What came of the step's calls, with any errors that were hidden from the model.
+    /// What came of the step's calls, with any errors that were hidden from the model. If an
+    /// agent that is a tool goes on after a stop, the step is over again, with only its new output.
     pub fn outputs(&self) -> &[ToolOutput] {
         &self.outputs
     }

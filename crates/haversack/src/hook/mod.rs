@@ -134,7 +134,8 @@ macro_rules! points {
                 true
             }
 
-            /// Whether it has a method of its own at that point.
+            /// Whether it has a method of its own at that point. One that ends by passing the event on to
+            /// a hook without that method counts as none, so this must not decide whether it is run.
             #[doc(hidden)]
             fn defines(&self, point: &str) -> bool {
                 $((point == $event::NAME && !is_left_out(Self::$method)))||*

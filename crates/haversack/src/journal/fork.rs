@@ -15,7 +15,7 @@ impl Sessions {
     /// Copies a session's history, state and artifacts to a new session of the same user.
     ///
     /// Calls that have no result yet stay with `session` and are closed in the copy, so that no
-    /// decision holds for both.
+    /// decision holds for both. An agent that is a tool goes on only in `session`.
     ///
     /// It is a conflict if `new_id` is in use, or if a run is writing to `session`.
     ///
@@ -80,17 +80,19 @@ impl Sessions {
         let loaded = Loaded::fold(&journal.entries)?;
         let mut state: BTreeMap<_, _> = state.into_iter().map(|(k, v)| (k, Some(v))).collect();
         commit.entries = journal.entries;
-        let closing = match before {
-            None => loaded.state.closing(),
+        let (mut copied, mut closing) = match before {
+            None => (loaded.state.clone(), loaded.state.closing()),
             Some(message_id) => {
                 let point = loaded.point_before(message_id)?;
                 commit.entries.truncate(point.line);
                 state.extend(point.values);
                 let ended =
                     point.state.outcome().is_none().then_some(Fact::Ended(Outcome::Stopped));
-                point.rest.into_iter().chain(ended).collect()
+                (point.state, point.rest.into_iter().chain(ended).collect())
             }
         };
+        closing.iter().for_each(|fact| copied.apply(fact));
+        closing.extend(copied.can_reopen().then_some(Fact::Forked));
         commit.entries.extend(closing.iter().map(fact_entry));
         state.retain(|key, value| value.is_some() && !key.starts_with(keys::PREFIX));
         commit.state = state.into_iter().collect();

@@ -28,6 +28,9 @@ pub(crate) struct OpenCall {
     /// Its tool was not on offer.
     pub(crate) is_withheld: bool,
     pub(crate) stage: Stage,
+    /// The hooks saw its result before a call beside it was reopened.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_reviewed: bool,
     /// Its tool can go on with its children. A journal of format 1 has no trace of them.
     pub(crate) has_children_kept: bool,
     /// What its tool asked for before it left its result for later.
@@ -81,6 +84,7 @@ impl OpenCalls {
                 cleared: None,
                 is_edited: false,
                 stage: Stage::New,
+                is_reviewed: false,
                 has_children_kept: false,
                 earlier_edits: Vec::new(),
                 tally: Tally::default(),

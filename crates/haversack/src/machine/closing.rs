@@ -61,6 +61,18 @@ impl RunState {
         calls.filter(|call| call.can_go_on(is_at_limit)).for_each(OpenCall::reopen);
     }
 
+    pub(super) fn leave_nested_runs(&mut self) {
+        self.settled = None;
+        let calls = self.open.iter_mut().flat_map(OpenCalls::calls_mut);
+        calls.for_each(|call| call.has_children_kept = false);
+    }
+
+    pub(super) fn take_review(&mut self) {
+        self.is_unreviewed = false;
+        let calls = self.settled.iter_mut().flat_map(Arc::make_mut);
+        calls.for_each(|call| call.is_reviewed = true);
+    }
+
     /// Keeps the calls that have just been settled, if one of them may yet go on.
     pub(super) fn keep_settled(&mut self, open: &OpenCalls) {
         let is_kept = open.calls().iter().any(|call| call.can_go_on(true));
@@ -126,6 +138,7 @@ impl OpenCall {
 
     fn reopen(&mut self) {
         self.stage = Stage::Started;
+        self.is_reviewed = false;
         for (_, child) in &mut self.children {
             if child.is_at_limit() || child.progress == Progress::Ended(Outcome::Cancelled) {
                 child.reopen();

@@ -70,6 +70,8 @@ pub(crate) enum Fact {
     },
     /// The turn goes on, and so do the nested runs that its ending had cut short.
     Reopened,
+    /// The session was copied. Those runs can go on only in the original, where they may be approved.
+    Forked,
     /// The hooks have seen the step.
     Reviewed,
     /// The answer was held against its format.

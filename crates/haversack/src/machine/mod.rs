@@ -6,7 +6,7 @@
 //!
 //! | from | come the facts |
 //! |---|---|
-//! | the caller, or a message that is sent | `Chosen`, `FellBack`, `Messages`, `Seeded`, `Rejected`, `Began`, `Prepaid`, `Traced`, `Reopened`, `Rewound` |
+//! | the caller, or a message that is sent | `Chosen`, `FellBack`, `Messages`, `Seeded`, `Rejected`, `Began`, `Prepaid`, `Traced`, `Reopened`, `Forked`, `Rewound` |
 //! | `Ask` | `Compacted` and `Outgrew` to make the request fit, `Reserved` to pay for it, and then `Replied`, `CutShort`, `Diverted` or `Refused` |
 //! | `RunCalls`; a decision, a result from outside or a deadline | `Call` |
 //! | `Settle`, `Review`, `CheckAnswer`, `Nudge` | `Settled`, `Reviewed`, `Checked`, `Nudged` |

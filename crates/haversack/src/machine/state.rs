@@ -168,7 +168,8 @@ impl RunState {
             Fact::Call { .. } => self.open.iter_mut().for_each(|open| open.apply(fact)),
             Fact::Settled { history, corrections } => self.settle(history.as_ref(), corrections),
             Fact::Reopened => self.reopen(),
-            Fact::Reviewed => self.is_unreviewed = false,
+            Fact::Forked => self.leave_nested_runs(),
+            Fact::Reviewed => self.take_review(),
             Fact::Checked { objection } => {
                 self.last = objection.clone().map_or(Last::Accepted, Last::Rejected);
             }

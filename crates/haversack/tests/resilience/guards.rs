@@ -1,10 +1,11 @@
 //! What a hook redacts reaches no follower.
 
-use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
-use haversack::testing::ScriptedModel;
-use haversack::{Agent, Context, Event, Hook, Result, Sessions};
+use std::time::Duration;
 
-use crate::session;
+use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
+use haversack::{Agent, BoxFuture, Context, Event, Hook, Model, Provider, ReplyBuilder, Request};
+use haversack::{Result, Sessions};
+use tokio::time::Instant;
 
 struct Redact;
 
@@ -23,21 +24,47 @@ impl Hook for Audit {
     }
 }
 
-/// The texts that a follower is shown, and whether the reply was asked for in pieces.
-async fn followed(agent: Agent) -> Result<(Vec<String>, bool)> {
-    let model = ScriptedModel::new().text("The code is 1234");
-    let ctx = session(&Sessions::in_memory(), &model);
-    let mut follower = agent.run(&ctx, "And the code?").spawn().await?.follow();
-    let mut shown = Vec::new();
-    while let Some(followed) = follower.next_event().await {
-        if let Event::Text { text, .. } = followed?.event {
-            shown.push(text);
-        }
+const PAUSE: Duration = Duration::from_secs(5);
+
+/// Pauses before it ends its reply.
+struct Slow;
+
+impl Provider for Slow {
+    fn name(&self) -> &str {
+        "slow"
     }
-    Ok((shown, model.requests()[0].stream))
+
+    fn send<'a>(
+        &'a self,
+        _: &'a Request,
+        reply: &'a mut ReplyBuilder,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            reply.text("The code is 1234")?;
+            tokio::time::sleep(PAUSE).await;
+            Ok(())
+        })
+    }
 }
 
-#[tokio::test]
+/// The text that a follower is shown, and whether any came before the reply had ended.
+async fn followed(agent: Agent) -> Result<(String, bool)> {
+    let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
+    let agent = agent.model(Model::from_provider(Slow, "any"));
+    let start = Instant::now();
+    let mut follower = agent.run(&ctx, "And the code?").spawn().await?.follow();
+    let mut shown = String::new();
+    let mut is_early = false;
+    while let Some(followed) = follower.next_event().await {
+        if let Event::Text { text, .. } = followed?.event {
+            shown += &text;
+            is_early |= start.elapsed() < PAUSE;
+        }
+    }
+    Ok((shown, is_early))
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_reply_is_shown_only_once_after_model_has_had_it() -> Result<()> {
     let closure = hook::on(|_: &Context, after: &mut AfterModel| {
         after.set_text("The code is ****");
@@ -46,12 +73,12 @@ async fn a_reply_is_shown_only_once_after_model_has_had_it() -> Result<()> {
     let clerk = || Agent::new("clerk").hook(Audit);
     let shared = hook::boxed(std::sync::Arc::new(Redact));
     for agent in [clerk().hook(Redact), clerk().hook(closure), clerk().hook(shared)] {
-        assert_eq!(followed(agent).await?, (vec!["The code is ****".into()], false));
+        assert_eq!(followed(agent).await?, ("The code is ****".into(), false));
     }
     Ok(())
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn it_comes_in_pieces_if_no_hook_rewrites_it_or_one_sees_those() -> Result<()> {
     assert!(followed(Agent::new("clerk").hook(Audit)).await?.1);
 
@@ -61,7 +88,7 @@ async fn it_comes_in_pieces_if_no_hook_rewrites_it_or_one_sees_those() -> Result
         }
         Ok(())
     });
-    let (shown, is_streamed) = followed(Agent::new("clerk").hook(Redact).hook(pieces)).await?;
-    assert_eq!((shown.concat().as_str(), is_streamed), ("The code is ****", true));
+    let clerk = Agent::new("clerk").hook(Redact).hook(pieces);
+    assert_eq!(followed(clerk).await?, ("The code is ****".into(), true));
     Ok(())
 }

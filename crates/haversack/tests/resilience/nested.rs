@@ -206,12 +206,46 @@ async fn a_stop_or_a_fork_keeps_its_result_from_outside_and_closes_what_waits() 
         let ctx = desk(&sessions, id);
         assert_eq!(shown(&ctx, "sign").await?, ["Its result has come."], "no hook has seen it");
         assert_eq!(shown(&ctx, "close").await?, ["The call was cancelled."]);
-
-        let ended = manager.run(&ctx, Input::none()).await?;
-        assert_eq!(ended.text(), "Paid. Signed. The call was cancelled.");
-        assert_eq!(shown(&ctx, "sign").await?, ["Signed."]);
-        assert!(done(&ctx).is_empty());
     }
+    let ended = manager.run(&ctx, Input::none()).await?;
+    assert_eq!(ended.text(), "Paid. Signed. The call was cancelled.");
+    assert_eq!(shown(&ctx, "sign").await?, ["Signed."]);
+    assert_eq!(done(&ctx), ["pay"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_does_not_go_on_in_a_fork_too() -> Result<()> {
+    let sessions = Sessions::in_memory();
+    let ctx = desk(&sessions, "s");
+    let manager = office(&[&["close"], &["pay"]]);
+    manager.run(&ctx, "Close it.").await?;
+    sessions.fork(ctx.session(), "of the waiting").await?;
+    sessions.stop(ctx.session()).await?;
+    sessions.fork(ctx.session(), "of the stopped").await?;
+    for id in ["of the waiting", "of the stopped"] {
+        let copy = desk(&sessions, id);
+        assert!(manager.run(&copy, Input::none()).await?.text().contains("unknown"));
+        assert!(done(&copy).is_empty());
+    }
+    manager.run(&ctx, Input::none()).await?;
+    assert_eq!(done(&ctx), ["pay"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_hooks_see_a_result_beside_it_once() -> Result<()> {
+    let audit = hook::on(|ctx: &Context<Desk>, step: &mut AfterStep| {
+        let payments = step.outputs().iter().filter(|output| output.call().name() == "pay");
+        ctx.deps.done.lock().unwrap().extend(payments.map(|_| "audited"));
+        Ok(())
+    });
+    let ctx = desk(&Sessions::in_memory(), "s");
+    let clerk = agent("clerk", &[&["wait"]]);
+    let manager = agent("manager", &[&["pay", "clerk"]]).tools(tools![..clerk]).hook(audit);
+    manager.run(&ctx, "Pay.").cancel_on(&ctx.deps.stop).await?;
+    assert!(manager.run(&ctx, Input::none()).await?.text().starts_with("Paid. The call was"));
+    assert_eq!(done(&ctx), ["pay", "wait", "audited"]);
     Ok(())
 }
 

@@ -67,14 +67,11 @@ impl ToolList {
     pub(crate) fn expand(&self, deps: &TokenStream, haversack: &TokenStream) -> TokenStream {
         let [tools, names] = ["tools", "names"].map(local);
         let [mut aliases, mut checks, mut additions] = [const { Vec::new() }; 3];
-        let named = self.0.iter().filter(|entry| matches!(entry, Entry::Named(_))).count();
         for (at, entry) in self.0.iter().enumerate() {
             // Statements, not a chain, whose depth would grow with the list.
             let addition = match entry {
                 Entry::Value(tool) => quote!(with(#tool)),
                 Entry::Splice(values) => quote!(with_all(#values)),
-                // Outside an alias, the compiler can say that a name is a variable's.
-                Entry::Named(path) if named == 1 => quote_spanned!(path.span()=> with(#path {})),
                 Entry::Named(path) => {
                     // The path is written once, so that a wrong one is reported once.
                     let span = path.segments.last().map_or(path.span(), |last| last.ident.span());

@@ -164,18 +164,32 @@ async fn each_ending_of_format_1_is_restored() -> Result<()> {
     Ok(())
 }
 
+async fn paused_journal(id: &SessionId) -> Result<Commit> {
+    let mut commit = Commit::new(0, "0.1");
+    commit.entries = open_copy(&Backend::sqlite().await).await.store().load(id).await?.entries;
+    Ok(commit)
+}
+
 haversack_testkit::test_on!([sqlite, postgres]: [an_upgrade_lists_what_format_1_left_waiting]);
 
 async fn an_upgrade_lists_what_format_1_left_waiting(backend: &Backend) -> Result<()> {
     let id = SessionId::new("app", "ann", "s");
-    let mut commit = Commit::new(0, "0.1");
-    commit.entries = open_copy(&Backend::sqlite().await).await.store().load(&id).await?.entries;
-    backend.open().await.store().commit(&id, commit).await?;
+    backend.open().await.store().commit(&id, paused_journal(&id).await?).await?;
     backend.execute("UPDATE haversack_versions SET version = 2").await;
 
     let waiting = backend.open().await.waiting("app").await?;
     let [waiting] = &waiting[..] else { panic!("{waiting:?}") };
     assert_eq!((&waiting.id, waiting.approvals[0].name()), (&id, "refund"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_store_without_that_upgrade_lists_it_once_it_has_run() -> Result<()> {
+    let sessions = Sessions::in_memory();
+    let ctx = Context::new(()).with_session(&sessions, "app", "ann", "s");
+    sessions.store().commit(ctx.session(), paused_journal(ctx.session()).await?).await?;
+    clerk(&ScriptedModel::new()).run(&ctx, Input::none()).await?;
+    assert_eq!(sessions.waiting("app").await?.len(), 1);
     Ok(())
 }
 

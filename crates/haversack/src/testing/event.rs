@@ -36,6 +36,7 @@ use crate::outcome::Outcome;
 /// If that is no event.
 #[track_caller]
 pub fn from_json(json: Value) -> Event {
+    // Through text, for which a reader is compiled already.
     match serde_json::from_str(&json.to_string()) {
         Ok(event) => event,
         Err(error) => panic!("this is not an event: {error}"),

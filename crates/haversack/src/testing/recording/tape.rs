@@ -134,6 +134,7 @@ impl Tape {
             let error = Error::new(ErrorKind::ContextLength, why);
             return Err(status.into_iter().fold(error, Error::with_status));
         }
+        // Through text, for which a reader of messages is compiled already.
         let SavedReply { message, finish_reason, usage, id, model, cost } =
             serde_json::from_str(&saved.to_string())
                 .map_err(|error| unreadable(&self.path, error))?;

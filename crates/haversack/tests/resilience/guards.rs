@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use haversack::Result;
 use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
 use haversack::{Agent, BoxFuture, Context, Event, Hook, Model, Provider, ReplyBuilder, Request};
-use haversack::{Result, Sessions};
 use tokio::time::Instant;
+
+use crate::own_session;
 
 struct Redact;
 
@@ -49,7 +51,7 @@ impl Provider for Slow {
 
 /// The text that a follower is shown, and whether any came before the reply had ended.
 async fn followed(agent: Agent) -> Result<(String, bool)> {
-    let ctx = Context::new(()).with_session(Sessions::in_memory(), "app", "ann", "s");
+    let ctx = own_session();
     let agent = agent.model(Model::from_provider(Slow, "any"));
     let start = Instant::now();
     let mut follower = agent.run(&ctx, "And the code?").spawn().await?.follow();

@@ -6,11 +6,20 @@ mod refusals;
 mod stores;
 mod turns;
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use haversack::testing::ScriptedModel;
 use haversack::{Context, History, Message, Role, Sessions};
 
 fn session(sessions: &Sessions, model: &ScriptedModel) -> Context {
     Context::new(()).with_model(model).with_session(sessions, "app", "ann", "s")
+}
+
+/// For a paused clock, which would jump while the run waits for another test's session of its name.
+fn own_session() -> Context {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let id = COUNT.fetch_add(1, Ordering::Relaxed).to_string();
+    Context::new(()).with_session(Sessions::in_memory(), "app", "ann", id)
 }
 
 fn last_request(model: &ScriptedModel) -> History {

@@ -9,7 +9,7 @@ use haversack::{Agent, Context, Decision, ErrorKind, Later, Message, Outcome, Re
 use haversack::{BoxFuture, CancelToken, SessionStatus, ToolCall, tool, tools};
 use serde_json::json;
 
-use crate::{last_request, results, said, session};
+use crate::{last_request, own_session, results, said, session};
 
 /// Work while the user says more.
 #[tool]
@@ -130,7 +130,7 @@ fn screening(screened: &Arc<AtomicU32>) -> Agent {
 async fn one_message_that_is_sent_twice_at_once_is_one_turn_for_both() -> Result<()> {
     for delay in [0, 500] {
         let model = ScriptedModel::new().text("Painted.");
-        let ctx = session(&Sessions::in_memory(), &model);
+        let ctx = own_session().with_model(&model);
         let screened = Arc::default();
         let clerk = screening(&screened);
         let send = async |delay| {
@@ -147,7 +147,7 @@ async fn one_message_that_is_sent_twice_at_once_is_one_turn_for_both() -> Result
 #[tokio::test(start_paused = true)]
 async fn of_two_messages_at_once_one_is_refused() -> Result<()> {
     let model = ScriptedModel::new().text("Painted.");
-    let ctx = session(&Sessions::in_memory(), &model);
+    let ctx = own_session().with_model(&model);
     let clerk = screening(&Arc::default());
     let send = async |id| clerk.run(&ctx, Message::user("Paint it.").with_id(id)).await;
     let (first, second) = tokio::join!(send("m1"), send("m2"));

@@ -59,6 +59,7 @@ impl Plan<'_> {
             Source::Body(body) => {
                 let scope = driver.enter(RunStatus::Preparing);
                 let input = paid_by(scope.clone(), body(&driver.ctx, &scope)).await?;
+                driver.trim_behind_summary(&scope).await?;
                 driver.is_preparing = true;
                 driver.leave();
                 driver.is_preparing = false;

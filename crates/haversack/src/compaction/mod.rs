@@ -64,10 +64,10 @@ pub(crate) const OFFLOAD_OVER: u64 = 20_000;
 ///
 /// # With hooks and trims
 /// A trim counts a note as its result and a summary as its messages, and drops a summary that it cuts
-/// into. A handoff's filter and `before_handoff` have the record, for which a stored session's whole
+/// into. `Trim::ToolTraffic`, a handoff's filter and `before_handoff` have the record, for which a stored session's whole
 /// journal is read. So has `ctx.run().messages()` without a session, or after
 /// [`load_messages`](crate::Run::load_messages). Otherwise it has the summary, which
-/// [`Message::is_summary`](crate::Message::is_summary) marks and `Trim::ToolTraffic` keeps.
+/// [`Message::is_summary`](crate::Message::is_summary) marks.
 ///
 /// What a filter or `set_messages` leaves as it was stays compacted. To drop a note or the summary drops
 /// what it stands for, and after any change the results behind the summary can no longer be fetched.

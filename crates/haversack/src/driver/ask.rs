@@ -73,6 +73,7 @@ impl Driver {
         let text = computed.map_err(|message| {
             Error::new(ErrorKind::Prompt, format!("the instructions panicked: {message}"))
         })??;
+        self.trim_behind_summary(&scope).await?;
         self.leave();
         if self.conversation.snapshot.setup.default_instructions.as_ref() != Some(&text) {
             Arc::make_mut(&mut self.conversation.snapshot.setup).default_instructions = Some(text);

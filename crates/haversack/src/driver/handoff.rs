@@ -94,7 +94,7 @@ impl Driver {
         Ok(())
     }
 
-    fn state_with(&self, record: &History) -> RunState {
+    pub(super) fn state_with(&self, record: &History) -> RunState {
         let mut state = self.conversation.state().clone();
         state.keep_originals(record);
         state

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use haversack_wire::Result;
+use haversack_wire::{History, Result, Trim};
 
 use super::work::Driver;
 use crate::context::{Action, RunStatus, Scope};
 use crate::hook::{AnyHook, HookEvent};
-use crate::machine::{Edit, Fact, Splice};
+use crate::machine::{Edit, Fact, Splice, summary_end};
+
+pub(super) const TRIM_TRAFFIC: Action = Action::TrimMessages(Trim::ToolTraffic);
 
 impl Driver {
     /// Shows an event to its hooks, if it has any, and gives it back as they left it.
@@ -35,7 +37,29 @@ impl Driver {
     ) -> Result<Vec<Action>> {
         let scope = self.enter(status);
         hook.run(&self.ctx, &scope, event).await.inspect_err(|_| self.abandon_scope())?;
+        self.trim_behind_summary(&scope).await.inspect_err(|_| self.abandon_scope())?;
         Ok(self.leave())
+    }
+
+    /// Has a trim of tool traffic in `scope` reach what a stored summary was written from.
+    pub(crate) async fn trim_behind_summary(&self, scope: &Scope) -> Result<()> {
+        let trims = scope.record(|recorded| recorded.actions.contains(&TRIM_TRAFFIC));
+        if trims && let Some(record) = Box::pin(self.record_behind_summary()).await? {
+            scope.keep_originals(&record);
+            scope.act(TRIM_TRAFFIC);
+        }
+        Ok(())
+    }
+
+    /// The record, if only the journal has the messages that the summary stands for.
+    pub(super) async fn record_behind_summary(&self) -> Result<Option<History>> {
+        let state = self.conversation.state();
+        match self.conversation.outlet.cursor() {
+            Some(cursor) if state.lacks_originals() && summary_end(state.history()) > 0 => {
+                cursor.sessions().history(cursor.session()).await.map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// The scope for a prompt, instructions or a hook.

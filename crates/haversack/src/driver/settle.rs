@@ -4,6 +4,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 
 use super::batch::Batch;
 use super::execute::Executor;
+use super::hooks::TRIM_TRAFFIC;
 use super::work::Driver;
 use crate::context::RunStatus;
 use crate::hook::AfterStep;
@@ -32,9 +33,15 @@ impl Driver {
             self.control.abort.cancel();
         }
 
+        let trims = self.outputs.iter().any(|output| output.actions().contains(&TRIM_TRAFFIC));
+        let record = if trims { Box::pin(self.record_behind_summary()).await? } else { None };
+        let settlement = match record {
+            Some(record) => self.state_with(&record).settlement(),
+            None => self.conversation.state().settlement(),
+        };
         let conversation = &mut self.conversation;
         batch.tail.pass_on(&conversation.outlet)?;
-        conversation.note(conversation.state().settlement());
+        conversation.note(settlement);
         let actions = self.outputs.iter().flat_map(ToolOutput::actions);
         actions.for_each(|action| conversation.snapshot.set_up(action));
         conversation.batch = None;

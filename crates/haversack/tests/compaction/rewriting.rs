@@ -134,6 +134,37 @@ async fn no_summary_outlasts_the_tool_traffic_of_loaded_messages() {
     }
 }
 
+/// The same, by a trim.
+#[tool]
+fn trim(ctx: Context) {
+    ctx.run().trim_messages(Trim::ToolTraffic);
+}
+
+#[tokio::test]
+async fn no_summary_outlasts_a_trim_of_tool_traffic() {
+    for ctx in contexts() {
+        let script = reading_then(150, |request| {
+            (request.history.len() > 3).then(|| ScriptedReply::new().call("trim", json!({})))
+        });
+        pilot(known(&script)).tools(tools![trim]).run(&ctx, TASK).await.unwrap();
+        assert!(!summaries(&script).is_empty());
+        assert_eq!(script.requests().pop().unwrap().history.len(), 3);
+    }
+    for ctx in contexts() {
+        let script = reading(150);
+        let late = hook::on(|ctx: &Context, _: &mut AfterStep| {
+            if ctx.run().steps() == 151 {
+                ctx.run().trim_messages(Trim::ToolTraffic);
+            }
+            Ok(())
+        });
+        let run = pilot(known(&script)).hook(late).run(&ctx, TASK).await.unwrap();
+        assert!(!summaries(&script).is_empty());
+        assert_eq!(run.messages().len(), 2);
+        assert_eq!(record(&ctx, run.messages()).await, *run.messages());
+    }
+}
+
 #[tokio::test]
 async fn a_filter_is_shown_what_the_next_agent_could_fetch() {
     for ctx in contexts() {

@@ -1,6 +1,6 @@
 //! Reading replies in place, and forgiving servers their nulls and odd types.
 //!
-//! Use these in `#[derive(Default, Deserialize)] #[serde(default)]` structs, with `#[serde(borrow)]`.
+//! These are the types of the fields that [`objects!`](super::objects) declares.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -2,23 +2,20 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
-
 use crate::citation::Citation;
-use crate::codec::{Count, Text, between};
+use crate::codec::{Count, Text, between, objects};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Annotation<'a> {
-    pub(super) url: Text<'a>,
-    #[serde(alias = "filename")]
-    pub(super) title: Text<'a>,
-    file_id: Text<'a>,
-    /// OpenRouter's excerpt of the page.
-    content: Text<'a>,
-    start_index: Count,
-    end_index: Count,
-    index: Count,
+objects! {
+    pub(super) struct Annotation<'a> {
+        pub(super) url: Text<'a>,
+        pub(super) title as "title" | "filename": Text<'a>,
+        file_id: Text<'a>,
+        /// OpenRouter's excerpt of the page.
+        content: Text<'a>,
+        start_index: Count,
+        end_index: Count,
+        index: Count,
+    }
 }
 
 impl Annotation<'_> {

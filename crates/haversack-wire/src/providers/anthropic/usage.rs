@@ -1,9 +1,8 @@
 //! Adding up what a reply cost.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::codec::{Count, List, Text, detail};
+use crate::codec::{Count, List, Text, detail, objects};
 use crate::money::Tier;
 use crate::reply::{ReplyBuilder, Usage};
 
@@ -38,38 +37,34 @@ impl Tally {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Counts<'a> {
-    #[serde(rename = "type")]
-    kind: Text<'a>,
-    input_tokens: Count,
-    cache_creation_input_tokens: Count,
-    cache_read_input_tokens: Count,
-    output_tokens: Count,
-    output_tokens_details: Option<OutputDetails>,
-    cache_creation: Option<Lifetimes>,
-    server_tool_use: Option<ToolUses>,
-    speed: Text<'a>,
-    iterations: Option<&'a RawValue>,
-}
+objects! {
+    struct Counts<'a> {
+        kind as "type": Text<'a>,
+        input_tokens: Count,
+        cache_creation_input_tokens: Count,
+        cache_read_input_tokens: Count,
+        output_tokens: Count,
+        output_tokens_details: Option<OutputDetails>,
+        cache_creation: Option<Lifetimes>,
+        server_tool_use: Option<ToolUses>,
+        speed: Text<'a>,
+        iterations: Option<&'a RawValue>,
+    }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Lifetimes {
-    ephemeral_1h_input_tokens: Count,
-}
+    #[derive(Clone, Copy)]
+    struct Lifetimes {
+        ephemeral_1h_input_tokens: Count,
+    }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct ToolUses {
-    web_search_requests: Count,
-}
+    #[derive(Clone, Copy)]
+    struct ToolUses {
+        web_search_requests: Count,
+    }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct OutputDetails {
-    thinking_tokens: Count,
+    #[derive(Clone, Copy)]
+    struct OutputDetails {
+        thinking_tokens: Count,
+    }
 }
 
 impl Counts<'_> {

@@ -1,48 +1,41 @@
 //! Reading a reply. A stream is lines of the same form as a whole one.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::codec::{
     Call, Count, Decoder, Event, Flow, List, Text, attach, classify, cut_stream, lost_call,
-    not_a_reply, parse,
+    not_a_reply, objects, parse,
 };
 use crate::error::Result;
 use crate::message::Echo;
 use crate::reply::{FinishReason, ReplyBuilder};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Line<'a> {
-    model: Text<'a>,
-    message: Option<Message<'a>>,
-    done: Option<bool>,
-    done_reason: Text<'a>,
-    prompt_eval_count: Count,
-    eval_count: Count,
-    error: Option<&'a RawValue>,
-}
+objects! {
+    struct Line<'a> {
+        model: Text<'a>,
+        message: Option<Message<'a>>,
+        done: Option<bool>,
+        done_reason: Text<'a>,
+        prompt_eval_count: Count,
+        eval_count: Count,
+        error: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    content: Text<'a>,
-    thinking: Text<'a>,
-    tool_calls: List<ToolCall<'a>>,
-}
+    struct Message<'a> {
+        content: Text<'a>,
+        thinking: Text<'a>,
+        tool_calls: List<ToolCall<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ToolCall<'a> {
-    id: Text<'a>,
-    function: Function<'a>,
-}
+    struct ToolCall<'a> {
+        id: Text<'a>,
+        function: Function<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Function<'a> {
-    name: Text<'a>,
-    arguments: Option<&'a RawValue>,
+    struct Function<'a> {
+        name: Text<'a>,
+        arguments: Option<&'a RawValue>,
+    }
 }
 
 pub(super) struct Reader<'a> {

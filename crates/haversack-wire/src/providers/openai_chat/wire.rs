@@ -8,79 +8,70 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::codec::{Count, List, Text};
+use crate::codec::{Count, List, Text, objects};
 use crate::money::Stated;
 use crate::providers::openai_annotation::Annotation;
 use crate::reply::ReplyBuilder;
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Completion<'a> {
-    pub(super) id: Text<'a>,
-    pub(super) model: Text<'a>,
-    pub(super) object: Text<'a>,
-    pub(super) service_tier: Text<'a>,
-    pub(super) choices: List<Choice<'a>>,
-    pub(super) usage: Option<Box<Counts>>,
-    pub(super) x_groq: Option<Groq>,
-    pub(super) error: Option<&'a RawValue>,
-    pub(super) obfuscation: Option<&'a RawValue>,
-    /// Perplexity's and xAI's sources.
-    pub(super) search_results: Option<&'a RawValue>,
-    pub(super) citations: Option<&'a RawValue>,
-}
+objects! {
+    pub(super) struct Completion<'a> {
+        pub(super) id: Text<'a>,
+        pub(super) model: Text<'a>,
+        pub(super) object: Text<'a>,
+        pub(super) service_tier: Text<'a>,
+        pub(super) choices: List<Choice<'a>>,
+        pub(super) usage: Option<Box<Counts>>,
+        pub(super) x_groq: Option<Groq>,
+        pub(super) error: Option<&'a RawValue>,
+        pub(super) obfuscation: Option<&'a RawValue>,
+        /// Perplexity's and xAI's sources.
+        pub(super) search_results: Option<&'a RawValue>,
+        pub(super) citations: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Choice<'a> {
-    pub(super) index: Count,
-    pub(super) delta: Option<Box<Delta<'a>>>,
-    pub(super) message: Option<Box<Delta<'a>>>,
-    pub(super) finish_reason: Text<'a>,
-    pub(super) native_finish_reason: Text<'a>,
-    pub(super) usage: Option<Box<Counts>>,
-    pub(super) error: Option<&'a RawValue>,
-}
+    pub(super) struct Choice<'a> {
+        pub(super) index: Count,
+        pub(super) delta: Option<Box<Delta<'a>>>,
+        pub(super) message: Option<Box<Delta<'a>>>,
+        pub(super) finish_reason: Text<'a>,
+        pub(super) native_finish_reason: Text<'a>,
+        pub(super) usage: Option<Box<Counts>>,
+        pub(super) error: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Delta<'a> {
-    pub(super) content: Content<'a>,
-    pub(super) refusal: Text<'a>,
-    pub(super) reasoning: Text<'a>,
-    pub(super) reasoning_content: Text<'a>,
-    pub(super) reasoning_text: Text<'a>,
-    pub(super) reasoning_details: Option<&'a RawValue>,
-    pub(super) tool_calls: List<CallDelta<'a>>,
-    pub(super) function_call: Option<Function<'a>>,
-    pub(super) extra_content: Option<&'a RawValue>,
-    pub(super) annotations: Option<&'a RawValue>,
-    pub(super) executed_tools: Option<&'a RawValue>,
-    pub(super) images: List<Block<'a>>,
-    pub(super) audio: Option<&'a RawValue>,
-}
+    pub(super) struct Delta<'a> {
+        pub(super) content: Content<'a>,
+        pub(super) refusal: Text<'a>,
+        pub(super) reasoning: Text<'a>,
+        pub(super) reasoning_content: Text<'a>,
+        pub(super) reasoning_text: Text<'a>,
+        pub(super) reasoning_details: Option<&'a RawValue>,
+        pub(super) tool_calls: List<CallDelta<'a>>,
+        pub(super) function_call: Option<Function<'a>>,
+        pub(super) extra_content: Option<&'a RawValue>,
+        pub(super) annotations: Option<&'a RawValue>,
+        pub(super) executed_tools: Option<&'a RawValue>,
+        pub(super) images: List<Block<'a>>,
+        pub(super) audio: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct CallDelta<'a> {
-    pub(super) index: Count,
-    pub(super) id: Text<'a>,
-    pub(super) function: Option<Function<'a>>,
-    pub(super) extra_content: Option<&'a RawValue>,
-}
+    pub(super) struct CallDelta<'a> {
+        pub(super) index: Count,
+        pub(super) id: Text<'a>,
+        pub(super) function: Option<Function<'a>>,
+        pub(super) extra_content: Option<&'a RawValue>,
+    }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Function<'a> {
-    pub(super) name: Text<'a>,
-    /// JSON in a string, or from some servers the JSON itself.
-    pub(super) arguments: Option<&'a RawValue>,
-}
+    #[derive(Clone)]
+    pub(super) struct Function<'a> {
+        pub(super) name: Text<'a>,
+        /// JSON in a string, or from some servers the JSON itself.
+        pub(super) arguments: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Cited<'a> {
-    pub(super) url_citation: Annotation<'a>,
+    pub(super) struct Cited<'a> {
+        pub(super) url_citation: Annotation<'a>,
+    }
 }
 
 /// A string, or typed blocks.
@@ -89,51 +80,44 @@ pub(super) enum Content<'a> {
     Blocks(Vec<Block<'a>>),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Block<'a> {
-    #[serde(rename = "type")]
-    pub(super) kind: Text<'a>,
-    pub(super) text: Text<'a>,
-    pub(super) refusal: Text<'a>,
-    #[serde(alias = "summary")]
-    pub(super) thinking: Content<'a>,
-    pub(super) image_url: Option<&'a RawValue>,
-}
+objects! {
+    pub(super) struct Block<'a> {
+        pub(super) kind as "type": Text<'a>,
+        pub(super) text: Text<'a>,
+        pub(super) refusal: Text<'a>,
+        pub(super) thinking as "thinking" | "summary": Content<'a>,
+        pub(super) image_url: Option<&'a RawValue>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Groq {
-    pub(super) usage: Option<Box<Counts>>,
-    pub(super) error: Option<serde_json::Value>,
-}
+    pub(super) struct Groq {
+        pub(super) usage: Option<Box<Counts>>,
+        pub(super) error: Option<serde_json::Value>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Counts {
-    prompt_tokens: Count,
-    completion_tokens: Count,
-    total_tokens: Count,
-    prompt_tokens_details: Option<CountDetails>,
-    completion_tokens_details: Option<CountDetails>,
-    prompt_cache_hit_tokens: Count,
-    num_cached_tokens: Count,
-    cached_tokens: Count,
-    reasoning_tokens: Count,
-    cost: Option<Box<RawValue>>,
-    cost_details: Option<Box<RawValue>>,
-    is_byok: Option<Box<RawValue>>,
-    cost_in_usd_ticks: Count,
-}
+    pub(super) struct Counts {
+        prompt_tokens: Count,
+        completion_tokens: Count,
+        total_tokens: Count,
+        prompt_tokens_details: Option<CountDetails>,
+        completion_tokens_details: Option<CountDetails>,
+        prompt_cache_hit_tokens: Count,
+        num_cached_tokens: Count,
+        cached_tokens: Count,
+        reasoning_tokens: Count,
+        cost: Option<Box<RawValue>>,
+        cost_details: Option<Box<RawValue>>,
+        is_byok: Option<Box<RawValue>>,
+        cost_in_usd_ticks: Count,
+    }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct CountDetails {
-    cached_tokens: Count,
-    cache_write_tokens: Count,
-    reasoning_tokens: Count,
-    audio_tokens: Count,
-    image_tokens: Count,
+    #[derive(Clone, Copy)]
+    struct CountDetails {
+        cached_tokens: Count,
+        cache_write_tokens: Count,
+        reasoning_tokens: Count,
+        audio_tokens: Count,
+        image_tokens: Count,
+    }
 }
 
 impl Counts {

@@ -11,6 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::escape::{literal, needs_escape};
 
+/// A text this short, as most calls' arguments are, is kept beside its escaped form.
+const KEPT_BYTES: usize = 128;
+
 /// The text of a message: immutable, cheap to clone, and usable as a `&str`.
 ///
 /// A conversation sends its text again with every request and seldom reads it, so a `Str` holds the
@@ -82,7 +85,12 @@ impl Str {
     fn new(text: Cow<'_, str>) -> Self {
         Self(Arc::new(if needs_escape(&text) {
             let literal = literal(&text).into();
-            Inner::Escaped { literal, len: text.len(), decoded: OnceLock::new() }
+            let len = text.len();
+            let decoded = match text {
+                Cow::Owned(text) if len <= KEPT_BYTES => OnceLock::from(Box::from(text)),
+                _ => OnceLock::new(),
+            };
+            Inner::Escaped { literal, len, decoded }
         } else {
             Inner::Plain(text.into())
         }))

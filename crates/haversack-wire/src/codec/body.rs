@@ -89,6 +89,14 @@ impl<'a> JsonWriter<'a> {
         self.separate().push_raw(json)
     }
 
+    /// Opens an inner object with `start`: its brace and some fields in JSON, and the next one's key.
+    #[inline]
+    pub(crate) fn begin_object_with(&mut self, start: &str) -> &mut Self {
+        self.separate().push_raw(start).depth += 1;
+        self.needs_comma = false;
+        self
+    }
+
     /// As [`JsonWriter::raw`], for what [`JsonWriter::into_vec`] gave.
     pub(crate) fn raw_bytes(&mut self, json: &[u8]) -> &mut Self {
         self.separate().open.json.extend_from_slice(json);
@@ -108,7 +116,7 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// A string that is escaped now.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn string(&mut self, text: &str) -> &mut Self {
         self.begin_string().push_str(text).end_string()
     }
@@ -137,7 +145,7 @@ impl<'a> JsonWriter<'a> {
     }
 
     /// Adds to the open string.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn push_text(&mut self, text: &Str) -> &mut Self {
         let escaped = text.escaped();
         if escaped.len() < DEFER_FROM {
@@ -229,6 +237,7 @@ impl<'a> JsonWriter<'a> {
 }
 
 /// The slow way, taken only when the user sets a field that the protocol writes too.
+#[cold]
 fn merged(body: &[u8], extra: &Map<String, Value>) -> Result<Body> {
     let mut fields: Map<String, Value> = serde_json::from_slice(body).map_err(|error| {
         Error::new(ErrorKind::InvalidInput, format!("cannot add the extra body fields: {error}"))

@@ -107,6 +107,11 @@ impl<'a> Call<'a> {
 
     /// Fails if the user set one of `params`, or one that the model refuses or silently ignores.
     pub(crate) fn refuse(&self, params: &[Param]) -> Result<()> {
+        if self.request.params.is_unset() { Ok(()) } else { self.refuse_set(params) }
+    }
+
+    #[inline(never)]
+    fn refuse_set(&self, params: &[Param]) -> Result<()> {
         let set = &self.request.params;
         if set.temperature.is_some() && self.is_thinking_deepseek() {
             let what = "the parameter `temperature` while it thinks";
@@ -134,6 +139,7 @@ impl<'a> Call<'a> {
     }
 
     /// The error for something that this vendor cannot take, with what to do instead.
+    #[cold]
     pub(crate) fn unsupported(&self, what: &str, advice: &str) -> Error {
         let model = self.model;
         let protocol = self.protocol.name();

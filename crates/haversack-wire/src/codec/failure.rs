@@ -57,6 +57,7 @@ pub(crate) fn seconds(seconds: f64) -> Option<Duration> {
 
 /// Reads an error in any protocol's form: a whole body, an event, or the bare error object.
 /// `status` is `None` for one that came inside a successful response.
+#[cold]
 pub(crate) fn classify(status: Option<u16>, body: &str) -> Error {
     let parsed: Value = match outgrows(body, Limits::default().parsed_bytes()) {
         true => Value::Null,

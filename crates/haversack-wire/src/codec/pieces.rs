@@ -67,7 +67,17 @@ impl Body {
         whole
     }
 
+    /// The body of a short conversation is in one buffer already.
+    fn take_whole(&mut self) -> Option<Vec<u8>> {
+        let is_whole = self.sections.len() == 1 && self.given == (0, 0);
+        let only = self.sections.front_mut().filter(|it| is_whole && it.texts.is_empty())?;
+        let json = std::mem::take(&mut Arc::get_mut(only)?.json);
+        self.sections.clear();
+        Some(json)
+    }
+
     /// Copies on until the piece is full, a text to share comes, or the body ends.
+    #[inline(never)]
     fn gather(&mut self) -> Vec<u8> {
         // A piece that ends at a shared text may be tiny, and would keep all that it reserved.
         let expected = if self.left_to_share == 0 { self.left_to_copy } else { 0 };
@@ -104,7 +114,7 @@ impl Iterator for Body {
             self.left_to_share -= text.escaped().len();
             return Some(text.escaped_bytes());
         }
-        let piece = self.gather();
+        let piece = self.take_whole().unwrap_or_else(|| self.gather());
         self.left_to_copy -= piece.len();
         Some(piece.into())
     }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
 use super::{Decoder, Event, Flow};
 use crate::error::Result;
@@ -39,6 +39,13 @@ impl<D> WholeCharacters<D> {
     }
 
     fn mend<'j>(&mut self, json: &'j str, is_delta: bool) -> Cow<'j, str> {
+        let mut escapes = memchr_iter(b'\\', json.as_bytes());
+        let may_have_half = escapes.any(|at| json.as_bytes().get(at + 1) == Some(&b'u'));
+        if may_have_half { self.mend_halves(json, is_delta) } else { json.into() }
+    }
+
+    #[cold]
+    fn mend_halves<'j>(&mut self, json: &'j str, is_delta: bool) -> Cow<'j, str> {
         let mut mended = String::new();
         let mut copied = 0;
         let mut next = 0;

@@ -13,6 +13,10 @@ pub(crate) const GO_ON: &str = "Continue.";
 /// Whether `text` is only white space, which some providers refuse.
 pub(crate) fn is_blank(text: &Str) -> bool {
     let mut rest = text.escaped();
+    if rest.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric) {
+        return false;
+    }
+    std::hint::cold_path();
     loop {
         match rest.trim_start().split_at_checked(2) {
             Some((r"\n" | r"\t" | r"\r" | r"\f", after)) => rest = after,

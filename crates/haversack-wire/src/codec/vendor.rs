@@ -109,15 +109,20 @@ impl Vendor {
         self.cloud == Some(Cloud::Azure)
     }
 
-    /// The host that the vendor itself runs. The clouds and the local servers have no single one.
+    /// Whether the vendor itself runs its server. The clouds and the local servers have no single one.
+    pub(crate) fn is_hosted(&self) -> bool {
+        self.base_url.starts_with("https://")
+    }
+
+    /// The host, if it [is hosted](Self::is_hosted).
     pub(crate) fn host(&self) -> Option<&'static str> {
         self.base_url.strip_prefix("https://")?.split('/').next()
     }
 
     /// The model in `name`, and the deployment or the ARN if that follows it after an `@`.
     pub(crate) fn model_and_deployment<'n>(&self, name: &'n str) -> (&'n str, Option<&'n str>) {
-        match name.split_once('@').filter(|_| matches!(self.cloud, Some(Cloud::Azure | Cloud::Aws)))
-        {
+        let may_have_one = matches!(self.cloud, Some(Cloud::Azure | Cloud::Aws));
+        match may_have_one.then(|| name.split_once('@')).flatten() {
             Some((model, deployment)) => (model, Some(deployment)),
             None => (name, None),
         }

@@ -12,6 +12,7 @@ use crate::request::Request;
 
 /// Takes the likely cause of `error` out of `request`, and says whether there was one. A refused
 /// request costs nothing, and each change is made once, so this uses up no retry.
+#[cold]
 pub(super) fn amend(request: &mut Cow<'_, Request>, error: &Error) -> bool {
     let is_refused = matches!(error.kind(), ErrorKind::BadRequest | ErrorKind::Unsupported)
         || error.status() == Some(413);

@@ -23,6 +23,7 @@ pub(super) fn lightened(history: &History, error: &Error) -> Option<History> {
 }
 
 /// Gemini says 403 of a file that has expired. That is the request's fault, and not the key's.
+#[cold]
 pub(super) fn blame_upload(history: &History, error: Error) -> Error {
     let is_named = |parts: &[Part]| media_in(parts).any(|media| names_upload(&error, media));
     let holds_it = |message: &Message| {

@@ -95,7 +95,11 @@ async fn segment(
             None => attempt(provider, request, sink, &mut cost, None).await,
         };
         let error = match outcome {
-            Ok(reply) => return Ok(Reply { usage: cost.usage(), cost, ..reply }),
+            Ok(mut reply) => {
+                reply.usage = cost.usage();
+                reply.cost = cost;
+                return Ok(reply);
+            }
             Err(error) if error.provider().is_none() => error.with_provider(provider.name()),
             Err(error) => error,
         };

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use http::{HeaderMap, Method, Response, Version};
+use futures_util::FutureExt as _;
+use http::{HeaderMap, HeaderValue, Method, Response, Version};
 use reqwest::{ClientBuilder, Request};
 use url::Url;
 
@@ -26,7 +27,7 @@ const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 pub fn client_builder() -> Result<ClientBuilder> {
     let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls::config().map_err(no_client)?)
-        .user_agent(concat!("haversack/", env!("CARGO_PKG_VERSION")))
+        .user_agent(HeaderValue::from_static(concat!("haversack/", env!("CARGO_PKG_VERSION"))))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never());
     Ok(proxy::from_env()?.into_iter().fold(builder, ClientBuilder::proxy))
@@ -46,25 +47,25 @@ impl Client {
         self.connect_timeout
     }
 
-    pub(super) async fn post(
-        &self,
-        url: &Url,
+    pub(super) fn post<'a>(
+        &'a self,
+        url: &'a Url,
         headers: HeaderMap,
         body: Body,
-    ) -> Result<Response<Download>, BoxError> {
+    ) -> Result<impl Future<Output = Result<Response<Download>, BoxError>> + Unpin + 'a> {
         let lane = self.lanes.take(url, |is_http2| self.build(is_http2))?;
         let mut request = Request::new(Method::POST, url.clone());
         *request.headers_mut() = headers;
         *request.body_mut() = Some(reqwest::Body::wrap(Upload(body)));
-        // The URL may hold a key.
-        let response = lane.execute(request).await.map_err(reqwest::Error::without_url);
-        self.lanes.note(url, response.as_ref().is_ok_and(|it| it.version() == Version::HTTP_2));
-        let response: Response<reqwest::Body> = match response {
-            Ok(response) => response.into(),
-            Err(error) if error.is_builder() => return Err(unsendable(error).into()),
-            Err(error) => return Err(error.into()),
-        };
-        Ok(response.map(|body| Download::over(lane, body)))
+        Ok(lane.execute(request).map(move |response| {
+            self.lanes.note(url, response.as_ref().is_ok_and(|it| it.version() == Version::HTTP_2));
+            // The URL may hold a key.
+            match response.map_err(reqwest::Error::without_url) {
+                Ok(response) => Ok(Response::from(response).map(|body| Download::over(lane, body))),
+                Err(error) if error.is_builder() => Err(unsendable(error).into()),
+                Err(error) => Err(error.into()),
+            }
+        }))
     }
 
     fn build(&self, is_http2: bool) -> Result<reqwest::Client> {

@@ -1,8 +1,8 @@
 //! The timeouts of one attempt.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
-use std::task::{Poll, ready};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -56,37 +56,47 @@ impl Clock {
         Self { total, idle, may_be_thinking, deadline: now + total, timer }
     }
 
-    /// Waits for the server's next sign of life.
-    pub(super) async fn wait<T>(&mut self, next: impl Future<Output = T>) -> Result<T> {
-        let now = Instant::now();
-        // Checked first, since a server may always have more ready.
-        if now >= self.deadline {
-            return Err(self.overdue());
-        }
-        let mut next = pin!(next);
-        poll_fn(|cx| {
-            if let Poll::Ready(value) = next.as_mut().poll(cx) {
-                return Poll::Ready(Ok(value));
+    /// Waits for the server's next sign of life, which `poll` gives.
+    pub(super) fn wait<T>(
+        &mut self,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> impl Future<Output = Result<T>> {
+        let since = Instant::now();
+        poll_fn(move |cx| {
+            // Checked first, since a server may always have more ready.
+            if since >= self.deadline {
+                return Poll::Ready(Err(self.overdue()));
             }
-            loop {
-                ready!(self.timer.as_mut().poll(cx));
-                let due = self.deadline.min(now + self.idle);
-                if self.timer.deadline() >= due {
-                    let error = if due < self.deadline { self.silent() } else { self.overdue() };
-                    return Poll::Ready(Err(error));
-                }
-                self.timer.as_mut().reset(due);
+            match poll(cx) {
+                Poll::Ready(value) => Poll::Ready(Ok(value)),
+                Poll::Pending => self.poll_timeout(cx, since).map(Err),
             }
         })
-        .await
     }
 
+    fn poll_timeout(&mut self, cx: &mut Context<'_>, since: Instant) -> Poll<Error> {
+        loop {
+            ready!(self.timer.as_mut().poll(cx));
+            let due = self.deadline.min(since + self.idle);
+            if self.timer.deadline() >= due {
+                return Poll::Ready(if due < self.deadline {
+                    self.silent()
+                } else {
+                    self.overdue()
+                });
+            }
+            self.timer.as_mut().reset(due);
+        }
+    }
+
+    #[cold]
     fn silent(&self) -> Error {
         timed_out("the server was silent for", self.idle, "idle_timeout")
             .with_retryable(!self.may_be_thinking)
     }
 
     /// Another attempt would take as long, and each may be billed.
+    #[cold]
     fn overdue(&self) -> Error {
         timed_out("the reply was not complete after", self.total, "total_timeout")
             .with_retryable(false)

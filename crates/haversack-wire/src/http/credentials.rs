@@ -13,6 +13,8 @@ use crate::connection::{EnvKey, is_secret_name};
 use crate::credentials::{CredentialSource, Secret};
 use crate::error::{Error, ErrorKind, Result};
 
+const BEARER: &str = "Bearer ";
+
 pub(super) struct Key<'a> {
     value: Cow<'a, str>,
     auth: Auth,
@@ -77,7 +79,9 @@ impl<'a> Endpoint<'a> {
             }
         }
         let value = match key.auth {
-            Auth::Bearer => ["Bearer ", &key.value].concat(),
+            Auth::Bearer => {
+                String::with_capacity(BEARER.len() + key.value.len()) + BEARER + &key.value
+            }
             Auth::Header(_) => key.value.into_owned(),
         };
         let value = header_value(value, key.variable.unwrap_or("the API key"), true)?;
@@ -154,12 +158,11 @@ impl<'a> Endpoint<'a> {
 
     /// Whether the base URL is the vendor's own, or the one in the vendor's variable.
     fn is_home(&self) -> bool {
-        let named = self.url_in_env();
         let Some(given) = &self.settings.base_url else {
-            return named.is_some() || self.vendor.host().is_some() || self.has_regions();
+            return self.vendor.is_hosted() || self.has_regions() || self.url_in_env().is_some();
         };
         let Ok(given) = Url::parse(given.trim()) else { return false };
-        let named = named.and_then(|(_, url)| Url::parse(&url).ok());
+        let named = self.url_in_env().and_then(|(_, url)| Url::parse(&url).ok());
         self.is_vendors(&given) || named.is_some_and(|named| self.is_same_api(given, named))
     }
 
@@ -185,12 +188,14 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Whether `url` is sure to refuse a request without a key, and no header can stand for one.
+    #[cold]
     fn needs_key(&self, url: &Url) -> bool {
         let is_azures = || url.host_str().is_some_and(|host| host.ends_with(".azure.com"));
         (self.is_vendors(url) || (self.vendor.has_deployments() && is_azures()))
             && !self.settings.headers.iter().any(|(name, _)| is_secret_name(name))
     }
 
+    #[cold]
     pub(super) fn missing_key(&self) -> Error {
         let names: Vec<&str> = self.vendor.keys.iter().map(|(name, _)| *name).collect();
         let withheld = self.key_in_env().and_then(|key| key.variable).filter(|_| !self.is_home());
@@ -221,6 +226,7 @@ impl<'a> Endpoint<'a> {
     }
 }
 
+#[cold]
 fn barred(variable: &str) -> Error {
     let message = format!(
         "this model follows one that has a key of its own, so {variable} is not spent unasked; give \

@@ -19,8 +19,10 @@ const OLLAMA_ENDS: [&str; 6] =
 
 /// A variable's value without the space around it. An empty one counts as unset.
 pub(crate) fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?;
-    Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    let value = std::env::var_os(name)?.into_string();
+    let value = value.unwrap_or_else(|broken| broken.to_string_lossy().into_owned());
+    let value = if value.trim().len() == value.len() { value } else { value.trim().to_owned() };
+    Some(value).filter(|value| !value.is_empty())
 }
 
 /// A vendor's API, as the user has set it up.
@@ -107,6 +109,7 @@ impl<'a> Endpoint<'a> {
         Ok(address)
     }
 
+    #[cold]
     pub(super) fn join(&self, mut url: Url, route: &Route) -> Url {
         let (path, query) = route.path.split_once('?').unwrap_or((&route.path, ""));
         if self.vendor.has_deployments() {
@@ -155,6 +158,14 @@ impl<'a> Endpoint<'a> {
         for (name, value) in &route.headers {
             headers.append(*name, header_value(value.to_string(), name, false)?);
         }
+        if !self.settings.headers.is_empty() {
+            self.add_users_headers(&mut headers)?;
+        }
+        Ok(headers)
+    }
+
+    #[cold]
+    fn add_users_headers(&self, headers: &mut HeaderMap) -> Result<()> {
         for (name, value) in &self.settings.headers {
             let name = HeaderName::try_from(name.trim()).map_err(|_| {
                 config("a header's name may hold only letters, digits and dashes".to_owned())
@@ -167,7 +178,7 @@ impl<'a> Endpoint<'a> {
             let value = header_value(value, &source, is_secret_name(name.as_str()))?;
             headers.insert(name, value);
         }
-        Ok(headers)
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! One request and its response, as bytes.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -18,6 +19,7 @@ use super::{pool, renewal};
 use crate::codec::{Body, Protocol, Route, classify, seconds};
 use crate::credentials::Credential;
 use crate::error::{Error, ErrorKind, Result};
+use crate::future::BoxFuture;
 use crate::providers::no_bedrock;
 use crate::reply::RawReply;
 
@@ -76,7 +78,9 @@ impl<'a> Exchange<'a> {
         if exchange.response.status().is_success() {
             return Ok(exchange);
         }
-        let error = exchange.failure().await;
+        std::hint::cold_path();
+        let failure: BoxFuture<'_, Error> = Box::pin(exchange.failure());
+        let error = failure.await;
         Err(exchange.blame(error))
     }
 
@@ -91,7 +95,7 @@ impl<'a> Exchange<'a> {
     /// The next piece of the body.
     pub(super) async fn chunk(&mut self) -> Result<Option<Bytes>> {
         let body = self.response.body_mut();
-        let chunk = self.clock.wait(poll_fn(|cx| body.poll_chunk(cx))).await?;
+        let chunk = self.clock.wait(|cx| body.poll_chunk(cx)).await?;
         let chunk = chunk.map_err(|error| broken_body(&self.endpoint(), error))?;
         if let (Some(kept), Some(chunk)) = (&mut self.kept, &chunk) {
             kept.extend_from_slice(chunk);
@@ -114,9 +118,12 @@ impl<'a> Exchange<'a> {
     pub(super) fn check_coding(&self, start: &[u8]) -> Result<()> {
         let start = &start[..start.len().min(SNIFFED_BYTES)];
         let is_broken = str::from_utf8(start).is_err_and(|error| error.error_len().is_some());
-        if !is_broken && start.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace()) {
-            return Ok(());
-        }
+        let is_text = |byte: &u8| *byte >= b' ' || byte.is_ascii_whitespace();
+        if !is_broken && start.iter().all(is_text) { Ok(()) } else { self.refuse_coding(start) }
+    }
+
+    #[cold]
+    fn refuse_coding(&self, start: &[u8]) -> Result<()> {
         let named = header(self.response.headers(), CONTENT_ENCODING.as_str());
         let Some(coding) = named.or(start.starts_with(GZIP_MAGIC).then_some("gzip")) else {
             return Ok(());
@@ -179,7 +186,7 @@ impl<'a> Exchange<'a> {
                 body.extend_from_slice(&chunk);
             }
         };
-        Box::pin(tokio::time::timeout(ERROR_WAIT, reading)).await.ok();
+        tokio::time::timeout(ERROR_WAIT, reading).await.ok();
         let error = match self.check_coding(&body) {
             Ok(()) => classify(Some(status.as_u16()), &String::from_utf8_lossy(&body)),
             Err(unread) => classify(Some(status.as_u16()), unread.message()),
@@ -227,16 +234,19 @@ async fn post(
         drop(route);
         let response = match &endpoint.settings.client {
             Some(client) => {
-                let response = clock.wait(client.send(request(&address, headers, body)?)).await?;
+                let mut sending = client.send(request(&address, headers, body)?);
+                let response = clock.wait(|cx| sending.as_mut().poll(cx)).await?;
                 response.map(|response| response.map(Download::new))
             }
             None => {
                 let client = pool::client(&runtime, connect_timeout(endpoint.settings));
-                clock.wait(Box::pin(client.post(&address.url, headers, body))).await?
+                let mut sending = client.post(&address.url, headers, body)?;
+                clock.wait(|cx| Pin::new(&mut sending).poll(cx)).await?
             }
         };
         let response = response.map_err(|error| no_response(endpoint, error))?;
         if matches!(response.status().as_u16(), 307 | 308) && redirects < MAX_REDIRECTS {
+            std::hint::cold_path();
             let from = &address.url;
             let to = location(&response, from).filter(|to| to.origin() == from.origin());
             target =

@@ -10,6 +10,7 @@ use crate::error::{BoxError, Error, ErrorKind};
 
 type Cause = dyn StdError + 'static;
 
+#[cold]
 pub(super) fn no_response(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
     let error = match error.downcast::<Error>() {
         Ok(own) => return *own,
@@ -54,6 +55,7 @@ pub(super) fn no_response(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
     Error::new(kind, message).with_source(redacted(endpoint, error))
 }
 
+#[cold]
 pub(super) fn broken_body(endpoint: &Endpoint<'_>, error: BoxError) -> Error {
     match error.downcast::<Error>() {
         Ok(own) => *own,

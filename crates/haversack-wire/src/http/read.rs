@@ -38,12 +38,22 @@ pub(super) async fn reply(
     in_lines: bool,
 ) -> Result<()> {
     let start = start(exchange, limits).await?;
-    let is_json = matches!(start[0], b'{' | b'[');
-    if is_json && !in_lines {
+    if is_json(&start) && !in_lines {
         let bytes = rest(exchange, start, limits).await?;
         let body = text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?;
         return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
+    Box::pin(streamed(exchange, start, decoder, reply, limits, in_lines)).await
+}
+
+async fn streamed(
+    exchange: &mut Exchange<'_>,
+    start: Bytes,
+    decoder: &mut dyn Decoder,
+    reply: &mut ReplyBuilder,
+    limits: &Limits,
+    in_lines: bool,
+) -> Result<()> {
     let mut handle = |event: Event<'_>| {
         check_values(event.data, limits)?;
         let flow = decoder.event(event, reply)?;
@@ -53,17 +63,22 @@ pub(super) async fn reply(
     #[cfg(feature = "bedrock")]
     if start[0] < 8 && exchange.endpoint().protocol == crate::codec::Protocol::Bedrock {
         let frames = super::frames::Frames::new(limits.event_bytes);
-        Box::pin(events(exchange, start, frames, &mut handle, limits)).await?;
+        events(exchange, start, frames, &mut handle, limits).await?;
         return decoder.finish(reply);
     }
     let fields: [&[u8]; 5] = [b"data:", b"event:", b":", b"id:", b"retry:"];
-    if !is_json && !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start))
+    if !is_json(&start)
+        && !fields.iter().any(|field| start.starts_with(field) || field.starts_with(&start))
     {
         return Err(unreadable(&"it is neither JSON nor events", &String::from_utf8_lossy(&start)));
     }
     let framer = Framer::new(limits.event_bytes, in_lines);
     events(exchange, start, framer, &mut handle, limits).await?;
     decoder.finish(reply)
+}
+
+fn is_json(start: &[u8]) -> bool {
+    matches!(start, [b'{' | b'[', ..])
 }
 
 /// Reads a body that is not a stream, and is mostly numbers. They take little room once parsed, so
@@ -161,10 +176,12 @@ fn check_values(json: &str, limits: &Limits) -> Result<()> {
     if outgrows(json, limits.parsed_bytes()) { Err(too_many_values(limits)) } else { Ok(()) }
 }
 
+#[cold]
 fn too_many_values(limits: &Limits) -> Error {
     Limits::exceeded("the size of the reply once parsed", "reply_bytes", limits.parsed_bytes())
 }
 
+#[cold]
 fn too_large(limits: &Limits) -> Error {
     Limits::exceeded("the size of the reply", "reply_bytes", limits.reply_bytes)
 }

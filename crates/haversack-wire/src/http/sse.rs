@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::UTF_8;
 use memchr::memchr2;
 
 use super::read::Framing;
@@ -148,9 +147,11 @@ pub(super) fn too_large(limit: usize) -> Error {
 /// As `String::from_utf8_lossy`, which is several times slower on valid text. `None` if the
 /// replacements, which can triple the size, take it over `limit`.
 pub(super) fn text(bytes: &[u8], limit: usize) -> Option<Cow<'_, str>> {
-    if let Some(text) = UTF_8.decode_without_bom_handling_and_without_replacement(bytes) {
-        return Some(text);
-    }
+    str::from_utf8(bytes).map_or_else(|_| with_replacements(bytes, limit), |text| Some(text.into()))
+}
+
+#[cold]
+fn with_replacements(bytes: &[u8], limit: usize) -> Option<Cow<'_, str>> {
     let mut len = 0;
     let fits = bytes.utf8_chunks().all(|chunk| {
         len += chunk.valid().len();

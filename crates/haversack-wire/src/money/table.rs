@@ -61,6 +61,7 @@ pub(super) fn listing(provider: &str, name: &str, answering: Option<&str>) -> Li
     remembered.unwrap_or_else(|_| search(provider, name, answering))
 }
 
+#[cold]
 fn search(provider: &str, name: &str, answering: Option<&str>) -> Listing {
     let id = format!("{provider}/{name}").into();
     if SELF_HOSTED.contains(&provider) {

@@ -1,6 +1,5 @@
 //! The one place where a reply is put together, streamed or not.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use super::draft::{CallDraft, Draft, DraftKind};
 use super::{Chunk, ChunkSink, FinishReason, RawReply, Reply, Usage};
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::message::{Echo, History, Message, Part, PartKind};
+use crate::message::{Echo, History, Message, PartKind};
 use crate::money::{Tier, Usd};
 use crate::request::{Request, ToolSpec};
 
@@ -36,7 +35,7 @@ pub struct ReplyBuilder {
     pub(super) history: History,
     pub(super) tools: Arc<[ToolSpec]>,
     /// The first call under each id, as it was given and as it is sent back.
-    pub(super) calls_by_id: BTreeMap<String, PartId>,
+    pub(super) calls_by_id: Vec<(String, PartId)>,
     pub(super) limits: Limits,
     sink: Option<ChunkSink>,
     finish_reason: Option<FinishReason>,
@@ -64,7 +63,7 @@ impl ReplyBuilder {
             calls: 0,
             history: request.history.clone(),
             tools: request.tools.clone(),
-            calls_by_id: BTreeMap::new(),
+            calls_by_id: Vec::new(),
             limits: request.limits,
             sink,
             finish_reason: None,
@@ -304,12 +303,11 @@ impl ReplyBuilder {
         if !withhold {
             self.drop_copies();
         }
-        let drafts = std::mem::take(&mut self.drafts);
-        let parts: Vec<Part> =
-            drafts.into_iter().filter_map(|draft| draft.finish(withhold)).collect();
+        let mut parts = Vec::with_capacity(self.drafts.len());
+        parts.extend(self.drafts.drain(..).filter_map(|draft| draft.finish(withhold)));
         let mut reply = Reply::new(Message::assistant(parts));
-        for call in reply.message.tool_calls() {
-            self.emit(|| Chunk::ToolCall(call.clone()));
+        if let Some(sink) = &self.sink {
+            reply.message.tool_calls().for_each(|call| sink(Chunk::ToolCall(call.clone())));
         }
         if !matches!(reason, FinishReason::Stop | FinishReason::ToolCalls) {
             reply.finish_reason = reason;

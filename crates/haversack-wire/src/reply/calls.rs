@@ -18,7 +18,7 @@ impl ReplyBuilder {
     /// The name of an offered tool is freed of marks of the model's
     /// chat format, as in `pay<|channel|>commentary` or `functions.pay`.
     pub fn tool_call(&mut self, provider_id: Option<&str>, name: &str) -> Result<PartId> {
-        let namesake = provider_id.and_then(|id| self.calls_by_id.get(id)).copied();
+        let namesake = provider_id.and_then(|id| self.first_call_with(id));
         self.begin_call(provider_id, name, namesake)
     }
 
@@ -54,6 +54,11 @@ impl ReplyBuilder {
         if self.drafts.iter().filter_map(Draft::call).all(|call| call.namesake.is_none()) {
             return;
         }
+        self.compare_namesakes();
+    }
+
+    #[cold]
+    fn compare_namesakes(&mut self) {
         self.fill_placeholders();
         let mut originals = HashMap::new();
         let mut copies = Vec::new();
@@ -136,7 +141,7 @@ impl ReplyBuilder {
     /// history, so that a replayed run sends the same bytes, in a form that every provider takes.
     fn claim_provider_id(&mut self, given: Option<&str>) -> String {
         let is_free = |id: &str| {
-            !self.calls_by_id.contains_key(id)
+            self.first_call_with(id).is_none()
                 && self.history.tool_calls().all(|call| call.provider_id() != id)
         };
         let id = given.filter(|id| is_free(id)).map(str::to_owned).unwrap_or_else(|| {
@@ -144,11 +149,15 @@ impl ReplyBuilder {
             (first..).map(|n| format!("c{n:08}")).find(|id| is_free(id)).unwrap_or_default()
         });
         let part = PartId(self.drafts.len());
-        self.calls_by_id.insert(id.clone(), part);
-        if let Some(given) = given.filter(|given| *given != id) {
-            self.calls_by_id.entry(given.to_owned()).or_insert(part);
+        self.calls_by_id.push((id.clone(), part));
+        if let Some(given) = given.filter(|given| self.first_call_with(given).is_none()) {
+            self.calls_by_id.push((given.to_owned(), part));
         }
         id
+    }
+
+    fn first_call_with(&self, id: &str) -> Option<PartId> {
+        self.calls_by_id.iter().find_map(|(known, part)| (known == id).then_some(*part))
     }
 }
 

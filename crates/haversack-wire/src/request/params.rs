@@ -111,6 +111,10 @@ macro_rules! params {
                 })*
                 self
             }
+
+            pub(crate) fn is_unset(&self) -> bool {
+                $(self.$name.is_none())&&*
+            }
         }
     };
 }

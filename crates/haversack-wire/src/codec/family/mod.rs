@@ -213,6 +213,7 @@ impl Call<'_> {
         remembered.unwrap_or_else(|_| self.look_up())
     }
 
+    #[cold]
     fn look_up(&self) -> Family {
         let model = self.model;
         match self.protocol {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::echo::Kept;
 use super::wire::CallDelta;
-use crate::codec::{Call, Text, attach, parse};
+use crate::codec::{Call, attach, parse};
 use crate::error::{Error, ErrorKind, Result};
 use crate::reply::{PartId, ReplyBuilder};
 
@@ -40,7 +40,7 @@ impl Calls {
         let function = delta.function.as_ref();
         let name = function.map_or("", |function| &function.name);
         let arguments = match function.and_then(|function| function.arguments) {
-            Some(json) if json.get().starts_with('"') => parse::<Text<'_>>(json.get())?.0,
+            Some(json) if json.get().starts_with('"') => parse::<String>(json.get())?.into(),
             Some(json) => Cow::Borrowed(json.get()),
             None => Cow::default(),
         };

@@ -23,7 +23,7 @@ pub(super) struct Reader<'a> {
     /// What Groq tells of the tools that it ran.
     executed: Vec<Fields>,
     calls: Calls,
-    sources: Sources,
+    sources: Option<Box<Sources>>,
     words: Words,
     ending: Ending,
     /// The later choice that is bringing calls.
@@ -71,7 +71,7 @@ impl Decoder for Reader<'_> {
     }
 
     fn held(&self) -> usize {
-        self.words.held() + self.calls.held() + self.sources.held()
+        self.words.held() + self.calls.held() + self.sources.as_deref().map_or(0, Sources::held)
     }
 
     fn finish(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
@@ -90,6 +90,15 @@ impl Decoder for Reader<'_> {
         if !self.has_audio {
             self.call.check_ending(reply)?;
         }
+        let has_more =
+            self.extra_content.is_some() || !self.executed.is_empty() || self.sources.is_some();
+        if has_more { self.write_details(reply) } else { Ok(()) }
+    }
+}
+
+impl<'a> Reader<'a> {
+    #[cold]
+    fn write_details(&mut self, reply: &mut ReplyBuilder) -> Result<()> {
         if let Some(extra) = &self.extra_content {
             let part = reply.part(PartKind::Opaque)?;
             let kept = Kept { extra_content: Some(extra), ..Kept::default() };
@@ -99,18 +108,16 @@ impl Decoder for Reader<'_> {
             let part = reply.opaque("executed_tools")?;
             Echoes::new(self.call).attach(reply, part, executed.as_str())?;
         }
-        self.sources.write(reply)
+        self.sources.as_mut().map_or(Ok(()), |sources| sources.write(reply))
     }
-}
 
-impl<'a> Reader<'a> {
     pub(super) fn new(call: Call<'a>) -> Self {
         Self {
             call,
             extra_content: None,
             executed: Vec::new(),
             calls: Calls::default(),
-            sources: Sources::default(),
+            sources: None,
             words: Words::new(&call),
             ending: Ending::default(),
             calling_choice: None,
@@ -152,8 +159,8 @@ impl<'a> Reader<'a> {
                 index => self.later_choice(index, choice, streamed, reply)?,
             }
         }
-        self.note_sources(completion.search_results);
-        self.note_sources(completion.citations);
+        let pages = [completion.search_results, completion.citations];
+        pages.into_iter().filter_map(with_items).for_each(|pages| self.note_sources(pages));
         Ok(())
     }
 
@@ -180,6 +187,7 @@ impl<'a> Reader<'a> {
 
     /// Some gateways give each block of a message a choice of its own. Unless several choices were
     /// asked for, the calls in the later ones are part of the reply.
+    #[cold]
     fn later_choice(
         &mut self,
         index: u64,
@@ -219,22 +227,34 @@ impl<'a> Reader<'a> {
             self.extra_content = Some(extra.to_owned());
         }
         self.has_audio |= delta.audio.is_some();
-        self.note_sources(delta.annotations);
-        self.note_sources(delta.executed_tools);
-        let cited: List<Cited<'_>> = detail(delta.annotations);
-        for (characters, citation) in cited.iter().filter_map(|it| it.url_citation.citation()) {
-            self.sources.cite(Anchor::Characters(None, characters), citation, reply)?;
+        if let Some(annotations) = with_items(delta.annotations) {
+            self.note_annotations(annotations, reply)?;
         }
-        if let Some(executed) = delta.executed_tools.filter(|json| json.get() != "[]") {
-            self.executed.push(Fields::default().raw("executed_tools", Some(executed)));
-            reply.spend(size_of::<Fields>() + executed.get().len())?;
+        with_items(delta.executed_tools).map_or(Ok(()), |tools| self.note_executed(tools, reply))
+    }
+
+    #[cold]
+    fn note_annotations(&mut self, json: &RawValue, reply: &mut ReplyBuilder) -> Result<()> {
+        self.note_sources(json);
+        let sources = self.sources.get_or_insert_default();
+        let cited: List<Cited<'_>> = detail(Some(json));
+        for (characters, citation) in cited.iter().filter_map(|it| it.url_citation.citation()) {
+            sources.cite(Anchor::Characters(None, characters), citation, reply)?;
         }
         Ok(())
     }
 
+    #[cold]
+    fn note_executed(&mut self, json: &RawValue, reply: &mut ReplyBuilder) -> Result<()> {
+        self.note_sources(json);
+        self.executed.push(Fields::default().raw("executed_tools", Some(json)));
+        reply.spend(size_of::<Fields>() + json.get().len())
+    }
+
     /// Reads OpenAI's annotations, Groq's executed tools, or a list of pages or of their addresses.
-    fn note_sources(&mut self, json: Option<&RawValue>) {
-        let Some(json) = json.filter(|json| json.get() != "[]") else { return };
+    #[cold]
+    fn note_sources(&mut self, json: &RawValue) {
+        let sources = self.sources.get_or_insert_default();
         let items: Vec<Value> = serde_json::from_str(json.get()).unwrap_or_default();
         let pages =
             items.iter().flat_map(|item| match item["search_results"]["results"].as_array() {
@@ -243,9 +263,13 @@ impl<'a> Reader<'a> {
             });
         for page in pages {
             let url = page["url"].as_str().or(page.as_str()).unwrap_or_default();
-            self.sources.add(url, page["title"].as_str().filter(|title| !title.is_empty()));
+            sources.add(url, page["title"].as_str().filter(|title| !title.is_empty()));
         }
     }
+}
+
+fn with_items(list: Option<&RawValue>) -> Option<&RawValue> {
+    list.filter(|json| json.get() != "[]")
 }
 
 fn is_error(json: &RawValue) -> bool {

@@ -21,7 +21,17 @@ pub(super) fn request(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> 
     // The tools go first, so that the next request begins with the same bytes.
     tools(call, body)?;
     messages::write(call, body)?;
-    params(call, body)?;
+    if !call.request.params.is_unset() {
+        params(call, body)?;
+    }
+    // Another server behind OpenAI's name may refuse the field.
+    if call.quirks.stores && call.family().maker == Maker::OpenAi && call.extra("store").is_none() {
+        body.key("store").raw("false");
+    }
+    body.cache_options(call);
+    if call.is_routed_claude() && call.request.params.cache != Some(false) {
+        body.cache_control(call);
+    }
     if let Some(output) = &call.request.output {
         response_format(call, output, body)?;
     }
@@ -54,6 +64,7 @@ fn tools(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     Ok(())
 }
 
+#[cold]
 fn definition(tool: &ToolSpec, schema: &Rendered) -> Vec<u8> {
     let mut json = JsonWriter::new(schema.json().len() + tool.description().len() + 128, None);
     json.key("type")
@@ -70,6 +81,7 @@ fn definition(tool: &ToolSpec, schema: &Rendered) -> Vec<u8> {
     json.into_vec()
 }
 
+#[inline(never)]
 fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     let quirks = call.quirks;
     let params = &call.request.params;
@@ -100,14 +112,6 @@ fn params(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     match quirks.web_search {
         Some((field, json)) if params.web_search == Some(true) => _ = body.key(field).raw(json),
         _ => call.refuse(&[Param::WebSearch])?,
-    }
-    // Another server behind OpenAI's name may refuse the field.
-    if quirks.stores && call.family().maker == Maker::OpenAi && call.extra("store").is_none() {
-        body.key("store").raw("false");
-    }
-    body.cache_options(call);
-    if call.is_routed_claude() && params.cache != Some(false) {
-        body.cache_control(call);
     }
     Ok(())
 }
@@ -161,6 +165,7 @@ fn thinking(style: Reasoning, effort: &str, body: &mut JsonWriter<'_>) {
     };
 }
 
+#[inline(never)]
 fn response_format(call: &Call<'_>, output: &OutputSpec, body: &mut JsonWriter<'_>) -> Result<()> {
     if output.mode == OutputMode::Json {
         body.key("response_format").raw(r#"{"type":"json_object"}"#);

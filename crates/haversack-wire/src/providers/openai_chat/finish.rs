@@ -54,6 +54,7 @@ impl Ending {
         }
     }
 
+    #[cold]
     fn read_any(&mut self, word: &str, native: &str) {
         // Google's own gateway says `function_call_filter: MALFORMED_FUNCTION_CALL`.
         let cause = word.rsplit(": ").next().unwrap_or(word);

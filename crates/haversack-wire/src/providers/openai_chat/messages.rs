@@ -12,10 +12,13 @@ use crate::text::Str;
 /// What Gemini takes in place of the signature of a call that it did not make.
 const NO_SIGNATURE: &str = r#"{"google":{"thought_signature":"skip_thought_signature_validator"}}"#;
 
+const SYSTEM: &str = r#"{"role":"system","content":"#;
+const USER: &str = r#"{"role":"user","content":"#;
+
 pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     body.key("messages").begin_array();
     if let Some(system) = call.request.system_prompt() {
-        begin(body, "system").key("content");
+        body.begin_object_with(SYSTEM);
         match call.marks_system_prompt() {
             true => body.marked_text("text", &system),
             false => body.text(&system),
@@ -25,7 +28,7 @@ pub(super) fn write(call: &Call<'_>, body: &mut JsonWriter<'_>) -> Result<()> {
     body.conversation(call, false, |body, written, state| turns(call, written, state, body))?;
     let ends_open = call.request.history.last().is_some_and(|last| last.role() == Role::Assistant);
     if ends_open && !call.family().prefill {
-        begin(body, "user").key("content").string(GO_ON).end_object();
+        body.begin_object_with(USER).string(GO_ON).end_object();
     }
     body.end_array();
     Ok(())
@@ -45,7 +48,7 @@ fn turns(
             }
             Role::Tool => *after_results = !tool_results(call, results, body)?,
             Role::System if call.quirks.late_system => {
-                begin(body, "system").key("content").text(&message.text()).end_object();
+                body.begin_object_with(SYSTEM).text(&message.text()).end_object();
             }
             Role::User | Role::System => {
                 begin_user(call, std::mem::take(after_results), body);
@@ -57,15 +60,11 @@ fn turns(
     Ok(())
 }
 
-fn begin<'b, 'w>(body: &'b mut JsonWriter<'w>, role: &str) -> &'b mut JsonWriter<'w> {
-    body.begin_object().key("role").string(role)
-}
-
 fn begin_user(call: &Call<'_>, after_results: bool, body: &mut JsonWriter<'_>) {
     if after_results && !call.quirks.user_after_tool {
         body.raw(r#"{"role":"assistant","content":"OK"}"#);
     }
-    begin(body, "user").key("content");
+    body.begin_object_with(USER);
 }
 
 fn user_content(call: &Call<'_>, parts: &[Part], body: &mut JsonWriter<'_>) -> Result<()> {
@@ -97,7 +96,7 @@ fn tool_results<'r>(
     let mut files: Vec<Part> = Vec::new();
     for (tool_call, result) in results {
         let content = call.fit_media(result.content(), |it| media::obstacle(call, it).is_none());
-        body.begin_object().raw(r#""role":"tool""#).key("tool_call_id").string(&ids.id(tool_call));
+        body.begin_object_with(r#"{"role":"tool","tool_call_id":"#).string(&ids.id(tool_call));
         body.key("content");
         body.begin_string().push_str(if result.is_error() { "Error: " } else { "" });
         body.push_texts(&content);
@@ -132,7 +131,7 @@ fn assistant(call: &Call<'_>, message: &Message, body: &mut JsonWriter<'_>) {
         PartKind::Thought(text) => Some((text, Kept::of(call, part)?)),
         _ => None,
     });
-    body.begin_object().raw(r#""role":"assistant""#).key("content");
+    body.begin_object_with(r#"{"role":"assistant","content":"#);
     match &thought {
         Some((thought, Kept { field: Some(ThoughtField::Content), .. })) => {
             body.begin_array().begin_object().key("type").string("thinking").key("thinking");
@@ -174,9 +173,9 @@ fn tool_calls(call: &Call<'_>, parts: &[Part], mut signed: bool, body: &mut Json
     body.key("tool_calls").begin_array();
     for part in parts {
         let PartKind::ToolCall(tool_call) = part.kind() else { continue };
-        body.begin_object().key("id").string(&quirks.ids.id(tool_call));
-        body.raw(r#""type":"function""#).key("function").begin_object();
-        body.key("name").string(&wire_name(tool_call)).key("arguments");
+        body.begin_object_with(r#"{"id":"#).string(&quirks.ids.id(tool_call));
+        body.raw(r#""type":"function""#).key("function").begin_object_with(r#"{"name":"#);
+        body.string(&wire_name(tool_call)).key("arguments");
         // Servers that render a chat template fail on arguments that are not JSON.
         let arguments = tool_call.arguments();
         if !tool_call.has_object_arguments() {

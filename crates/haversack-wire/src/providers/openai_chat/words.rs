@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::echo::{Details, Kept, ThoughtField};
 use super::think_tags::{Parted, ThinkTags};
 use super::wire::{Block, Content, Delta};
-use crate::codec::{Call, Maker, attach};
+use crate::codec::{Call, Maker, attach, detail};
 use crate::error::Result;
 use crate::message::{Media, MediaSource, PartKind};
 use crate::reply::{PartId, ReplyBuilder};
@@ -60,11 +60,8 @@ impl Words {
         if let Some((text, field)) = thought {
             self.think(text, field, reply)?;
         }
-        let details: Option<Vec<Map<String, Value>>> =
-            delta.reasoning_details.and_then(|json| serde_json::from_str(json.get()).ok());
-        for entry in details.unwrap_or_default() {
-            self.think(if thought.is_none() { Details::text_of(&entry) } else { "" }, None, reply)?;
-            self.details.push(entry, is_fragment);
+        if let Some(details) = delta.reasoning_details {
+            self.read_details(details, thought.is_some(), is_fragment, reply)?;
         }
         match &delta.content {
             Content::Text(text) => self.content(text, reply)?,
@@ -77,20 +74,41 @@ impl Words {
     }
 
     pub(super) fn finish(&mut self, call: &Call<'_>, reply: &mut ReplyBuilder) -> Result<()> {
-        let held = self.tags.finish();
-        self.add_parted(&held, reply)?;
-        if let Some(part) = self.thought {
-            let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
-            let kept = Kept {
-                field: self.thought_field,
-                reasoning_details: details.as_deref(),
-                extra_content: None,
-            };
-            attach(reply, part, kept.into_echo(call))?;
+        if !self.tags.are_over("") {
+            let held = self.tags.finish();
+            self.add_parted(&held, reply)?;
+        }
+        self.thought.map_or(Ok(()), |thought| self.keep_thought(thought, call, reply))
+    }
+
+    /// Their words count unless the delta `has_thought` in another field.
+    #[cold]
+    fn read_details(
+        &mut self,
+        json: &RawValue,
+        has_thought: bool,
+        is_fragment: bool,
+        reply: &mut ReplyBuilder,
+    ) -> Result<()> {
+        for entry in detail::<Vec<Map<String, Value>>>(Some(json)) {
+            self.think(if has_thought { "" } else { Details::text_of(&entry) }, None, reply)?;
+            self.details.push(entry, is_fragment);
         }
         Ok(())
     }
 
+    #[cold]
+    fn keep_thought(&self, part: PartId, call: &Call<'_>, reply: &mut ReplyBuilder) -> Result<()> {
+        let details = to_raw_value(&self.details).ok().filter(|_| !self.details.is_empty());
+        let kept = Kept {
+            field: self.thought_field,
+            reasoning_details: details.as_deref(),
+            extra_content: None,
+        };
+        attach(reply, part, kept.into_echo(call))
+    }
+
+    #[cold]
     fn block(&mut self, block: &Block<'_>, reply: &mut ReplyBuilder) -> Result<()> {
         match (&*block.kind, &block.thinking) {
             ("thinking" | "reasoning", Content::Text(text)) => self.think(text, None, reply),
@@ -114,6 +132,7 @@ impl Words {
         self.add_parted(&parted, reply)
     }
 
+    #[cold]
     fn add_parted(&mut self, parted: &Parted, reply: &mut ReplyBuilder) -> Result<()> {
         if !parted.thought.is_empty() {
             self.think(&parted.thought, Some(ThoughtField::Tags), reply)?;

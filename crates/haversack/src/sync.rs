@@ -1,8 +1,13 @@
 //! Small pieces of synchronization.
 
+use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
+use futures_util::FutureExt as _;
+use haversack_wire::BoxFuture;
+use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +20,42 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[inline]
 pub(crate) fn pinned<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+/// A path that most steps do not take. Its state and its code stay out of the caller's, which keeps a
+/// waiting conversation small, and what a step runs close together.
+#[cold]
+pub(crate) fn out_of_line<'a, F: Future + Send + 'a>(path: F) -> BoxFuture<'a, F::Output> {
+    Box::pin(path)
+}
+
+/// What `work` comes to, or `None` if `stop` comes first.
+pub(crate) fn unless<F: Future + Unpin>(
+    mut stop: Option<BoxFuture<'static, ()>>,
+    mut work: F,
+) -> impl Future<Output = Option<F::Output>> {
+    poll_fn(move |cx| match (work.poll_unpin(cx), &mut stop) {
+        (Poll::Pending, Some(stop)) => stop.poll_unpin(cx).map(|()| None),
+        (polled, _) => polled.map(Some),
+    })
+}
+
+/// The signal of [`Run::abort`](crate::Run::abort). A step reads it often, and so without a lock.
+#[derive(Clone, Default)]
+pub(crate) struct Abort(Arc<SetOnce<()>>);
+
+impl Abort {
+    pub(crate) fn raise(&self) {
+        let _ = self.0.set(());
+    }
+
+    pub(crate) fn is_raised(&self) -> bool {
+        self.0.initialized()
+    }
+
+    pub(crate) async fn raised(&self) {
+        self.0.wait().await;
+    }
 }
 
 /// Aborts its task. A blocking one that has a thread already runs on.

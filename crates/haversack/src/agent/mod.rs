@@ -118,7 +118,7 @@ impl<D: ?Sized + Send + Sync + 'static, F: 'static> Agent<D, F> {
 
     /// Sets each parameter that `params` sets.
     pub fn params(self, params: Params) -> Self {
-        self.edited(|profile| profile.params = std::mem::take(&mut profile.params).merged(&params))
+        self.edited(|profile| profile.params.merge(&params))
     }
 
     /// Instructions that never change.

@@ -11,7 +11,7 @@ use crate::input::InputKind;
 use crate::journal::{Cursor, Loaded, Outlet};
 use crate::machine::{CallFact, Fact, Finished, OpenCall, RunState, end_of_turn, standing};
 use crate::outcome::ToolStatus;
-use crate::sync::CancelToken;
+use crate::sync::Abort;
 
 /// How often to look whether the turn that another worker is taking has ended.
 const TURN_POLL: Duration = Duration::from_millis(250);
@@ -72,7 +72,7 @@ impl Conversation {
             let finished = Finished::new(result.clone(), status);
             self.note(Fact::of_call(result.call_id(), CallFact::Finished(Arc::new(finished))));
         }
-        self.open_batch(None, CancelToken::new());
+        self.open_batch(None, Abort::default());
         Ok(())
     }
 }

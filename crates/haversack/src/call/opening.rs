@@ -12,6 +12,7 @@ use crate::input::{Decision, Input, InputKind};
 use crate::journal::{Outlet, wait_for_dropped_runs};
 use crate::machine::{Edit, Fact, RunState, leading_system};
 use crate::registry::Choice;
+use crate::sync::out_of_line;
 
 /// Each nested run has steps of its own, so nothing else ends a recursion before the stack does.
 const MAX_DEPTH: usize = 16;
@@ -38,7 +39,7 @@ impl Plan<'_> {
         self.ctx.env.check_stray_action()?;
         self.check_depth()?;
         if self.computed.is_some() {
-            Box::pin(self.complete()).await?;
+            out_of_line(self.complete()).await?;
         }
         let is_fresh = self.from.is_none();
         let renews_choice = self.params.as_ref().is_some_and(|it| it.tool_choice.is_some());
@@ -73,7 +74,7 @@ impl Plan<'_> {
             && is_fresh
             && driver.ctx.scope.is_some()
         {
-            Box::pin(driver.join_family(&messages.clone())).await?;
+            out_of_line(driver.join_family(&messages.clone())).await?;
         }
         let conversation = &mut driver.conversation;
         let is_new_turn = matches!(driver.input, InputKind::Messages(_));
@@ -110,7 +111,7 @@ impl Plan<'_> {
             if let Some(InputKind::Saved(saved)) = self.given() { Some(saved) } else { None };
         // The caller's choice is for the first agent, whichever the conversation goes on with.
         if (is_stored || saved.is_some()) && (self.model.is_some() || self.params.is_some()) {
-            let params = self.params.as_deref().cloned().unwrap_or_default();
+            let params = self.params.as_deref().cloned().map(Into::into).unwrap_or_default();
             conversation.registry.choose(Choice {
                 agent: profile.agent.clone(),
                 model: self.model.clone(),
@@ -122,13 +123,13 @@ impl Plan<'_> {
             (Some(saved), false) => {
                 let facts = saved.facts().to_vec();
                 let state = RunState::fold(&facts);
-                Box::pin(conversation.take_up_in(&self.ctx, state, facts)).await?;
+                out_of_line(conversation.take_up_in(&self.ctx, state, facts)).await?;
             }
             (None, true) => {
                 if let Some(InputKind::Decisions(decisions)) = self.given() {
-                    Box::pin(refuse_without_session(&self.ctx, decisions)).await?;
+                    out_of_line(refuse_without_session(&self.ctx, decisions)).await?;
                 }
-                *is_held = Box::pin(conversation.load(&self.ctx)).await?;
+                *is_held = out_of_line(conversation.load(&self.ctx)).await?;
             }
             (None, false) => conversation.get_ready()?,
         }
@@ -179,6 +180,7 @@ impl Plan<'_> {
     }
 
     /// Goes on from where an earlier `resume` of `step` failed, with the settings of `step`.
+    #[cold]
     fn after_failure(
         &mut self,
         step: &Step,
@@ -220,7 +222,7 @@ impl Plan<'_> {
             let setup = Arc::make_mut(&mut conversation.snapshot.setup);
             setup.chosen_model = self.model.take().or(setup.chosen_model.take());
             if let Some(params) = &self.params {
-                setup.chosen_params = std::mem::take(&mut setup.chosen_params).merged(params);
+                setup.chosen_params.merge(params);
             }
             conversation.registry.choose(Choice {
                 agent: conversation.registry.active.agent.clone(),

@@ -43,10 +43,7 @@ impl<'a, F, C> Call<'a, F, C> {
     /// Parameters as the attribute gives them. Those of a model that the call or the context names
     /// come before them.
     pub fn default_params(self, params: Params) -> Self {
-        self.planned(|plan| {
-            let own = &mut plan.profile_mut().params;
-            *own = std::mem::take(own).merged(&params);
-        })
+        self.planned(|plan| plan.profile_mut().params.merge(&params))
     }
 
     /// Names the prompt and its version in spans.

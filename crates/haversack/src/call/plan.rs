@@ -16,7 +16,7 @@ use crate::input::{Input, InputKind};
 use crate::model::Model;
 use crate::outcome::Outcome;
 use crate::registry::Profile;
-use crate::sync::{CancelToken, pinned};
+use crate::sync::{CancelToken, out_of_line, pinned};
 
 type Body<'a> = dyn FnOnce(&AnyContext, &Arc<Scope>) -> BoxFuture<'a, Result<Input>> + Send + 'a;
 
@@ -163,7 +163,7 @@ impl Opened {
             return Ok(announced(step, &events));
         }
         if let Some(id) = driver.message_id()
-            && Box::pin(driver.has_had_turn(&id, is_held)).await?
+            && out_of_line(driver.has_had_turn(&id, is_held)).await?
         {
             return Ok(announced(Step::restored(driver.conversation), &events));
         }

@@ -11,7 +11,7 @@ use crate::machine::{Fact, Progress, RunState, end_of_turn, standing};
 use crate::outcome::Outcome;
 use crate::remote::{EventCursor, SessionStatus};
 use crate::store::{SessionId, Sessions};
-use crate::sync::CancelToken;
+use crate::sync::Abort;
 
 #[derive(Default)]
 pub(super) struct Awaited {
@@ -108,7 +108,7 @@ impl Awaited {
 fn read_only(facts: Vec<Fact>, mut cursor: Cursor) -> Conversation {
     let mut conversation = Conversation::new(Arc::default());
     facts.into_iter().for_each(|fact| conversation.note(fact));
-    conversation.open_batch(None, CancelToken::new());
+    conversation.open_batch(None, Abort::default());
     cursor.fall_behind();
     conversation.outlet = Outlet::Session(cursor);
     conversation

@@ -58,7 +58,7 @@ impl Action {
             Self::SetDescription(description) => Edit::SetDescription(description),
             Self::SetModel(model) => Edit::SetModel {
                 id: model.id().to_owned(),
-                params: Box::new(model.own_params().clone()),
+                params: Box::new(model.own_params().to_params()),
                 has_settings: !model.is_plain(),
                 follows_key: model.follows_key(),
             },

@@ -16,16 +16,21 @@ pub(crate) enum Item {
     Mark(oneshot::Sender<()>),
 }
 
+/// `None` while nobody listens.
 #[derive(Clone, Default)]
-pub(crate) struct Events {
+pub(crate) struct Events(Option<Arc<Listeners>>);
+
+#[derive(Clone, Default)]
+struct Listeners {
     reader: Option<mpsc::UnboundedSender<Item>>,
-    outer: Option<Arc<Outer>>,
+    outer: Option<Outer>,
     /// Present in a spawned run. Its followers learn all else from its facts.
     followed: Option<Cursor>,
     /// Nested runs send it nothing but what is emitted, and so need not stream.
     is_shallow: bool,
 }
 
+#[derive(Clone)]
 struct Outer {
     events: Events,
     call_id: String,
@@ -35,48 +40,53 @@ struct Outer {
 impl Events {
     pub(crate) fn channel() -> (Self, mpsc::UnboundedReceiver<Item>) {
         let (reader, items) = mpsc::unbounded_channel();
-        (Self { reader: Some(reader), ..Self::default() }, items)
+        (Self::default().edited(|it| it.reader = Some(reader)), items)
     }
 
     pub(crate) fn shallow(self) -> Self {
-        Self { is_shallow: true, ..self }
+        self.edited(|it| it.is_shallow = true)
     }
 
     pub(crate) fn followed_through(cursor: Cursor) -> Self {
-        Self { followed: Some(cursor), ..Self::default() }
+        Self::default().edited(|it| it.followed = Some(cursor))
     }
 
     pub(crate) fn followed(&self) -> Option<&Cursor> {
-        self.followed.as_ref()
+        self.0.as_ref()?.followed.as_ref()
     }
 
     /// These, for a run of `agent` that is nested in the call `call_id` of a run with `outer`.
     pub(crate) fn nested_in(self, outer: &Self, call_id: &str, agent: Option<Arc<str>>) -> Self {
-        let outer = ((outer.has_reader() && !outer.is_shallow) || outer.outer.is_some())
-            .then(|| Arc::new(Outer { events: outer.clone(), call_id: call_id.into(), agent }));
-        Self { outer, ..self }
+        let listens =
+            |it: &Listeners| (it.reader.is_some() && !it.is_shallow) || it.outer.is_some();
+        if !outer.0.as_deref().is_some_and(listens) {
+            return self;
+        }
+        let outer = Outer { events: outer.clone(), call_id: call_id.into(), agent };
+        self.edited(|it| it.outer = Some(outer))
     }
 
     pub(crate) fn are_wanted(&self) -> bool {
-        self.has_reader() || self.outer.is_some() || self.followed.is_some()
+        self.0.is_some()
     }
 
     pub(crate) fn has_reader(&self) -> bool {
-        self.reader.is_some()
+        self.reader().is_some()
     }
 
     pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
         if self.are_wanted() {
+            std::hint::cold_path();
             self.send(event());
         }
     }
 
     pub(crate) fn send(&self, event: Event) {
-        if let (Some(cursor), Event::Text { .. } | Event::Thought { .. }) = (&self.followed, &event)
-        {
+        let Some(Listeners { followed, outer, .. }) = self.0.as_deref() else { return };
+        if let (Some(cursor), Event::Text { .. } | Event::Thought { .. }) = (followed, &event) {
             return cursor.show(event);
         }
-        let Some(outer) = &self.outer else { return self.send_to_reader(event) };
+        let Some(outer) = outer else { return self.send_to_reader(event) };
         if self.has_reader() {
             self.send_to_reader(event.clone());
         }
@@ -84,8 +94,8 @@ impl Events {
     }
 
     pub(crate) fn send_text(&self, text: String) {
-        match self {
-            Self { reader: Some(reader), outer: None, followed: None, .. } => {
+        match self.0.as_deref() {
+            Some(Listeners { reader: Some(reader), outer: None, followed: None, .. }) => {
                 let _ = reader.send(Item::Text(text));
             }
             _ => self.send(Event::Text { text }),
@@ -93,7 +103,7 @@ impl Events {
     }
 
     pub(crate) fn send_to_reader(&self, event: Event) {
-        if let Some(reader) = &self.reader {
+        if let Some(reader) = self.reader() {
             // The reader goes only together with the run.
             let _ = reader.send(Item::Event(Box::new(event)));
         }
@@ -101,10 +111,19 @@ impl Events {
 
     /// Waits until the reader has had every event so far.
     pub(crate) async fn until_read(&self) {
-        if let Some(reader) = &self.reader {
+        if let Some(reader) = self.reader() {
             let (mark, reached) = oneshot::channel();
             let _ = reader.send(Item::Mark(mark));
             let _ = reached.await;
         }
+    }
+
+    fn reader(&self) -> Option<&mpsc::UnboundedSender<Item>> {
+        self.0.as_ref()?.reader.as_ref()
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Listeners)) -> Self {
+        edit(Arc::make_mut(self.0.get_or_insert_default()));
+        self
     }
 }

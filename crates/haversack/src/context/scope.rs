@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::journal::{Family, Nest, Owed};
 use crate::machine::{Answered, Edit, Splice, Tally};
 use crate::money::Purse;
-use crate::sync::{CancelToken, lock};
+use crate::sync::{Abort, lock};
 
 /// What a conversation is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub enum RunStatus {
 /// What the scopes of one stretch of work share.
 #[derive(Clone, Default)]
 pub(crate) struct Control {
-    pub(crate) abort: CancelToken,
+    pub(crate) abort: Abort,
     pub(crate) events: Events,
     pub(crate) env: Arc<Env>,
     pub(crate) allowance: Option<Arc<Allowance>>,

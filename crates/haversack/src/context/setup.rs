@@ -7,7 +7,7 @@ use haversack_wire::{Params, Str};
 use super::action::Action;
 use super::env::Env;
 use super::toolkit::Tools;
-use crate::model::Model;
+use crate::model::{Model, SharedParams};
 
 #[derive(Clone, Default)]
 pub(crate) struct Setup {
@@ -15,10 +15,10 @@ pub(crate) struct Setup {
     pub(crate) default_instructions: Option<Str>,
     pub(crate) format_instructions: Option<Str>,
     pub(crate) default_model: Option<Model>,
-    pub(crate) default_params: Params,
+    pub(crate) default_params: SharedParams,
     /// Set by the call or by an action.
     pub(crate) chosen_model: Option<Model>,
-    pub(crate) chosen_params: Params,
+    pub(crate) chosen_params: SharedParams,
     pub(crate) tools: Tools,
     /// The tools and models that actions have given to each agent. The state has only their names.
     given: Vec<(Option<Arc<str>>, Action)>,
@@ -34,11 +34,11 @@ impl Setup {
     pub(crate) fn params(&self, env: &Env) -> Params {
         let params = match (self.chosen_model.as_ref().or(env.model.as_ref()), &self.default_model)
         {
-            (Some(model), _) => self.default_params.clone().merged(model.own_params()),
-            (None, Some(model)) => model.own_params().clone().merged(&self.default_params),
+            (Some(model), _) => self.default_params.merged(model.own_params()),
+            (None, Some(model)) => model.own_params().merged(&self.default_params),
             (None, None) => self.default_params.clone(),
         };
-        params.merged(&self.chosen_params)
+        params.merged(&self.chosen_params).to_params()
     }
 
     pub(super) fn is_changed_by(action: &Action) -> bool {
@@ -79,9 +79,7 @@ impl Setup {
         match action {
             Action::SetDescription(description) => self.description = description.as_str().into(),
             Action::SetModel(model) => self.chosen_model = Some(model.clone()),
-            Action::SetParams(params) => {
-                self.chosen_params = std::mem::take(&mut self.chosen_params).merged(params)
-            }
+            Action::SetParams(params) => self.chosen_params.merge(params),
             Action::AddTool(tool) => {
                 let tools = self.tools.edit();
                 match tools.iter_mut().find(|known| known.name() == tool.name()) {

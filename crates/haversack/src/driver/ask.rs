@@ -14,12 +14,12 @@ use super::merge::Steering;
 use super::work::Driver;
 use crate::context::{Allowance, RunStatus};
 use crate::event::Event;
-use crate::hook::{AfterModel, AnyHook, BeforeModel, BeforeTool};
+use crate::hook::{AfterModel, BeforeModel, BeforeTool};
 use crate::machine::{Fact, Replied, Tally};
 use crate::money::outcome_of;
 use crate::outcome::Outcome;
 use crate::registry::Instructions;
-use crate::sync::lock;
+use crate::sync::{lock, out_of_line, unless};
 use crate::unwind::contain_async;
 
 impl Driver {
@@ -31,19 +31,11 @@ impl Driver {
             return Ok(());
         }
         self.flush().await?;
-        let abort = self.control.abort.clone();
-        let cancelled = self.conversation.options.cancellation();
+        let can_abort = self.conversation.registry.may_abort_a_request();
+        let stopped = self.conversation.options.stopping(can_abort.then_some(&self.control.abort));
         self.salvage.is_asking = true;
         self.is_preparing = true;
-        let asked = {
-            let asking = pin!(self.prepare_and_send());
-            tokio::select! {
-                biased;
-                asked = asking => asked,
-                () = abort.cancelled() => Ok(None),
-                () = cancelled => Ok(None),
-            }
-        };
+        let asked = unless(stopped, pin!(self.prepare_and_send())).await.unwrap_or(Ok(None));
         match asked {
             Ok(Some((reply, request))) => self.take_reply(reply, request).await?,
             Ok(None) => self.take_no_reply(),
@@ -81,19 +73,20 @@ impl Driver {
         Ok(())
     }
 
-    async fn prepare_and_send(&mut self) -> Result<Option<(Reply, Box<Request>)>> {
+    async fn prepare_and_send(&mut self) -> Result<Option<(Box<Reply>, Box<Request>)>> {
         // A reader that has fallen behind holds up the next request, and nothing else.
         if self.has_reply && self.ctx.scope.is_none() && self.control.events.has_reader() {
-            Box::pin(self.control.events.until_read()).await;
+            out_of_line(self.control.events.until_read()).await;
         }
-        self.compute_instructions().await?;
+        if matches!(self.conversation.registry.active.instructions, Instructions::Computed(_)) {
+            out_of_line(self.compute_instructions()).await?;
+        }
         let mut fitting = Fitting::default();
         loop {
             let mut request = Box::new(self.request()?);
             let mut supplied = None;
-            let hooks = self.conversation.registry.hooks::<BeforeModel>();
-            if !hooks.is_empty() {
-                let event = Box::pin(self.before_model(&hooks, *request)).await?;
+            if self.conversation.registry.has_hooks::<BeforeModel>() {
+                let event = out_of_line(self.before_model(request)).await?;
                 request = Box::new(event.request);
                 supplied = event.reply;
             }
@@ -104,7 +97,7 @@ impl Driver {
             let model = source.model();
             if let Some(model) = model
                 && let Some(pressure) = self.pressure_on(&request, model, &fitting)
-                && Box::pin(self.compact(&request, model, pressure, &mut fitting)).await?
+                && out_of_line(self.compact(&request, model, pressure, &mut fitting)).await?
             {
                 continue;
             }
@@ -116,8 +109,8 @@ impl Driver {
                 Err(error) => error,
             };
             let Some(model) = model else { return Err(error) };
-            if !Box::pin(self.compact_after(&error, &request, model, &mut fitting)).await? {
-                let reply = Box::pin(self.send_without_results(error, &source, &mut request));
+            if !out_of_line(self.compact_after(&error, &request, model, &mut fitting)).await? {
+                let reply = out_of_line(self.send_without_results(error, &source, &mut request));
                 return Ok(Some((reply.await?, request)));
             }
         }
@@ -153,10 +146,10 @@ impl Driver {
         Ok(request)
     }
 
-    async fn before_model(&mut self, hooks: &[AnyHook], request: Request) -> Result<BeforeModel> {
-        let mut before = request.clone();
-        let mut event = BeforeModel { request, reply: None };
-        for hook in hooks {
+    async fn before_model(&mut self, request: Box<Request>) -> Result<BeforeModel> {
+        let mut before = Request::clone(&request);
+        let mut event = BeforeModel { request: *request, reply: None };
+        for hook in &self.conversation.registry.hooks::<BeforeModel>() {
             let model = self.conversation.snapshot.setup.model(&self.ctx.env).cloned();
             let actions = self.run_hook(hook, RunStatus::Preparing, &mut event).await?;
             if !actions.is_empty() {
@@ -171,7 +164,7 @@ impl Driver {
         Ok(event)
     }
 
-    async fn take_reply(&mut self, mut reply: Reply, request: Box<Request>) -> Result<()> {
+    async fn take_reply(&mut self, mut reply: Box<Reply>, request: Box<Request>) -> Result<()> {
         let paid = Tally { usage: reply.usage, cost: reply.cost.clone(), steps: 1 };
         self.spend(&paid);
         let offered = request.tools.clone();
@@ -180,17 +173,19 @@ impl Driver {
             // If a hook fails, the reply is withheld, and its cost is not.
             self.salvage.meter.iter().for_each(|meter| lock(&meter.draft).text.clear());
             self.arrived = Some(Box::new(paid.clone()));
-            reply = Box::pin(self.after_model(reply)).await?;
+            reply = out_of_line(self.after_model(reply)).await?;
         }
         let draft = self.salvage.take_draft().unwrap_or_default();
 
-        let mut reply = Replied { usage: paid.usage, cost: paid.cost, ..Replied::new(reply) };
+        let mut reply = Replied { usage: paid.usage, cost: paid.cost, ..Replied::new(*reply) };
         reply.size = Some(draft.size).filter(|&size| size > 0 && size != paid.usage.total_tokens());
         reply.token_count = draft.token_count;
         let cut_by = draft.lowered_by.filter(|_| reply.finish_reason == FinishReason::MaxTokens);
-        let called = reply.message.tool_calls().map(|call| call.name());
-        let withheld = called.filter(|&name| offered.iter().all(|spec| spec.name() != name));
-        reply.withheld = withheld.map(Into::into).collect();
+        for call in reply.message.tool_calls() {
+            if offered.iter().all(|spec| spec.name() != call.name()) {
+                reply.withheld.push(call.name().into());
+            }
+        }
         reply.is_paused =
             reply.finish_reason.is_pause() && reply.message.tool_calls().next().is_none();
         if self.conversation.outlet.cursor().is_some() {
@@ -213,14 +208,15 @@ impl Driver {
         Ok(())
     }
 
-    async fn after_model(&mut self, reply: Reply) -> Result<Reply> {
-        let event = self.notify(RunStatus::Generating, || AfterModel { reply }).await;
+    async fn after_model(&mut self, reply: Box<Reply>) -> Result<Box<Reply>> {
+        let event = self.notify(RunStatus::Generating, || AfterModel { reply: *reply }).await;
         self.arrived = None;
         let reply = event?.expect("it has such hooks").reply;
-        check_rewritten(&reply.message).map(|()| reply)
+        check_rewritten(&reply.message).map(|()| Box::new(reply))
     }
 
     /// The run was steered elsewhere or ended before a reply was complete.
+    #[cold]
     fn take_no_reply(&mut self) {
         self.abandon_scope();
         // A hook that only ever transfers uses up steps, so that a cycle of them ends.

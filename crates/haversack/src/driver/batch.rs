@@ -10,7 +10,7 @@ use crate::context::{Action, Allowance, Control};
 use crate::event::Event;
 use crate::journal::Tail;
 use crate::machine::OpenCalls;
-use crate::sync::{CancelToken, lock};
+use crate::sync::{Abort, lock};
 use crate::tool::ToolOutput;
 
 /// Shared by every clone of a response and every resume of it, so that no tool runs twice.
@@ -20,7 +20,7 @@ pub(crate) struct Batch {
     pub(super) slots: Vec<Slot>,
     /// The tools that the request offered, if it is known.
     pub(super) offered: Option<Arc<[ToolSpec]>>,
-    pub(super) abort: CancelToken,
+    pub(super) abort: Abort,
     /// What all the calls that are run by hand draw on.
     pub(super) allowance: OnceLock<Option<Arc<Allowance>>>,
     /// Why `execute_tools` could not run calls, until `resume` has reported it.
@@ -50,7 +50,7 @@ impl Batch {
     pub(super) fn new(
         open: &OpenCalls,
         offered: Option<Arc<[ToolSpec]>>,
-        abort: CancelToken,
+        abort: Abort,
     ) -> Arc<Self> {
         let slots = open.calls().iter().map(|call| Slot {
             gate: tokio::sync::Mutex::default(),
@@ -114,7 +114,7 @@ impl Batch {
 
     /// Whether a call has ended or failed the run, so that no further one should start.
     pub(super) fn is_ending(&self) -> bool {
-        self.abort.is_cancelled() || self.tail.read(OpenCalls::is_ending) || self.has_fatal_output()
+        self.abort.is_raised() || self.tail.read(OpenCalls::is_ending) || self.has_fatal_output()
     }
 
     /// Tells a stream of the call's result, once.

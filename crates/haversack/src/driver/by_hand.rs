@@ -11,7 +11,7 @@ use super::step::Step;
 use crate::context::{AnyContext, Control, Events, Tools};
 use crate::machine::{CallFact, Fact, RunState, Stage, Wait};
 use crate::registry::Profile;
-use crate::sync::lock;
+use crate::sync::{lock, out_of_line};
 use crate::tool::ToolOutput;
 
 impl Step {
@@ -83,13 +83,13 @@ impl Conversation {
             let Some(cursor) = outlet.cursor().filter(|_| !is_done) else {
                 return executor.run(only).await;
             };
-            let lease = Box::pin(cursor.lease()).await?;
+            let lease = out_of_line(cursor.lease()).await?;
             let ran = async {
                 // A hook is not to run, nor a call to be given up, beside another writer.
                 outlet.flush().await?;
                 executor.run(only).await
             };
-            let ran = Box::pin(ran).await;
+            let ran = out_of_line(ran).await;
             // A result that cannot be stored now is stored by the next `resume`.
             let _ = lease.release().await;
             ran

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Limits, Result, ToolSpec, Usd};
+use futures_util::future::OptionFuture;
+use haversack_wire::{BoxFuture, Error, ErrorKind, Limits, Result, ToolSpec, Usd};
 
 use super::answer::AnswerCheck;
 use super::batch::Batch;
@@ -14,7 +15,7 @@ use crate::journal::{Outlet, keys};
 use crate::machine::{Effect, Fact, Record, Rules, RunState};
 use crate::model::Model;
 use crate::registry::{Profile, Registry};
-use crate::sync::CancelToken;
+use crate::sync::{Abort, CancelToken};
 
 const MAX_STEPS: u32 = 25;
 
@@ -58,19 +59,21 @@ impl Options {
         self.leave.as_ref().is_some_and(CancelToken::is_cancelled)
     }
 
-    /// Waits until the run is cancelled or stopped, which may be never.
-    pub(super) fn cancellation(&self) -> impl Future<Output = ()> + Send + use<> {
-        let tokens = [self.cancel.clone(), self.stop.clone()];
-        async move {
-            match &tokens {
-                [None, None] => std::future::pending().await,
-                [Some(only), None] | [None, Some(only)] => only.cancelled().await,
-                [Some(cancel), Some(stop)] => tokio::select! {
-                    () = cancel.cancelled() => {}
-                    () = stop.cancelled() => {}
-                },
-            }
+    /// Waits until the run is cancelled or stopped, or `abort` is raised. `None` if none of that can be.
+    pub(super) fn stopping(&self, abort: Option<&Abort>) -> Option<BoxFuture<'static, ()>> {
+        if abort.is_none() && self.cancel.is_none() && self.stop.is_none() {
+            return None;
         }
+        let abort = abort.cloned();
+        let cancel = self.cancel.clone();
+        let stop = self.stop.clone();
+        Some(Box::pin(async move {
+            tokio::select! {
+                Some(()) = OptionFuture::from(abort.as_ref().map(Abort::raised)) => {}
+                Some(()) = OptionFuture::from(cancel.as_ref().map(CancelToken::cancelled)) => {}
+                Some(()) = OptionFuture::from(stop.as_ref().map(CancelToken::cancelled)) => {}
+            }
+        }))
     }
 }
 
@@ -189,7 +192,7 @@ impl Conversation {
             tracing::warn!(agent, "the active agent is not in `handoffs`; the first one goes on");
             self.note(Fact::FellBack);
         }
-        self.batch = self.state().open().map(|open| Batch::new(open, None, CancelToken::new()));
+        self.batch = self.state().open().map(|open| Batch::new(open, None, Abort::default()));
         self.folded = 0;
         Ok(())
     }
@@ -205,7 +208,7 @@ impl Conversation {
     }
 
     /// Makes a batch of the state's open calls, if it has any.
-    pub(crate) fn open_batch(&mut self, offered: Option<Arc<[ToolSpec]>>, abort: CancelToken) {
+    pub(crate) fn open_batch(&mut self, offered: Option<Arc<[ToolSpec]>>, abort: Abort) {
         self.batch = self.state().open().map(|open| Batch::new(open, offered, abort));
         self.folded = 0;
     }
@@ -258,12 +261,7 @@ impl Conversation {
         Some(Arc::new(Allowance::new(None, None, Some(limit), spent)))
     }
 
-    pub(crate) fn control(
-        &self,
-        ctx: &AnyContext,
-        mut events: Events,
-        abort: CancelToken,
-    ) -> Control {
+    pub(crate) fn control(&self, ctx: &AnyContext, mut events: Events, abort: Abort) -> Control {
         let tool = ctx.scope.as_ref().filter(|scope| scope.family().is_some());
         if let Some((scope, call)) = tool.and_then(|scope| Some((scope, scope.call.as_ref()?))) {
             let agent = self.registry.first.agent.clone();

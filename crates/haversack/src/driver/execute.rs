@@ -15,6 +15,7 @@ use crate::event::Event;
 use crate::journal::{Nest, Outlet};
 use crate::machine::{CallFact, Edit, Fact, OpenCall, OpenCalls, Stage};
 use crate::outcome::ToolStatus;
+use crate::sync::{out_of_line, unless};
 use crate::tool::ToolOutput;
 
 const MAX_CONCURRENT_TOOLS: usize = 16;
@@ -30,24 +31,15 @@ pub(super) struct Executor<'a> {
 impl Executor<'_> {
     /// Runs the call at `only`, or all until none is due. It fails if a start cannot be stored.
     pub(super) async fn run(&self, only: Option<usize>) -> Result<()> {
-        let ran = {
-            let work = pin!(async {
-                match only {
-                    Some(index) => self.run_call(index).await,
-                    None => self.run_due().await,
-                }
-            });
-            tokio::select! {
-                biased;
-                ran = work => ran,
-                () = self.batch.abort.cancelled() => Ok(()),
-                () = self.conversation.options.cancellation() => Ok(()),
-            }
+        let stopped = self.conversation.options.stopping(Some(&self.batch.abort));
+        let ran = match only {
+            Some(index) => unless(stopped, out_of_line(self.run_call(index))).await,
+            None => unless(stopped, pin!(self.run_due())).await,
         };
         if self.batch.is_ending() || self.conversation.is_cancelled() {
             self.close();
         }
-        ran
+        ran.unwrap_or(Ok(()))
     }
 
     async fn run_due(&self) -> Result<()> {
@@ -65,7 +57,7 @@ impl Executor<'_> {
                 self.run_call(first).await?;
             } else {
                 let due = self.batch.tail.read(|open| open.due(&is_sequential).collect());
-                self.run_side_by_side(due).await?;
+                out_of_line(self.run_side_by_side(due)).await?;
             }
         }
         Ok(())
@@ -99,7 +91,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn is_stopped(&self) -> bool {
-        self.batch.abort.is_cancelled() || self.conversation.is_cancelled()
+        self.batch.abort.is_raised() || self.conversation.is_cancelled()
     }
 
     async fn run_call(&self, index: usize) -> Result<()> {
@@ -158,7 +150,7 @@ impl Executor<'_> {
                     batch.offered.as_ref().and_then(|offered| tools.narrowed(tool, offered));
                 invoker.prepare(search.as_deref().unwrap_or(tool), &open).await
             }
-            (_, None) => match Box::pin(invoker.prepare_missing(&open)).await {
+            (_, None) => match out_of_line(invoker.prepare_missing(&open)).await {
                 Some(prepared) => prepared,
                 None => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
             },
@@ -166,7 +158,7 @@ impl Executor<'_> {
         claim.invocation = Some(match prepared {
             Prepared::Answer(output) => invoker.answer(output),
             // A hook has aborted the run, which must not let the tool slip through.
-            Prepared::Run { .. } if batch.abort.is_cancelled() => {
+            Prepared::Run { .. } if batch.abort.is_raised() => {
                 invoker.answer(ToolOutput::without_result(call, open.closing_status()))
             }
             Prepared::Pause(wait) => {
@@ -218,6 +210,7 @@ impl Executor<'_> {
     }
 
     /// Ends what a call that has failed leaves unfinished in its nested runs.
+    #[cold]
     fn close_beneath(&self, index: usize) {
         let open = self.batch.tail.read(|open| open.calls()[index].clone());
         let facts = open.closing_beneath();
@@ -258,6 +251,7 @@ impl Executor<'_> {
     }
 
     /// Gives a result to every call that needs one, and that nobody is working on.
+    #[cold]
     pub(super) fn close(&self) {
         self.close_where(|_| true);
     }
@@ -296,6 +290,7 @@ impl Executor<'_> {
         }
     }
 
+    #[cold]
     fn give_up(&self, index: usize) {
         let status = self.batch.tail.read(|open| open.calls()[index].closing_status());
         self.finish(index, ToolOutput::without_result(&self.batch.calls[index], status));
@@ -340,6 +335,7 @@ impl Executor<'_> {
         (!open.calls()[index].is_withheld).then_some(tool)
     }
 
+    #[cold]
     fn unknown_tool(&self, call: &ToolCall) -> String {
         let was_offered = |name: &&str| match &self.batch.offered {
             Some(offered) => offered.iter().any(|spec| spec.name() == *name),

@@ -9,6 +9,7 @@ use crate::hook::UserMessage;
 use crate::input::InputKind;
 use crate::machine::{Awaited, Fact, OpenCalls};
 use crate::outcome::Outcome;
+use crate::sync::out_of_line;
 use crate::tool::ToolOutput;
 
 impl Driver {
@@ -18,9 +19,9 @@ impl Driver {
         match std::mem::replace(&mut self.input, InputKind::None) {
             InputKind::Messages(messages) => return self.take_messages(messages).await,
             InputKind::Outputs(outputs) => return self.take_outputs(outputs),
-            InputKind::Decisions(decisions) => Box::pin(self.decide(&decisions)).await?,
+            InputKind::Decisions(decisions) => out_of_line(self.decide(&decisions)).await?,
             InputKind::None | InputKind::Saved(_) => self.reopen_calls(),
-            InputKind::Again => return Box::pin(self.take_nothing_new()).await,
+            InputKind::Again => return out_of_line(self.take_nothing_new()).await,
         }
         self.runs_open_calls = self.conversation.batch.is_some();
         Ok(None)
@@ -72,7 +73,7 @@ impl Driver {
             };
         }
         if !self.inbox.is_empty() {
-            Box::pin(self.take_mail_beside(&messages)).await?;
+            out_of_line(self.take_mail_beside(&messages)).await?;
         }
         if !self.conversation.state().is_sent_again(&messages, false) {
             let is_stored = self.conversation.outlet.cursor().is_some();
@@ -121,7 +122,7 @@ impl Driver {
         // A transfer that leads nowhere or fails is overruled too, for the same reason.
         if let Some(agent) = self.conversation.state().transfer().map(str::to_owned) {
             let is_reachable = self.conversation.registry.agent(&agent).is_ok();
-            if is_reachable && let Err(error) = Box::pin(self.switch_to(&agent)).await {
+            if is_reachable && let Err(error) = out_of_line(self.switch_to(&agent)).await {
                 tracing::warn!(kind = ?error.kind(), "dropped a handoff that was left from an earlier turn");
             }
             if self.conversation.state().transfer() == Some(&agent) {

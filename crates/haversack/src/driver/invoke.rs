@@ -13,6 +13,7 @@ use crate::hook::{AfterTool, AnyHook, BeforeTool, MissingTool};
 use crate::journal::Outlet;
 use crate::machine::{Awaited, Edit, OpenCall, Stage, Wait};
 use crate::outcome::ToolStatus;
+use crate::sync::out_of_line;
 use crate::tool::ToolOutput;
 use crate::trace::ToolSpan;
 use crate::unwind::contain_async;
@@ -92,21 +93,10 @@ impl Invoker<'_> {
         let limits = self.conversation.limits(self.ctx);
         let (mut call, mut arguments) = tool.read_call(open.as_it_runs(), &limits)?;
         let mut is_cleared = open.cleared.is_some();
-        // A hook may be there to pin an argument, which a decision's edit must not get past.
-        let is_final = is_cleared && open.stage != Stage::Approved { is_edited: true };
-
-        let hooks = self.conversation.registry.hooks::<BeforeTool>();
-        if !hooks.is_empty() {
-            let arguments_before = arguments.as_value().clone();
-            let mut event =
-                BeforeTool { arguments: arguments_before, call: call.clone(), output: None };
-            for hook in hooks {
-                hook.run(self.ctx, &self.scope, &mut event).await.map_err(ToolError::fatal)?;
-                // Each hook must judge the arguments that will run.
-                if is_final {
-                    event.arguments.clone_from(arguments.as_value());
-                }
-            }
+        if self.conversation.registry.has_hooks::<BeforeTool>() {
+            // A hook may be there to pin an argument, which a decision's edit must not get past.
+            let is_final = is_cleared && open.stage != Stage::Approved { is_edited: true };
+            let event = out_of_line(self.before_hooks(&call, &arguments, is_final)).await?;
             if let Some(output) = event.output {
                 return Ok(Prepared::Answer(output));
             }
@@ -125,6 +115,26 @@ impl Invoker<'_> {
         Ok(Prepared::Run { tool: tool.clone(), call, arguments })
     }
 
+    async fn before_hooks(
+        &self,
+        call: &ToolCall,
+        arguments: &Arguments,
+        is_final: bool,
+    ) -> Result<BeforeTool, ToolError> {
+        let arguments = arguments.as_value();
+        let mut event =
+            BeforeTool { arguments: arguments.clone(), call: call.clone(), output: None };
+        for hook in self.conversation.registry.hooks::<BeforeTool>() {
+            hook.run(self.ctx, &self.scope, &mut event).await.map_err(ToolError::fatal)?;
+            // Each hook must judge the arguments that will run.
+            if is_final {
+                event.arguments.clone_from(arguments);
+            }
+        }
+        Ok(event)
+    }
+
+    #[cold]
     fn pause(&self, tool: &AnyTool, call: &ToolCall) -> Prepared {
         let definition = tool.definition();
         // Whoever takes the decision may not have the tool: the root of a child, or another process.
@@ -142,7 +152,7 @@ impl Invoker<'_> {
         let scope = self.scope.clone();
         let written = self.call.clone();
         let limits = self.conversation.limits(self.ctx);
-        self.finish(async move {
+        self.finish(move || async move {
             let result = call_tool(&tool, &ctx, &scope, arguments).await;
             if scope.end_family() {
                 return Ending::Suspended(scope.close());
@@ -161,11 +171,14 @@ impl Invoker<'_> {
     }
 
     pub(super) fn answer(self, output: ToolOutput) -> Invocation {
-        self.finish(std::future::ready(Ending::Output(output)))
+        self.finish(|| std::future::ready(Ending::Output(output)))
     }
 
     /// Passes an output through the hooks, and attaches what was recorded on the way.
-    fn finish(self, ending: impl Future<Output = Ending> + Send + 'static) -> Invocation {
+    fn finish<F: Future<Output = Ending> + Send>(
+        self,
+        run: impl FnOnce() -> F + Send + 'static,
+    ) -> Invocation {
         let hooks = self.conversation.registry.hooks::<AfterTool>();
         let ctx = self.ctx.clone();
         let scope = self.scope.clone();
@@ -174,7 +187,7 @@ impl Invoker<'_> {
         let traced = ToolSpan::start(&self.conversation.site(&ctx.env), self.call, spec);
         let span = traced.span();
         let ending = async move {
-            let mut output = match ending.await {
+            let mut output = match run().await {
                 Ending::Output(output) => output,
                 waiting => {
                     traced.end_waiting();
@@ -184,7 +197,7 @@ impl Invoker<'_> {
             scope.set_past_cancelling(true);
             if !hooks.is_empty() {
                 let call = output.call().clone();
-                let hooked = after_hooks(&hooks, &ctx, &scope, output).await;
+                let hooked = out_of_line(after_hooks(&hooks, &ctx, &scope, output)).await;
                 // A hook that failed may have been there to redact, so the result is withheld.
                 output = hooked
                     .unwrap_or_else(|error| ToolOutput::failed(&call, ToolError::fatal(error)));
@@ -210,7 +223,7 @@ async fn call_tool(
     let running = paid_by(scope.clone(), running);
     let finished = match tool.definition().timeout() {
         None => running.await,
-        Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
+        Some(limit) => out_of_line(tokio::time::timeout(limit, running)).await.map_err(|_| {
             let rest = if scope.is_past_cancelling() || scope.has_nested_blocking() {
                 "It may still be running, and may yet take effect."
             } else {
@@ -262,6 +275,7 @@ fn within(limits: &Limits, result: Result<Content, ToolError>) -> Result<Content
     )))
 }
 
+#[cold]
 fn panicked(message: String) -> ToolError {
     ToolError::new("The tool failed unexpectedly.")
         .with_source(format!("the tool panicked: {message}"))

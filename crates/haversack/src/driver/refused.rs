@@ -22,7 +22,7 @@ impl Driver {
         mut error: Error,
         source: &ReplySource,
         request: &mut Request,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         if self.conversation.outlet.cursor().is_none() {
             return Err(error);
         }

@@ -107,6 +107,7 @@ impl Salvage {
         Some(Fact::CutShort(Arc::new(Cut { message, usage, cost, stays })))
     }
 
+    #[cold]
     pub(super) fn keep_failure(&mut self, error: &Error, events: &Events) {
         if self.will_be_retried && error.is_retryable() {
             return self.keep(std::iter::empty(), events);
@@ -118,6 +119,7 @@ impl Salvage {
         self.keep(refused.into_iter().chain(failed), events);
     }
 
+    #[cold]
     fn keep(&mut self, ending: impl Iterator<Item = Fact>, events: &Events) {
         let is_stored = self.published.as_ref().is_some_and(|it| it.outlet.cursor().is_some());
         let cut = self.take_cut(false, is_stored, events);

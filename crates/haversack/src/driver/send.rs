@@ -15,7 +15,7 @@ use crate::event::Event;
 use crate::hook::{AfterModel, StreamChunk};
 use crate::machine::Fact;
 use crate::model::Model;
-use crate::sync::lock;
+use crate::sync::{lock, out_of_line};
 use crate::trace::Site;
 
 pub(super) enum ReplySource {
@@ -29,15 +29,16 @@ impl ReplySource {
         if let Self::Model(model, ..) = self { Some(model) } else { None }
     }
 
-    async fn reply(&self, request: &Request, sink: Option<ChunkSink>) -> Result<Reply> {
+    async fn reply(&self, request: &Request, sink: Option<ChunkSink>) -> Result<Box<Reply>> {
         match self {
             Self::Model(model, providers, site) => model.send(request, providers, site, sink).await,
             Self::Supplied(message) => {
+                std::hint::cold_path();
                 let mut reply = ReplyBuilder::with_sink(request, sink);
                 for part in message.parts() {
                     reply.part(part.kind().clone())?;
                 }
-                Ok(reply.build())
+                Ok(Box::new(reply.build()))
             }
         }
     }
@@ -95,7 +96,7 @@ impl Driver {
         &mut self,
         source: &ReplySource,
         request: &mut Request,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         let has_reserved = match source {
             ReplySource::Model(model, providers, _) => {
                 self.note_worst_case(model, providers, request)
@@ -116,7 +117,7 @@ impl Driver {
         let mut reply = if !shows_pieces {
             source.reply(request, None).await?
         } else if self.conversation.registry.has_hooks::<StreamChunk>() {
-            Box::pin(self.stream_through(source, request, &meter)).await?
+            out_of_line(self.stream_through(source, request, &meter)).await?
         } else {
             let shown = meter.clone();
             let sink: ChunkSink = Arc::new(move |chunk| match chunk {
@@ -163,7 +164,7 @@ impl Driver {
         source: &ReplySource,
         request: &Request,
         meter: &Meter,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         let hooks = self.conversation.registry.hooks::<StreamChunk>();
         let (sender, mut events) = mpsc::unbounded_channel();
         let mut received = String::new();
@@ -176,7 +177,7 @@ impl Driver {
                 for hook in &hooks {
                     self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
                 }
-                if self.control.abort.is_cancelled() {
+                if self.control.abort.is_raised() {
                     // The caller of this future has seen the signal too, and drops it.
                     std::future::pending::<()>().await;
                 }

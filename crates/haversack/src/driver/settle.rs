@@ -9,6 +9,7 @@ use super::work::Driver;
 use crate::context::RunStatus;
 use crate::hook::AfterStep;
 use crate::machine::{Fact, OpenCalls};
+use crate::sync::out_of_line;
 use crate::tool::ToolOutput;
 
 impl Driver {
@@ -16,7 +17,7 @@ impl Driver {
     pub(super) async fn settle(&mut self, moving_on: bool) -> Result<()> {
         let Some(batch) = self.conversation.batch.clone() else { return Ok(()) };
         if !batch.tail.read(OpenCalls::are_finished) {
-            Box::pin(self.executor(&batch).take_delivered()).await?;
+            out_of_line(self.executor(&batch).take_delivered()).await?;
         }
         self.close_calls(&batch);
         self.announce_results();
@@ -29,12 +30,12 @@ impl Driver {
             outputs.push(self.output_at(&batch, index)?);
         }
         self.outputs = outputs;
-        if batch.abort.is_cancelled() && !moving_on {
-            self.control.abort.cancel();
+        if batch.abort.is_raised() && !moving_on {
+            self.control.abort.raise();
         }
 
         let trims = self.outputs.iter().any(|output| output.actions().contains(&TRIM_TRAFFIC));
-        let record = if trims { Box::pin(self.record_behind_summary()).await? } else { None };
+        let record = if trims { out_of_line(self.record_behind_summary()).await? } else { None };
         let settlement = match record {
             Some(record) => self.state_with(&record).settlement(),
             None => self.conversation.state().settlement(),

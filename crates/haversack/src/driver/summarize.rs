@@ -73,7 +73,8 @@ impl Driver {
     ) -> Result<()> {
         let providers = self.ctx.env.providers.clone().unwrap_or_default();
         let site = self.conversation.site(&self.ctx.env);
-        request.params = summary_params(writer.own_params(), digest.most_tokens(), window);
+        request.params =
+            summary_params(&writer.own_params().to_params(), digest.most_tokens(), window);
         while let Some(history) = digest.next_request() {
             request.history = history;
             let has_reserved = self.note_worst_case(writer, &providers, request);

@@ -19,7 +19,7 @@ use crate::journal::{Lease, Outlet};
 use crate::machine::{Effect, Fact, OpenCall, Progress, Tally};
 use crate::model::Model;
 use crate::outcome::Outcome;
-use crate::sync::CancelToken;
+use crate::sync::{Abort, CancelToken, out_of_line};
 use crate::tool::ToolOutput;
 use crate::trace::{self, AgentSpan};
 
@@ -77,7 +77,7 @@ impl Driver {
         Self {
             control: Control {
                 allowance: conversation.early_allowance(),
-                ..conversation.control(&ctx, events, CancelToken::new())
+                ..conversation.control(&ctx, events, Abort::default())
             },
             cost_at_start: conversation.state().total_cost(),
             was_ending: conversation.state().ending().is_some(),
@@ -127,7 +127,7 @@ impl Driver {
                     && matches!(self.conversation.outlet, Outlet::Child(_))
                     && let Some(child) = as_child =>
             {
-                Box::pin(child.suspend()).await
+                out_of_line(child.suspend()).await
             }
             Ok(outcome) => {
                 return Ok(Arc::new(Step::new(self.conversation, outcome, self.has_reply)));
@@ -145,6 +145,7 @@ impl Driver {
         Err(self.with_history(error))
     }
 
+    #[cold]
     pub(crate) fn with_history(&mut self, error: Error) -> Error {
         self.conversation.catch_up();
         let unfinished = |open: &OpenCall| match open.has_begun() {
@@ -157,12 +158,11 @@ impl Driver {
 
     async fn drive(&mut self) -> Result<Option<Outcome>> {
         if let Some(cursor) = self.conversation.outlet.cursor() {
-            // Boxed, like each rare path, to keep the future of a waiting conversation small.
-            self.lease = Some(Box::pin(cursor.lease()).await?);
+            self.lease = Some(out_of_line(cursor.lease()).await?);
             if self.takes_lease_first {
                 self.conversation.outlet.flush().await?;
             }
-            Box::pin(self.begin_listening()).await?;
+            out_of_line(self.begin_listening()).await?;
         }
         let outcome = match self.take_input().await? {
             Some(outcome) => Some(outcome),
@@ -182,7 +182,7 @@ impl Driver {
             }
             let effect = self.next();
             if self.conversation.outlet.cursor().is_some()
-                && Box::pin(self.take_mail_before(&effect)).await?
+                && out_of_line(self.take_mail_before(&effect)).await?
             {
                 continue;
             }
@@ -201,14 +201,14 @@ impl Driver {
                 Effect::RunCalls => self.run_calls().await?,
                 Effect::Settle => self.settle(false).await?,
                 Effect::Review => {
-                    Box::pin(self.review()).await?;
+                    out_of_line(self.review()).await?;
                     // What the hooks wrote belongs to this step, and is not to be rewound with the next.
                     if !self.written.is_empty() {
                         self.publish()?;
                     }
                 }
-                Effect::HandOff(agent) => Box::pin(self.hand_off(agent)).await?,
-                Effect::CheckAnswer => Box::pin(self.check_answer()).await?,
+                Effect::HandOff(agent) => out_of_line(self.hand_off(agent)).await?,
+                Effect::CheckAnswer => out_of_line(self.check_answer()).await?,
                 Effect::Nudge(nudge) => self.conversation.note(Fact::Nudged(nudge)),
             }
         }
@@ -231,7 +231,7 @@ impl Driver {
     /// An abort or a cancel, which overrule any other ending.
     pub(super) fn signal(&self) -> Option<Outcome> {
         let of_batch = self.conversation.batch.as_ref().map(|batch| &batch.abort);
-        if of_batch.into_iter().chain([&self.control.abort]).any(|abort| abort.is_cancelled()) {
+        if of_batch.into_iter().chain([&self.control.abort]).any(|abort| abort.is_raised()) {
             return Some(Outcome::Aborted);
         }
         self.conversation.is_cancelled().then_some(Outcome::Cancelled)
@@ -314,7 +314,7 @@ impl Driver {
                 self.flush().await?;
                 self.salvage.end();
                 let event = || RunEnd { outcome: outcome.clone() };
-                Box::pin(self.notify(RunStatus::Ended, event)).await?;
+                out_of_line(self.notify(RunStatus::Ended, event)).await?;
             }
             if self.conversation.state().ending().is_some() {
                 self.conversation.note(Fact::Ending(None));
@@ -323,13 +323,13 @@ impl Driver {
         self.publish()?;
         self.salvage.end();
         if self.next_turn.is_some() && outcome.is_some_and(|outcome| !outcome.is_waiting()) {
-            Box::pin(self.keep_lease_for_mail()).await;
+            out_of_line(self.keep_lease_for_mail()).await;
         }
         self.release().await?;
         self.check_clashes()?;
         self.salvage.disarm();
         if outcome.is_some_and(Outcome::is_waiting) {
-            Box::pin(self.heed_late_stop()).await?;
+            out_of_line(self.heed_late_stop()).await?;
         }
         outcome.inspect(|&it| self.control.events.emit(|| Event::Outcome { outcome: it.clone() }));
         Ok(())
@@ -337,7 +337,7 @@ impl Driver {
 
     async fn release(&mut self) -> Result<()> {
         match self.lease.take() {
-            Some(lease) => Box::pin(lease.release()).await,
+            Some(lease) => out_of_line(lease.release()).await,
             None if self.conversation.outlet.cursor().is_some() => Ok(()),
             None => self.conversation.outlet.flush().await,
         }

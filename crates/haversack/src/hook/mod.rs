@@ -266,8 +266,8 @@ impl AnyHook {
         Self(Arc::new(Typed(hook, PhantomData::<fn(&D)>)))
     }
 
-    pub(crate) fn handles<E: HookEvent>(&self) -> bool {
-        self.0.handles(E::NAME)
+    pub(crate) fn handles(&self, point: &str) -> bool {
+        self.0.handles(point)
     }
 
     pub(crate) fn defines<E: HookEvent>(&self) -> bool {

@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use super::entry::Values;
 use super::family::Link;
 use crate::machine::{Fact, Tally};
-use crate::sync::lock;
+use crate::sync::{lock, out_of_line};
 
 /// What the runs nested in one prompt, tool or hook have cost, as far as no fact of theirs says so.
 pub(crate) type Owed = Arc<Mutex<Tally>>;
@@ -70,7 +70,7 @@ impl Outlet {
             outlet = &nest.outlet;
         }
         match outlet.cursor() {
-            Some(cursor) if is_needed => return Box::pin(cursor.flush()).await,
+            Some(cursor) if is_needed => return out_of_line(cursor.flush()).await,
             Some(cursor) => cursor.hasten(),
             None => {}
         }

@@ -27,7 +27,7 @@ impl Model {
         providers: &Providers,
         site: &Site,
         sink: Option<ChunkSink>,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         let is_budgeted = request.is_budgeted();
         if is_budgeted {
             self.check_fallback_prices(providers)?;
@@ -59,12 +59,13 @@ impl Model {
             let mut inherited = request.params.clone();
             let mut request = request.clone();
             next.address(&mut request);
+            let own = next.0.params.to_params();
             result = loop {
-                request.params = inherited.clone().merged(&next.0.params);
+                request.params = inherited.clone().merged(&own);
                 match next.send_once(&request, providers, site, sink.clone()).await {
                     Err(error)
                         if !reached_caller.load(Ordering::Relaxed)
-                            && drop_refused(&mut inherited, &next.0.params, &error) => {}
+                            && drop_refused(&mut inherited, &own, &error) => {}
                     result => break result,
                 }
             };

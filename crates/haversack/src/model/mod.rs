@@ -3,6 +3,7 @@
 mod count;
 mod fallback;
 mod keys;
+mod params;
 mod price;
 mod send;
 mod settings;
@@ -15,6 +16,7 @@ use haversack_wire::{
     Connection, Error, ErrorKind, Limits, Params, Price, Provider, Providers, Result, Retry,
 };
 
+pub(crate) use self::params::SharedParams;
 pub(crate) use self::send::embedded_provider;
 
 #[cfg(feature = "local")]
@@ -40,7 +42,7 @@ struct Fields {
     id: String,
     /// The id without its prefix.
     name: Arc<str>,
-    params: Params,
+    params: SharedParams,
     connection: Connection,
     provider: Option<Arc<dyn Provider>>,
     /// Stands before the provider, wherever that is found.
@@ -64,7 +66,7 @@ impl Model {
         Self(Arc::new(Fields {
             name: id.split_once('/').map_or("", |(_, name)| name).into(),
             id,
-            params: Params::default(),
+            params: SharedParams::default(),
             connection: Connection::default(),
             provider: None,
             wrapper: None,
@@ -148,10 +150,10 @@ impl Model {
 
     /// The model with `params` and no others.
     pub(crate) fn with_own_params(self, params: Params) -> Self {
-        self.edited(|model| model.params = params)
+        self.edited(|model| model.params = params.into())
     }
 
-    pub(crate) fn own_params(&self) -> &Params {
+    pub(crate) fn own_params(&self) -> &SharedParams {
         &self.0.params
     }
 

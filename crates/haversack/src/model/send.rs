@@ -7,6 +7,7 @@ use haversack_wire::{ChunkSink, Error, ErrorKind, Provider, Providers, Reply, Re
 use tracing::Instrument;
 
 use super::{Model, Wrapper};
+use crate::sync::out_of_line;
 use crate::trace::{ChatSpan, Site};
 
 impl Model {
@@ -48,11 +49,11 @@ impl Model {
         providers: &Providers,
         site: &Site,
         sink: Option<ChunkSink>,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         if self.0.fallbacks.is_empty() {
             return self.send_once(request, providers, site, sink).await;
         }
-        Box::pin(self.send_with_fallbacks(request, providers, site, sink)).await
+        out_of_line(self.send_with_fallbacks(request, providers, site, sink)).await
     }
 
     pub(super) async fn send_once(
@@ -61,7 +62,7 @@ impl Model {
         providers: &Providers,
         site: &Site,
         sink: Option<ChunkSink>,
-    ) -> Result<Reply> {
+    ) -> Result<Box<Reply>> {
         let mut provider = self.provider(providers)?;
         if let Some(wrap) = &self.0.wrapper {
             provider = wrap(provider);
@@ -81,7 +82,7 @@ impl Model {
             .instrument(chat.span())
             .await;
         chat.end(&result);
-        result
+        result.map(Box::new)
     }
 
     pub(super) fn provider(&self, providers: &Providers) -> Result<Arc<dyn Provider>> {

@@ -11,7 +11,7 @@ impl Model {
     /// Sets each parameter that `params` sets.
     #[must_use]
     pub fn params(self, params: Params) -> Self {
-        self.edited(|model| model.params = std::mem::take(&mut model.params).merged(&params))
+        self.edited(|model| model.params.merge(&params))
     }
 
     /// Sets the temperature.

@@ -6,13 +6,13 @@ mod reachable;
 
 use std::sync::Arc;
 
-use haversack_wire::{Error, ErrorKind, Params, Result};
+use haversack_wire::{Error, ErrorKind, Result};
 pub(crate) use profile::{Instructions, Profile, Target, tool_name_of};
 
 use crate::context::Setup;
 use crate::hook::{AnyHook, HookEvent};
 use crate::machine::Steering;
-use crate::model::Model;
+use crate::model::{Model, SharedParams};
 
 #[derive(Clone)]
 pub(crate) struct Registry {
@@ -29,7 +29,7 @@ pub(crate) struct Registry {
 pub(crate) struct Choice {
     pub(crate) agent: Option<Arc<str>>,
     pub(crate) model: Option<Model>,
-    pub(crate) params: Params,
+    pub(crate) params: SharedParams,
 }
 
 impl Registry {
@@ -111,16 +111,30 @@ impl Registry {
 
     /// The hooks for events of type `E`: the first profile's, then the active one's.
     pub(crate) fn hooks<E: HookEvent>(&self) -> Vec<AnyHook> {
-        self.all_hooks().filter(|hook| hook.handles::<E>()).cloned().collect()
+        if self.has_any_hook() { self.hooks_at(E::NAME).cloned().collect() } else { Vec::new() }
     }
 
     pub(crate) fn has_hooks<E: HookEvent>(&self) -> bool {
-        self.all_hooks().any(AnyHook::handles::<E>)
+        self.has_any_hook() && self.hooks_at(E::NAME).next().is_some()
     }
 
     /// The same, without those that implement `Hook` and leave that method out.
     pub(crate) fn defines_hooks<E: HookEvent>(&self) -> bool {
         self.all_hooks().any(AnyHook::defines::<E>)
+    }
+
+    /// Whether any of the application's code that can steer the run is called while the model is asked.
+    pub(crate) fn may_abort_a_request(&self) -> bool {
+        self.has_any_hook() || matches!(self.active.instructions, Instructions::Computed(_))
+    }
+
+    fn has_any_hook(&self) -> bool {
+        !(self.first.hooks.is_empty() && self.active.hooks.is_empty())
+    }
+
+    #[cold]
+    fn hooks_at(&self, point: &'static str) -> impl Iterator<Item = &AnyHook> {
+        self.all_hooks().filter(move |hook| hook.handles(point))
     }
 
     fn all_hooks(&self) -> impl Iterator<Item = &AnyHook> {

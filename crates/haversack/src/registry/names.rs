@@ -6,7 +6,7 @@ use haversack_wire::{Error, ErrorKind, Result};
 
 use super::{Profile, Registry};
 use crate::context::{Action, Setup};
-use crate::hook::{AnyHook, MissingTool};
+use crate::hook::{HookEvent as _, MissingTool};
 use crate::machine::Edit;
 use crate::model::Model;
 
@@ -38,7 +38,7 @@ impl Registry {
                 let Some(tool) = found else {
                     // A deploy or a server may drop a tool, which must not end the session.
                     if !self.has_hooks::<MissingTool>()
-                        && !owner.hooks.iter().any(AnyHook::handles::<MissingTool>)
+                        && !owner.hooks.iter().any(|hook| hook.handles(MissingTool::NAME))
                     {
                         tracing::warn!(
                             tool = name,

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use haversack_wire::{BoxFuture, Content, History, Limits, Params, Result, Schema, Str};
+use haversack_wire::{BoxFuture, Content, History, Limits, Result, Schema, Str};
 
 use crate::context::{
     AnyContext, AnyTool, Arguments, Context, Scope, Tool, ToolDefinition, ToolError, Tools,
 };
 use crate::hook::AnyHook;
-use crate::model::Model;
+use crate::model::{Model, SharedParams};
 
 type InstructionsFn =
     dyn Fn(&AnyContext, &Arc<Scope>) -> BoxFuture<'static, Result<Str>> + Send + Sync;
@@ -33,7 +33,7 @@ pub(crate) struct Profile {
     pub(crate) prompt_version: Option<&'static str>,
     pub(crate) instructions: Instructions,
     pub(crate) model: Option<Model>,
-    pub(crate) params: Params,
+    pub(crate) params: SharedParams,
     pub(crate) tools: Tools,
     pub(crate) spare_tools: Tools,
     pub(crate) spare_models: Vec<Model>,

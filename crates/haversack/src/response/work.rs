@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use haversack_wire::{BoxFuture, Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tracing::instrument::WithSubscriber;
+use tracing::level_filters::LevelFilter;
 
 use crate::sync::{AbortOnDrop, lock};
 
@@ -23,8 +24,12 @@ impl<T: Send + 'static> Task<Result<T>> {
     pub(super) fn start(future: BoxFuture<'static, Result<T>>) -> Self {
         let future = Arc::new(Mutex::new(Some(future)));
         let shared = future.clone();
-        let work = poll_fn(move |cx| poll_shared(&shared, cx)).with_current_subscriber();
-        let spawned = Handle::try_current().ok().map(|runtime| AbortOnDrop(runtime.spawn(work)));
+        let work = poll_fn(move |cx| poll_shared(&shared, cx));
+        // A subscriber is entered anew for each piece of the reply.
+        let spawned = Handle::try_current().ok().map(|runtime| match LevelFilter::current() {
+            LevelFilter::OFF => AbortOnDrop(runtime.spawn(work)),
+            _ => AbortOnDrop(runtime.spawn(work.with_current_subscriber())),
+        });
         Self { future, spawned }
     }
 

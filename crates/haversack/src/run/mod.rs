@@ -86,7 +86,7 @@ impl<D: ?Sized> Run<'_, D> {
     pub fn status(&self) -> RunStatus {
         let Some(scope) = &self.ctx.scope else { return RunStatus::Idle };
         let is_ending =
-            scope.control.abort.is_cancelled() || self.read(|run| run.state.ending().is_some());
+            scope.control.abort.is_raised() || self.read(|run| run.state.ending().is_some());
         if is_ending && scope.status != RunStatus::Ended {
             RunStatus::Stopping
         } else {

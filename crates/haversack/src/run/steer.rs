@@ -99,7 +99,7 @@ impl<D: ?Sized + Send + Sync + 'static> Run<'_, D> {
     /// outcome.
     pub fn abort(&self) {
         match self.open_scope("abort") {
-            Some(scope) if !scope.is_closed() => scope.control.abort.cancel(),
+            Some(scope) if !scope.is_closed() => scope.control.abort.raise(),
             Some(_) => tracing::warn!("{}", too_late("abort")),
             None => {}
         }

@@ -49,6 +49,7 @@ impl ToolOutput {
         Self::unsuccessful(call, ToolStatus::Failed, error.into())
     }
 
+    #[cold]
     pub(crate) fn unsuccessful(call: &ToolCall, status: ToolStatus, error: ToolError) -> Self {
         Self::of(call, ToolResult::failed(call, error.shown()), status, Some(error))
     }

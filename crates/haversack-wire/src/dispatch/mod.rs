@@ -119,7 +119,7 @@ async fn segment(
             let note = format!("Your reply was rejected: {}\nTry again.", error.message());
             request.to_mut().history.push(Message::nudge(note));
         } else {
-            retry.pause(retries, error).await?;
+            Box::pin(retry.pause(retries, error)).await?;
         }
         retries += 1;
     }

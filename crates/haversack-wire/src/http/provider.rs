@@ -161,30 +161,28 @@ impl HttpProvider {
     }
 
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
-        if let Some(streamed) = long::streamed(&self.call(request)) {
-            match self.exchange(&streamed, Pace::Long, reply).await {
+        let call = self.call(request);
+        if let Some(streamed) = long::streamed(&call) {
+            std::hint::cold_path();
+            match Box::pin(self.exchange(&self.call(&streamed), Pace::Long, reply)).await {
                 Err(error) if long::is_stream_refused(&error) => {}
                 Err(error) if reply.has_begun() => return Err(error.costly()),
                 outcome => return outcome,
             }
         }
-        self.exchange(request, if request.stream { Pace::Stream } else { Pace::Plain }, reply).await
+        self.exchange(&call, if request.stream { Pace::Stream } else { Pace::Plain }, reply).await
     }
 
-    async fn exchange(
-        &self,
-        request: &Request,
-        pace: Pace,
-        reply: &mut ReplyBuilder,
-    ) -> Result<()> {
-        let call = self.call(request);
+    async fn exchange(&self, call: &Call<'_>, pace: Pace, reply: &mut ReplyBuilder) -> Result<()> {
+        let request = call.request;
         let codec = providers::codec(call.protocol)?;
-        let connection = self.connection_for(&call);
-        let endpoint = self.endpoint_for(call.protocol, connection.settings());
-        let endpoint = Endpoint { keeps_raw: request.params.keep_raw == Some(true), ..endpoint };
-        let encode = || encode(codec, &call, endpoint.settings);
+        let connection = self.connection_for(call);
+        let settings = connection.settings();
+        let keeps_raw = request.params.keep_raw == Some(true);
+        let endpoint = Endpoint { keeps_raw, ..self.endpoint_for(call.protocol, settings) };
+        let encode = move || encode(codec, call, settings);
         let mut exchange = Exchange::open(endpoint, pace, encode).await?;
-        let mut decoder = codec.decoder(call);
+        let mut decoder = codec.decoder(*call);
         let in_lines = request.stream && call.protocol == Protocol::Ollama;
         let outcome =
             read::reply(&mut exchange, &mut *decoder, reply, &request.limits, in_lines).await;
@@ -192,7 +190,7 @@ impl HttpProvider {
         if let Some(raw) = exchange.take_raw() {
             reply.set_raw(raw);
         }
-        providers::check_prompt_was_read(&call, reply.usage_mut().input_tokens)
+        providers::check_prompt_was_read(call, reply.usage_mut().input_tokens)
     }
 
     async fn count(&self, request: &Request) -> Result<u64> {

@@ -284,8 +284,14 @@ impl<T: Into<Part>> FromIterator<T> for Content {
 }
 
 /// What the model is told about one of its calls. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolResult(Arc<ResultFields>);
+
+impl PartialEq for ToolResult {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct ResultFields {

@@ -71,9 +71,6 @@ impl Driver {
     /// Ends the wait of each call whose deadline has passed.
     pub(super) fn fail_overdue_calls(&mut self) -> Result<()> {
         let Some(batch) = &self.conversation.batch else { return Ok(()) };
-        if batch.tail.read(OpenCalls::are_finished) {
-            return Ok(());
-        }
         let facts: Vec<Fact> = batch.tail.read(|open| {
             open.waiting().into_iter().filter(is_overdue).map(|call| overdue(&call)).collect()
         });

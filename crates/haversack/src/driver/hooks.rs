@@ -74,6 +74,14 @@ impl Driver {
     pub(crate) fn leave(&mut self) -> Vec<Action> {
         let Some(scope) = self.salvage.scope.clone() else { return Vec::new() };
         let actions = self.close_scope();
+        if !actions.is_empty() {
+            self.take_actions(&actions, &scope);
+        }
+        actions
+    }
+
+    #[cold]
+    fn take_actions(&mut self, actions: &[Action], scope: &Scope) {
         let mut edits: Vec<_> = actions.iter().map(Action::to_edit).collect();
         if edits.iter().any(Edit::rewrites_history) {
             edits.retain(|edit| !edit.rewrites_history());
@@ -93,7 +101,6 @@ impl Driver {
             });
         }
         actions.iter().for_each(|action| self.conversation.snapshot.set_up(action));
-        actions
     }
 
     /// Drops what was asked for in a scope that failed or was interrupted. What it spent counts.

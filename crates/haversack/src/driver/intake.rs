@@ -89,7 +89,7 @@ impl Driver {
             return Ok(Ok(messages));
         }
         let message_id = messages.last().and_then(Message::id).map(str::to_owned);
-        Ok(self.screen(messages).await?.map_err(|reason| {
+        Ok(out_of_line(self.screen(messages)).await?.map_err(|reason| {
             if self.control.events.followed().is_some() {
                 self.conversation.note(Fact::Rejected { message_id, reason: reason.clone() });
             }
@@ -110,8 +110,8 @@ impl Driver {
                     self.refuse_unanswered()?;
                 }
             }
-            self.settle(true).await?;
-            match self.review().await {
+            out_of_line(self.settle(true)).await?;
+            match out_of_line(self.review()).await {
                 // The step is replayed from the journal, so its error would fail every later turn.
                 Err(error) if self.is_orphaned => {
                     tracing::warn!(kind = ?error.kind(), "an `after_step` hook failed on an earlier turn's step");

@@ -108,7 +108,7 @@ impl Driver {
             || (self.control.events.followed().is_some() && self.conversation.has_news_to_show())
         {
             self.publish()?;
-            self.flush().await?;
+            out_of_line(self.flush()).await?;
         }
         let shows_pieces = self.shows_pieces();
         let meter = self.meter(request);

@@ -133,12 +133,13 @@ impl Driver {
                 return Ok(Arc::new(Step::new(self.conversation, outcome, self.has_reply)));
             }
             Err(error) => {
+                std::hint::cold_path();
                 // To the run's own reader, the error says that the reply was cut.
                 let is_own = self.ctx.scope.is_none() && self.control.events.has_reader();
                 let events = if is_own { &Events::default() } else { &self.control.events };
                 self.salvage.keep_failure(&error, events);
                 // The run's own error says more than one of this could.
-                let _ = self.release().await;
+                let _ = out_of_line(self.release()).await;
                 error
             }
         };
@@ -157,12 +158,8 @@ impl Driver {
     }
 
     async fn drive(&mut self) -> Result<Option<Outcome>> {
-        if let Some(cursor) = self.conversation.outlet.cursor() {
-            self.lease = Some(out_of_line(cursor.lease()).await?);
-            if self.takes_lease_first {
-                self.conversation.outlet.flush().await?;
-            }
-            out_of_line(self.begin_listening()).await?;
+        if self.conversation.outlet.cursor().is_some() {
+            out_of_line(self.take_session()).await?;
         }
         let outcome = match self.take_input().await? {
             Some(outcome) => Some(outcome),
@@ -172,12 +169,21 @@ impl Driver {
         Ok(outcome)
     }
 
+    async fn take_session(&mut self) -> Result<()> {
+        let Some(cursor) = self.conversation.outlet.cursor() else { return Ok(()) };
+        self.lease = Some(cursor.lease().await?);
+        if self.takes_lease_first {
+            self.conversation.outlet.flush().await?;
+        }
+        self.begin_listening().await
+    }
+
     async fn perform_effects(&mut self) -> Result<Option<Outcome>> {
         loop {
             if self.salvage.has_begun()
                 && let Some(started) = self.started.take()
             {
-                self.flush().await?;
+                out_of_line(self.flush()).await?;
                 let _ = started.send(());
             }
             let effect = self.next();
@@ -309,12 +315,7 @@ impl Driver {
                 self.conversation.note(Fact::Ended(outcome.clone()));
             }
             if self.conversation.registry.has_hooks::<RunEnd>() {
-                // What is stored by now survives a hook that fails.
-                self.publish()?;
-                self.flush().await?;
-                self.salvage.end();
-                let event = || RunEnd { outcome: outcome.clone() };
-                out_of_line(self.notify(RunStatus::Ended, event)).await?;
+                out_of_line(self.show_end_to_hooks(outcome)).await?;
             }
             if self.conversation.state().ending().is_some() {
                 self.conversation.note(Fact::Ending(None));
@@ -333,6 +334,14 @@ impl Driver {
         }
         outcome.inspect(|&it| self.control.events.emit(|| Event::Outcome { outcome: it.clone() }));
         Ok(())
+    }
+
+    async fn show_end_to_hooks(&mut self, outcome: &Outcome) -> Result<()> {
+        // What is stored by now survives a hook that fails.
+        self.publish()?;
+        self.flush().await?;
+        self.salvage.end();
+        self.notify(RunStatus::Ended, || RunEnd { outcome: outcome.clone() }).await.map(drop)
     }
 
     async fn release(&mut self) -> Result<()> {

@@ -242,6 +242,7 @@ impl RunState {
         self.earlier_cost = self.cost.clone();
     }
 
+    #[cold]
     fn seed(&mut self, history: &History) {
         self.history.extend(history.iter().cloned());
         self.remember_ids(history);
@@ -265,6 +266,7 @@ impl RunState {
         }
     }
 
+    #[cold]
     fn drop_unanswered(&mut self, spared: usize) {
         let spared = spared.min(self.unanswered);
         let from_end = |count| self.history.len().saturating_sub(count);
@@ -296,6 +298,7 @@ impl RunState {
         self.pauses = if reply.is_paused { self.pauses + 1 } else { 0 };
     }
 
+    #[cold]
     fn take_cut(&mut self, cut: &Cut) {
         if cut.stays {
             let mut reply = Replied::new(Reply::new(cut.message.clone()));

@@ -11,13 +11,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::escape::{literal, needs_escape};
 
-/// A text this short, as most calls' arguments are, is kept beside its escaped form.
+/// A `String` this short, as most calls' arguments are, is kept beside its escaped form.
 const KEPT_BYTES: usize = 128;
 
 /// The text of a message: immutable, cheap to clone, and usable as a `&str`.
 ///
 /// A conversation sends its text again with every request and seldom reads it, so a `Str` holds the
-/// form that goes on the wire. Text that needed escapes is decoded the first time it is borrowed.
+/// form that goes on the wire. A long text that needed escapes is decoded when it is first borrowed.
 #[derive(Clone)]
 pub struct Str(Arc<Inner>);
 

@@ -25,8 +25,11 @@ pub(crate) fn pinned<F>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
 /// A path that most steps do not take. Its state and its code stay out of the caller's, which keeps a
 /// waiting conversation small, and what a step runs close together.
 #[cold]
-pub(crate) fn out_of_line<'a, F: Future + Send + 'a>(path: F) -> BoxFuture<'a, F::Output> {
-    Box::pin(path)
+#[inline(never)]
+pub(crate) fn out_of_line<'a, F: Future + Send + 'a>(
+    path: impl FnOnce() -> F,
+) -> BoxFuture<'a, F::Output> {
+    pinned(path)
 }
 
 /// What `work` comes to, or `None` if `stop` comes first.

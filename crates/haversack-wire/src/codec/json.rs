@@ -13,7 +13,7 @@ use crate::error::Result;
 
 /// Parses a body or an event; a failure is a protocol error that quotes its start.
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
-    // serde would take an array for a struct's fields in order.
+    // An array may pass for an object, and so for a reply that has no fields.
     if json.starts_with('[') {
         return Err(not_a_reply(json));
     }

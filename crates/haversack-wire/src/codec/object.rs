@@ -1,7 +1,7 @@
 //! Declaring the objects of a reply, which are filled where they lie.
 //!
-//! A reply has a few of the many fields that some server may send. serde's derive visits all of them
-//! three more times to put a struct together, which is half of what it costs to read a reply.
+//! A reply has a few of the many fields that some server may send. serde's derive runs code for all
+//! of them to put a struct together, and reading a reply then costs a third more.
 
 use std::fmt;
 
@@ -10,8 +10,8 @@ use serde::de::{Deserialize, Error, IgnoredAny, MapAccess, SeqAccess, Unexpected
 use super::json::Text;
 
 /// Declares structs that deserialize from objects. A field that is absent keeps its default, one that
-/// is unknown is passed over, and of a repeated one the last counts. `as` gives a field's names in
-/// JSON, where they are not its own.
+/// is unknown is passed over, and one that is repeated is an error. `as` gives a field's names in JSON,
+/// where they are not its own.
 macro_rules! objects {
     (@names $key:ident $field:ident) => { $key == stringify!($field) };
     (@names $key:ident $field:ident $($name:literal)+) => { matches!($key, $($name)|+) };
@@ -30,14 +30,15 @@ macro_rules! objects {
         )*}
 
         impl<'de $(: $life, $life)?> $crate::codec::Fill<'de> for $type $(<$life>)? {
-            fn fill<A>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error>
+            fn fill<A>(&mut self, key: &str, map: &mut A) -> Result<u64, A::Error>
             where
                 A: serde::de::MapAccess<'de>,
             {
-                $(if objects!(@names key $field $($($name)+)?) {
-                    return $crate::codec::next_value(map, &mut self.$field);
+                let mut bits = (0..).map(|place| 1 << place);
+                $(if let Some(bit) = bits.next() && objects!(@names key $field $($($name)+)?) {
+                    return $crate::codec::next_value(map, &mut self.$field, bit);
                 })*
-                $crate::codec::next_value(map, &mut serde::de::IgnoredAny)
+                $crate::codec::next_value(map, &mut serde::de::IgnoredAny, 0)
             }
         }
 
@@ -54,8 +55,8 @@ macro_rules! objects {
 pub(crate) use objects;
 
 pub(crate) trait Fill<'de> {
-    /// Reads the value of `key`, which comes next in `map`.
-    fn fill<A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error>;
+    /// Reads the value of `key`, which comes next in `map`. Gives the field's own bit, if it has one.
+    fn fill<A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<u64, A::Error>;
 }
 
 pub(crate) struct Filler<'o, T>(pub(crate) &'o mut T);
@@ -80,25 +81,32 @@ impl<'de, T: Fill<'de>> Visitor<'de> for Filler<'_, T> {
     }
 }
 
-/// One copy serves all fields of a type.
-#[inline(never)]
-pub(crate) fn next_value<'de, A: MapAccess<'de>, T: Deserialize<'de>>(
-    map: &mut A,
-    field: &mut T,
-) -> Result<(), A::Error> {
-    map.next_value().map(|value| *field = value)
-}
+type FillWith<'f, A, E> = dyn FnMut(&str, &mut A) -> Result<u64, E> + 'f;
 
-/// And one all objects.
+/// One copy serves all objects.
 #[inline(never)]
 fn each_key<'de, A: MapAccess<'de>>(
     mut map: A,
     fill: &mut FillWith<'_, A, A::Error>,
 ) -> Result<(), A::Error> {
+    let mut filled = 0;
     while let Some(key) = map.next_key::<Text<'_>>()? {
-        fill(&key, &mut map)?;
+        let bit = fill(&key, &mut map)?;
+        if filled & bit != 0 {
+            return Err(Error::custom(format_args!("duplicate field `{}`", &*key)));
+        }
+        filled |= bit;
     }
     Ok(())
 }
 
-type FillWith<'f, A, E> = dyn FnMut(&str, &mut A) -> Result<(), E> + 'f;
+/// One copy serves all fields of a type.
+#[inline(never)]
+pub(crate) fn next_value<'de, A: MapAccess<'de>, T: Deserialize<'de>>(
+    map: &mut A,
+    field: &mut T,
+    bit: u64,
+) -> Result<u64, A::Error> {
+    *field = map.next_value()?;
+    Ok(bit)
+}

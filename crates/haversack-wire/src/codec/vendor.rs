@@ -109,14 +109,10 @@ impl Vendor {
         self.cloud == Some(Cloud::Azure)
     }
 
-    /// Whether the vendor itself runs its server. The clouds and the local servers have no single one.
-    pub(crate) fn is_hosted(&self) -> bool {
-        self.base_url.starts_with("https://")
-    }
-
-    /// The host, if it [is hosted](Self::is_hosted).
+    /// The host that the vendor itself runs. The clouds and the local servers have no single one.
     pub(crate) fn host(&self) -> Option<&'static str> {
-        self.base_url.strip_prefix("https://")?.split('/').next()
+        let rest = self.base_url.strip_prefix("https://")?;
+        Some(rest.split_once('/').map_or(rest, |(host, _)| host))
     }
 
     /// The model in `name`, and the deployment or the ARN if that follows it after an `@`.

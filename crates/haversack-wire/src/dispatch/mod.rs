@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::attempt::{attempt, attempt_within_budget};
 use crate::error::{Error, ErrorKind, Result};
+use crate::future::out_of_line;
 use crate::message::{Message, Role};
 use crate::money::Cost;
 use crate::provider::Provider;
@@ -39,7 +40,7 @@ pub async fn send(
     let mut request = with_choice_in_force(request);
     let rest = match segment(provider, &mut request, retry, sink.clone()).await {
         Ok(first) if segments::goes_on(&first) => {
-            Box::pin(go_on(provider, &request, retry, sink, first))
+            out_of_line(|| go_on(provider, &request, retry, sink, first))
         }
         whole => return timed(watch, whole),
     };
@@ -90,7 +91,8 @@ async fn segment(
         let sink = sink.clone();
         let outcome = match request.payer.as_deref().filter(|payer| payer.is_limited()) {
             Some(payer) => {
-                Box::pin(attempt_within_budget(payer, provider, request, sink, &mut cost)).await?
+                out_of_line(|| attempt_within_budget(payer, provider, request, sink, &mut cost))
+                    .await?
             }
             None => attempt(provider, request, sink, &mut cost, None).await,
         };
@@ -119,7 +121,7 @@ async fn segment(
             let note = format!("Your reply was rejected: {}\nTry again.", error.message());
             request.to_mut().history.push(Message::nudge(note));
         } else {
-            Box::pin(retry.pause(retries, error)).await?;
+            out_of_line(|| retry.pause(retries, error)).await?;
         }
         retries += 1;
     }

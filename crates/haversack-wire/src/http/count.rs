@@ -20,7 +20,7 @@ pub(super) async fn count(
     codec: &dyn Codec,
     call: &Call<'_>,
     endpoint: Endpoint<'_>,
-    encoded: impl Fn() -> Result<(Route, Body)>,
+    encoded: impl Fn() -> Result<(Route, Body)> + Sync,
 ) -> Result<u64> {
     let encode = || {
         let (route, body) = encoded()?;

@@ -159,7 +159,9 @@ impl<'a> Endpoint<'a> {
     /// Whether the base URL is the vendor's own, or the one in the vendor's variable.
     fn is_home(&self) -> bool {
         let Some(given) = &self.settings.base_url else {
-            return self.vendor.is_hosted() || self.has_regions() || self.url_in_env().is_some();
+            return self.vendor.host().is_some()
+                || self.has_regions()
+                || self.url_in_env().is_some();
         };
         let Ok(given) = Url::parse(given.trim()) else { return false };
         let named = self.url_in_env().and_then(|(_, url)| Url::parse(&url).ok());

@@ -19,7 +19,7 @@ use super::{pool, renewal};
 use crate::codec::{Body, Protocol, Route, classify, seconds};
 use crate::credentials::Credential;
 use crate::error::{Error, ErrorKind, Result};
-use crate::future::BoxFuture;
+use crate::future::out_of_line;
 use crate::providers::no_bedrock;
 use crate::reply::RawReply;
 
@@ -52,13 +52,13 @@ impl<'a> Exchange<'a> {
     pub(crate) async fn open(
         endpoint: Endpoint<'a>,
         pace: Pace,
-        encode: impl Fn() -> Result<(Route, Body)>,
+        encode: impl Fn() -> Result<(Route, Body)> + Send + Sync,
     ) -> Result<Self> {
         if endpoint.protocol == Protocol::Bedrock && !cfg!(feature = "bedrock") {
             return Err(endpoint.label(no_bedrock()));
         }
         match endpoint.source().map_err(|error| endpoint.label(error))? {
-            Some(source) => Box::pin(renewal::open(endpoint, source, pace, encode)).await,
+            Some(source) => out_of_line(|| renewal::open(endpoint, source, pace, encode)).await,
             None => Self::send(endpoint, None, pace, encode).await,
         }
     }
@@ -78,9 +78,7 @@ impl<'a> Exchange<'a> {
         if exchange.response.status().is_success() {
             return Ok(exchange);
         }
-        std::hint::cold_path();
-        let failure: BoxFuture<'_, Error> = Box::pin(exchange.failure());
-        let error = failure.await;
+        let error = out_of_line(|| exchange.failure()).await;
         Err(exchange.blame(error))
     }
 

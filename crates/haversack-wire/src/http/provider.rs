@@ -9,7 +9,7 @@ use super::{Pace, azure, clouds, count, long, read};
 use crate::codec::{Body, Call, Codec, JsonWriter, Protocol, Quirks, Route, Vendor};
 use crate::connection::{Connection, Settings};
 use crate::error::Result;
-use crate::future::BoxFuture;
+use crate::future::{BoxFuture, out_of_line};
 use crate::provider::{Capabilities, Provider};
 use crate::providers::{self, vendors};
 use crate::reply::ReplyBuilder;
@@ -163,8 +163,8 @@ impl HttpProvider {
     async fn answer(&self, request: &Request, reply: &mut ReplyBuilder) -> Result<()> {
         let call = self.call(request);
         if let Some(streamed) = long::streamed(&call) {
-            std::hint::cold_path();
-            match Box::pin(self.exchange(&self.call(&streamed), Pace::Long, reply)).await {
+            let call = self.call(&streamed);
+            match out_of_line(|| self.exchange(&call, Pace::Long, reply)).await {
                 Err(error) if long::is_stream_refused(&error) => {}
                 Err(error) if reply.has_begun() => return Err(error.costly()),
                 outcome => return outcome,

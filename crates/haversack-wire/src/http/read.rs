@@ -7,6 +7,7 @@ use super::exchange::Exchange;
 use super::sse::{Framer, text};
 use crate::codec::{Decoder, Event, Flow, cut_stream, unreadable};
 use crate::error::{Error, ErrorKind, Result};
+use crate::future::out_of_line;
 use crate::limits::Limits;
 use crate::punctuation::{PARSED_OBJECT_BYTES, outgrows};
 use crate::reply::ReplyBuilder;
@@ -43,7 +44,7 @@ pub(super) async fn reply(
         let body = text(&bytes, limits.reply_bytes).ok_or_else(|| too_large(limits))?;
         return check_values(&body, limits).and_then(|()| decoder.plain(&body, reply));
     }
-    Box::pin(streamed(exchange, start, decoder, reply, limits, in_lines)).await
+    out_of_line(|| streamed(exchange, start, decoder, reply, limits, in_lines)).await
 }
 
 async fn streamed(

@@ -39,7 +39,7 @@ impl Plan<'_> {
         self.ctx.env.check_stray_action()?;
         self.check_depth()?;
         if self.computed.is_some() {
-            out_of_line(self.complete()).await?;
+            out_of_line(|| self.complete()).await?;
         }
         let is_fresh = self.from.is_none();
         let renews_choice = self.params.as_ref().is_some_and(|it| it.tool_choice.is_some());
@@ -74,7 +74,8 @@ impl Plan<'_> {
             && is_fresh
             && driver.ctx.scope.is_some()
         {
-            out_of_line(driver.join_family(&messages.clone())).await?;
+            let messages = messages.clone();
+            out_of_line(|| driver.join_family(&messages)).await?;
         }
         let conversation = &mut driver.conversation;
         let is_new_turn = matches!(driver.input, InputKind::Messages(_));
@@ -123,13 +124,13 @@ impl Plan<'_> {
             (Some(saved), false) => {
                 let facts = saved.facts().to_vec();
                 let state = RunState::fold(&facts);
-                out_of_line(conversation.take_up_in(&self.ctx, state, facts)).await?;
+                out_of_line(|| conversation.take_up_in(&self.ctx, state, facts)).await?;
             }
             (None, true) => {
                 if let Some(InputKind::Decisions(decisions)) = self.given() {
-                    out_of_line(refuse_without_session(&self.ctx, decisions)).await?;
+                    out_of_line(|| refuse_without_session(&self.ctx, decisions)).await?;
                 }
-                *is_held = out_of_line(conversation.load(&self.ctx)).await?;
+                *is_held = out_of_line(|| conversation.load(&self.ctx)).await?;
             }
             (None, false) => conversation.get_ready()?,
         }

@@ -163,7 +163,7 @@ impl Opened {
             return Ok(announced(step, &events));
         }
         if let Some(id) = driver.message_id()
-            && out_of_line(driver.has_had_turn(&id, is_held)).await?
+            && out_of_line(|| driver.has_had_turn(&id, is_held)).await?
         {
             return Ok(announced(Step::restored(driver.conversation), &events));
         }

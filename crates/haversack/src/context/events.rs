@@ -44,7 +44,7 @@ impl Events {
     }
 
     pub(crate) fn shallow(self) -> Self {
-        self.edited(|it| it.is_shallow = true)
+        if self.are_wanted() { self.edited(|it| it.is_shallow = true) } else { self }
     }
 
     pub(crate) fn followed_through(cursor: Cursor) -> Self {

@@ -18,7 +18,7 @@ use crate::hook::{AfterModel, BeforeModel, BeforeTool};
 use crate::machine::{Fact, Replied, Tally};
 use crate::money::outcome_of;
 use crate::outcome::Outcome;
-use crate::registry::Instructions;
+use crate::registry::{Instructions, InstructionsFn};
 use crate::sync::{lock, out_of_line, unless};
 use crate::unwind::contain_async;
 
@@ -54,11 +54,15 @@ impl Driver {
     }
 
     pub(crate) async fn compute_instructions(&mut self) -> Result<()> {
-        let Instructions::Computed(compute) =
-            self.conversation.registry.active.instructions.clone()
+        let Instructions::Computed(compute) = &self.conversation.registry.active.instructions
         else {
             return Ok(());
         };
+        let compute = compute.clone();
+        out_of_line(|| self.take_instructions_from(&*compute)).await
+    }
+
+    async fn take_instructions_from(&mut self, compute: &InstructionsFn) -> Result<()> {
         let scope = self.enter(RunStatus::Preparing);
         let computed = contain_async(async { compute(&self.ctx, &scope).await });
         let computed = paid_by(scope.clone(), computed).await;
@@ -76,17 +80,15 @@ impl Driver {
     async fn prepare_and_send(&mut self) -> Result<Option<(Box<Reply>, Box<Request>)>> {
         // A reader that has fallen behind holds up the next request, and nothing else.
         if self.has_reply && self.ctx.scope.is_none() && self.control.events.has_reader() {
-            out_of_line(self.control.events.until_read()).await;
+            out_of_line(|| self.control.events.until_read()).await;
         }
-        if matches!(self.conversation.registry.active.instructions, Instructions::Computed(_)) {
-            out_of_line(self.compute_instructions()).await?;
-        }
+        self.compute_instructions().await?;
         let mut fitting = Fitting::default();
         loop {
             let mut request = Box::new(self.request()?);
             let mut supplied = None;
             if self.conversation.registry.has_hooks::<BeforeModel>() {
-                let event = out_of_line(self.before_model(request)).await?;
+                let event = out_of_line(|| self.before_model(request)).await?;
                 request = Box::new(event.request);
                 supplied = event.reply;
             }
@@ -97,7 +99,7 @@ impl Driver {
             let model = source.model();
             if let Some(model) = model
                 && let Some(pressure) = self.pressure_on(&request, model, &fitting)
-                && out_of_line(self.compact(&request, model, pressure, &mut fitting)).await?
+                && out_of_line(|| self.compact(&request, model, pressure, &mut fitting)).await?
             {
                 continue;
             }
@@ -109,8 +111,8 @@ impl Driver {
                 Err(error) => error,
             };
             let Some(model) = model else { return Err(error) };
-            if !out_of_line(self.compact_after(&error, &request, model, &mut fitting)).await? {
-                let reply = out_of_line(self.send_without_results(error, &source, &mut request));
+            if !out_of_line(|| self.compact_after(&error, &request, model, &mut fitting)).await? {
+                let reply = out_of_line(|| self.send_without_results(error, &source, &mut request));
                 return Ok(Some((reply.await?, request)));
             }
         }
@@ -173,7 +175,7 @@ impl Driver {
             // If a hook fails, the reply is withheld, and its cost is not.
             self.salvage.meter.iter().for_each(|meter| lock(&meter.draft).text.clear());
             self.arrived = Some(Box::new(paid.clone()));
-            reply = out_of_line(self.after_model(reply)).await?;
+            reply = out_of_line(|| self.after_model(reply)).await?;
         }
         let draft = self.salvage.take_draft().unwrap_or_default();
 

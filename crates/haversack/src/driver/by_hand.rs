@@ -83,15 +83,15 @@ impl Conversation {
             let Some(cursor) = outlet.cursor().filter(|_| !is_done) else {
                 return executor.run(only).await;
             };
-            let lease = out_of_line(cursor.lease()).await?;
-            let ran = async {
+            let lease = out_of_line(|| cursor.lease()).await?;
+            let run = || async {
                 // A hook is not to run, nor a call to be given up, beside another writer.
                 outlet.flush().await?;
                 executor.run(only).await
             };
-            let ran = out_of_line(ran).await;
+            let ran = out_of_line(run).await;
             // A result that cannot be stored now is stored by the next `resume`.
-            let _ = lease.release().await;
+            let _ = out_of_line(|| lease.release()).await;
             ran
         };
         let failure = run.await.err();

@@ -33,7 +33,7 @@ impl Executor<'_> {
     pub(super) async fn run(&self, only: Option<usize>) -> Result<()> {
         let stopped = self.conversation.options.stopping(Some(&self.batch.abort));
         let ran = match only {
-            Some(index) => unless(stopped, out_of_line(self.run_call(index))).await,
+            Some(index) => unless(stopped, out_of_line(|| self.run_call(index))).await,
             None => unless(stopped, pin!(self.run_due())).await,
         };
         if self.batch.is_ending() || self.conversation.is_cancelled() {
@@ -57,7 +57,7 @@ impl Executor<'_> {
                 self.run_call(first).await?;
             } else {
                 let due = self.batch.tail.read(|open| open.due(&is_sequential).collect());
-                out_of_line(self.run_side_by_side(due)).await?;
+                out_of_line(|| self.run_side_by_side(due)).await?;
             }
         }
         Ok(())
@@ -150,7 +150,7 @@ impl Executor<'_> {
                     batch.offered.as_ref().and_then(|offered| tools.narrowed(tool, offered));
                 invoker.prepare(search.as_deref().unwrap_or(tool), &open).await
             }
-            (_, None) => match out_of_line(invoker.prepare_missing(&open)).await {
+            (_, None) => match out_of_line(|| invoker.prepare_missing(&open)).await {
                 Some(prepared) => prepared,
                 None => Prepared::Answer(ToolOutput::failed(call, self.unknown_tool(call))),
             },

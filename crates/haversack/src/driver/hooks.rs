@@ -25,7 +25,7 @@ impl Driver {
         }
         let mut event = Box::new(event());
         for hook in &hooks {
-            out_of_line(self.run_hook(hook, status, &mut *event)).await?;
+            out_of_line(|| self.run_hook(hook, status, &mut *event)).await?;
         }
         Ok(Some(*event))
     }
@@ -45,7 +45,7 @@ impl Driver {
     /// Has a trim of tool traffic in `scope` reach what a stored summary was written from.
     pub(crate) async fn trim_behind_summary(&self, scope: &Scope) -> Result<()> {
         let trims = scope.record(|recorded| recorded.actions.contains(&TRIM_TRAFFIC));
-        if trims && let Some(record) = out_of_line(self.record_behind_summary()).await? {
+        if trims && let Some(record) = out_of_line(|| self.record_behind_summary()).await? {
             scope.keep_originals(&record);
             scope.act(TRIM_TRAFFIC);
         }

@@ -19,9 +19,9 @@ impl Driver {
         match std::mem::replace(&mut self.input, InputKind::None) {
             InputKind::Messages(messages) => return self.take_messages(messages).await,
             InputKind::Outputs(outputs) => return self.take_outputs(outputs),
-            InputKind::Decisions(decisions) => out_of_line(self.decide(&decisions)).await?,
+            InputKind::Decisions(decisions) => out_of_line(|| self.decide(&decisions)).await?,
             InputKind::None | InputKind::Saved(_) => self.reopen_calls(),
-            InputKind::Again => return out_of_line(self.take_nothing_new()).await,
+            InputKind::Again => return out_of_line(|| self.take_nothing_new()).await,
         }
         self.runs_open_calls = self.conversation.batch.is_some();
         Ok(None)
@@ -73,7 +73,7 @@ impl Driver {
             };
         }
         if !self.inbox.is_empty() {
-            out_of_line(self.take_mail_beside(&messages)).await?;
+            out_of_line(|| self.take_mail_beside(&messages)).await?;
         }
         if !self.conversation.state().is_sent_again(&messages, false) {
             let is_stored = self.conversation.outlet.cursor().is_some();
@@ -89,7 +89,7 @@ impl Driver {
             return Ok(Ok(messages));
         }
         let message_id = messages.last().and_then(Message::id).map(str::to_owned);
-        Ok(out_of_line(self.screen(messages)).await?.map_err(|reason| {
+        Ok(out_of_line(|| self.screen(messages)).await?.map_err(|reason| {
             if self.control.events.followed().is_some() {
                 self.conversation.note(Fact::Rejected { message_id, reason: reason.clone() });
             }
@@ -110,8 +110,8 @@ impl Driver {
                     self.refuse_unanswered()?;
                 }
             }
-            out_of_line(self.settle(true)).await?;
-            match out_of_line(self.review()).await {
+            out_of_line(|| self.settle(true)).await?;
+            match out_of_line(|| self.review()).await {
                 // The step is replayed from the journal, so its error would fail every later turn.
                 Err(error) if self.is_orphaned => {
                     tracing::warn!(kind = ?error.kind(), "an `after_step` hook failed on an earlier turn's step");
@@ -122,7 +122,7 @@ impl Driver {
         // A transfer that leads nowhere or fails is overruled too, for the same reason.
         if let Some(agent) = self.conversation.state().transfer().map(str::to_owned) {
             let is_reachable = self.conversation.registry.agent(&agent).is_ok();
-            if is_reachable && let Err(error) = out_of_line(self.switch_to(&agent)).await {
+            if is_reachable && let Err(error) = out_of_line(|| self.switch_to(&agent)).await {
                 tracing::warn!(kind = ?error.kind(), "dropped a handoff that was left from an earlier turn");
             }
             if self.conversation.state().transfer() == Some(&agent) {

@@ -96,7 +96,7 @@ impl Invoker<'_> {
         if self.conversation.registry.has_hooks::<BeforeTool>() {
             // A hook may be there to pin an argument, which a decision's edit must not get past.
             let is_final = is_cleared && open.stage != Stage::Approved { is_edited: true };
-            let event = out_of_line(self.before_hooks(&call, &arguments, is_final)).await?;
+            let event = out_of_line(|| self.before_hooks(&call, &arguments, is_final)).await?;
             if let Some(output) = event.output {
                 return Ok(Prepared::Answer(output));
             }
@@ -197,7 +197,7 @@ impl Invoker<'_> {
             scope.set_past_cancelling(true);
             if !hooks.is_empty() {
                 let call = output.call().clone();
-                let hooked = out_of_line(after_hooks(&hooks, &ctx, &scope, output)).await;
+                let hooked = out_of_line(|| after_hooks(&hooks, &ctx, &scope, output)).await;
                 // A hook that failed may have been there to redact, so the result is withheld.
                 output = hooked
                     .unwrap_or_else(|error| ToolOutput::failed(&call, ToolError::fatal(error)));
@@ -223,14 +223,16 @@ async fn call_tool(
     let running = paid_by(scope.clone(), running);
     let finished = match tool.definition().timeout() {
         None => running.await,
-        Some(limit) => out_of_line(tokio::time::timeout(limit, running)).await.map_err(|_| {
-            let rest = if scope.is_past_cancelling() || scope.has_nested_blocking() {
-                "It may still be running, and may yet take effect."
-            } else {
-                MAY_HAVE_RUN
-            };
-            ToolError::new(format!("The tool timed out after {limit:?}. {rest}"))
-        })?,
+        Some(limit) => {
+            out_of_line(|| tokio::time::timeout(limit, running)).await.map_err(|_| {
+                let rest = if scope.is_past_cancelling() || scope.has_nested_blocking() {
+                    "It may still be running, and may yet take effect."
+                } else {
+                    MAY_HAVE_RUN
+                };
+                ToolError::new(format!("The tool timed out after {limit:?}. {rest}"))
+            })?
+        }
     };
     finished.map_err(panicked)?
 }

@@ -108,7 +108,7 @@ impl Driver {
             || (self.control.events.followed().is_some() && self.conversation.has_news_to_show())
         {
             self.publish()?;
-            out_of_line(self.flush()).await?;
+            out_of_line(|| self.flush()).await?;
         }
         let shows_pieces = self.shows_pieces();
         let meter = self.meter(request);
@@ -117,7 +117,7 @@ impl Driver {
         let mut reply = if !shows_pieces {
             source.reply(request, None).await?
         } else if self.conversation.registry.has_hooks::<StreamChunk>() {
-            out_of_line(self.stream_through(source, request, &meter)).await?
+            out_of_line(|| self.stream_through(source, request, &meter)).await?
         } else {
             let shown = meter.clone();
             let sink: ChunkSink = Arc::new(move |chunk| match chunk {

@@ -17,7 +17,8 @@ impl Driver {
     pub(super) async fn settle(&mut self, moving_on: bool) -> Result<()> {
         let Some(batch) = self.conversation.batch.clone() else { return Ok(()) };
         if !batch.tail.read(OpenCalls::are_finished) {
-            out_of_line(self.executor(&batch).take_delivered()).await?;
+            let executor = self.executor(&batch);
+            out_of_line(|| executor.take_delivered()).await?;
         }
         self.close_calls(&batch);
         self.announce_results();
@@ -35,7 +36,7 @@ impl Driver {
         }
 
         let trims = self.outputs.iter().any(|output| output.actions().contains(&TRIM_TRAFFIC));
-        let record = if trims { out_of_line(self.record_behind_summary()).await? } else { None };
+        let record = if trims { out_of_line(|| self.record_behind_summary()).await? } else { None };
         let settlement = match record {
             Some(record) => self.state_with(&record).settlement(),
             None => self.conversation.state().settlement(),

@@ -127,7 +127,7 @@ impl Driver {
                     && matches!(self.conversation.outlet, Outlet::Child(_))
                     && let Some(child) = as_child =>
             {
-                out_of_line(child.suspend()).await
+                out_of_line(|| child.suspend()).await
             }
             Ok(outcome) => {
                 return Ok(Arc::new(Step::new(self.conversation, outcome, self.has_reply)));
@@ -139,7 +139,7 @@ impl Driver {
                 let events = if is_own { &Events::default() } else { &self.control.events };
                 self.salvage.keep_failure(&error, events);
                 // The run's own error says more than one of this could.
-                let _ = out_of_line(self.release()).await;
+                let _ = out_of_line(|| self.release()).await;
                 error
             }
         };
@@ -158,8 +158,9 @@ impl Driver {
     }
 
     async fn drive(&mut self) -> Result<Option<Outcome>> {
-        if self.conversation.outlet.cursor().is_some() {
-            out_of_line(self.take_session()).await?;
+        if let Some(cursor) = self.conversation.outlet.cursor() {
+            self.lease = Some(out_of_line(|| cursor.lease()).await?);
+            out_of_line(|| self.take_session()).await?;
         }
         let outcome = match self.take_input().await? {
             Some(outcome) => Some(outcome),
@@ -170,8 +171,6 @@ impl Driver {
     }
 
     async fn take_session(&mut self) -> Result<()> {
-        let Some(cursor) = self.conversation.outlet.cursor() else { return Ok(()) };
-        self.lease = Some(cursor.lease().await?);
         if self.takes_lease_first {
             self.conversation.outlet.flush().await?;
         }
@@ -183,12 +182,12 @@ impl Driver {
             if self.salvage.has_begun()
                 && let Some(started) = self.started.take()
             {
-                out_of_line(self.flush()).await?;
+                out_of_line(|| self.flush()).await?;
                 let _ = started.send(());
             }
             let effect = self.next();
             if self.conversation.outlet.cursor().is_some()
-                && out_of_line(self.take_mail_before(&effect)).await?
+                && out_of_line(|| self.take_mail_before(&effect)).await?
             {
                 continue;
             }
@@ -207,14 +206,14 @@ impl Driver {
                 Effect::RunCalls => self.run_calls().await?,
                 Effect::Settle => self.settle(false).await?,
                 Effect::Review => {
-                    out_of_line(self.review()).await?;
+                    out_of_line(|| self.review()).await?;
                     // What the hooks wrote belongs to this step, and is not to be rewound with the next.
                     if !self.written.is_empty() {
                         self.publish()?;
                     }
                 }
-                Effect::HandOff(agent) => out_of_line(self.hand_off(agent)).await?,
-                Effect::CheckAnswer => out_of_line(self.check_answer()).await?,
+                Effect::HandOff(agent) => out_of_line(|| self.hand_off(agent)).await?,
+                Effect::CheckAnswer => out_of_line(|| self.check_answer()).await?,
                 Effect::Nudge(nudge) => self.conversation.note(Fact::Nudged(nudge)),
             }
         }
@@ -315,7 +314,7 @@ impl Driver {
                 self.conversation.note(Fact::Ended(outcome.clone()));
             }
             if self.conversation.registry.has_hooks::<RunEnd>() {
-                out_of_line(self.show_end_to_hooks(outcome)).await?;
+                out_of_line(|| self.show_end_to_hooks(outcome)).await?;
             }
             if self.conversation.state().ending().is_some() {
                 self.conversation.note(Fact::Ending(None));
@@ -324,13 +323,13 @@ impl Driver {
         self.publish()?;
         self.salvage.end();
         if self.next_turn.is_some() && outcome.is_some_and(|outcome| !outcome.is_waiting()) {
-            out_of_line(self.keep_lease_for_mail()).await;
+            out_of_line(|| self.keep_lease_for_mail()).await;
         }
         self.release().await?;
         self.check_clashes()?;
         self.salvage.disarm();
         if outcome.is_some_and(Outcome::is_waiting) {
-            out_of_line(self.heed_late_stop()).await?;
+            out_of_line(|| self.heed_late_stop()).await?;
         }
         outcome.inspect(|&it| self.control.events.emit(|| Event::Outcome { outcome: it.clone() }));
         Ok(())
@@ -346,7 +345,7 @@ impl Driver {
 
     async fn release(&mut self) -> Result<()> {
         match self.lease.take() {
-            Some(lease) => out_of_line(lease.release()).await,
+            Some(lease) => out_of_line(|| lease.release()).await,
             None if self.conversation.outlet.cursor().is_some() => Ok(()),
             None => self.conversation.outlet.flush().await,
         }

@@ -70,7 +70,7 @@ impl Outlet {
             outlet = &nest.outlet;
         }
         match outlet.cursor() {
-            Some(cursor) if is_needed => return out_of_line(cursor.flush()).await,
+            Some(cursor) if is_needed => return out_of_line(|| cursor.flush()).await,
             Some(cursor) => cursor.hasten(),
             None => {}
         }

@@ -174,9 +174,7 @@ impl OpenCalls {
 
     /// In call order, and depth first.
     pub(crate) fn waiting(&self) -> Vec<Waiting<'_>> {
-        let may_wait =
-            |open: &OpenCall| matches!(open.stage, Stage::Waiting(_) | Stage::Suspended(_));
-        if !self.calls.iter().any(may_wait) {
+        if self.are_finished() {
             return Vec::new();
         }
         self.calls.iter().flat_map(OpenCall::waiting).collect()

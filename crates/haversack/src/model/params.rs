@@ -35,6 +35,7 @@ impl From<Params> for SharedParams {
 
 impl PartialEq for SharedParams {
     fn eq(&self, other: &Self) -> bool {
-        self.to_params() == other.to_params()
+        let unset = Params::default();
+        self.0.as_deref().unwrap_or(&unset) == other.0.as_deref().unwrap_or(&unset)
     }
 }

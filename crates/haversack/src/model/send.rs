@@ -53,7 +53,7 @@ impl Model {
         if self.0.fallbacks.is_empty() {
             return self.send_once(request, providers, site, sink).await;
         }
-        out_of_line(self.send_with_fallbacks(request, providers, site, sink)).await
+        out_of_line(|| self.send_with_fallbacks(request, providers, site, sink)).await
     }
 
     pub(super) async fn send_once(

@@ -7,7 +7,7 @@ mod reachable;
 use std::sync::Arc;
 
 use haversack_wire::{Error, ErrorKind, Result};
-pub(crate) use profile::{Instructions, Profile, Target, tool_name_of};
+pub(crate) use profile::{Instructions, InstructionsFn, Profile, Target, tool_name_of};
 
 use crate::context::Setup;
 use crate::hook::{AnyHook, HookEvent};

@@ -10,7 +10,7 @@ use crate::context::{
 use crate::hook::AnyHook;
 use crate::model::{Model, SharedParams};
 
-type InstructionsFn =
+pub(crate) type InstructionsFn =
     dyn Fn(&AnyContext, &Arc<Scope>) -> BoxFuture<'static, Result<Str>> + Send + Sync;
 
 type CompleteFn = dyn Fn(&AnyContext) -> BoxFuture<'static, Result<Arc<Profile>>> + Send + Sync;

@@ -25,7 +25,7 @@ impl<T: Send + 'static> Task<Result<T>> {
         let future = Arc::new(Mutex::new(Some(future)));
         let shared = future.clone();
         let work = poll_fn(move |cx| poll_shared(&shared, cx));
-        // A subscriber is entered anew for each piece of the reply.
+        // Entering a subscriber costs at each piece of the reply, so it is skipped if none listens.
         let spawned = Handle::try_current().ok().map(|runtime| match LevelFilter::current() {
             LevelFilter::OFF => AbortOnDrop(runtime.spawn(work)),
             _ => AbortOnDrop(runtime.spawn(work.with_current_subscriber())),

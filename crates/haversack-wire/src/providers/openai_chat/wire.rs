@@ -109,15 +109,17 @@ objects! {
         is_byok: Option<Box<RawValue>>,
         cost_in_usd_ticks: Count,
     }
+}
 
-    #[derive(Clone, Copy)]
-    struct CountDetails {
-        cached_tokens: Count,
-        cache_write_tokens: Count,
-        reasoning_tokens: Count,
-        audio_tokens: Count,
-        image_tokens: Count,
-    }
+// Derived, which takes a list too, as a proxy passes on from Gemini.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+struct CountDetails {
+    cached_tokens: Count,
+    cache_write_tokens: Count,
+    reasoning_tokens: Count,
+    audio_tokens: Count,
+    image_tokens: Count,
 }
 
 impl Counts {

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures_util::future::join_all;
 use haversack::hook::{self, BeforeModel, BeforeTool};
-use haversack::{Agent, Context, Decision, ErrorKind, Input, Outcome, Result, ToolCall, tools};
+use haversack::{
+    Agent, Context, Decision, ErrorKind, Input, Outcome, Result, Sessions, ToolCall, tools,
+};
 use serde_json::json;
 
 use crate::obedient::results;
@@ -16,7 +18,7 @@ haversack_testkit::test_on!([memory, sqlite, postgres]: [] each_way: [
     field_case_15_each_decision_reaches_its_own_call,
     decisions_are_taken_all_or_none,
     workers_that_submit_one_decision_run_the_tool_once,
-    a_decision_holds_for_no_other_user_session_or_app,
+    a_decision_holds_for_no_other_user_session_app_or_store,
     a_decision_holds_for_the_arguments_that_were_shown,
     a_guard_judges_the_approved_arguments_and_can_still_deny,
     a_decision_does_not_hold_for_a_fork,
@@ -114,7 +116,7 @@ async fn workers_that_submit_one_decision_run_the_tool_once(shop: &Shop<'_>) -> 
     Ok(())
 }
 
-async fn a_decision_holds_for_no_other_user_session_or_app(shop: &Shop<'_>) -> Result<()> {
+async fn a_decision_holds_for_no_other_user_session_app_or_store(shop: &Shop<'_>) -> Result<()> {
     let paused = shop.run("refund amount=5").await?;
     let app = format!("not {:?}", shop.way);
     let others = [
@@ -122,6 +124,8 @@ async fn a_decision_holds_for_no_other_user_session_or_app(shop: &Shop<'_>) -> R
         shop.context_of("ann", "t").await,
         paused.context().with_session(shop.backend.open().await, app, "ann", "s"),
         Context::from_arc(shop.desk.clone()).with_model(&shop.model),
+        // The same three names, in another tenant's store.
+        shop.bind(&Sessions::in_memory(), &shop.id("ann", "s")),
     ];
     for other in others {
         shop.run_in(&other, "refund amount=5").await?;

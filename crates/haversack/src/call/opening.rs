@@ -46,7 +46,10 @@ impl Plan<'_> {
         let mut is_orphaned = self.from.as_ref().is_none_or(|step| step.is_restored);
         let mut is_held = false;
         let mut conversation = match self.from.clone() {
-            Some(step) => self.resumed(&step, &mut is_orphaned)?,
+            Some(step) => {
+                step.conversation.check_session(&self.ctx).await?;
+                self.resumed(&step, &mut is_orphaned)?
+            }
             None => self.fresh(&mut is_held).await?,
         };
         self.configure(&mut conversation);
@@ -152,7 +155,6 @@ impl Plan<'_> {
             Some(sequel) => self.after_failure(step, *sequel, is_orphaned),
             None => step.conversation.clone(),
         };
-        conversation.check_session(&self.ctx)?;
         conversation.outlet = match (conversation.outlet_in(&self.ctx), &self.ctx.scope) {
             // A tool that is run again must find its child as the first call left it.
             (Outlet::Child(_), Some(scope)) if is_new_turn => Outlet::Aside(scope.owed()),

@@ -76,7 +76,7 @@ impl Conversation {
             Executor { conversation: self, ctx, control: &control, batch, outlet: &outlet };
         let wanted = only.map_or(0..batch.calls.len(), |index| index..index + 1);
         let run = async {
-            self.check_session(ctx)?;
+            self.check_session(ctx).await?;
             let is_done = batch
                 .tail
                 .read(|it| it.calls()[wanted.clone()].iter().all(|it| it.finished().is_some()));

@@ -15,7 +15,7 @@ use crate::journal::{Outlet, keys};
 use crate::machine::{Effect, Fact, Record, Rules, RunState};
 use crate::model::Model;
 use crate::registry::{Profile, Registry};
-use crate::sync::{Abort, CancelToken};
+use crate::sync::{Abort, CancelToken, out_of_line};
 
 const MAX_STEPS: u32 = 25;
 
@@ -301,14 +301,19 @@ impl Conversation {
     }
 
     /// Refuses a context that is not bound to the session that the conversation is stored in.
-    pub(crate) fn check_session(&self, ctx: &AnyContext) -> Result<()> {
-        let given = ctx.env.stored_session().map(|(_, id)| id);
-        if self.outlet.cursor().is_some_and(|cursor| Some(cursor.session()) != given) {
-            let message = "this conversation belongs to a stored session, and the context is not bound to \
-                           that one; go on with a context for the same app, user and session";
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+    pub(crate) async fn check_session(&self, ctx: &AnyContext) -> Result<()> {
+        let Some(cursor) = self.outlet.cursor() else { return Ok(()) };
+        let is_begun = !self.state().history().is_empty();
+        if let Some((sessions, id)) = ctx.env.stored_session()
+            && id == cursor.session()
+            && (cursor.was_opened_with(sessions)
+                || (is_begun && out_of_line(|| cursor.is_kept_in(sessions)).await?))
+        {
+            return Ok(());
         }
-        Ok(())
+        let message = "this conversation belongs to a stored session, and the context is not bound to \
+                       that one; go on with a context for the same store, app, user and session";
+        Err(Error::new(ErrorKind::InvalidInput, message))
     }
 }
 

@@ -23,6 +23,9 @@ use crate::sync::{CancelToken, lock};
 /// How often to look whether another writer has stored the message that it has claimed a session for.
 const CLAIM_POLL: Duration = Duration::from_millis(50);
 
+/// A journal's first lines hold the ids of replies, which no other has.
+const TELLING_LINES: usize = 16;
+
 /// Writing through one that the conversation has left behind is a conflict.
 #[derive(Clone)]
 pub(crate) struct Cursor {
@@ -62,6 +65,17 @@ impl Cursor {
 
     pub(crate) fn session(&self) -> &SessionId {
         &self.writer.id
+    }
+
+    pub(crate) fn was_opened_with(&self, sessions: &Sessions) -> bool {
+        std::ptr::addr_eq(self.sessions().store(), sessions.store())
+    }
+
+    /// Whether `sessions` has this very journal. Another tenant's database may have one of its name.
+    pub(crate) async fn is_kept_in(&self, sessions: &Sessions) -> Result<bool> {
+        let ours = self.sessions().store().load_part(self.session(), 0, TELLING_LINES).await?;
+        let theirs = sessions.store().load_part(self.session(), 0, TELLING_LINES).await?;
+        Ok(theirs.entries.starts_with(&ours.entries))
     }
 
     pub(crate) fn pending_state(&self) -> &Arc<PendingState> {

@@ -15,7 +15,7 @@ use super::work::Driver;
 use crate::context::{Allowance, RunStatus};
 use crate::event::Event;
 use crate::hook::{AfterModel, BeforeModel, BeforeTool};
-use crate::machine::{Fact, Replied, Tally};
+use crate::machine::{Fact, Replied, Tally, said};
 use crate::money::outcome_of;
 use crate::outcome::Outcome;
 use crate::registry::{Instructions, InstructionsFn};
@@ -214,7 +214,24 @@ impl Driver {
         let event = self.notify(RunStatus::Generating, || AfterModel { reply: *reply }).await;
         self.arrived = None;
         let reply = event?.expect("it has such hooks").reply;
-        check_rewritten(&reply.message).map(|()| Box::new(reply))
+        check_rewritten(&reply.message)?;
+        // Followers are shown it from the journal.
+        if self.withholds_pieces() && self.control.events.followed().is_none() {
+            said(&reply.message).for_each(|event| self.show_as_written(event));
+        }
+        Ok(Box::new(reply))
+    }
+
+    /// A stream tells of a call's start and its arguments before the call itself.
+    fn show_as_written(&self, event: Event) {
+        let events = &self.control.events;
+        if let Event::ToolCall { call } = &event {
+            let call_id = || call.id().to_owned();
+            events.send(Event::ToolCallStart { call_id: call_id(), name: call.name().into() });
+            let arguments = call.arguments().to_string();
+            events.send(Event::ToolCallDelta { call_id: call_id(), arguments });
+        }
+        events.send(event);
     }
 
     /// The run was steered elsewhere or ended before a reply was complete.

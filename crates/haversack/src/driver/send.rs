@@ -75,14 +75,10 @@ impl Driver {
         })
     }
 
-    /// A stream's reader has asked for the pieces. Followers have not, and are shown nothing that a hook
-    /// may be there to redact.
-    fn shows_pieces(&self) -> bool {
+    /// Whether a reply is shown only once `after_model` has had it, which may be there to redact it.
+    pub(super) fn withholds_pieces(&self) -> bool {
         let hooks = &self.conversation.registry;
-        match self.control.events.followed() {
-            Some(_) => hooks.defines_hooks::<StreamChunk>() || !hooks.defines_hooks::<AfterModel>(),
-            None => self.control.events.are_wanted(),
-        }
+        hooks.defines_hooks::<AfterModel>() && !hooks.defines_hooks::<StreamChunk>()
     }
 
     /// Begins a draft, in which what `request` costs is kept however it ends.
@@ -110,7 +106,7 @@ impl Driver {
             self.publish()?;
             out_of_line(|| self.flush()).await?;
         }
-        let shows_pieces = self.shows_pieces();
+        let shows_pieces = self.control.events.are_wanted() && !self.withholds_pieces();
         let meter = self.meter(request);
         let events = self.control.events.clone();
         events.followed().inspect(|cursor| cursor.begin_draft());

@@ -56,7 +56,8 @@ pub struct StreamChunk {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AfterModel {
-    /// The reply, before it joins the history. The reader of a stream has had its pieces already.
+    /// The reply, before it joins the history. A stream is shown it afterwards, unless there is a
+    /// `stream_chunk` hook: then the reader has had its pieces already.
     pub reply: Reply,
 }
 

@@ -219,7 +219,7 @@ fn call_shown(open: &OpenCall, fact: &CallFact) -> Vec<Event> {
     }
 }
 
-fn said(reply: &Message) -> impl Iterator<Item = Event> {
+pub(crate) fn said(reply: &Message) -> impl Iterator<Item = Event> {
     reply.parts().iter().filter_map(|part| match part.kind() {
         PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
             Some(Event::Text { text: text.to_string() })

@@ -1,10 +1,12 @@
-//! What a hook redacts reaches no follower.
+//! What a hook redacts reaches no follower and no stream.
 
 use std::time::Duration;
 
-use haversack::Result;
 use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
+use haversack::testing::ScriptedModel;
 use haversack::{Agent, BoxFuture, Context, Event, Hook, Model, Provider, ReplyBuilder, Request};
+use haversack::{ErrorKind, Result, tools};
+use serde_json::json;
 use tokio::time::Instant;
 
 use crate::own_session;
@@ -92,5 +94,58 @@ async fn it_comes_in_pieces_if_no_hook_rewrites_it_or_one_sees_those() -> Result
     });
     let clerk = Agent::new("clerk").hook(Redact).hook(pieces);
     assert_eq!(followed(clerk).await?, ("The code is ****".into(), true));
+    Ok(())
+}
+
+/// Of any depth.
+fn text_of(event: &Event) -> &str {
+    match event {
+        Event::Text { text, .. } => text,
+        Event::Child { event, .. } => text_of(event),
+        _ => "",
+    }
+}
+
+async fn streamed(agent: Agent) -> Result<Vec<Event>> {
+    let mut stream = agent.run(&Context::new(()), "And the code?").stream().await?;
+    let mut events = Vec::new();
+    while let Some(event) = stream.next_event().await {
+        events.push(event?);
+    }
+    Ok(events)
+}
+
+#[tokio::test]
+async fn a_stream_gives_a_reply_as_after_model_leaves_it_at_any_depth() -> Result<()> {
+    let clerk = || Agent::new("clerk").model(ScriptedModel::new().text("It is 1234.")).hook(Redact);
+    let own = streamed(clerk()).await?;
+    assert_eq!(own.iter().map(text_of).collect::<String>(), "It is ****.");
+
+    let model = ScriptedModel::new().call("clerk", json!({"task": "The code?"})).text(" Done.");
+    let desk = Agent::new("desk").model(model).tools(tools![..clerk()]).hook(Redact);
+    let nested = streamed(desk).await?;
+    assert_eq!(nested.iter().map(text_of).collect::<String>(), "It is ****. Done.");
+    assert!(matches!(
+        &nested[..3],
+        [Event::ToolCallStart { .. }, Event::ToolCallDelta { .. }, Event::ToolCall { .. }]
+    ));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stream_gives_nothing_of_a_reply_that_after_model_refuses() {
+    let refuse = hook::on(|_: &Context, _: &mut AfterModel| Err("not to be told".into()));
+    let clerk = Agent::new("clerk").model(ScriptedModel::new().text("It is 1234.")).hook(refuse);
+    let error = clerk.run(&Context::new(()), "And the code?").stream().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Hook);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_chunk_hook_that_does_nothing_brings_the_pieces_back() -> Result<()> {
+    let pieces = hook::on(|_: &Context, _: &mut StreamChunk| Ok(()));
+    let clerk = Agent::<()>::new("clerk").model(Model::from_provider(Slow, "any"));
+    let start = Instant::now();
+    clerk.hook(Redact).hook(pieces).run(&Context::new(()), "And the code?").stream().await?;
+    assert!(start.elapsed() < PAUSE);
     Ok(())
 }

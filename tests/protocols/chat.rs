@@ -1,6 +1,6 @@
 //! What servers of Chat Completions have been seen to send.
 
-use haversack::{ErrorKind, FinishReason, Message, tools};
+use haversack::{ErrorKind, FinishReason, Message, Model, tools};
 use haversack_testkit::server::{Answer, Server};
 use serde_json::{Value, json};
 
@@ -178,4 +178,29 @@ async fn deepseek_gets_reasoning_content_on_every_turn_of_the_assistants() {
     let history = [Message::user("Hello."), Message::assistant("Ahoy."), Message::user("When?")];
     vendor.send(vendor.model().call(history).tools(tools![tide])).await;
     assert_eq!(vendor.conversation()[1]["reasoning_content"], "");
+}
+
+#[tokio::test]
+async fn an_empty_list_passes_for_an_object_and_details_of_usage_may_be_any_list() {
+    for details in [json!([]), json!([{"modality": "TEXT", "token_count": 5}])] {
+        let mut reply = answering(GPT_CHAT);
+        reply["usage"] = json!({"prompt_tokens": 5, "prompt_tokens_details": details});
+        reply["x_groq"] = json!([]);
+        let response = Vendor::new(GPT_CHAT, false, [reply]).ask().await;
+        assert_eq!((response.text(), response.usage().input_tokens), (ANSWER, 5));
+    }
+}
+
+#[tokio::test]
+async fn a_field_that_comes_twice_or_as_a_list_loses_no_text_in_silence() {
+    for message in [
+        r#"{"content":"High water","content":"is at six."}"#,
+        r#"{"content":[{"type":"thinking","thinking":"Brest?","summary":[]}]}"#,
+        r#"[{"content":"High water is at six."}]"#,
+    ] {
+        let body = format!(r#"{{"choices":[{{"message":{message},"finish_reason":"stop"}}]}}"#);
+        let server = Server::new([Answer::json(body)]);
+        let model = Model::new("openai/gpt-4o:completions").base_url(server.url()).api_key("key");
+        assert_eq!(model.call("When?").await.unwrap_err().kind(), ErrorKind::Protocol, "{message}");
+    }
 }

@@ -1,15 +1,15 @@
 //! Changes to an input that keep its JSON well formed, as few changes of bytes do.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::sync::OnceLock;
 
+use rand::rngs::SmallRng;
+use rand::{RngExt as _, SeedableRng as _};
 use serde_json::{Value, json};
 
 /// Changes one line of JSON with a piece of the input or of `target`'s seeds. One time in three it
 /// leaves the change to libFuzzer.
 pub fn mutate(target: &str, data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
-    let mut random = Random(DefaultHasher::new());
-    random.0.write_u32(seed);
+    let mut random = Random(SmallRng::seed_from_u64(seed.into()));
     let changed = (random.below(3) > 0).then(|| with_change(target, &data[..size], &mut random));
     match changed.flatten().filter(|changed| changed.len() <= max_size) {
         Some(changed) => {
@@ -20,12 +20,11 @@ pub fn mutate(target: &str, data: &mut [u8], size: usize, max_size: usize, seed:
     }
 }
 
-struct Random(DefaultHasher);
+struct Random(SmallRng);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0.write_u8(0);
-        (self.0.finish() % bound.max(1) as u64) as usize
+        self.0.random_range(0..bound.max(1))
     }
 }
 

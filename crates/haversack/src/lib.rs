@@ -4,7 +4,7 @@
 //! user. It goes to every prompt, tool, hook and agent, and the compiler proves that they all agree
 //! on `Deps`. The library runs on tokio.
 //!
-//! ```no_run
+//! ```
 //! use haversack::{Context, call, tool};
 //! use std::collections::HashMap;
 //!
@@ -25,6 +25,9 @@
 //! async fn main() -> haversack::Result<()> {
 //!     let books = HashMap::from([("Dune".into(), "Frank Herbert".into())]);
 //!     let ctx = Context::new(Library { books });
+//! #   let title = haversack::serde_json::json!({"title": "Dune"});
+//! #   let model = haversack::testing::ScriptedModel::new().call("get_author", title).text("Frank Herbert");
+//! #   let ctx = ctx.with_model(model);
 //!
 //!     let mut response = librarian(&ctx, "Who wrote Dune?").await?;
 //!     while !response.tool_calls().is_empty() {

@@ -28,17 +28,27 @@ type Dial = dyn Fn(Wiring) -> BoxFuture<'static, Result<Session>> + Send + Sync;
 /// tools is alive. When the server dies, the calls that are under way fail and are not sent again.
 /// The next request starts a child process anew, or opens a new session over HTTP.
 ///
-/// ```no_run
-/// use haversack::{Context, Model, tools};
+/// ```
+/// use haversack::{Agent, Context, tools};
 /// use haversack_mcp::Client;
 ///
-/// # async fn example() -> haversack::Result<()> {
-/// let git = Client::stdio("uvx").args(["mcp-server-git"]).await?;
-/// let tools = git.tools().filter(|name| name == "git_log").await?;
+/// # /// Add two numbers.
+/// # #[haversack::tool] fn add(a: u32, b: u32) -> u32 { a + b }
+/// # #[cfg(not(all(feature = "http-client", feature = "http-server")))] fn main() {}
+/// # #[cfg(all(feature = "http-client", feature = "http-server"))]
+/// # #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+/// # let server = haversack_mcp::Server::<()>::new("sums", "1.0.0", tools![add])?;
+/// # let respond = async move |request: axum::extract::Request| server.respond(&Context::new(()), request).await;
+/// # let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+/// # let url = format!("http://{}/mcp", listener.local_addr()?);
+/// # tokio::spawn(axum::serve(listener, axum::Router::new().fallback(respond)).into_future());
+/// # let numbers = haversack::serde_json::json!({"a": 2, "b": 3});
+/// # let model = haversack::testing::ScriptedModel::new().call("add", numbers).text("5");
+/// let sums = Client::http(url).await?;
+/// let adding = sums.tools().filter(|name| name == "add").await?;
 ///
-/// let model = Model::new("openai/gpt-6-luna");
-/// let ctx = Context::new(());
-/// let response = model.context_call(&ctx, "What changed today?").tools(tools![..tools]).await?;
+/// let agent = Agent::new("clerk").model(model).tools(tools![..adding]);
+/// assert_eq!(agent.run(&Context::new(()), "What is 2 + 3?").await?.text(), "5");
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]

@@ -41,6 +41,29 @@ impl<D: ?Sized + Send + Sync + 'static> Server<D> {
     /// Call it from a handler of axum or hyper, once you know who is asking. No context is kept between
     /// requests, so one caller's can never serve another, and any instance of your program
     /// can take any request. Dropping the future cancels an async tool.
+    ///
+    /// ```
+    /// use haversack::{Context, tool, tools};
+    /// use haversack_mcp::Server;
+    ///
+    /// /// Say who is signed in.
+    /// #[tool]
+    /// fn who_am_i(ctx: Context<String>) -> String {
+    ///     ctx.deps.to_string()
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+    /// # let request = http::Request::post("/mcp")
+    /// #     .header("host", "localhost")
+    /// #     .header("content-type", "application/json")
+    /// #     .header("accept", "application/json, text/event-stream")
+    /// #     .body(r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"who_am_i"}}"#.to_owned())?;
+    /// let server = Server::new("accounts", "1.0.0", tools![who_am_i])?;
+    /// let response = server.respond(&Context::new("user-17".to_owned()), request).await;
+    /// # let body = http_body_util::BodyExt::collect(response).await?.to_bytes();
+    /// # assert!(String::from_utf8_lossy(&body).contains("user-17"), "{body:?}");
+    /// # Ok(()) }
+    /// ```
     pub async fn respond<B>(
         &self,
         ctx: &Context<D>,

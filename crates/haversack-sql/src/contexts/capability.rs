@@ -19,7 +19,7 @@ const LONGEST_TOOL_NAME: usize = 64;
 
 /// A named use of a context, which is a tool and can also be called with JSON.
 ///
-/// This one reads. [`Capability::propose`] declares the other kind, a
+/// This one reads; [`AgentContext`] has an example. [`Capability::propose`] declares the other kind, a
 /// [`ProposeCapability`](super::ProposeCapability).
 pub struct Capability<T = Fields> {
     context: AgentContext<T>,

@@ -22,6 +22,33 @@ use super::search::IndexProgress;
 ///
 /// It holds no `SESSION` value, so one serves every tenant. `T` is the struct under
 /// [`agent_context`](crate::agent_context), or [`Fields`] for a statement that is loaded at run time.
+///
+/// ```
+/// use haversack::{Context, serde_json::json};
+/// use haversack_sql::contexts::{AgentContext, Trusted};
+///
+/// # #[cfg(not(feature = "sqlx-0-9"))] fn main() {}
+/// # #[cfg(feature = "sqlx-0-9")] #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+/// # let pool = sqlx::sqlite::SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
+/// # sqlx::raw_sql("
+/// #     CREATE TABLE tickets (id INTEGER PRIMARY KEY, tenant_id TEXT, subject TEXT);
+/// #     INSERT INTO tickets VALUES (7, 'north', 'Late parcel');
+/// # ").execute(&pool).await?;
+/// let tickets = AgentContext::prepare(pool, "
+///     CREATE AGENT CONTEXT support.ticket
+///     ROOT tickets AS ticket LOOKUP ticket.id = SESSION ticket_id
+///     BIND tenant_id FROM SESSION tenant_id
+///     OUTPUT SLOTS subject AS ticket.subject;").await?;
+///
+/// let of = |tenant: &str| Context::new(Trusted::new().with("tenant_id", tenant).with("ticket_id", 7));
+/// assert!(tickets.load(&of("north"), json!({})).await?.found().is_some());
+/// assert!(tickets.load(&of("south"), json!({})).await?.found().is_none());
+///
+/// // As a model would call it.
+/// let shown = tickets.tool().call_json(&of("north"), json!({})).await?;
+/// assert!(shown.to_string().contains("Late parcel"));
+/// # Ok(()) }
+/// ```
 pub struct AgentContext<T = Fields> {
     pub(super) engine: Arc<Engine>,
     pub(super) model: PhantomData<fn() -> T>,

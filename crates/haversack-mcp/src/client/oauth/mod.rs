@@ -19,6 +19,13 @@ use super::link::{Client, runtime};
 use super::per_user::{PerUser, Pool};
 
 /// How your program is known to a server's authorization server, which is found from the server.
+///
+/// ```
+/// use haversack_mcp::OAuth;
+///
+/// let for_users = OAuth::new("https://desk.example.com/callback").name("Support desk");
+/// let for_itself = OAuth::client_credentials("desk", "secret").issuer("https://auth.example.com");
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct OAuth {

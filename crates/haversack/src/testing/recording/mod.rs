@@ -30,15 +30,16 @@ use crate::sync::lock;
 /// are blanked are those on the `Model`, on its `HttpProvider` and in the vendors' variables. A stream
 /// comes one whole part at a time.
 ///
-/// ```no_run
-/// use haversack::{Model, testing::Recording};
+/// ```
+/// use haversack::testing::Recording;
 ///
-/// # async fn example() -> haversack::Result<()> {
-/// let recording = Recording::once("tests/recordings/greeting.json")?;
-/// let model = recording.model(Model::new("openai/gpt-6-luna"));
+/// # #[tokio::main] async fn main() -> Result<(), haversack::BoxError> {
+/// # let path = std::env::temp_dir().join(format!("haversack-hello-{}.json", std::process::id()));
+/// # let real_model = haversack::testing::ScriptedModel::new().text("Hello.");
+/// let model = Recording::once(&path)?.model(real_model);
 /// assert!(model.call("Say hello.").await?.text().to_lowercase().contains("hello"));
-/// # Ok(())
-/// # }
+/// # std::fs::remove_file(path)?;
+/// # Ok(()) }
 /// ```
 #[derive(Clone)]
 pub struct Recording(Arc<Mutex<Tape>>);

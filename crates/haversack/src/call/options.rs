@@ -145,7 +145,7 @@ impl<'a, F, C> Call<'a, F, C> {
     }
 
     /// Ends the run when `token` is cancelled. The history is kept, with as much of a streamed reply's
-    /// text as had been written.
+    /// text as had been shown.
     pub fn cancel_on(self, token: &CancelToken) -> Self {
         self.planned(|plan| plan.cancel = Some(token.clone()))
     }

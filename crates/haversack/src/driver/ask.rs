@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use haversack_wire::runtime::paid_by;
 use haversack_wire::{
-    Error, ErrorKind, FinishReason, History, Message, Reply, Request, Result, Role, ToolChoice,
-    ToolResult, unique_id,
+    Error, ErrorKind, FinishReason, History, Message, PartKind, Reply, Request, Result, Role,
+    ToolChoice, ToolResult, unique_id,
 };
 
 use super::compact::Fitting;
@@ -15,7 +15,7 @@ use super::work::Driver;
 use crate::context::{Allowance, RunStatus};
 use crate::event::Event;
 use crate::hook::{AfterModel, BeforeModel, BeforeTool};
-use crate::machine::{Fact, Replied, Tally, said};
+use crate::machine::{Fact, Replied, Tally, part_shown};
 use crate::money::outcome_of;
 use crate::outcome::Outcome;
 use crate::registry::{Instructions, InstructionsFn};
@@ -217,21 +217,25 @@ impl Driver {
         check_rewritten(&reply.message)?;
         // Followers are shown it from the journal.
         if self.withholds_pieces() && self.control.events.followed().is_none() {
-            said(&reply.message).for_each(|event| self.show_as_written(event));
+            reply.message.parts().iter().for_each(|part| self.show_as_written(part.kind()));
         }
         Ok(Box::new(reply))
     }
 
-    /// A stream tells of a call's start and its arguments before the call itself.
-    fn show_as_written(&self, event: Event) {
+    /// Gives the events that a stream would have had of `part`.
+    fn show_as_written(&self, part: &PartKind) {
         let events = &self.control.events;
-        if let Event::ToolCall { call } = &event {
-            let call_id = || call.id().to_owned();
-            events.send(Event::ToolCallStart { call_id: call_id(), name: call.name().into() });
-            let arguments = call.arguments().to_string();
-            events.send(Event::ToolCallDelta { call_id: call_id(), arguments });
+        match part {
+            PartKind::Refusal(_) => return,
+            PartKind::ToolCall(call) => {
+                let call_id = || call.id().to_owned();
+                events.send(Event::ToolCallStart { call_id: call_id(), name: call.name().into() });
+                let arguments = call.arguments().to_string();
+                events.send(Event::ToolCallDelta { call_id: call_id(), arguments });
+            }
+            _ => {}
         }
-        events.send(event);
+        part_shown(part).into_iter().for_each(|event| events.send(event));
     }
 
     /// The run was steered elsewhere or ended before a reply was complete.

@@ -303,11 +303,10 @@ impl Conversation {
     /// Refuses a context that is not bound to the session that the conversation is stored in.
     pub(crate) async fn check_session(&self, ctx: &AnyContext) -> Result<()> {
         let Some(cursor) = self.outlet.cursor() else { return Ok(()) };
-        let is_begun = !self.state().history().is_empty();
         if let Some((sessions, id)) = ctx.env.stored_session()
             && id == cursor.session()
             && (cursor.was_opened_with(sessions)
-                || (is_begun && out_of_line(|| cursor.is_kept_in(sessions)).await?))
+                || out_of_line(|| cursor.is_kept_in(sessions)).await?)
         {
             return Ok(());
         }

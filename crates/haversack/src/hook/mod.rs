@@ -222,7 +222,7 @@ points! {
     before_model(BeforeModel);
     /// May change a piece of a streamed reply.
     stream_chunk(StreamChunk);
-    /// May rewrite the reply. A spawned run's followers see none of it before, unless a hook has
+    /// May rewrite the reply. No stream or follower sees any of it before, unless a hook has
     /// `stream_chunk` for its pieces.
     after_model(AfterModel);
     /// May edit a call's arguments, deny it, or supply its result. Runs before the check for

@@ -23,9 +23,6 @@ use crate::sync::{CancelToken, lock};
 /// How often to look whether another writer has stored the message that it has claimed a session for.
 const CLAIM_POLL: Duration = Duration::from_millis(50);
 
-/// A journal's first lines hold the ids of replies, which no other has.
-const TELLING_LINES: usize = 16;
-
 /// Writing through one that the conversation has left behind is a conflict.
 #[derive(Clone)]
 pub(crate) struct Cursor {
@@ -71,11 +68,14 @@ impl Cursor {
         std::ptr::addr_eq(self.sessions().store(), sessions.store())
     }
 
-    /// Whether `sessions` has this very journal. Another tenant's database may have one of its name.
+    /// Whether `sessions` has this very journal, as the ids in its newest lines tell. Another tenant's
+    /// database may have one of its name, and an empty one could be anyone's.
     pub(crate) async fn is_kept_in(&self, sessions: &Sessions) -> Result<bool> {
-        let ours = self.sessions().store().load_part(self.session(), 0, TELLING_LINES).await?;
-        let theirs = sessions.store().load_part(self.session(), 0, TELLING_LINES).await?;
-        Ok(theirs.entries.starts_with(&ours.entries))
+        let id = self.session();
+        let ours = self.sessions().store().load_part(id, usize::MAX, usize::MAX).await?;
+        let end = ours.first_line + ours.entries.len();
+        let theirs = sessions.store().load_part(id, ours.first_line, end).await?;
+        Ok(end > 0 && theirs.entries.ends_with(&ours.entries))
     }
 
     pub(crate) fn pending_state(&self) -> &Arc<PendingState> {

@@ -55,7 +55,7 @@ pub(crate) use found::SEARCH_TOOLS;
 pub(crate) use import::Import;
 pub(crate) use next::{Effect, Rules};
 pub(crate) use record::{Record, end_of_turn, point_before, standing};
-pub(crate) use shown::said;
+pub(crate) use shown::part_shown;
 pub(crate) use splice::Splice;
 pub(crate) use state::{Progress, RunState, Spent, without_open_reply};
 pub(crate) use steering::{Edit, Steering};

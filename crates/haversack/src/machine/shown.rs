@@ -219,8 +219,12 @@ fn call_shown(open: &OpenCall, fact: &CallFact) -> Vec<Event> {
     }
 }
 
-pub(crate) fn said(reply: &Message) -> impl Iterator<Item = Event> {
-    reply.parts().iter().filter_map(|part| match part.kind() {
+fn said(reply: &Message) -> impl Iterator<Item = Event> {
+    reply.parts().iter().filter_map(|part| part_shown(part.kind()))
+}
+
+pub(crate) fn part_shown(part: &PartKind) -> Option<Event> {
+    match part {
         PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
             Some(Event::Text { text: text.to_string() })
         }
@@ -231,5 +235,5 @@ pub(crate) fn said(reply: &Message) -> impl Iterator<Item = Event> {
         PartKind::Citation(citation) => Some(Event::Citation { citation: citation.clone() }),
         PartKind::Source(source) => Some(Event::Source { source: source.clone() }),
         _ => None,
-    })
+    }
 }

@@ -3,10 +3,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use haversack::store::{Commit, InMemoryStore, Journal, Owner, SessionInfo, Store};
 use haversack::testing::ScriptedModel;
 use haversack::{Agent, BoxFuture, Context, ErrorKind, Input, Message, Result, SessionId};
-use haversack::{Event, Sessions, tool, tools};
+use haversack::{Call, Event, Sessions, tool, tools};
 use serde_json::{Value, json};
 
-use crate::session;
+use crate::{said, session};
 
 /// Panics in its second commit.
 #[derive(Default)]
@@ -91,5 +91,21 @@ async fn a_session_that_cannot_be_read_hides_no_other() -> Result<()> {
     commit.entries.push(r#"{"version":99}"#.into());
     sessions.store().commit(&damaged, commit).await?;
     assert_eq!(sessions.interrupted("app").await?, [sound]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_held_response_stores_nothing_for_another_store_of_the_same_names() -> Result<()> {
+    let model = ScriptedModel::new().text("Hello.");
+    let [north, south] = [(); 2].map(|()| Sessions::in_memory());
+    let ctx = session(&north, &model);
+    let empty = Call::with_context(&ctx, Input::none()).restore().await?;
+    let refused = empty.resume(&session(&south, &model), "A secret.").await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+
+    let begun = Call::with_context(&ctx, "Hello from the north.").await?;
+    let refused = begun.resume(&session(&south, &model), "A secret.").await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(said(&north.history(ctx.session()).await?), ["Hello from the north."]);
     Ok(())
 }

@@ -16,6 +16,7 @@ haversack_testkit::test_on!([memory, sqlite, postgres]: [
     no_user_sees_anothers_data,
     finds_by_meaning_and_by_keyword,
     an_exact_match_beats_a_near_one_that_is_closer_in_meaning,
+    a_memory_longer_than_the_embedder_takes_is_found_by_any_part,
     notices_vectors_of_another_embedder,
     refuses_unusable_vectors,
 ] each_way: [
@@ -138,6 +139,26 @@ async fn an_exact_match_beats_a_near_one_that_is_closer_in_meaning(
     let long = format!("the order of tea {}", "and so on ".repeat(50));
     plain.memory().add_all([&*long, "tea", "order one", "order two"]).await?;
     assert_eq!(found(&plain, "tea order", 1).await?, [long]);
+    Ok(())
+}
+
+async fn a_memory_longer_than_the_embedder_takes_is_found_by_any_part(backend: &Backend) -> Result<()> {
+    struct Short(Topics);
+    impl Embedder for Short {
+        fn id(&self) -> &str {
+            self.0.id()
+        }
+
+        fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
+            assert!(texts.iter().all(|text| text.len() <= 1024 && !text.trim().is_empty()));
+            self.0.embed(texts)
+        }
+    }
+    let ctx = embedding_with(backend, Short(Topics::new("a", PETS_AND_DRINKS))).await;
+    let long = format!("a cat {}{} and tea", "語".repeat(2000), " ".repeat(3000));
+    assert_eq!(ctx.memory().add_all(["has a cat", &long, "likes tea"]).await?, 3);
+    assert_eq!(found(&ctx, "pet", 9).await?, ["has a cat", &long]);
+    assert_eq!(found(&ctx, "drink", 9).await?, ["likes tea", &long]);
     Ok(())
 }
 

@@ -7,24 +7,21 @@ use crate::hub::repo::Repo;
 use crate::source::{Source, fetch_weights};
 use crate::weights::read_json;
 use crate::worker::Wanted;
-use candle_core::{Error, bail};
+use candle_core::{Error, Tensor, bail};
 use haversack_wire::Result;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{Encoding, PostProcessor as _, Tokenizer, TruncationDirection};
 
 const POOLING_FILE: &str = "1_Pooling/config.json";
 const LENGTH_FILE: &str = "sentence_bert_config.json";
-
-/// Far more of `text` than any BERT model reads, so that the rest need not be tokenised.
-pub(super) fn start_of(text: &str) -> &str {
-    &text[..text.floor_char_boundary(64 * 1024)]
-}
 
 pub(super) struct Encoder {
     name: String,
     tokenizer: Tokenizer,
     bert: Bert,
+    /// How many tokens of a text the model reads at once.
+    window: usize,
     /// Whether the first token's vector stands for the text, rather than the mean of all.
     first_token: bool,
 }
@@ -47,21 +44,30 @@ impl Encoder {
         let max_length = stated.min(bert.max_tokens()?);
 
         let mut tokenizer: Tokenizer = read_json(&folder.join("tokenizer.json"))?;
-        let truncation = TruncationParams { max_length, ..TruncationParams::default() };
-        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::msg)?;
+        tokenizer.with_padding(None).with_truncation(None).map_err(Error::msg)?;
+        let added = tokenizer.get_post_processor().map_or(0, |it| it.added_tokens(false));
+        let window = max_length.saturating_sub(added);
         // Despite its name, this is what keeps `[SEP]` in a text from becoming that token.
         tokenizer.set_encode_special_tokens(true);
-        Ok(Self { name: name.to_owned(), tokenizer, bert, first_token })
+        Ok(Self { name: name.to_owned(), tokenizer, bert, window, first_token })
     }
 
     pub(super) fn embed(&self, text: &str) -> Result<Vec<f32>> {
         let embed = || {
-            let tokens = self.tokenizer.encode_fast(text, true).map_err(Error::msg)?;
-            let states = self.bert.forward(tokens.get_ids())?;
-            let pooled = if self.first_token { states.get(0)? } else { states.mean(0)? };
-            pooled.broadcast_div(&pooled.sqr()?.sum_all()?.sqrt()?)?.to_vec1()
+            let mut first = self.tokenizer.encode_fast(text, false).map_err(Error::msg)?;
+            first.truncate(self.window, 0, TruncationDirection::Right);
+            let mut rest = first.take_overflowing().into_iter();
+            let sum = rest.try_fold(self.weighted(first)?, |sum, next| sum + self.weighted(next)?)?;
+            sum.broadcast_div(&sum.sqr()?.sum_all()?.sqrt()?)?.to_vec1()
         };
         embed().map_err(|error| unusable(&self.name, &error))
+    }
+
+    /// The vector of one window, times the number of its tokens.
+    fn weighted(&self, window: Encoding) -> candle_core::Result<Tensor> {
+        let tokens = self.tokenizer.post_process(window, None, true).map_err(Error::msg)?;
+        let states = self.bert.forward(tokens.get_ids())?;
+        if self.first_token { states.get(0)? * tokens.len() as f64 } else { states.sum(0) }
     }
 }
 

@@ -7,15 +7,18 @@ use self::encoder::Encoder;
 use crate::hub::Hub;
 use crate::hub::pins::pinned_commit;
 use crate::worker::{Workers, loaded};
-use haversack_wire::{BoxFuture, Embedder, Price, Result};
+use haversack_wire::{BoxFuture, Embedder, Error, ErrorKind, Price, Result};
 use std::fmt;
 use std::sync::Arc;
 
+/// A text holds up the model's other callers, for some seconds at this length.
+const MAX_TEXT_KIB: usize = 64;
+
 /// An [`Embedder`] that runs a BERT model in the sentence-transformers layout in this process.
 ///
-/// Vectors have length 1. A text longer than the model's limit, which is 256 tokens for the
-/// default one, is embedded by its start. The model is downloaded and loaded on first use, and
-/// clones share it.
+/// Vectors have length 1. A text longer than the model reads at once, which is 256 tokens for the
+/// default one, gets the mean over its parts. One over 64 KiB is a `ContextLength` error. The model is
+/// downloaded and loaded on first use, and clones share it.
 ///
 /// ```no_run
 /// use haversack_local::LocalEmbedder;
@@ -86,12 +89,16 @@ impl Embedder for Unmetered {
 
     fn embed<'a>(&'a self, texts: &'a [&'a str]) -> BoxFuture<'a, Result<Vec<Vec<f32>>>> {
         Box::pin(async move {
+            if texts.iter().any(|text| text.len() > MAX_TEXT_KIB * 1024) {
+                let message = format!("a text to embed is over {MAX_TEXT_KIB} KiB; split it");
+                return Err(Error::new(ErrorKind::ContextLength, message).with_provider("local"));
+            }
             let mut vectors = Vec::new();
             // A job for each text, so a dropped call stops, and a long one lets queries in between.
             for text in texts {
                 let model = self.model.clone();
                 let hub = self.hub.clone();
-                let text = encoder::start_of(text).to_owned();
+                let text = (*text).to_owned();
                 let vector = self.workers.run(&self.model, move |slot, wanted| {
                     loaded(slot, || Encoder::load(&model, &hub, wanted))?.embed(&text)
                 });

@@ -59,19 +59,37 @@ async fn texts_become_unit_vectors_in_order() {
     assert_eq!(embedder.id(), "local/tests/tiny-bert");
     assert!(embedder.embed(&[]).await.unwrap().is_empty() && server.seen().is_empty());
 
-    let long = "cat ".repeat(1_000_000);
-    let texts = ["cat", "dog", "", &long, "cat cat cat cat", "[SEP]", "? ? ?"];
+    let texts = ["cat", "dog", "", "[SEP]", "? ? ?"];
     let vectors = embedder.embed(&texts).await.unwrap();
     for vector in &vectors {
         assert!((vector.iter().map(|x| x * x).sum::<f32>() - 1.0).abs() < 1e-5);
     }
     assert_ne!(vectors[0], vectors[1]);
-    assert_eq!(vectors[3], vectors[4], "a long text is embedded by its start");
-    assert_eq!(vectors[5], vectors[6], "a special token stays text");
+    assert_eq!(vectors[3], vectors[4], "a special token stays text");
 
     let from_folder =
         LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(home.path()));
     assert_eq!(from_folder.embed_query("dog").await.unwrap(), vectors[1]);
+}
+
+#[tokio::test]
+async fn every_part_of_a_long_text_counts() {
+    let folder = tempfile::tempdir().unwrap();
+    write_tiny_bert(folder.path());
+    let embedder =
+        LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(folder.path()));
+    // This model reads four words at once.
+    let [cats, dogs] = ["cat ", "dog "].map(|word| word.repeat(4));
+    let long = [cats.repeat(50), cats.repeat(2) + &dogs, dogs + &cats.repeat(2)];
+    let vectors = embedder.embed(&[&cats, &long[0], &long[1], &long[2]]).await.unwrap();
+    let are_same =
+        |a: usize, b: usize| vectors[a].iter().zip(&vectors[b]).all(|(x, y)| (x - y).abs() < 1e-5);
+    assert_eq!([are_same(0, 1), are_same(0, 2), are_same(2, 3)], [true, false, true]);
+
+    let longest = " ".repeat(64 * 1024);
+    embedder.embed_query(&longest).await.unwrap();
+    let error = embedder.embed(&["cat", &(longest + "x")]).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::ContextLength && error.message().contains("64 KiB"), "{error}");
 }
 
 #[tokio::test]

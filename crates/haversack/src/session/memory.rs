@@ -120,6 +120,7 @@ impl Memories<'_> {
     /// With an embedder, it is merged with an exact ranking of the user's vectors by cosine similarity,
     /// in which anything above zero counts. Memories that hold every word of the query, apart from words
     /// such as "the", come first, so an order number finds its own order and not a similar one.
+    /// The vector of a memory over 1,000 bytes is the mean over its pieces.
     pub async fn search(self, query: &str, limit: usize) -> Result<Recalled> {
         if query.trim().is_empty() || limit == 0 {
             return Ok(Recalled::default());

@@ -8,6 +8,9 @@ use haversack_wire::{Embedder, Error, ErrorKind, Result};
 use crate::store::ranking::{query_terms, weighted_terms};
 use crate::store::{Embedding, Memory, MemoryMatches};
 
+/// About what the smallest embedding models read at once.
+const PIECE_BYTES: usize = 1000;
+
 /// What a search found, best first. Derefs to a slice.
 #[derive(Clone, Debug, Default)]
 pub struct Recalled {
@@ -77,17 +80,34 @@ impl<'a> IntoIterator for &'a Recalled {
     }
 }
 
+/// Embedders refuse a long text or read only its start, so a memory gets the mean over its pieces.
 pub(super) async fn embed(embedder: &dyn Embedder, memories: &mut [Memory]) -> Result<()> {
-    let texts: Vec<&str> = memories.iter().map(|memory| &*memory.text).collect();
+    let texts: Vec<&str> = memories.iter().flat_map(|memory| pieces(&memory.text)).collect();
     let vectors = embedder.embed(&texts).await?;
-    if vectors.len() != memories.len() {
-        let what = format!("{} vectors for {} texts", vectors.len(), memories.len());
+    if vectors.len() != texts.len() {
+        let what = format!("{} vectors for {} texts", vectors.len(), texts.len());
         return Err(unusable(embedder, &what));
     }
-    for (memory, vector) in memories.iter_mut().zip(vectors) {
-        memory.embedding = Some(normalized(embedder, &vector)?);
+    let mut vectors = vectors.into_iter();
+    for memory in memories {
+        let mut mean = Vec::new();
+        for (piece, vector) in pieces(&memory.text).zip(&mut vectors) {
+            let share = piece.len() as f32 / memory.text.len() as f32;
+            mean.resize(mean.len().max(vector.len()), 0.0);
+            mean.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x * share);
+        }
+        memory.embedding = Some(normalized(embedder, &mean)?);
     }
     Ok(())
+}
+
+fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
+    let next = move || {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        (!piece.is_empty()).then_some(piece)
+    };
+    std::iter::from_fn(next).filter(|piece| !piece.trim().is_empty())
 }
 
 pub(super) async fn embed_query(embedder: &dyn Embedder, query: &str) -> Result<Embedding> {

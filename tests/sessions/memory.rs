@@ -142,7 +142,9 @@ async fn an_exact_match_beats_a_near_one_that_is_closer_in_meaning(
     Ok(())
 }
 
-async fn a_memory_longer_than_the_embedder_takes_is_found_by_any_part(backend: &Backend) -> Result<()> {
+async fn a_memory_longer_than_the_embedder_takes_is_found_by_any_part(
+    backend: &Backend,
+) -> Result<()> {
     struct Short(Topics);
     impl Embedder for Short {
         fn id(&self) -> &str {

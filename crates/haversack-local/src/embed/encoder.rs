@@ -57,7 +57,8 @@ impl Encoder {
             let mut first = self.tokenizer.encode_fast(text, false).map_err(Error::msg)?;
             first.truncate(self.window, 0, TruncationDirection::Right);
             let mut rest = first.take_overflowing().into_iter();
-            let sum = rest.try_fold(self.weighted(first)?, |sum, next| sum + self.weighted(next)?)?;
+            let sum =
+                rest.try_fold(self.weighted(first)?, |sum, next| sum + self.weighted(next)?)?;
             sum.broadcast_div(&sum.sqr()?.sum_all()?.sqrt()?)?.to_vec1()
         };
         embed().map_err(|error| unusable(&self.name, &error))

@@ -89,7 +89,10 @@ async fn every_part_of_a_long_text_counts() {
     let longest = " ".repeat(64 * 1024);
     embedder.embed_query(&longest).await.unwrap();
     let error = embedder.embed(&["cat", &(longest + "x")]).await.unwrap_err();
-    assert!(error.kind() == ErrorKind::ContextLength && error.message().contains("64 KiB"), "{error}");
+    assert!(
+        error.kind() == ErrorKind::ContextLength && error.message().contains("64 KiB"),
+        "{error}"
+    );
 }
 
 #[tokio::test]

@@ -53,6 +53,8 @@ pub struct Message {
     is_nudge: bool,
     #[serde(default, rename = "summary", skip_serializing_if = "std::ops::Not::not")]
     is_summary: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    hides_thoughts: bool,
 }
 
 impl PartialEq for Message {
@@ -73,6 +75,7 @@ impl Message {
             parts: content.into().into_parts().into(),
             is_nudge: false,
             is_summary: false,
+            hides_thoughts: false,
         }
     }
 
@@ -101,7 +104,8 @@ impl Message {
     /// The results of all the calls of one reply, in call order.
     pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
         let parts = results.into_iter().map(Part::from).collect();
-        Self { id: None, role: Role::Tool, parts, is_nudge: false, is_summary: false }
+        let role = Role::Tool;
+        Self { id: None, role, parts, is_nudge: false, is_summary: false, hides_thoughts: false }
     }
 
     /// The message under an id of your own, such as a front end makes. A session that has had a
@@ -162,6 +166,12 @@ impl Message {
         part::join(thoughts, "\n\n")
     }
 
+    /// Whether its text was [replaced](Self::with_text). The thoughts may hold what was taken out, so
+    /// streams and transcripts leave them out. They are kept, since providers want them back unchanged.
+    pub fn hides_thoughts(&self) -> bool {
+        self.hides_thoughts
+    }
+
     /// The tools that the model asked for.
     pub fn tool_calls(&self) -> impl DoubleEndedIterator<Item = &ToolCall> + Clone {
         self.parts.iter().filter_map(|part| match part.kind() {
@@ -186,7 +196,8 @@ impl Message {
         })
     }
 
-    /// The message with `text` in place of its text. Media, thoughts and calls stay; citations go.
+    /// The message with `text` in place of its text. Media and calls stay, citations go, and thoughts
+    /// are [hidden](Self::hides_thoughts).
     #[must_use]
     pub fn with_text(&self, text: impl Into<Str>) -> Self {
         let text = text.into();
@@ -203,7 +214,8 @@ impl Message {
             let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
             parts.insert(first_call.unwrap_or(parts.len()), text.into());
         }
-        Self { parts: parts.into(), ..self.clone() }
+        let hides_thoughts = parts.iter().any(|part| matches!(part.kind(), PartKind::Thought(_)));
+        Self { parts: parts.into(), hides_thoughts, ..self.clone() }
     }
 }
 

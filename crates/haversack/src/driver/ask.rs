@@ -217,13 +217,15 @@ impl Driver {
         check_rewritten(&reply.message)?;
         // Followers are shown it from the journal.
         if self.withholds_pieces() && self.control.events.followed().is_none() {
-            reply.message.parts().iter().for_each(|part| self.show_as_written(part.kind()));
+            for part in reply.message.parts() {
+                self.show_as_written(&reply.message, part.kind());
+            }
         }
         Ok(Box::new(reply))
     }
 
     /// Gives the events that a stream would have had of `part`.
-    fn show_as_written(&self, part: &PartKind) {
+    fn show_as_written(&self, reply: &Message, part: &PartKind) {
         let events = &self.control.events;
         match part {
             PartKind::Refusal(_) => return,
@@ -235,7 +237,7 @@ impl Driver {
             }
             _ => {}
         }
-        part_shown(part).into_iter().for_each(|event| events.send(event));
+        part_shown(reply, part).into_iter().for_each(|event| events.send(event));
     }
 
     /// The run was steered elsewhere or ended before a reply was complete.

@@ -164,15 +164,18 @@ impl Driver {
         let hooks = self.conversation.registry.hooks::<StreamChunk>();
         let (sender, mut events) = mpsc::unbounded_channel();
         let mut received = String::new();
+        let mut has_changed_thought = false;
         let forward = async {
             while let Some(event) = events.recv().await {
                 if let Event::Text { text } = &event {
                     received.push_str(text);
                 }
+                let thought = matches!(event, Event::Thought { .. }).then(|| event.clone());
                 let mut chunk = StreamChunk { event };
                 for hook in &hooks {
                     self.run_hook(hook, RunStatus::Generating, &mut chunk).await?;
                 }
+                has_changed_thought |= thought.is_some_and(|before| before != chunk.event);
                 if self.control.abort.is_raised() {
                     // The caller of this future has seen the signal too, and drops it.
                     std::future::pending::<()>().await;
@@ -194,8 +197,9 @@ impl Driver {
         )?;
         let mut reply = reply?;
         // A provider's last word may differ from its pieces, and stands if no hook changed them.
+        // A thought is signed, so one that was changed can only be hidden.
         let shown = &lock(&meter.draft).text;
-        if *shown != received {
+        if *shown != received || has_changed_thought {
             reply.message = reply.message.with_text(shown.as_str());
         }
         Ok(reply)

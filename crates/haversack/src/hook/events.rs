@@ -48,7 +48,8 @@ impl BeforeModel {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamChunk {
-    /// The piece. A change to its text is made in the reply too.
+    /// The piece. A change to its text is made in the reply too. Once a text or a thought is changed,
+    /// transcripts leave out the reply's thoughts.
     pub event: Event,
 }
 
@@ -62,7 +63,7 @@ pub struct AfterModel {
 }
 
 impl AfterModel {
-    /// Replaces the reply's text, and keeps its tool calls.
+    /// Replaces the reply's text, keeps its tool calls, and [hides its thoughts](Message::hides_thoughts).
     pub fn set_text(&mut self, text: impl Into<String>) {
         self.reply.message = self.reply.message.with_text(text.into());
     }

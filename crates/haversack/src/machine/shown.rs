@@ -220,15 +220,15 @@ fn call_shown(open: &OpenCall, fact: &CallFact) -> Vec<Event> {
 }
 
 fn said(reply: &Message) -> impl Iterator<Item = Event> {
-    reply.parts().iter().filter_map(|part| part_shown(part.kind()))
+    reply.parts().iter().filter_map(|part| part_shown(reply, part.kind()))
 }
 
-pub(crate) fn part_shown(part: &PartKind) -> Option<Event> {
+pub(crate) fn part_shown(reply: &Message, part: &PartKind) -> Option<Event> {
     match part {
         PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
             Some(Event::Text { text: text.to_string() })
         }
-        PartKind::Thought(text) if !text.is_empty() => {
+        PartKind::Thought(text) if !text.is_empty() && !reply.hides_thoughts() => {
             Some(Event::Thought { text: text.to_string() })
         }
         PartKind::ToolCall(call) => Some(Event::ToolCall { call: call.clone() }),

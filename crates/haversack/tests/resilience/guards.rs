@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
-use haversack::testing::ScriptedModel;
+use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, BoxFuture, Context, Event, Hook, Model, Provider, ReplyBuilder, Request};
-use haversack::{ErrorKind, Result, tools};
+use haversack::{ErrorKind, Result, SessionId, Sessions, tools};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::own_session;
+use crate::{own_session, session};
 
 struct Redact;
 
@@ -147,5 +147,35 @@ async fn a_stream_chunk_hook_that_does_nothing_brings_the_pieces_back() -> Resul
     let start = Instant::now();
     clerk.hook(Redact).hook(pieces).run(&Context::new(()), "And the code?").stream().await?;
     assert!(start.elapsed() < PAUSE);
+    Ok(())
+}
+
+#[tokio::test]
+async fn thoughts_do_not_give_away_what_a_hook_took_out() -> Result<()> {
+    let of_thoughts = hook::on(|_: &Context, chunk: &mut StreamChunk| {
+        if let Event::Thought { text, .. } = &mut chunk.event {
+            *text = text.replace("1234", "****");
+        }
+        Ok(())
+    });
+    let clerk = || Agent::new("clerk");
+    for (agent, is_shown) in
+        [(clerk(), true), (clerk().hook(Redact), false), (clerk().hook(of_thoughts), false)]
+    {
+        let sessions = Sessions::in_memory();
+        let model = ScriptedModel::new().reply(ScriptedReply::new().thought("1234").text("No."));
+        let mut stream = agent.run(&session(&sessions, &model), "And the code?").stream().await?;
+        let mut streamed = Vec::new();
+        while let Some(event) = stream.next_event().await {
+            streamed.push(event?);
+        }
+        let id = SessionId::new("app", "ann", "s");
+        for events in [streamed, sessions.transcript(&id).await?.events] {
+            assert_eq!(format!("{events:?}").contains("\"1234\""), is_shown, "{events:?}");
+            assert_eq!(events.iter().map(text_of).collect::<String>(), "No.");
+        }
+        let kept = sessions.history(&id).await?;
+        assert_eq!(kept.last().unwrap().thoughts(), "1234", "its provider wants it back");
+    }
     Ok(())
 }

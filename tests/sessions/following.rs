@@ -140,7 +140,7 @@ async fn text_that_a_hook_rewrites_is_discarded_and_a_rejection_is_told() -> Res
     let agent = agent(Talker { words: 9, hangs: false }).hook(redact).hook(guard);
     let ctx = context(&Sessions::in_memory());
     let events = all(agent.run(&ctx, "Hello").spawn().await?.follow()).await?;
-    assert_eq!(drawn(&events)[2]["text"], "Redacted.");
+    assert_eq!(drawn(&events)[1]["text"], "Redacted.", "with no thought before it");
     let events = all(agent.run(&ctx, "Rude").spawn().await?.follow()).await?;
     assert_eq!(kinds(&events), ["message_rejected"]);
     Ok(())

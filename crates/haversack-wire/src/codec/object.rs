@@ -1,7 +1,7 @@
 //! Declaring the objects of a reply, which are filled where they lie.
 //!
 //! A reply has a few of the many fields that some server may send. serde's derive runs code for all
-//! of them to put a struct together, and reading a reply then costs a third more.
+//! of them to put a struct together, and a step costs by how much code it touches.
 
 use std::fmt;
 

@@ -166,8 +166,16 @@ impl Message {
         part::join(thoughts, "\n\n")
     }
 
-    /// Whether its text was [replaced](Self::with_text). The thoughts may hold what was taken out, so
-    /// streams and transcripts leave them out. They are kept, since providers want them back unchanged.
+    /// The message with its thoughts kept for the provider, which wants them back unchanged, and left out
+    /// of the events and transcripts that are made from it.
+    #[must_use]
+    pub fn with_thoughts_hidden(self) -> Self {
+        let has_thoughts =
+            self.parts.iter().any(|part| matches!(part.kind(), PartKind::Thought(_)));
+        Self { hides_thoughts: has_thoughts, ..self }
+    }
+
+    /// Whether it has thoughts that are [hidden](Self::with_thoughts_hidden).
     pub fn hides_thoughts(&self) -> bool {
         self.hides_thoughts
     }
@@ -197,7 +205,7 @@ impl Message {
     }
 
     /// The message with `text` in place of its text. Media and calls stay, citations go, and thoughts
-    /// are [hidden](Self::hides_thoughts).
+    /// are [hidden](Self::with_thoughts_hidden), since they may hold what was taken out.
     #[must_use]
     pub fn with_text(&self, text: impl Into<Str>) -> Self {
         let text = text.into();
@@ -214,8 +222,7 @@ impl Message {
             let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
             parts.insert(first_call.unwrap_or(parts.len()), text.into());
         }
-        let hides_thoughts = parts.iter().any(|part| matches!(part.kind(), PartKind::Thought(_)));
-        Self { parts: parts.into(), hides_thoughts, ..self.clone() }
+        Self { parts: parts.into(), ..self.clone() }.with_thoughts_hidden()
     }
 }
 

@@ -51,6 +51,10 @@ impl Control {
         std::iter::successors(self.parent.as_deref(), |scope| scope.control.parent.as_deref())
     }
 
+    pub(crate) fn is_nested_in_followed(&self) -> bool {
+        self.ancestors().any(|scope| scope.control.events.followed().is_some())
+    }
+
     /// This run's allowance, and those of the runs around it.
     pub(crate) fn allowances(&self) -> impl Iterator<Item = &Allowance> {
         let outer = self.ancestors().map(|scope| &scope.control);

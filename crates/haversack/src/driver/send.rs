@@ -81,6 +81,16 @@ impl Driver {
         hooks.defines_hooks::<AfterModel>() && !hooks.defines_hooks::<StreamChunk>()
     }
 
+    /// Whether a reply goes through `stream_chunk`. The followers of a run are shown the replies of
+    /// nested ones too, though not in pieces.
+    fn checks_pieces(&self, shows_pieces: bool) -> bool {
+        let hooks = &self.conversation.registry;
+        match shows_pieces {
+            true => hooks.has_hooks::<StreamChunk>(),
+            false => hooks.defines_hooks::<StreamChunk>() && self.control.is_nested_in_followed(),
+        }
+    }
+
     /// Begins a draft, in which what `request` costs is kept however it ends.
     pub(super) fn meter(&mut self, request: &mut Request) -> Arc<Meter> {
         let meter = Arc::new(Meter::new(&self.control, self.conversation.state().token_count()));
@@ -110,10 +120,10 @@ impl Driver {
         let meter = self.meter(request);
         let events = self.control.events.clone();
         events.followed().inspect(|cursor| cursor.begin_draft());
-        let mut reply = if !shows_pieces {
-            source.reply(request, None).await?
-        } else if self.conversation.registry.has_hooks::<StreamChunk>() {
+        let mut reply = if self.checks_pieces(shows_pieces) {
             out_of_line(|| self.stream_through(source, request, &meter)).await?
+        } else if !shows_pieces {
+            source.reply(request, None).await?
         } else {
             let shown = meter.clone();
             let sink: ChunkSink = Arc::new(move |chunk| match chunk {
@@ -197,10 +207,13 @@ impl Driver {
         )?;
         let mut reply = reply?;
         // A provider's last word may differ from its pieces, and stands if no hook changed them.
-        // A thought is signed, so one that was changed can only be hidden.
         let shown = &lock(&meter.draft).text;
-        if *shown != received || has_changed_thought {
+        if *shown != received {
             reply.message = reply.message.with_text(shown.as_str());
+        }
+        // A thought may be signed, so the change cannot be made in it.
+        if has_changed_thought {
+            reply.message = reply.message.with_thoughts_hidden();
         }
         Ok(reply)
     }

@@ -48,7 +48,7 @@ impl BeforeModel {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamChunk {
-    /// The piece. A change to its text is made in the reply too. Once a text or a thought is changed,
+    /// The piece, which may be a thought. A change to a text is made in the reply too. Once either is changed,
     /// transcripts leave out the reply's thoughts.
     pub event: Event,
 }
@@ -63,7 +63,7 @@ pub struct AfterModel {
 }
 
 impl AfterModel {
-    /// Replaces the reply's text, keeps its tool calls, and [hides its thoughts](Message::hides_thoughts).
+    /// Replaces the reply's text, keeps its tool calls, and [hides its thoughts](Message::with_thoughts_hidden).
     pub fn set_text(&mut self, text: impl Into<String>) {
         self.reply.message = self.reply.message.with_text(text.into());
     }

@@ -13,9 +13,10 @@ impl<F, C> Response<F, C> {
     /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
     pub fn pretty(&self) -> String {
         let mut blocks = Vec::new();
+        let hides_thoughts = self.pieces().any(Message::hides_thoughts);
         for part in self.pieces().flat_map(Message::parts) {
             match part.kind() {
-                PartKind::Thought(text) if !text.is_empty() => {
+                PartKind::Thought(text) if !text.is_empty() && !hides_thoughts => {
                     blocks.push(format!("[thinking] {text}"))
                 }
                 PartKind::Refusal(text) => blocks.push(format!("[refusal] {text}")),

@@ -31,7 +31,7 @@ pub type ContextStreamResponse<D, F = Text> = StreamResponse<F, Context<D>>;
 /// waits for the reader. Dropping the stream cancels the work.
 ///
 /// The response and its history are the same as without streaming, except that `stream_chunk` hooks run
-/// only on a stream. With an `after_model` hook and none of those, each reply comes whole, as the hook
+/// only on a stream or a spawned run. With an `after_model` hook and none of those, each reply comes whole, as the hook
 /// leaves it. A view such as [`text_stream`](Self::text_stream) consumes the events that it passes
 /// over, and leaves out those of nested runs.
 ///

@@ -44,6 +44,7 @@ impl Provider for Slow {
         reply: &'a mut ReplyBuilder,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
+            reply.thought("They want the code.")?;
             reply.text("The code is 1234")?;
             tokio::time::sleep(PAUSE).await;
             Ok(())
@@ -86,13 +87,7 @@ async fn a_reply_is_shown_only_once_after_model_has_had_it() -> Result<()> {
 async fn it_comes_in_pieces_if_no_hook_rewrites_it_or_one_sees_those() -> Result<()> {
     assert!(followed(Agent::new("clerk").hook(Audit)).await?.1);
 
-    let pieces = hook::on(|_: &Context, chunk: &mut StreamChunk| {
-        if let Event::Text { text, .. } = &mut chunk.event {
-            *text = text.replace("1234", "****");
-        }
-        Ok(())
-    });
-    let clerk = Agent::new("clerk").hook(Redact).hook(pieces);
+    let clerk = Agent::new("clerk").hook(Redact).hook(of_texts());
     assert_eq!(followed(clerk).await?, ("The code is ****".into(), true));
     Ok(())
 }
@@ -176,6 +171,45 @@ async fn thoughts_do_not_give_away_what_a_hook_took_out() -> Result<()> {
         }
         let kept = sessions.history(&id).await?;
         assert_eq!(kept.last().unwrap().thoughts(), "1234", "its provider wants it back");
+        assert_eq!(json!(kept.last())["hides_thoughts"] != true, is_shown, "as it is stored");
+        assert_eq!(stream.finish().await?.pretty().contains("1234"), is_shown);
     }
+    Ok(())
+}
+
+fn of_texts() -> impl Hook {
+    hook::on(|_: &Context, chunk: &mut StreamChunk| {
+        if let Event::Text { text, .. } = &mut chunk.event {
+            *text = text.replace("1234", "****");
+        }
+        Ok(())
+    })
+}
+
+async fn all_followed(agent: Agent) -> Result<Vec<Event>> {
+    let mut follower = agent.run(&own_session(), "And the code?").spawn().await?.follow();
+    let mut events = Vec::new();
+    while let Some(followed) = follower.next_event().await {
+        events.push(followed?.event);
+    }
+    Ok(events)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_follower_who_has_seen_thoughts_that_are_then_hidden_gets_the_reply_once() -> Result<()> {
+    let clerk = Agent::new("clerk").model(Model::from_provider(Slow, "any")).hook(of_texts());
+    let events = all_followed(clerk).await?;
+    assert!(events.iter().any(|event| matches!(event, Event::Thought { .. })));
+    assert_eq!(events.iter().map(text_of).collect::<String>(), "The code is ****");
+    Ok(())
+}
+
+#[tokio::test]
+async fn followers_are_shown_a_nested_reply_as_its_stream_chunk_hook_leaves_it() -> Result<()> {
+    let clerk =
+        Agent::new("clerk").model(ScriptedModel::new().text("It is 1234.")).hook(of_texts());
+    let model = ScriptedModel::new().call("clerk", json!({"task": "The code?"})).text(" Done.");
+    let events = all_followed(Agent::new("desk").model(model).tools(tools![..clerk])).await?;
+    assert_eq!(events.iter().map(text_of).collect::<String>(), "It is ****. Done.");
     Ok(())
 }

@@ -44,13 +44,15 @@ async fn finds_by_meaning(backend: Backend) -> Result<()> {
     assert!(first >= 10 && in_three == 12);
     assert_eq!(hits(&hybrid, 2, 1).await?, 12, "vectors must not cost an exact match its place");
 
-    let minutes =
-        "The meeting went through the quarter's figures, and agreed on next steps. ".repeat(15);
-    let garden =
-        "Then we talked of the roses, tulips and lilies that bloom in my garden. ".repeat(3);
-    let long = minutes + &garden;
-    hybrid.memory().add(&long).await?;
-    assert_eq!(hybrid.memory().search("Which flowers grow there?", 1).await?[0].text, long);
+    // The two differ only past all that the model reads at once.
+    let start =
+        "The meeting went through the quarter's figures, and agreed on next steps. ".repeat(20);
+    let ends = ["We talked of roses, tulips and lilies.", "We talked of cod, herring and salmon."];
+    hybrid.memory().forget_all().await?;
+    hybrid.memory().add_all(ends.map(|end| format!("{start}{end}"))).await?;
+    for (query, end) in ["Which flowers?", "Which fish?"].into_iter().zip(ends) {
+        assert!(hybrid.memory().search(query, 1).await?[0].text.ends_with(end), "{query}");
+    }
     backend.remove().await;
     Ok(())
 }

@@ -48,6 +48,11 @@ fn write_tiny_bert(folder: &Path) {
     candle_core::safetensors::save(&noise(shapes), folder.join("model.safetensors")).unwrap();
 }
 
+fn tiny_embedder(folder: &Path) -> LocalEmbedder {
+    write_tiny_bert(folder);
+    LocalEmbedder::from_hub(folder.to_str().unwrap(), offline_hub(folder))
+}
+
 #[tokio::test]
 async fn texts_become_unit_vectors_in_order() {
     let folder = tempfile::tempdir().unwrap();
@@ -75,9 +80,7 @@ async fn texts_become_unit_vectors_in_order() {
 #[tokio::test]
 async fn every_part_of_a_long_text_counts() {
     let folder = tempfile::tempdir().unwrap();
-    write_tiny_bert(folder.path());
-    let embedder =
-        LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(folder.path()));
+    let embedder = tiny_embedder(folder.path());
     // This model reads four words at once.
     let [cats, dogs] = ["cat ", "dog "].map(|word| word.repeat(4));
     let long = [cats.repeat(50), cats.repeat(2) + &dogs, dogs + &cats.repeat(2)];
@@ -98,9 +101,7 @@ async fn every_part_of_a_long_text_counts() {
 #[tokio::test]
 async fn it_is_told_to_on_charge_and_needs_no_room_in_a_budget() {
     let folder = tempfile::tempdir().unwrap();
-    write_tiny_bert(folder.path());
-    let embedder =
-        LocalEmbedder::from_hub(folder.path().to_str().unwrap(), offline_hub(folder.path()));
+    let embedder = tiny_embedder(folder.path());
     let totals = Shared::new(Vec::new());
     let told = totals.clone();
     let ctx = Context::new(())

@@ -1,7 +1,7 @@
 //! Declaring the objects of a reply, which are filled where they lie.
 //!
-//! A reply has a few of the many fields that some server may send. serde's derive runs code for all
-//! of them to put a struct together, and a step costs by how much code it touches.
+//! serde's derive takes a list for a struct's fields in order, and so misreads what it should refuse.
+//! It also runs code for each of the many fields that a reply does not have.
 
 use std::fmt;
 

@@ -53,8 +53,8 @@ pub struct Message {
     is_nudge: bool,
     #[serde(default, rename = "summary", skip_serializing_if = "std::ops::Not::not")]
     is_summary: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    hides_thoughts: bool,
+    #[serde(default, rename = "redacted", skip_serializing_if = "std::ops::Not::not")]
+    is_redacted: bool,
 }
 
 impl PartialEq for Message {
@@ -75,7 +75,7 @@ impl Message {
             parts: content.into().into_parts().into(),
             is_nudge: false,
             is_summary: false,
-            hides_thoughts: false,
+            is_redacted: false,
         }
     }
 
@@ -105,7 +105,7 @@ impl Message {
     pub fn tool_results(results: impl IntoIterator<Item = ToolResult>) -> Self {
         let parts = results.into_iter().map(Part::from).collect();
         let role = Role::Tool;
-        Self { id: None, role, parts, is_nudge: false, is_summary: false, hides_thoughts: false }
+        Self { id: None, role, parts, is_nudge: false, is_summary: false, is_redacted: false }
     }
 
     /// The message under an id of your own, such as a front end makes. A session that has had a
@@ -166,18 +166,18 @@ impl Message {
         part::join(thoughts, "\n\n")
     }
 
-    /// The message with its thoughts kept for the provider, which wants them back unchanged, and left out
-    /// of the events and transcripts that are made from it.
+    /// The message with the model's words beside its text hidden: events and transcripts that are made
+    /// from it leave out its thoughts and its refusal. They stay in it, since providers want them back.
     #[must_use]
-    pub fn with_thoughts_hidden(self) -> Self {
-        let has_thoughts =
-            self.parts.iter().any(|part| matches!(part.kind(), PartKind::Thought(_)));
-        Self { hides_thoughts: has_thoughts, ..self }
+    pub fn into_redacted(self) -> Self {
+        let is_hidden =
+            |part: &Part| matches!(part.kind(), PartKind::Thought(_) | PartKind::Refusal(_));
+        Self { is_redacted: self.parts.iter().any(is_hidden), ..self }
     }
 
-    /// Whether it has thoughts that are [hidden](Self::with_thoughts_hidden).
-    pub fn hides_thoughts(&self) -> bool {
-        self.hides_thoughts
+    /// Whether it has words that are [hidden](Self::into_redacted).
+    pub fn is_redacted(&self) -> bool {
+        self.is_redacted
     }
 
     /// The tools that the model asked for.
@@ -205,7 +205,7 @@ impl Message {
     }
 
     /// The message with `text` in place of its text. Media and calls stay, citations go, and thoughts
-    /// are [hidden](Self::with_thoughts_hidden), since they may hold what was taken out.
+    /// and a refusal are [hidden](Self::into_redacted), since they may hold what was taken out.
     #[must_use]
     pub fn with_text(&self, text: impl Into<Str>) -> Self {
         let text = text.into();
@@ -222,7 +222,7 @@ impl Message {
             let first_call = parts.iter().position(|p| matches!(p.kind(), PartKind::ToolCall(_)));
             parts.insert(first_call.unwrap_or(parts.len()), text.into());
         }
-        Self { parts: parts.into(), ..self.clone() }.with_thoughts_hidden()
+        Self { parts: parts.into(), ..self.clone() }.into_redacted()
     }
 }
 

@@ -213,7 +213,7 @@ impl Driver {
         }
         // A thought may be signed, so the change cannot be made in it.
         if has_changed_thought {
-            reply.message = reply.message.with_thoughts_hidden();
+            reply.message = reply.message.into_redacted();
         }
         Ok(reply)
     }

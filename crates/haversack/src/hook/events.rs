@@ -63,7 +63,7 @@ pub struct AfterModel {
 }
 
 impl AfterModel {
-    /// Replaces the reply's text, keeps its tool calls, and [hides its thoughts](Message::with_thoughts_hidden).
+    /// Replaces the reply's text, keeps its tool calls, and [hides its other words](Message::into_redacted).
     pub fn set_text(&mut self, text: impl Into<String>) {
         self.reply.message = self.reply.message.with_text(text.into());
     }

@@ -225,10 +225,11 @@ fn said(reply: &Message) -> impl Iterator<Item = Event> {
 
 pub(crate) fn part_shown(reply: &Message, part: &PartKind) -> Option<Event> {
     match part {
+        PartKind::Thought(_) | PartKind::Refusal(_) if reply.is_redacted() => None,
         PartKind::Text(text) | PartKind::Refusal(text) if !text.is_empty() => {
             Some(Event::Text { text: text.to_string() })
         }
-        PartKind::Thought(text) if !text.is_empty() && !reply.hides_thoughts() => {
+        PartKind::Thought(text) if !text.is_empty() => {
             Some(Event::Thought { text: text.to_string() })
         }
         PartKind::ToolCall(call) => Some(Event::ToolCall { call: call.clone() }),

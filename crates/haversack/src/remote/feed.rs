@@ -44,8 +44,8 @@ pub(super) struct Shown {
 pub(super) struct Line {
     pub(super) events: Vec<Event>,
     pub(super) kind: LineKind,
-    /// Its reply has thoughts that are not among the events.
-    pub(super) hides_thoughts: bool,
+    /// Its reply's thoughts are not among the events.
+    pub(super) is_redacted: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -212,8 +212,7 @@ impl Reader {
         let Entry::Facts(facts) = Entry::read(json, place, &self.state)? else { return Ok(line) };
         for fact in facts {
             line.events.extend(self.state.shown(&fact));
-            line.hides_thoughts |=
-                matches!(&fact, Fact::Replied(it) if it.message.hides_thoughts());
+            line.is_redacted |= matches!(&fact, Fact::Replied(it) if it.message.is_redacted());
             line.kind = match fact {
                 Fact::Replied(_) | Fact::CutShort(_) => LineKind::Reply,
                 Fact::Began { .. }

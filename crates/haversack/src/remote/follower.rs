@@ -185,7 +185,7 @@ impl Place {
     fn take_line(&mut self, line: &Line) {
         let mut skipped = [0, 0];
         // Thoughts that a `stream_chunk` hook let through are no reason to give the reply again.
-        if line.hides_thoughts {
+        if line.is_redacted {
             self.cursor.seen[0] = Seen::default();
         }
         if line.kind != LineKind::Aside && self.cursor.has_seen_text() {

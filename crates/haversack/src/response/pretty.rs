@@ -13,10 +13,11 @@ impl<F, C> Response<F, C> {
     /// The reply for a person to read: thoughts, text and tool calls, and any unusual ending.
     pub fn pretty(&self) -> String {
         let mut blocks = Vec::new();
-        let hides_thoughts = self.pieces().any(Message::hides_thoughts);
+        let is_redacted = self.pieces().any(Message::is_redacted);
         for part in self.pieces().flat_map(Message::parts) {
             match part.kind() {
-                PartKind::Thought(text) if !text.is_empty() && !hides_thoughts => {
+                PartKind::Thought(_) | PartKind::Refusal(_) if is_redacted => {}
+                PartKind::Thought(text) if !text.is_empty() => {
                     blocks.push(format!("[thinking] {text}"))
                 }
                 PartKind::Refusal(text) => blocks.push(format!("[refusal] {text}")),

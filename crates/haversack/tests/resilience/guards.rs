@@ -5,7 +5,7 @@ use std::time::Duration;
 use haversack::hook::{self, AfterModel, BeforeTool, HookResult, StreamChunk};
 use haversack::testing::{ScriptedModel, ScriptedReply};
 use haversack::{Agent, BoxFuture, Context, Event, Hook, Model, Provider, ReplyBuilder, Request};
-use haversack::{ErrorKind, Result, SessionId, Sessions, tools};
+use haversack::{ErrorKind, PartKind, Result, SessionId, Sessions, tools};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -171,8 +171,23 @@ async fn thoughts_do_not_give_away_what_a_hook_took_out() -> Result<()> {
         }
         let kept = sessions.history(&id).await?;
         assert_eq!(kept.last().unwrap().thoughts(), "1234", "its provider wants it back");
-        assert_eq!(json!(kept.last())["hides_thoughts"] != true, is_shown, "as it is stored");
+        assert_eq!(json!(kept.last())["redacted"] != true, is_shown, "as it is stored");
         assert_eq!(stream.finish().await?.pretty().contains("1234"), is_shown);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn nor_does_a_refusal() -> Result<()> {
+    for (agent, is_shown) in
+        [(Agent::new("clerk"), true), (Agent::new("clerk").hook(Redact), false)]
+    {
+        let refusal = ScriptedReply::new().part(PartKind::Refusal("I keep 1234 to myself.".into()));
+        let ctx = Context::new(()).with_model(ScriptedModel::new().reply(refusal));
+        let response = agent.run(&ctx, "And the code?").await?;
+        for shown in [response.pretty(), format!("{:?}", response.transcript())] {
+            assert_eq!(shown.contains("keep 1234"), is_shown, "{shown}");
+        }
     }
     Ok(())
 }
